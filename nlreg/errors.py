@@ -1,0 +1,115 @@
+"""The errors and warnings that nlreg raises, and the checks that every layer shares."""
+
+import difflib
+import inspect
+import math
+import numbers
+import warnings
+from collections.abc import Collection, Iterable
+
+
+class NlregError(ValueError):
+    """Input that nlreg cannot use. The message names the cause and what to do.
+
+    >>> try:
+    ...     nl.datasets.load("wages")
+    ... except nl.NlregError:
+    ...     print("refused")
+    refused
+    """
+
+
+class FormulaError(NlregError):
+    """A formula, or a term in it, that cannot be read or built.
+
+    >>> try:
+    ...     nl.lm("y ~ x +", {"x": [1, 2, 3], "y": [2, 4, 7]})
+    ... except nl.FormulaError:
+    ...     print("refused")
+    refused
+    """
+
+
+class DataError(NlregError):
+    """Values in the data that the model cannot take.
+
+    >>> try:
+    ...     nl.glm("y ~ x", {"x": [1, 2, 3], "y": [2, -4, 7]}, family="poisson")
+    ... except nl.DataError:
+    ...     print("refused")
+    refused
+    """
+
+
+class NlregWarning(UserWarning):
+    """A result that stands, but that the user should look at.
+
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore", category=nl.NlregWarning):
+    ...     fit = nl.lm("y ~ x + x^2", {"x": [1, 2, 3], "y": [2, 4, 7]})
+    """
+
+
+class ConvergenceWarning(NlregWarning):
+    """A solver stopped at its cap, so the model has ``converged=False``.
+
+    >>> issubclass(nl.ConvergenceWarning, nl.NlregWarning)
+    True
+    """
+
+
+def warn(message: str, category: type[NlregWarning] = NlregWarning) -> None:
+    """Warn, pointing at the user's line however deep the call is."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith(("nlreg.", "contextlib")):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def suggest(name: object, known: Iterable[str]) -> str:
+    """The sentence " Did you mean 'x'?" for the nearest known name, or "" if none is near."""
+    by_folded = {option.casefold(): option for option in known}
+    near = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
+    return f" Did you mean {by_folded[near[0]]!r}?" if near else ""
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> str:
+    """The argument `name`, which must be one of `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise NlregError(f"{name} must be one of {listed}, not {value!r}.{suggest(value, choices)}")
+    return str(value)
+
+
+def check_number(
+    name: str,
+    value: object,
+    *,
+    above: float = -math.inf,
+    least: float = -math.inf,
+    below: float = math.inf,
+    most: float = math.inf,
+) -> float:
+    """The argument `name` as a float, which must be finite and within the given bounds."""
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        number = float(value)
+        if above < number < below and least <= number <= most:
+            return number
+    bounds = {"above": above, "at least": least, "below": below, "at most": most}
+    wanted = " and".join(f" {word} {at:,g}" for word, at in bounds.items() if math.isfinite(at))
+    raise NlregError(f"{name} must be a finite number{wanted}, not {value!r}.")
+
+
+def check_count(name: str, value: object, *, least: int = 1, most: float = math.inf) -> int:
+    """The argument `name` as an int. A whole float such as 3.0 will do, as it does in R."""
+    number = check_number(name, value, least=least, most=most)
+    if not number.is_integer():
+        raise NlregError(f"{name} must be a whole number, not {value!r}.")
+    return int(number)
+
+
+def check_flag(name: str, value: object) -> bool:
+    """The argument `name` as a bool."""
+    if not isinstance(value, numbers.Real) and type(value).__name__ != "bool":
+        raise NlregError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)

@@ -1,0 +1,1 @@
+"""From an R formula and a frame to a design that is learned once and replayed."""

@@ -1,0 +1,1 @@
+"""Tests, intervals, importance and effects."""

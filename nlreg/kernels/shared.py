@@ -1,0 +1,1 @@
+"""Small functions that kernels in several files call."""

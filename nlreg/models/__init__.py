@@ -1,0 +1,1 @@
+"""The shared model interface, and one file a model."""

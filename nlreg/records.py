@@ -1,0 +1,32 @@
+"""Records: the frozen dataclasses that hold everything a model learns.
+
+A record's kind and field names are what a saved file holds, so classes may move or be renamed
+freely. Fields hold None, bool, int, float, str, numeric arrays, other records, and tuples or
+string-keyed dicts of these.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeVar, dataclass_transform
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer]
+Bools = NDArray[np.bool_]
+
+T = TypeVar("T")
+
+KINDS: dict[str, type] = {}
+
+
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
+def record(kind: str) -> Callable[[type[T]], type[T]]:
+    """Make a class a frozen dataclass that is saved under the name `kind`."""
+
+    def register(cls: type[T]) -> type[T]:
+        KINDS[kind] = dataclass(frozen=True, eq=False, repr=False)(cls)
+        return cls
+
+    return register

@@ -1,0 +1,1 @@
+"""The report document, and the formats that it is written in."""

@@ -1,0 +1,1 @@
+"""Resampling, tuning and comparison of models."""

@@ -1,0 +1,1 @@
+"""What may stand in a formula, one term a file."""
