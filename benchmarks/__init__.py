@@ -1,0 +1,1 @@
+"""Timings of nlreg beside its peers: ``python -m benchmarks --help``."""

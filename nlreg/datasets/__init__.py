@@ -1,0 +1,109 @@
+"""Four small real data sets, with the column names and factor levels that they have in R."""
+
+from dataclasses import dataclass
+from importlib.resources import files
+
+import pandas as pd
+
+from nlreg.errors import check_choice
+
+__all__ = ["describe", "load"]
+
+_ISLR = (
+    "James, Witten, Hastie and Tibshirani (2013), An Introduction to Statistical Learning, as\n"
+    "distributed in the Python package ISLP (BSD licence)."
+)
+
+
+@dataclass(frozen=True)
+class _Dataset:
+    title: str
+    columns: dict[str, str]
+    source: str
+
+
+_DATASETS = {
+    "auto": _Dataset(
+        "Fuel consumption of 392 cars of 1970 to 1982.",
+        {
+            "mpg": "miles per gallon",
+            "cylinders": "number of cylinders",
+            "displacement": "engine displacement, cubic inches",
+            "horsepower": "engine horsepower",
+            "weight": "weight, pounds",
+            "acceleration": "seconds from 0 to 60 mph",
+            "year": "model year, less 1900",
+            "origin": "1 American, 2 European, 3 Japanese",
+            "name": "make and model",
+        },
+        "the StatLib library of Carnegie Mellon University; used in the American Statistical\n"
+        f"Association's 1983 Exposition. From\n{_ISLR}",
+    ),
+    "concrete": _Dataset(
+        "Compressive strength of 1,030 concrete mixtures.",
+        {
+            "cement": "kg per cubic metre, as are the next six",
+            "blast_furnace_slag": "slag",
+            "fly_ash": "fly ash",
+            "water": "water",
+            "superplasticizer": "superplasticizer",
+            "coarse_aggregate": "coarse aggregate",
+            "fine_aggregate": "fine aggregate",
+            "age": "days from pouring to test",
+            "compressive_strength": "MPa",
+        },
+        "Yeh (2006), Analysis of strength of concrete using design of experiments and neural\n"
+        "networks, Journal of Materials in Civil Engineering 18:597, as distributed in the R\n"
+        "package modeldata.",
+    ),
+    "mcycle": _Dataset(
+        "133 measurements of head acceleration in a simulated motorcycle accident.",
+        {"times": "milliseconds after impact", "accel": "acceleration, g"},
+        "Silverman (1985), Some aspects of the spline smoothing approach to non-parametric curve\n"
+        "fitting, Journal of the Royal Statistical Society B 47:1, as distributed in the R\n"
+        "package MASS (Venables and Ripley 2002).",
+    ),
+    "wage": _Dataset(
+        "Wages of 3,000 male workers in the Mid-Atlantic region of the United States.",
+        {
+            "year": "year of the record",
+            "age": "age, years",
+            "maritl": "marital status",
+            "race": "race",
+            "education": "highest level of education",
+            "region": "region (Middle Atlantic only)",
+            "jobclass": "industrial or information job",
+            "health": "state of health",
+            "health_ins": "whether the worker has health insurance",
+            "logwage": "logarithm of wage",
+            "wage": "wage, thousands of dollars a year",
+        },
+        "assembled by Steve Miller from the March 2011 Supplement to the Current Population\n"
+        f"Survey. From\n{_ISLR}",
+    ),
+}
+
+
+def load(name: str) -> pd.DataFrame:
+    """A fresh frame of "wage", "auto", "concrete" or "mcycle". Factors are categoricals.
+
+    >>> nl.datasets.load("wage").shape
+    (3000, 11)
+    """
+    name = check_choice("name", name, _DATASETS)
+    with files(__name__).joinpath(f"{name}.csv.gz").open("rb") as file:
+        frame = pd.read_csv(file, compression="gzip")
+    # In these sets R's order of levels is the alphabetical one.
+    return frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
+
+
+def describe(name: str) -> str:
+    """What a data set holds, column by column, and who collected it.
+
+    >>> print(nl.datasets.describe("mcycle").splitlines()[2])
+    times  milliseconds after impact
+    """
+    dataset = _DATASETS[check_choice("name", name, _DATASETS)]
+    width = max(map(len, dataset.columns))
+    columns = [f"{column:<{width}}  {meaning}" for column, meaning in dataset.columns.items()]
+    return "\n".join([dataset.title, "", *columns, "", f"Source: {dataset.source}"])

@@ -1,0 +1,35 @@
+import pytest
+
+import nlreg as nl
+
+SHAPES = {"wage": (3000, 11), "auto": (392, 9), "concrete": (1030, 9), "mcycle": (133, 2)}
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_each_set_is_complete_described_and_credited(name):
+    frame, text = nl.datasets.load(name), nl.datasets.describe(name)
+    assert frame.shape == SHAPES[name]
+    assert frame.notna().all(axis=None)
+    assert [line.split()[0] for line in text.split("\n\n")[1].splitlines()] == list(frame)
+    assert "Source: " in text
+
+
+def test_factors_have_the_levels_that_they_have_in_r():
+    assert list(nl.datasets.load("wage")["education"].cat.categories) == [
+        "1. < HS Grad",
+        "2. HS Grad",
+        "3. Some College",
+        "4. College Grad",
+        "5. Advanced Degree",
+    ]
+
+
+def test_a_callers_edits_do_not_reach_the_next_load():
+    frame = nl.datasets.load("mcycle")
+    frame.loc[0, "times"] = -1.0
+    assert nl.datasets.load("mcycle").loc[0, "times"] == 2.4
+
+
+def test_a_misspelt_name_gets_the_nearest():
+    with pytest.raises(nl.NlregError, match="Did you mean 'wage'"):
+        nl.datasets.load("Wage")
