@@ -1,0 +1,237 @@
+"""From a document of raw numbers to blocks of rounded text, which each format only escapes."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from nlreg.report.document import (
+    Column,
+    Document,
+    Field,
+    Fields,
+    Heading,
+    Note,
+    Picture,
+    Table,
+)
+from nlreg.report.rounding import format_column, format_distinct, format_number, significance_code
+from nlreg.report.style import Style
+from nlreg.report.wrapping import printable, width
+
+# "stars" and "bar" belong to the numbers on their left. A bar's cells are its lengths, 0 to 100.
+Role = Literal["text", "number", "stars", "bar"]
+
+BAR_WIDTH = 20
+_GAP = 2
+_NARROWEST_TEXT = 24
+
+
+class Cells(NamedTuple):
+    """One printed column."""
+
+    label: str
+    cells: list[str]
+    role: Role
+
+
+class Grid(NamedTuple):
+    """A printed table. A rule goes above row `footer`; `label` is its key for cross-references."""
+
+    title: str
+    columns: list[Cells]
+    notes: list[str]
+    footer: int | None
+    label: str
+
+
+class Pair(NamedTuple):
+    """A printed field."""
+
+    label: str
+    value: str
+    role: Role
+
+
+class Pairs(NamedTuple):
+    """Printed fields."""
+
+    title: str
+    pairs: list[Pair]
+    compact: bool
+
+
+Block = Heading | Pairs | Grid | Note | Picture
+
+
+def lay_out(document: Document, style: Style) -> tuple[str, list[Block]]:
+    """The title and the blocks. Caption and label go to the first table, the legend to the last."""
+    blocks: list[Block] = []
+    last_starred = None
+    title = document.title
+    caption, label = style.caption, style.label
+    for part in document.parts:
+        match part:
+            case Table():
+                grid = _grid(part, style, caption or part.title, label)
+                caption = label = ""
+                if any(column.role == "stars" for column in grid.columns):
+                    last_starred = grid
+                blocks.append(grid)
+            case Fields() if part.fields:
+                pairs = [_pair(field, style) for field in part.fields]
+                blocks.append(Pairs(printable(part.title), pairs, part.compact))
+            case Heading() | Note() if part.text:
+                blocks.append(type(part)(printable(part.text)))
+            case Picture():
+                blocks.append(Picture(part.png, printable(part.caption), part.inches))
+    if last_starred:
+        levels = ", ".join(f"{printable(code)} p < {level:g}" for code, level in style.stars)
+        last_starred.notes.append(f"Signif. codes: {levels}")
+    return printable(caption or title), blocks
+
+
+def fit_columns(columns: list[Cells], room: int) -> list[list[tuple[Cells, int]]]:
+    """The columns with their widths, in as few tables of `room` characters as will hold them.
+
+    Bars go first, then long labels and text are narrowed, to be wrapped. What is still too wide
+    continues in further tables that repeat the first column, as in R.
+    """
+    needed = [
+        BAR_WIDTH if column.role == "bar" else max(map(width, column.cells), default=0)
+        for column in columns
+    ]
+    widths = [max(need, width(column.label)) for need, column in zip(needed, columns, strict=True)]
+    excess = _span(widths) - room
+    if excess <= 0:
+        return [list(zip(columns, widths, strict=True))]
+    if any(column.role == "bar" for column in columns):
+        return fit_columns([column for column in columns if column.role != "bar"], room)
+    floors = [
+        min(full, _NARROWEST_TEXT if column.role == "text" else max(need, _longest_word(column)))
+        for column, need, full in zip(columns, needed, widths, strict=True)
+    ]
+    if _span(floors) <= room:
+        for _ in range(excess):
+            slack = [full - floor for full, floor in zip(widths, floors, strict=True)]
+            widths[slack.index(max(slack))] -= 1
+        return [list(zip(columns, widths, strict=True))]
+    first, *others = zip(columns, floors, strict=True)
+    tables = [[first]]
+    for column, floor in others:
+        used = _span([size for _, size in tables[-1]])
+        # Leave room for significance codes, which must not be parted from their numbers.
+        if column.role != "stars" and len(tables[-1]) > 1 and used + floor + 3 + 2 * _GAP > room:
+            tables.append([first])
+        tables[-1].append((column, floor))
+    return tables
+
+
+def _span(widths: list[int]) -> int:
+    return sum(widths) + _GAP * (len(widths) - 1)
+
+
+def _longest_word(column: Cells) -> int:
+    return min(max(map(width, column.label.split()), default=0), _NARROWEST_TEXT)
+
+
+def _grid(table: Table, style: Style, title: str, label: str) -> Grid:
+    total = len(table.columns[0].values) if table.columns else 0
+    limit = total if style.rows == "all" else style.rows or table.shown
+    shown = total if limit is None else min(limit, total)
+    printed = [_cells(column, shown, style) for column in table.columns]
+    if any(column.std_errors is not None for column in table.columns):
+        _stack_std_errors(printed, table.columns, shown, style)
+    footer = len(printed[0][0].cells) if table.footer else None
+    for row in table.footer:
+        texts = [printable(row.label), *_texts(row, len(row.values), style)]
+        for (main, *beside), text in zip(printed, texts, strict=True):
+            main.cells.append(text)
+            for column in beside:
+                column.cells.append("")
+    notes = []
+    if left_out := total - shown:
+        notes.append(f"{left_out} more row{'s' * (left_out > 1)} not shown ({total} in all).")
+    if table.note and style.notes:
+        notes.append(printable(table.note))
+    columns = [column for group in printed for column in group]
+    columns = [column for column in columns if column.role != "stars" or any(column.cells)]
+    return Grid(printable(title), columns, notes, footer, label)
+
+
+def _cells(column: Column, shown: int, style: Style) -> list[Cells]:
+    """A column as printed, followed by its codes or bars."""
+    role: Role = "text" if column.kind == "text" else "number"
+    group = [Cells(printable(column.label), _texts(column, shown, style), role)]
+    p_values = column.values if column.kind == "p_value" else column.p_values
+    if p_values is not None:
+        codes = [printable(significance_code(p, style.stars)) for p in _floats(p_values, shown)]
+        group.append(Cells("", codes, "stars"))
+    if column.kind == "bar":
+        scores = _floats(column.values, shown)
+        lengths = [f"{min(score, 100) if score > 0 else 0:.0f}" for score in scores]
+        group.append(Cells("", lengths, "bar"))
+    return group
+
+
+def _stack_std_errors(
+    printed: list[list[Cells]], columns: tuple[Column, ...], shown: int, style: Style
+) -> None:
+    """Put a row of standard errors under each row that has any.
+
+    A row is one term in one unit, so it shares its decimals; the column mixes units.
+    """
+    stacked = [
+        (group[0].cells, _floats(column.values, shown), _floats(column.std_errors, shown))
+        for group, column in zip(printed, columns, strict=True)
+        if column.std_errors is not None
+    ]
+    for row in reversed(range(shown)):
+        estimates = [values[row] for _, values, _ in stacked]
+        errors = [std_errors[row] for _, _, std_errors in stacked]
+        texts = format_column(estimates + errors, "number", style)
+        above, below = texts[: len(stacked)], texts[len(stacked) :]
+        if any(below):
+            for group in printed:
+                for column in group:
+                    column.cells.insert(row + 1, "")
+        for (cells, _, _), estimate, error in zip(stacked, above, below, strict=True):
+            cells[row] = estimate
+            if error:
+                cells[row + 1] = f"({error})"
+
+
+def _floats(values: Any, shown: int) -> list[float]:
+    if isinstance(values, np.ndarray) and values.dtype == float:
+        return values[:shown].tolist()
+    return [math.nan if value is None else float(value) for value in values[:shown]]
+
+
+def _texts(column: Column, shown: int, style: Style) -> list[str]:
+    if column.kind == "text":
+        return [_plain(value, style) for value in column.values[:shown]]
+    return format_column(_floats(column.values, shown), column.kind, style)
+
+
+def _plain(value: object, style: Style) -> str:
+    if isinstance(value, str):
+        return printable(value)
+    if isinstance(value, float | np.floating):
+        return "" if math.isnan(value) else format_number(float(value), style.digits)
+    return "" if value is None else printable(str(value))
+
+
+def _pair(field: Field, style: Style) -> Pair:
+    label, value = printable(field.label), field.value
+    values: Sequence[Any] | np.ndarray = (
+        value if isinstance(value, tuple | list | np.ndarray) else [value]
+    )
+    # A number that has no meaning is replaced by words that say so.
+    if field.kind == "text" or isinstance(value, str):
+        return Pair(label, ", ".join([_plain(each, style) for each in values]), "text")
+    numbers = _floats(values, len(values))
+    if field.kind == "number" and len(numbers) > 1:
+        return Pair(label, ", ".join(format_distinct(numbers, style.digits)), "text")
+    texts = format_column(numbers, field.kind, style)
+    return Pair(label, ", ".join([text or "NA" for text in texts]), "number")

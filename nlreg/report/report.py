@@ -1,0 +1,98 @@
+"""The report that users hold: a document, its tables as frames, and its formats."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self, Unpack
+
+from nlreg.errors import NlregError, suggest
+from nlreg.report import text
+from nlreg.report.document import Document, Table
+from nlreg.report.style import Settings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report(Document):
+    """Tables and notes that print as text, show in notebooks, and export to other formats.
+
+    ``report[name]`` is one of its `tables` alone, as a report.
+
+    >>> report = nl.lm("wage ~ age", nl.datasets.load("wage")).summary()
+    >>> report["coefficients"].table["term"].tolist()
+    ['(Intercept)', 'age']
+    """
+
+    to_text = text.to_text
+
+    @property
+    def tables(self) -> dict[str, "pd.DataFrame"]:
+        """Every table by its name, as a frame of all its rows, unrounded.
+
+        >>> "coefficients" in nl.lm("wage ~ age", nl.datasets.load("wage")).summary().tables
+        True
+        """
+        return {table.name: _frame(table) for table in self._tables()}
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """The first table, which is the main one, as a frame of all its rows, unrounded.
+
+        >>> nl.lm("wage ~ age", nl.datasets.load("wage")).summary().table["term"].tolist()
+        ['(Intercept)', 'age']
+        """
+        if not (tables := self._tables()):
+            raise NlregError("This report has no table; print it to read it.")
+        return _frame(tables[0])
+
+    def styled(self, **settings: Unpack[Settings]) -> Self:
+        """The same report with other settings, which every format also takes directly.
+
+        `digits` (4) is the number of significant digits. `stars` is True for R's significance
+        codes, False for none, or a dict from code to level. A p-value below `smallest_p` (2e-16)
+        prints as a bound. `rows` is how many rows of each table to print, or "all". `notes=False`
+        leaves out the definitions under the tables. `caption` and `label` are the first table's
+        title and its key for cross-references.
+
+        >>> report = nl.lm("wage ~ age", nl.datasets.load("wage")).summary()
+        >>> "<0.001" in str(report.styled(smallest_p=0.001, stars={"*": 0.05}))
+        True
+        """
+        return replace(self, style=self.style.updated(settings))
+
+    def __getitem__(self, name: str) -> "Report":
+        tables = {table.name: table for table in self._tables()}
+        if name not in tables:
+            raise NlregError(
+                f"This report has no table {name!r}; its tables are "
+                f"{', '.join(map(repr, tables)) or 'none'}.{suggest(name, tables)}"
+            )
+        table = replace(tables[name], title=tables[name].title or self.title)
+        return Report("", (table,), style=self.style)
+
+    # Without this, Python would iterate by calling __getitem__ with 0, 1, ...
+    __iter__ = None
+
+    def __repr__(self) -> str:
+        return text.to_text(self)
+
+    def _tables(self) -> list[Table]:
+        return [part for part in self.parts if isinstance(part, Table)]
+
+
+def _frame(table: Table) -> "pd.DataFrame":
+    import pandas as pd
+
+    columns: dict[str, object] = {}
+    for column in table.columns:
+        columns[column.name] = column.values
+        if column.std_errors is not None:
+            columns[f"{column.name} std_error"] = column.std_errors
+        if column.p_values is not None:
+            columns[f"{column.name} p_value"] = column.p_values
+    frame = pd.DataFrame(columns)
+    if not table.footer:
+        return frame
+    names = [column.name for column in table.columns]
+    footer = pd.DataFrame([[row.name, *row.values] for row in table.footer], columns=names)
+    return pd.concat([frame, footer], ignore_index=True)

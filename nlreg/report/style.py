@@ -1,0 +1,82 @@
+"""The settings by which a report is printed, the same in every format."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypedDict
+
+from nlreg.errors import NlregError, check_count, check_flag, check_number, suggest
+
+Codes = tuple[tuple[str, float], ...]
+
+R_CODES: Codes = (("***", 0.001), ("**", 0.01), ("*", 0.05), (".", 0.1))
+
+
+class Settings(TypedDict, total=False):
+    """The keyword arguments of `Report.styled` and of every format."""
+
+    digits: int
+    stars: bool | Mapping[str, float]
+    smallest_p: float
+    rows: int | Literal["all"]
+    notes: bool
+    caption: str
+    label: str
+
+
+@dataclass(frozen=True)
+class Style:
+    """Checked settings. `stars` runs from the strictest level; `rows=None` leaves it to tables."""
+
+    digits: int = 4
+    stars: Codes = R_CODES
+    smallest_p: float = 2e-16
+    rows: int | Literal["all"] | None = None
+    notes: bool = True
+    caption: str = ""
+    label: str = ""
+
+    def updated(self, settings: Settings) -> "Style":
+        """This style with the user's settings in place of its own."""
+        if not settings:
+            return self
+        return replace(self, **{name: _checked(name, value) for name, value in settings.items()})
+
+
+def check_digits(digits: object) -> int:
+    """A number of significant digits that a float can hold."""
+    return check_count("digits", digits, most=17)
+
+
+def _checked(name: str, value: object) -> Any:
+    match name:
+        case "digits":
+            return check_digits(value)
+        case "stars" if isinstance(value, Mapping):
+            levels = {
+                str(code): check_number(f"stars[{code!r}]", level, above=0, most=1)
+                for code, level in value.items()
+            }
+            return tuple(sorted(levels.items(), key=lambda pair: pair[1]))
+        case "stars":
+            return R_CODES if check_flag(name, value) else ()
+        case "smallest_p":
+            return check_number(name, value, least=0, below=1)
+        case "rows":
+            return value if value == "all" else check_count("rows, unless it is 'all',", value)
+        case "notes":
+            return check_flag(name, value)
+        case "caption":
+            return "" if value is None else str(value)
+        case "label":
+            # A label is a key that the user's document refers to, so it cannot be escaped.
+            if value is None or (isinstance(value, str) and re.fullmatch(r"[\w:./-]*", value)):
+                return value or ""
+            raise NlregError(
+                f"label may hold only letters, digits and : . / - _, as in 'tab:wage', "
+                f"not {value!r}. Free text goes in caption."
+            )
+    known = Settings.__annotations__
+    raise NlregError(
+        f"{name!r} is not a setting of reports, which are {', '.join(known)}.{suggest(name, known)}"
+    )

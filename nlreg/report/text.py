@@ -1,0 +1,111 @@
+"""A report as plain text, in the manner of R's summaries."""
+
+from itertools import zip_longest
+from typing import Unpack
+
+from nlreg.report.document import Document, Heading, Note, Picture
+from nlreg.report.layout import BAR_WIDTH, Cells, Grid, Pairs, fit_columns, lay_out
+from nlreg.report.style import Settings
+from nlreg.report.wrapping import width, wrap
+
+LINE_WIDTH = 100
+
+
+def to_text(report: Document, **settings: Unpack[Settings]) -> str:
+    """The report as text within 100 columns, which is also its ``str()``.
+
+    >>> fit = nl.lm("wage ~ age", nl.datasets.load("wage"))
+    >>> "0.7073" in fit.summary().to_text(digits=4, stars=False)
+    True
+    """
+    title, blocks = lay_out(report, report.style.updated(settings))
+    paragraphs = [wrap(title, LINE_WIDTH)] if title else []
+    for block in blocks:
+        match block:
+            case Grid():
+                paragraphs.append(_table(block))
+            case Pairs():
+                paragraphs.append(_title(block.title) + _fields(block))
+            case Heading(text):
+                lines = wrap(text, LINE_WIDTH)
+                paragraphs.append([*lines, "-" * max(map(width, lines))])
+            case Note(text) | Picture(caption=text):
+                paragraphs.append(wrap(text, LINE_WIDTH))
+    return "\n\n".join(["\n".join(lines) for lines in paragraphs])
+
+
+def _title(title: str) -> list[str]:
+    return wrap(title if title[-1] in ".:" else title + ":", LINE_WIDTH) if title else []
+
+
+def _fields(block: Pairs) -> list[str]:
+    lines: list[str] = []
+    if block.compact:
+        for label, value, _ in block.pairs:
+            item = f"{label} {value}" if value.startswith("<") else f"{label} = {value}"
+            if lines and width(lines[-1]) + 3 + width(item) <= LINE_WIDTH:
+                lines[-1] += "   " + item
+            else:
+                lines += wrap(item, LINE_WIDTH)
+        return lines
+    indent = min(max([width(pair.label) for pair in block.pairs]) + 2, LINE_WIDTH // 2)
+    for label, value, _ in block.pairs:
+        label += ":"
+        if width(label) >= indent:
+            lines += wrap(label, LINE_WIDTH)
+            label = ""
+        for line in wrap(value, LINE_WIDTH - indent):
+            lines.append((label + " " * (indent - width(label)) + line).rstrip())
+            label = ""
+    return lines
+
+
+def _table(grid: Grid) -> list[str]:
+    lines = _title(grid.title)
+    for position, columns in enumerate(fit_columns(grid.columns, LINE_WIDTH)):
+        padded = [_pad(column, size, first=at == 0) for at, (column, size) in enumerate(columns)]
+        rows = [_row(cells) for cells in zip(*padded, strict=True)]
+        if grid.footer is not None:
+            rule = "-" * max(width(line) for row in rows for line in row)
+            rows.insert(grid.footer + 1, [rule])
+            rows.insert(1, [rule])
+        if position:
+            lines.append("")
+        for row in rows:
+            lines += row
+    for note in grid.notes:
+        lines += wrap(note, LINE_WIDTH)
+    return lines
+
+
+def _pad(column: Cells, size: int, first: bool) -> list[str]:
+    """The label and the cells, each with its left gap. One that is wrapped holds line breaks."""
+    label, cells, role = column
+    if role == "bar":
+        cells = ["#" * round(int(cell) * BAR_WIDTH / 100) for cell in cells]
+    gap = "" if first else " " if role == "stars" else "  "
+    padded = []
+    for text in (label, *cells):
+        spare = size - width(text)
+        if spare >= 0:
+            padded.append(
+                gap + " " * spare + text if role == "number" else gap + text + " " * spare
+            )
+        else:
+            # Indent what runs over, so that it is not read as another row.
+            head, *rest = wrap(text, size if role == "number" else size - 2)
+            rest = rest if role == "number" else ["  " + line for line in rest]
+            padded.append("\n".join(_pad(Cells(head, rest, role), size, first)))
+    return padded
+
+
+def _row(cells: tuple[str, ...]) -> list[str]:
+    line = "".join(cells)
+    if "\n" not in line:
+        return [line.rstrip()]
+    stacks = [cell.split("\n") for cell in cells]
+    blanks = [" " * width(stack[0]) for stack in stacks]
+    return [
+        "".join([piece or blank for piece, blank in zip(pieces, blanks, strict=True)]).rstrip()
+        for pieces in zip_longest(*stacks)
+    ]
