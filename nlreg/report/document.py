@@ -20,7 +20,7 @@ Kind = Literal["text", "number", "statistic", "count", "df", "percent", "p_value
 class Column:
     """A table's column: `name` in a frame, `label` in print. NaN prints as a blank.
 
-    `std_errors` print in parentheses under the values, and `p_values` as codes beside them.
+    `std_errors` print in parentheses under the values, and then `p_values` as codes beside them.
     """
 
     name: str

@@ -82,9 +82,9 @@ FALLBACK = (
 def number(text: str) -> str:
     """A rounded number in math mode, with a true minus and power of ten."""
     before, power, after = split_power(text)
-    body = before + (rf"\times 10^{{{power}}}" if power else "") + after
+    body = before + (rf"{{\times}}10^{{{power}}}" if power else "") + after
     body = body.replace("%", r"\%").replace("<", "{<}").replace("Inf", r"\infty")
-    return body.replace("NA", r"\mathrm{NA}").replace(" ", r"\ ").replace(r"\times\ ", r"\times ")
+    return body.replace("NA", r"\mathrm{NA}")
 
 
 def _character(char: str) -> str:

@@ -1,7 +1,8 @@
 """From a document of raw numbers to blocks of rounded text, which each format only escapes."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -16,12 +17,19 @@ from nlreg.report.document import (
     Picture,
     Table,
 )
-from nlreg.report.rounding import format_column, format_distinct, format_number, significance_code
+from nlreg.report.rounding import (
+    format_column,
+    format_distinct,
+    format_estimates,
+    format_number,
+    significance_code,
+)
 from nlreg.report.style import Style
-from nlreg.report.wrapping import printable, width
+from nlreg.report.wrapping import printable, typeset_width, width
 
 # "stars" and "bar" belong to the numbers on their left. A bar's cells are its lengths, 0 to 100.
-Role = Literal["text", "number", "stars", "bar"]
+# An "estimate" holds its own code, and is aligned at the decimal point.
+Role = Literal["text", "number", "estimate", "stars", "bar"]
 
 BAR_WIDTH = 20
 _GAP = 2
@@ -35,15 +43,26 @@ class Cells(NamedTuple):
     cells: list[str]
     role: Role
 
+    def tail_width(self) -> int:
+        """How many typeset digits the estimates take to the right of their decimal points."""
+        pieces = map(split_estimate, self.cells)
+        return max(
+            (typeset_width(whole[-1:] + tail + code) - 1 for whole, tail, code in pieces), default=0
+        )
+
 
 class Grid(NamedTuple):
-    """A printed table. A rule goes above row `footer`; `label` is its key for cross-references."""
+    """A printed table. A rule goes above row `footer`; `label` is its key for cross-references.
+
+    It is `captioned` if the user gave it a caption or a label, and so wants it numbered.
+    """
 
     title: str
     columns: list[Cells]
     notes: list[str]
     footer: int | None
-    label: str
+    label: str = ""
+    captioned: bool = False
 
 
 class Pair(NamedTuple):
@@ -52,6 +71,11 @@ class Pair(NamedTuple):
     label: str
     value: str
     role: Role
+
+    @property
+    def lead(self) -> str:
+        """What comes before the value when fields run on in a line."""
+        return self.label + (" " if self.value.startswith("<") else " = ")
 
 
 class Pairs(NamedTuple):
@@ -73,10 +97,14 @@ def lay_out(document: Document, style: Style) -> tuple[str, list[Block]]:
     caption, label = style.caption, style.label
     for part in document.parts:
         match part:
-            case Table():
-                grid = _grid(part, style, caption or part.title, label)
+            case Table() if part.columns:
+                grid = _grid(part, style)
+                if caption or label:
+                    grid = grid._replace(
+                        title=printable(caption) or grid.title, label=label, captioned=True
+                    )
                 caption = label = ""
-                if any(column.role == "stars" for column in grid.columns):
+                if style.stars and any(map(_has_codes, grid.columns)):
                     last_starred = grid
                 blocks.append(grid)
             case Fields() if part.fields:
@@ -92,7 +120,15 @@ def lay_out(document: Document, style: Style) -> tuple[str, list[Block]]:
     return printable(caption or title), blocks
 
 
-def fit_columns(columns: list[Cells], room: int) -> list[list[tuple[Cells, int]]]:
+def _has_codes(column: Cells) -> bool:
+    if column.role == "estimate":
+        return any(split_estimate(cell)[2] for cell in column.cells)
+    return column.role == "stars"
+
+
+def fit_columns(
+    columns: list[Cells], room: int, width: Callable[[str], int] = width
+) -> list[list[tuple[Cells, int]]]:
     """The columns with their widths, in as few tables of `room` characters as will hold them.
 
     Bars go first, then long labels and text are narrowed, to be wrapped. What is still too wide
@@ -107,9 +143,12 @@ def fit_columns(columns: list[Cells], room: int) -> list[list[tuple[Cells, int]]
     if excess <= 0:
         return [list(zip(columns, widths, strict=True))]
     if any(column.role == "bar" for column in columns):
-        return fit_columns([column for column in columns if column.role != "bar"], room)
+        return fit_columns([column for column in columns if column.role != "bar"], room, width)
     floors = [
-        min(full, _NARROWEST_TEXT if column.role == "text" else max(need, _longest_word(column)))
+        min(
+            full,
+            _NARROWEST_TEXT if column.role == "text" else max(need, _longest_word(column, width)),
+        )
         for column, need, full in zip(columns, needed, widths, strict=True)
     ]
     if _span(floors) <= room:
@@ -132,12 +171,12 @@ def _span(widths: list[int]) -> int:
     return sum(widths) + _GAP * (len(widths) - 1)
 
 
-def _longest_word(column: Cells) -> int:
+def _longest_word(column: Cells, width: Callable[[str], int]) -> int:
     return min(max(map(width, column.label.split()), default=0), _NARROWEST_TEXT)
 
 
-def _grid(table: Table, style: Style, title: str, label: str) -> Grid:
-    total = len(table.columns[0].values) if table.columns else 0
+def _grid(table: Table, style: Style) -> Grid:
+    total = len(table.columns[0].values)
     limit = total if style.rows == "all" else style.rows or table.shown
     shown = total if limit is None else min(limit, total)
     printed = [_cells(column, shown, style) for column in table.columns]
@@ -156,23 +195,32 @@ def _grid(table: Table, style: Style, title: str, label: str) -> Grid:
     if table.note and style.notes:
         notes.append(printable(table.note))
     columns = [column for group in printed for column in group]
+    for column in columns:
+        if column.role == "estimate":
+            _align_points(column.cells)
     columns = [column for column in columns if column.role != "stars" or any(column.cells)]
-    return Grid(printable(title), columns, notes, footer, label)
+    return Grid(printable(table.title), columns, notes, footer)
 
 
 def _cells(column: Column, shown: int, style: Style) -> list[Cells]:
     """A column as printed, followed by its codes or bars."""
     role: Role = "text" if column.kind == "text" else "number"
+    if column.std_errors is not None:
+        role = "estimate"
     group = [Cells(printable(column.label), _texts(column, shown, style), role)]
-    p_values = column.values if column.kind == "p_value" else column.p_values
-    if p_values is not None:
-        codes = [printable(significance_code(p, style.stars)) for p in _floats(p_values, shown)]
-        group.append(Cells("", codes, "stars"))
+    if column.kind == "p_value":
+        group.append(Cells("", _codes(column.values, shown, style), "stars"))
     if column.kind == "bar":
         scores = _floats(column.values, shown)
         lengths = [f"{min(score, 100) if score > 0 else 0:.0f}" for score in scores]
         group.append(Cells("", lengths, "bar"))
     return group
+
+
+def _codes(p_values: Any, shown: int, style: Style) -> list[str]:
+    if p_values is None:
+        return [""] * shown
+    return [printable(significance_code(p, style.stars)) for p in _floats(p_values, shown)]
 
 
 def _stack_std_errors(
@@ -182,24 +230,39 @@ def _stack_std_errors(
 
     A row is one term in one unit, so it shares its decimals; the column mixes units.
     """
-    stacked = [
-        (group[0].cells, _floats(column.values, shown), _floats(column.std_errors, shown))
-        for group, column in zip(printed, columns, strict=True)
-        if column.std_errors is not None
-    ]
+    stacked = [at for at, column in enumerate(columns) if column.std_errors is not None]
+    estimates = [_floats(columns[at].values, shown) for at in stacked]
+    errors = [_floats(columns[at].std_errors, shown) for at in stacked]
+    codes = [_codes(columns[at].p_values, shown, style) for at in stacked]
     for row in reversed(range(shown)):
-        estimates = [values[row] for _, values, _ in stacked]
-        errors = [std_errors[row] for _, _, std_errors in stacked]
-        texts = format_column(estimates + errors, "number", style)
+        texts = format_estimates(
+            [each[row] for each in estimates], [each[row] for each in errors], style
+        )
         above, below = texts[: len(stacked)], texts[len(stacked) :]
         if any(below):
             for group in printed:
                 for column in group:
                     column.cells.insert(row + 1, "")
-        for (cells, _, _), estimate, error in zip(stacked, above, below, strict=True):
-            cells[row] = estimate
+        for at, estimate, error, code in zip(stacked, above, below, codes, strict=True):
+            cells = printed[at][0].cells
+            cells[row] = estimate and f"{estimate} {code[row]}".rstrip()
             if error:
                 cells[row + 1] = f"({error})"
+
+
+def split_estimate(cell: str) -> tuple[str, str, str]:
+    """A cell of an "estimate" column: before its decimal point, from there on, and its code."""
+    number, _, code = cell.rstrip(" ").partition(" ")
+    point = re.match(r"\(?-?(?:Inf|\d*)", number)
+    cut = point.end() if point else 0
+    return number[:cut], number[cut:], code
+
+
+def _align_points(cells: list[str]) -> None:
+    """Pad the cells on the right, so that set flush right they align at the decimal point."""
+    tails = [width(cell) - len(split_estimate(cell)[0]) for cell in cells]
+    longest = max(tails, default=0)
+    cells[:] = [cell + " " * (longest - tail) for cell, tail in zip(cells, tails, strict=True)]
 
 
 def _floats(values: Any, shown: int) -> list[float]:
@@ -234,4 +297,5 @@ def _pair(field: Field, style: Style) -> Pair:
     if field.kind == "number" and len(numbers) > 1:
         return Pair(label, ", ".join(format_distinct(numbers, style.digits)), "text")
     texts = format_column(numbers, field.kind, style)
-    return Pair(label, ", ".join([text or "NA" for text in texts]), "number")
+    role: Role = "number" if len(texts) == 1 else "text"
+    return Pair(label, ", ".join([text or "NA" for text in texts]), role)

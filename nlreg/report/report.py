@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self, Unpack
 
 from nlreg.errors import NlregError, suggest
-from nlreg.report import text
+from nlreg.report import html, latex, markdown, text, word
 from nlreg.report.document import Document, Table
 from nlreg.report.style import Settings
 
@@ -24,6 +24,10 @@ class Report(Document):
     """
 
     to_text = text.to_text
+    to_html = html.to_html
+    to_markdown = markdown.to_markdown
+    to_latex = latex.to_latex
+    to_docx = word.to_docx
 
     @property
     def tables(self) -> dict[str, "pd.DataFrame"]:
@@ -75,6 +79,16 @@ class Report(Document):
 
     def __repr__(self) -> str:
         return text.to_text(self)
+
+    # A notebook shows the HTML; Quarto and nbconvert take what suits the document they make.
+    def _repr_html_(self) -> str:
+        return html.to_html(self)
+
+    def _repr_markdown_(self) -> str:
+        return markdown.to_markdown(self)
+
+    def _repr_latex_(self) -> str:
+        return latex.to_latex(self)
 
     def _tables(self) -> list[Table]:
         return [part for part in self.parts if isinstance(part, Table)]

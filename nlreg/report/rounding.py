@@ -57,6 +57,23 @@ def format_column(values: Sequence[float], kind: Kind, style: Style) -> list[str
     return _significant(values, digits)
 
 
+def format_estimates(
+    estimates: Sequence[float], std_errors: Sequence[float], style: Style
+) -> list[str]:
+    """The estimates of one term, then their standard errors, all to the same decimals.
+
+    The smallest standard error sets the decimals, since digits beyond its own are noise.
+    """
+    values = [*estimates, *std_errors]
+    pairs = zip(estimates, std_errors, strict=True)
+    sizes = [error if error > 0 else abs(estimate) for estimate, error in pairs]
+    smallest = min((size for size in sizes if size > 0), default=0.0)
+    digits = max(style.digits - 1, 1)
+    if not _SMALL <= smallest < _LARGE:
+        return _significant(values, digits)
+    return _fixed(values, max(digits - 1 - _exponent(smallest, digits), 0))
+
+
 def significance_code(p_value: float, codes: Codes) -> str:
     """The code of the strictest level that the p-value is below."""
     for code, level in codes:

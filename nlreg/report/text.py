@@ -41,8 +41,8 @@ def _title(title: str) -> list[str]:
 def _fields(block: Pairs) -> list[str]:
     lines: list[str] = []
     if block.compact:
-        for label, value, _ in block.pairs:
-            item = f"{label} {value}" if value.startswith("<") else f"{label} = {value}"
+        for pair in block.pairs:
+            item = pair.lead + pair.value
             if lines and width(lines[-1]) + 3 + width(item) <= LINE_WIDTH:
                 lines[-1] += "   " + item
             else:
@@ -83,19 +83,21 @@ def _pad(column: Cells, size: int, first: bool) -> list[str]:
     label, cells, role = column
     if role == "bar":
         cells = ["#" * round(int(cell) * BAR_WIDTH / 100) for cell in cells]
+    elif role == "estimate":
+        # The label stands over the middle of the numbers, not over their codes.
+        label += " " * max((size - width(label)) // 2, 0)
     gap = "" if first else " " if role == "stars" else "  "
+    right = role in ("number", "estimate")
     padded = []
     for text in (label, *cells):
         spare = size - width(text)
         if spare >= 0:
-            padded.append(
-                gap + " " * spare + text if role == "number" else gap + text + " " * spare
-            )
+            padded.append(gap + " " * spare + text if right else gap + text + " " * spare)
         else:
             # Indent what runs over, so that it is not read as another row.
-            head, *rest = wrap(text, size if role == "number" else size - 2)
-            rest = rest if role == "number" else ["  " + line for line in rest]
-            padded.append("\n".join(_pad(Cells(head, rest, role), size, first)))
+            head, *rest = wrap(text, size if right else size - 2)
+            lines = Cells(head, rest if right else ["  " + line for line in rest], role)
+            padded.append("\n".join(_pad(lines, size, first)))
     return padded
 
 

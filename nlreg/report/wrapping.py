@@ -1,5 +1,6 @@
 """Measuring and wrapping text by the columns that it takes in a terminal."""
 
+import math
 import re
 import unicodedata
 
@@ -24,6 +25,20 @@ def width(text: str) -> int:
         else 1 + (unicodedata.east_asian_width(char) in "WF")
         for char in text
     )
+
+
+def typeset_width(text: str) -> int:
+    """About how many digits wide the text is in a book face, erring on the wide side."""
+    size = float(width(text))
+    for char in text:
+        if char in "MWmw%@&<>=+~":
+            size += 0.8
+        elif char.isupper():
+            size += 0.5
+        elif char in ".,:;()[]|!'ijlft ":
+            size -= 0.3
+    # A power of ten is typeset with a spaced multiplication sign.
+    return math.ceil(size) + 2 * bool(re.search(r"\de[+-]\d", text))
 
 
 def wrap(text: str, columns: int) -> list[str]:

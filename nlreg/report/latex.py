@@ -1,0 +1,177 @@
+"""A report as LaTeX that needs only the package booktabs."""
+
+import re
+from typing import Unpack
+
+from nlreg.report import latex_text
+from nlreg.report.document import Document, Heading, Note, Picture
+from nlreg.report.latex_text import escape
+from nlreg.report.layout import Cells, Grid, Pairs, Role, fit_columns, lay_out, split_estimate
+from nlreg.report.style import Settings
+from nlreg.report.wrapping import typeset_width, wrap
+
+# What the article class holds in small type: digits across the page, and lines down it.
+_ROOM, _LINES = 75, 38
+_DIGIT_EM = 0.5
+
+_PAGE = """\
+\\documentclass{{article}}
+\\usepackage{{booktabs}}
+\\begin{{document}}
+{body}\\end{{document}}
+"""
+_ALIGNMENT = {"number": "r", "estimate": "r", "stars": r"@{\,}l"}
+
+
+def to_latex(report: Document, *, standalone: bool = False, **settings: Unpack[Settings]) -> str:
+    r"""The report as LaTeX to ``\input`` or, if `standalone`, as a whole document.
+
+    A table that is taken alone, or given a caption or label, is a numbered float.
+
+    >>> table = nl.lm("wage ~ age", nl.datasets.load("wage")).summary()["coefficients"]
+    >>> r"\caption{Wage by age}\label{tab:wage}" in table.to_latex(
+    ...     caption="Wage by age", label="tab:wage"
+    ... )
+    True
+    """
+    title, blocks = lay_out(report, report.style.updated(settings))
+    paragraphs = [rf"\subsection*{{{_prose(title)}}}"] if title else []
+    for block in blocks:
+        match block:
+            case Grid():
+                paragraphs += _table(block, floating=block.captioned or not (title or blocks[1:]))
+            case Pairs():
+                paragraphs.append(_fields(block))
+            case Heading(text):
+                paragraphs.append(rf"\subsubsection*{{{_prose(text)}}}")
+            case Note(text) | Picture(caption=text):
+                paragraphs.append(_flush_left([_prose(text)]))
+    body = latex_text.with_definitions("\n\n".join(paragraphs)) + "\n"
+    return _PAGE.format(body=body) if standalone else body
+
+
+def _prose(text: str, longest: int = 40) -> str:
+    """Escaped text, in which a word too long for a line may break."""
+    return "".join(
+        r"\allowbreak{}".join(map(escape, wrap(piece, 10))) if at % 2 else escape(piece)
+        for at, piece in enumerate(re.split(rf"([^ ]{{{longest},}})", text))
+    )
+
+
+def _value(text: str, role: Role) -> str:
+    return f"${latex_text.number(text)}$" if text and role == "number" else _prose(text)
+
+
+def _flush_left(lines: list[str]) -> str:
+    return "\n".join([r"\begin{flushleft}", *lines, r"\end{flushleft}"])
+
+
+def _fields(block: Pairs) -> str:
+    lines = [rf"\textbf{{{_prose(block.title)}}}\par\nopagebreak"] if block.title else []
+    if block.compact:
+        items = [escape(pair.lead) + _value(pair.value, pair.role) for pair in block.pairs]
+        boxed = [
+            rf"\mbox{{{item}}}" if len(pair.lead + pair.value) < 50 else item
+            for item, pair in zip(items, block.pairs, strict=True)
+        ]
+        return _flush_left([*lines, "\\quad\n".join(boxed)])
+    # Hanging paragraphs, unlike the cells of a table, can break across pages.
+    indent = (min(max(typeset_width(pair.label) for pair in block.pairs), 30) + 2) * _DIGIT_EM
+    for label, value, role in block.pairs:
+        lead = _prose(label) + ":"
+        lead = rf"\makebox[{indent:g}em][l]{{{lead}}}" if typeset_width(label) <= 30 else lead + " "
+        lines.append(rf"\hangindent={indent:g}em\relax{lead}{_value(value, role)}\par")
+    return _flush_left(lines)
+
+
+def _table(grid: Grid, floating: bool) -> list[str]:
+    """A table in as many pieces as the width and the height of a page require."""
+    tabulars = []
+    for columns in fit_columns(grid.columns, _ROOM, typeset_width):
+        tabulars += _tabulars(columns, grid.footer)
+    pieces = []
+    for position, tabular in enumerate(tabulars):
+        title = _prose(grid.title) + " (continued)" * (position > 0)
+        notes = grid.notes if position == len(tabulars) - 1 else []
+        small_print = r"\footnotesize\raggedright " + "\\par\n".join(map(_prose, notes))
+        setup = r"\small\setlength{\tabcolsep}{0.5em}"
+        if floating:
+            key = rf"\label{{{grid.label}}}" if grid.label else ""
+            head = rf"{title}\par" if position else rf"\caption{{{title}}}{key}"
+            lines = [r"\begin{table}[!htbp]", r"\centering", head, r"\smallskip", setup]
+            if notes:
+                # The notes are set to the width of the table, unless that is very narrow.
+                size = r"\ifdim\wd0>0.5\linewidth\wd0\else0.5\linewidth\fi"
+                lines += [r"\sbox0{%", tabular + "}", r"\usebox0\par\smallskip"]
+                lines.append(rf"\parbox{{{size}}}{{{small_print}}}")
+            else:
+                lines.append(tabular)
+            pieces.append("\n".join([*lines, r"\end{table}"]))
+        else:
+            lines = [r"\begin{minipage}{\linewidth}\raggedright"]
+            lines += [rf"\textbf{{{title.strip()}}}\par\smallskip"] if title else []
+            lines += [setup, tabular]
+            lines += [rf"\par\smallskip{small_print}"] if notes else []
+            pieces.append(_flush_left([*lines, r"\end{minipage}"]))
+    return pieces
+
+
+def _tabulars(columns: list[tuple[Cells, int]], footer: int | None) -> list[str]:
+    """The rows, a page at a time, each time under the header."""
+    alignment = "".join(_ALIGNMENT.get(column.role, "l") for column, _ in columns)
+    header = " & ".join(_label(column, size) for column, size in columns)
+    cells = [_cells(column, size) for column, size in columns]
+    pages: list[list[str]] = [[]]
+    used = 0
+    for at, row in enumerate(zip(*cells, strict=True)):
+        height = max(
+            -(-typeset_width(column.cells[at]) // size) if column.role == "text" and size else 1
+            for column, size in columns
+        )
+        # A row with no name holds standard errors, which stay under their estimates.
+        if used + height > _LINES and used and (row[0] or used > _LINES):
+            pages.append([])
+            used = 0
+        if at == footer and used:
+            pages[-1].append(r"\midrule")
+        pages[-1].append(" & ".join(row) + r" \\")
+        used += max(height, 1)
+    top = [
+        rf"\begin{{tabular}}{{@{{}}{alignment}@{{}}}}",
+        r"\toprule",
+        header + r" \\",
+        r"\midrule",
+    ]
+    return ["\n".join([*top, *rows, r"\bottomrule", r"\end{tabular}"]) for rows in pages]
+
+
+def _wrapped(text: str, size: int, position: str, setting: str) -> str:
+    if typeset_width(text) <= size:
+        return escape(text)
+    body = _prose(text, longest=max(size // 2, 10))
+    return rf"\parbox[{position}]{{{size * _DIGIT_EM:g}em}}{{{setting}\strut {body}\strut}}"
+
+
+def _label(column: Cells, size: int) -> str:
+    setting = {"number": r"\raggedleft", "estimate": r"\centering"}.get(
+        column.role, r"\raggedright"
+    )
+    label = _wrapped(column.label, size, "b", setting)
+    return rf"\multicolumn{{1}}{{c}}{{{label}}}" if column.role == "estimate" else label
+
+
+def _cells(column: Cells, size: int) -> list[str]:
+    match column.role:
+        case "number":
+            return [_value(cell, "number") for cell in column.cells]
+        case "bar":
+            return [rf"\rule{{{int(cell) * 0.08:.2f}em}}{{1ex}}" for cell in column.cells]
+        case "estimate":
+            box = rf"\makebox[{column.tail_width() * _DIGIT_EM:g}em][l]"
+            return [
+                rf"{_value(whole, 'number')}{box}{{{_value(tail, 'number')}{escape(code)}}}"
+                if whole or tail
+                else ""
+                for whole, tail, code in map(split_estimate, column.cells)
+            ]
+    return [_wrapped(cell, size, "t", r"\raggedright\hangindent=1em") for cell in column.cells]

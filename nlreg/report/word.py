@@ -1,0 +1,221 @@
+"""A report as a Word file, with real tables ruled as journals rule them."""
+
+import io
+import os
+from pathlib import Path
+from typing import Any, Unpack
+
+from nlreg.report.document import Document, Heading, Note, Picture
+from nlreg.report.layout import Cells, Grid, Pairs, Role, fit_columns, lay_out, split_estimate
+from nlreg.report.rounding import split_power
+from nlreg.report.style import Settings
+from nlreg.report.wrapping import typeset_width
+
+# Word measures in twentieths of a point. A digit of the tables' type, and the width of the text.
+_DIGIT, _PAGE = 100, 9360
+# python-docx measures in these.
+_EMU_PER_TWIP, _EMU_PER_POINT, _EMU_PER_INCH = 635, 12700, 914400
+# Rows past this many are let run over a page.
+_KEPT_TOGETHER = 30
+
+
+def to_docx(report: Document, path: str | os.PathLike[str], **settings: Unpack[Settings]) -> None:
+    """Write the report as a Word file. This needs the extra ``nlreg[word]``.
+
+    >>> import pathlib, tempfile
+    >>> fit = nl.lm("wage ~ age", nl.datasets.load("wage"))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fit.summary().to_docx(pathlib.Path(folder, "wage.docx"), caption="Wage by age")
+    """
+    title, blocks = lay_out(report, report.style.updated(settings))
+    document = _new_document(title)
+    if title:
+        document.add_heading(title, 1)
+    for block in blocks:
+        match block:
+            case Grid():
+                _table(document, block)
+            case Pairs():
+                _fields(document, block)
+            case Heading(text):
+                document.add_heading(text, 2)
+            case Note(text):
+                document.add_paragraph(text)
+            case Picture(png, caption, inches):
+                size = min(int(inches * _EMU_PER_INCH), _PAGE * _EMU_PER_TWIP)
+                paragraph = document.add_paragraph()
+                paragraph.add_run().add_picture(io.BytesIO(png), width=size)
+                paragraph.paragraph_format.keep_with_next = True
+                document.add_paragraph(caption, "Table Note")
+    document.save(str(Path(path).expanduser()))
+
+
+def _new_document(title: str) -> Any:
+    try:
+        import docx
+        from docx.enum.style import WD_STYLE_TYPE
+        from docx.shared import RGBColor
+    except ImportError as error:
+        raise ImportError("Word files need python-docx: pip install 'nlreg[word]'") from error
+
+    document: Any = docx.Document()
+    properties = document.core_properties
+    properties.title, properties.author, properties.comments = title[:255], "", ""
+    document.sections[0].left_margin = document.sections[0].right_margin = _EMU_PER_INCH
+    for name in ("Table Text", "Table Note"):
+        document.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH).base_style = document.styles[
+            "Normal"
+        ]
+    # Type size, and space above and below, in points.
+    for name, (size, above, below) in {
+        "Normal": (11, 9, 0),
+        "Heading 1": (14, 12, 3),
+        "Heading 2": (12, 16, 0),
+        "Caption": (11, 12, 4),
+        "Table Text": (10, 1, 1),
+        "Table Note": (9, 3, 0),
+    }.items():
+        style = document.styles[name]
+        style.element.get_or_add_rPr()._remove_rFonts()
+        style.font.name, style.font.size = "Times New Roman", size * _EMU_PER_POINT
+        style.font.color.rgb = RGBColor(0, 0, 0)
+        spacing = style.paragraph_format
+        spacing.space_before, spacing.space_after = above * _EMU_PER_POINT, below * _EMU_PER_POINT
+        spacing.line_spacing = 1
+    document.styles["Caption"].paragraph_format.keep_with_next = True
+    return document
+
+
+def _add(parent: Any, tag: str, **attributes: object) -> Any:
+    """Append an element of Word's XML that python-docx has no call for."""
+    from docx.oxml import OxmlElement
+    from docx.oxml.ns import qn
+
+    named = {qn(f"w:{name}"): str(value) for name, value in attributes.items()}
+    element = OxmlElement(f"w:{tag}", named)
+    parent.append(element)
+    return element
+
+
+def _write(paragraph: Any, text: str, role: Role) -> None:
+    if role in ("text", "stars"):
+        paragraph.add_run(text)
+        return
+    before, power, after = (piece.replace("-", "−") for piece in split_power(text))
+    paragraph.add_run(before + "\xa0×\xa010" * bool(power))
+    if power:
+        paragraph.add_run(power).font.superscript = True
+        paragraph.add_run(after)
+
+
+def _fields(document: Any, block: Pairs) -> None:
+    if block.title:
+        document.add_paragraph(block.title, "Caption")
+    if block.compact:
+        paragraph = document.add_paragraph()
+        for position, pair in enumerate(block.pairs):
+            paragraph.add_run(";  " * (position > 0) + pair.lead.replace(" = ", "\xa0=\xa0"))
+            _write(paragraph, pair.value, pair.role)
+        return
+    widest = min(max(typeset_width(pair.label) for pair in block.pairs), 30)
+    indent = (widest + 4) * _DIGIT * _EMU_PER_TWIP
+    for position, (label, value, role) in enumerate(block.pairs):
+        paragraph = document.add_paragraph(f"{label}:\t")
+        _write(paragraph, value, role)
+        spacing = paragraph.paragraph_format
+        spacing.left_indent, spacing.first_line_indent = indent, -indent
+        if position or block.title:
+            spacing.space_before = 0
+
+
+def _caption(document: Any, grid: Grid) -> None:
+    paragraph = document.add_paragraph(style="Caption")
+    if grid.captioned:
+        # Word numbers the table by this field, and refers to it by the bookmark.
+        if grid.label:
+            _add(paragraph._p, "bookmarkStart", id=0, name=grid.label)
+        paragraph.add_run("Table ")
+        number = _add(paragraph._p, "fldSimple", instr=r"SEQ Table \* ARABIC")
+        _add(_add(number, "r"), "t").text = "1"
+        if grid.label:
+            _add(paragraph._p, "bookmarkEnd", id=0)
+        paragraph.add_run(". ")
+    paragraph.add_run(grid.title)
+
+
+def _table(document: Any, grid: Grid) -> None:
+    _caption(document, grid)
+    printed = [column for column in grid.columns if column.role != "bar"]
+    for position, columns in enumerate(fit_columns(printed, _PAGE // _DIGIT - 2, typeset_width)):
+        if position:
+            # Without a paragraph between them, Word joins two tables.
+            document.add_paragraph(style="Table Note")
+        _tabulate(document, columns, grid)
+    for note in grid.notes:
+        document.add_paragraph(note, "Table Note")
+
+
+def _tabulate(document: Any, columns: list[tuple[Cells, int]], grid: Grid) -> None:
+    last = len(columns[0][0].cells)
+    table = document.add_table(0, len(columns))
+    table.autofit = False
+    margins = _add(table._tbl.tblPr, "tblCellMar")
+    for side in ("left", "right"):
+        _add(margins, side, w=_DIGIT // 4, type="dxa")
+    # The schema wants the margins before the look, which python-docx has already added.
+    table._tbl.tblPr.insert(len(table._tbl.tblPr) - 2, margins)
+    for target, (column, size) in zip(table.columns, columns, strict=True):
+        target.width = (size + (1 if column.role == "stars" else 2)) * _DIGIT * _EMU_PER_TWIP
+    style = document.styles["Table Text"].style_id
+    tails = [column.tail_width() if column.role == "estimate" else 0 for column, _ in columns]
+    for at in range(last + 1):
+        row = table.add_row()
+        properties = row._tr.get_or_add_trPr()
+        _add(properties, "cantSplit")
+        if at == 0:
+            _add(properties, "tblHeader")
+        # The thickness of the rules above and below, in eighths of a point.
+        rules = {
+            "top": 8 if at == 0 else 4 * (at - 1 == grid.footer),
+            "bottom": 8 if at == last else 4 * (at == 0),
+        }
+        for cell, (column, size), tail in zip(row.cells, columns, tails, strict=True):
+            _rule(cell, rules, header=at == 0)
+            paragraph = cell.paragraphs[0]
+            paragraph._p.style = style
+            if last <= _KEPT_TOGETHER and (at < last or grid.notes):
+                paragraph.paragraph_format.keep_with_next = True
+            _fill(paragraph, column, at, point=size - tail)
+
+
+def _rule(cell: Any, rules: dict[str, int], header: bool) -> None:
+    if any(rules.values()):
+        properties = cell._tc.get_or_add_tcPr()
+        borders = _add(properties, "tcBorders")
+        for side, thickness in rules.items():
+            if thickness:
+                _add(borders, side, val="single", sz=thickness, color="auto")
+        if header:
+            _add(properties, "vAlign", val="bottom")
+
+
+def _fill(paragraph: Any, column: Cells, row: int, point: int) -> None:
+    """Write the label, which is row 0, or a cell. Estimates align `point` digits from the left."""
+    from docx.enum.text import WD_ALIGN_PARAGRAPH
+
+    if column.role == "number":
+        paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
+    if row == 0:
+        paragraph.add_run(column.label)
+        if column.role == "estimate":
+            paragraph.alignment = WD_ALIGN_PARAGRAPH.CENTER
+    elif column.role == "estimate":
+        whole, tail, code = split_estimate(column.cells[row - 1])
+        # An indent, unlike a decimal tab, depends neither on the reader's locale nor on Word.
+        before = len(whole) - 0.33 * whole.count("(") + 0.13 * whole.count("-")
+        indent = max(point + 1 - before, 0) * _DIGIT * _EMU_PER_TWIP
+        paragraph.paragraph_format.left_indent = int(indent)
+        _write(paragraph, whole + tail, "number")
+        paragraph.add_run(code)
+    else:
+        _write(paragraph, column.cells[row - 1], column.role)
