@@ -1,0 +1,224 @@
+"""The knot search of MARS, and its basis functions.
+
+For a parent term B and a predictor x, the candidates are the linear term l = B·(x − centre) and,
+at each knot t, the pair of l and a hinge c. With l present either hinge at t gives the same fit,
+so c is the one that points away from the centre: it is the smaller, and an outlier in x does not
+drown it. A table holds, for each candidate, what is left of c'c, c'l and c'y after projection on
+the model. The model only gains columns, so one sweep over the rows brings the table up to date.
+"""
+
+import numpy as np
+
+from nlreg.kernels.jit import kernel
+from nlreg.records import Bools, Floats, Ints
+
+# The rows of the table. Its columns are "stops": for each predictor its least value, its knots
+# with the centre among them, and its greatest value.
+KNOT, FLOOR, SQUARE, CROSS, RESPONSE = range(5)
+# The columns of the layout, which says where each predictor's stops are.
+PREDICTOR, FIRST, CENTRE, LAST = range(4)
+
+# A candidate is collinear with the model if less than this share of its square is left.
+COLLINEAR = 1e-8
+# Gains that differ by less than this share are tied. It is far above rounding error, so that row
+# order and units cannot settle a tie.
+TIE = 1e-7
+
+
+@kernel
+def place_knots(
+    x: Floats,
+    order: Ints,
+    starts: Ints,
+    anchors: Floats,
+    parent: Floats,
+    inside: Bools,
+    grid: Ints,
+    endspan: int,
+    layout: Ints,
+    rows: Ints,
+    ends: Ints,
+    knots: Floats,
+) -> None:
+    """List the `rows` that are `inside` the parent, and the stops among them, for each predictor.
+
+    Predictor j's rows are order[starts[j]:starts[j + 1]]. They are sorted, with knots at the
+    ranks in `grid`, unless j has an anchor: then it is linear, and rows at the anchor are left out.
+    The rows before ends[k] are at or below stop k, and the rest at or above it.
+    """
+    end = stop = 0
+    for slot in range(len(layout)):
+        j = layout[slot, PREDICTOR]
+        values = x[j]
+        begin = end
+        for i in range(starts[j], starts[j + 1]):
+            rows[end] = order[i]
+            end += inside[order[i]]
+        layout[slot, FIRST] = stop
+        if not np.isnan(anchors[j]):
+            for k in range(stop, stop + 3):
+                knots[k], ends[k] = anchors[j], begin
+            ends[stop + 2] = end
+            layout[slot, CENTRE], layout[slot, LAST] = stop + 1, stop + 2
+            stop += 3
+            continue
+
+        least, greatest = values[rows[begin]], values[rows[end - 1]]
+        mass = moment = 0.0
+        for i in range(begin, end):
+            weight = parent[rows[i]] * parent[rows[i]]
+            mass += weight
+            moment += weight * (values[rows[i]] - least)
+        centre = least + moment / mass
+        middle = begin
+        while middle < end and values[rows[middle]] < centre:
+            middle += 1
+
+        knots[stop], ends[stop] = least, begin
+        stop += 1
+        centred = False
+        # Counting by value, not by rank, keeps `endspan` rows beyond a knot where x has ties.
+        low = high = least
+        if len(grid):
+            low, high = values[rows[begin + endspan - 1]], values[rows[end - endspan]]
+        for k in range(len(grid) + 1):
+            at = begin + grid[k] if k < len(grid) else end
+            if not centred and at >= middle:
+                knots[stop], ends[stop], layout[slot, CENTRE] = centre, middle, stop
+                stop += 1
+                centred = True
+            if at < end and low < values[rows[at]] < high:
+                low = values[rows[at]]
+                knots[stop], ends[stop] = low, at
+                stop += 1
+        knots[stop], ends[stop], layout[slot, LAST] = greatest, end, stop
+        stop += 1
+
+
+@kernel(reorder=True)
+def _sweep(
+    values: Floats,
+    rows: Ints,
+    ends: Ints,
+    knots: Floats,
+    pair: Floats,
+    start: int,
+    centre: int,
+    out: Floats,
+) -> None:
+    """Σu·d, Σv·d and Σv·d² at each stop from `start` to the centre (Friedman 1991, eq. 52).
+
+    u and v are the columns of `pair`, d = x − knot, and the sums are over the rows passed so far.
+    """
+    step = 1 if start < centre else -1
+    sum_u = sum_v = first_u = first_v = second_v = 0.0
+    k = start
+    while k != centre:
+        shift = knots[k] - knots[k + step]
+        begin, end = (ends[k], ends[k + 1]) if step > 0 else (ends[k - 1], ends[k])
+        k += step
+        second_v += shift * (2 * first_v + shift * sum_v)
+        first_u += shift * sum_u
+        first_v += shift * sum_v
+        knot = knots[k]
+        for i in range(begin, end):
+            row = rows[np.uint64(i)]
+            distance, u, v = values[row] - knot, pair[row, 0], pair[row, 1]
+            sum_u += u
+            sum_v += v
+            first_u += u * distance
+            first_v += v * distance
+            second_v += v * distance * distance
+        out[0, k], out[1, k], out[2, k] = first_u, first_v, second_v
+
+
+@kernel(reorder=True)
+def update_table(
+    x: Floats,
+    support: Ints,
+    parent: Floats,
+    layout: Ints,
+    rows: Ints,
+    ends: Ints,
+    table: Floats,
+    u: Floats,
+    v: Floats,
+    effect_u: float,
+    effect_v: float,
+    fresh: bool,
+    pair: Floats,
+    sums: Floats,
+) -> None:
+    """Project the orthonormal columns `u` and `v` out of every candidate in the table.
+
+    The effects are their products with the response. A `fresh` table is filled instead, from the
+    response `u` and the parent `v`. `pair` and `sums` are work space.
+    """
+    for row in support:
+        pair[row, 0], pair[row, 1] = parent[row] * u[row], parent[row] * v[row]
+    knots = table[KNOT]
+    for slot in range(len(layout)):
+        values = x[layout[slot, PREDICTOR]]
+        first, centre, last = layout[slot, FIRST], layout[slot, CENTRE], layout[slot, LAST]
+        _sweep(values, rows, ends, knots, pair, first, centre, sums)
+        below_u, below_v, below_square = sums[0, centre], sums[1, centre], sums[2, centre]
+        _sweep(values, rows, ends, knots, pair, last, centre, sums)
+        sums[0, centre] += below_u
+        sums[1, centre] += below_v
+        sums[2, centre] += below_square
+        stops = range(np.uint64(first + 1), np.uint64(last))
+        if fresh:
+            for k in stops:
+                table[FLOOR, k] = COLLINEAR * sums[2, k]
+                table[SQUARE, k] = sums[2, k]
+                table[CROSS, k] = sums[2, k] + (knots[k] - knots[centre]) * sums[1, k]
+                table[RESPONSE, k] = sums[0, k]
+        else:
+            linear_u, linear_v = sums[0, centre], sums[1, centre]
+            for k in stops:
+                on_u, on_v = sums[0, k], sums[1, k]
+                table[SQUARE, k] -= on_u * on_u + on_v * on_v
+                table[CROSS, k] -= on_u * linear_u + on_v * linear_v
+                table[RESPONSE, k] -= on_u * effect_u + on_v * effect_v
+
+
+@kernel
+def best_candidate(layout: Ints, table: Floats) -> tuple[float, int, float]:
+    """The greatest fall in the residual sum of squares, its predictor and its knot (NaN: linear).
+
+    A tie goes to the earlier predictor, then to the linear term, then to the lower knot.
+    """
+    best, predictor, knot = 0.0, -1, np.nan
+    for slot in range(len(layout)):
+        centre = layout[slot, CENTRE]
+        inverse = 0.0
+        if table[SQUARE, centre] > table[FLOOR, centre]:
+            inverse = 1 / table[SQUARE, centre]
+        slope = table[RESPONSE, centre] * inverse
+        linear = slope * table[RESPONSE, centre]
+        if linear > best * (1 + TIE):
+            best, predictor, knot = linear, layout[slot, PREDICTOR], np.nan
+        for k in range(layout[slot, FIRST] + 1, layout[slot, LAST]):
+            square = table[SQUARE, k] - table[CROSS, k] * inverse * table[CROSS, k]
+            response = table[RESPONSE, k] - table[CROSS, k] * slope
+            if square > table[FLOOR, k]:
+                gain = linear + response / square * response
+                if gain > best * (1 + TIE):
+                    best, predictor, knot = gain, layout[slot, PREDICTOR], table[KNOT, k]
+    return best, predictor, knot
+
+
+@kernel
+def evaluate_terms(x: Floats, columns: Ints, knots: Floats, signs: Ints, out: Floats) -> None:
+    """The value of each term in each row of `x`; `Basis` describes the other arrays."""
+    for i in range(len(x)):
+        for term in range(len(columns)):
+            value = 1.0
+            for k in range(columns.shape[1]):
+                if columns[term, k] >= 0:
+                    part = x[i, columns[term, k]] - knots[term, k]
+                    if signs[term, k]:
+                        part *= signs[term, k]
+                        part = 0.0 if part < 0 else part
+                    value *= part
+            out[i, term] = value

@@ -1,0 +1,70 @@
+"""The terms of a MARS model: products of hinges."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nlreg.kernels.mars import evaluate_terms
+from nlreg.kernels.threads import blocks, map_threads
+from nlreg.records import Floats, Ints, record
+
+_BLOCK_ROWS = 8192
+
+
+class Hinge(NamedTuple):
+    """max(0, sign·(x − knot)) of one column. With a sign of 0 it is x − knot, which is linear."""
+
+    column: int
+    knot: float
+    sign: int
+
+    def __call__(self, values: Floats) -> Floats:
+        distance = values - self.knot
+        return np.maximum(self.sign * distance, 0.0) if self.sign else distance
+
+
+# The empty product is the intercept.
+Term = tuple[Hinge, ...]
+
+
+@record("mars_basis")
+class Basis:
+    """A row for each term and a column for each of its hinges; `columns` is padded with -1."""
+
+    columns: Ints
+    knots: Floats
+    signs: Ints
+
+    @classmethod
+    def of(cls, terms: Sequence[Term]) -> "Basis":
+        shape = len(terms), max(1, *map(len, terms))
+        basis = cls(np.full(shape, -1, np.int64), np.zeros(shape), np.zeros(shape, np.int64))
+        for row, term in enumerate(terms):
+            for k, hinge in enumerate(term):
+                basis.columns[row, k], basis.knots[row, k], basis.signs[row, k] = hinge
+        return basis
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def terms(self) -> list[Term]:
+        rows = zip(self.columns.tolist(), self.knots.tolist(), self.signs.tolist(), strict=True)
+        return [
+            tuple(Hinge(*hinge) for hinge in zip(*row, strict=True) if hinge[0] >= 0)
+            for row in rows
+        ]
+
+    def take(self, terms: Ints) -> "Basis":
+        return Basis(self.columns[terms], self.knots[terms], self.signs[terms])
+
+    def matrix(self, x: Floats) -> Floats:
+        """The value of each term in each row of `x`."""
+        out = np.empty((len(x), len(self)))
+        evaluate_terms(np.require(x, float, "CW"), self.columns, self.knots, self.signs, out)
+        return out
+
+    def combine(self, x: Floats, coef: Floats) -> Floats:
+        """matrix(x) @ coef, without holding the whole matrix."""
+        parts = blocks(len(x), _BLOCK_ROWS) or [slice(0)]
+        return np.concatenate(map_threads(lambda rows: self.matrix(x[rows]) @ coef, parts))

@@ -1,0 +1,141 @@
+"""The forward pass: add the pair of hinges that lowers the residual sum of squares most."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from nlreg.kernels.mars import COLLINEAR
+from nlreg.progress import progress
+from nlreg.records import Bools, Floats, Ints, record
+from nlreg.solvers.mars.basis import Basis, Hinge, Term
+from nlreg.solvers.mars.pruning import EXACT, gcv
+from nlreg.solvers.mars.search import Projection, Search, arrange
+
+# earth's guard against a model with nearly as many parameters as rows.
+LEAST_GRSQ = -10.0
+
+
+@record("mars_forward_pass")
+class ForwardPass:
+    """The terms in order of entry, with the step that added each (0 for the intercept).
+
+    With QR the weighted basis matrix, `triangle` is R, `effects` is Q'y, and `rss` is the residual
+    sum of squares of all the terms. `stopped` is "nk", "thresh", "rsq", "grsq" or "exhausted".
+    """
+
+    basis: Basis
+    steps: Ints
+    triangle: Floats
+    effects: Floats
+    rss: float
+    stopped: str
+
+    def rss_by_size(self) -> Floats:
+        """The residual sum of squares of the first 1, 2, ... terms."""
+        return self.rss + np.append(np.cumsum(self.effects[:0:-1] ** 2)[::-1], 0.0)
+
+
+class _Factorisation:
+    """A QR factorisation that grows by a column at a time, and the response's residuals on it."""
+
+    def __init__(self, response: Floats, most: int) -> None:
+        self.columns = np.zeros((min(most + 1, 64), len(response)))
+        self.triangle = np.zeros((most, most))
+        self.effects = np.zeros(most)
+        self.residuals = response
+        self.size = 0
+
+    def add(self, column: Floats, tolerance: float) -> bool:
+        """Add `column`, unless no more than `tolerance` of its square is outside the others."""
+        k, known = self.size, self.columns[: self.size]
+        square = column @ column
+        products = known @ column
+        rest = column - products @ known
+        if rest @ rest <= tolerance * square:
+            return False
+        # Gram-Schmidt twice is orthogonal to rounding error; the knot search relies on that.
+        again = known @ rest
+        rest -= again @ known
+        norm = math.sqrt(rest @ rest)
+        if k + 1 == len(self.columns):
+            self.columns = np.concatenate([self.columns, np.zeros_like(self.columns)])
+        unit = np.divide(rest, norm, out=self.columns[k])
+        self.triangle[:k, k], self.triangle[k, k] = products + again, norm
+        self.effects[k] = unit @ self.residuals
+        self.residuals -= self.effects[k] * unit
+        self.size += 1
+        return True
+
+    def projection(self) -> Projection:
+        return Projection(self.columns, self.effects[: self.size], self.residuals)
+
+
+def forward_pass(
+    x: Floats,
+    y: Floats,
+    weights: Floats,
+    *,
+    names: Sequence[str],
+    linear: Bools,
+    degree: int,
+    nk: int,
+    penalty: float,
+    thresh: float,
+    minspan: int,
+    endspan: int,
+) -> ForwardPass:
+    """Friedman's (1991) algorithm 2, with the stopping rules of earth.
+
+    The columns marked `linear` get no knots. `names` settle the ties that the data cannot.
+    """
+    n, root = len(y), np.sqrt(weights)
+    predictors = arrange(x, y, weights, names, linear)
+    search = Search(predictors, minspan, endspan)
+    # Taking out a value of y first leaves exact zeros if y is constant, and spares its digits.
+    level = y.min()
+    qr = _Factorisation(root * (y - level), min(nk, n + 1))
+    qr.add(root, 0.0)
+    qr.effects[0] += level * qr.triangle[0, 0]
+    search.add_parent((), root)
+    terms: list[Term] = [()]
+    steps = [0]
+    rss = total = float(qr.residuals @ qr.residuals)
+    stopped = "nk"
+
+    with progress((nk - 1) // 2, "mars") as bar:
+        for step in range(1, (nk - 1) // 2 + 1):
+            best = search.best(qr.projection())
+            if best.gain <= EXACT * total:
+                stopped = "exhausted"
+                break
+            if best.gain < thresh * total:
+                stopped = "thresh"
+                break
+            if math.isnan(best.knot):
+                # Measured from its least value, a linear term has no origin for products to feel.
+                hinges, tolerance = [Hinge(best.column, predictors.least[best.column], 0)], 0.0
+            else:
+                hinges = [Hinge(best.column, best.knot, sign) for sign in (1, -1)]
+                tolerance = COLLINEAR / 10
+            parent = math.prod((h(predictors.x[h.column]) for h in best.parent), start=root)
+            for hinge in hinges:
+                column = parent * hinge(predictors.x[hinge.column])
+                if qr.add(column, tolerance):
+                    terms.append((*best.parent, hinge))
+                    steps.append(step)
+                    if len(terms[-1]) < degree:
+                        search.add_parent(terms[-1], column)
+            rss = float(qr.residuals @ qr.residuals)
+            bar.update()
+            if rss <= max(thresh, EXACT) * total:
+                stopped = "rsq"
+                break
+            grsq = 1 - gcv(rss, len(terms), n, penalty) / gcv(total, 1, n, penalty)
+            if thresh > 0 and grsq < LEAST_GRSQ:
+                stopped = "grsq"
+                break
+
+    size = len(terms)
+    triangle, effects = qr.triangle[:size, :size].copy(), qr.effects[:size].copy()
+    return ForwardPass(Basis.of(terms), np.array(steps), triangle, effects, rss, stopped)

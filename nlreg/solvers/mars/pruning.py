@@ -1,0 +1,81 @@
+"""The backward pass: drop terms one at a time, and keep the subset of least GCV."""
+
+import math
+
+import numpy as np
+from scipy.linalg import lapack
+
+from nlreg.kernels.mars import TIE
+from nlreg.records import Bools, Floats, Ints, record
+
+# A sum of squares below this share of the total is rounding error.
+EXACT = 1e-14
+
+
+def effective_df(terms: int, penalty: float) -> float:
+    """M + penalty·(M − 1)/2 for M terms: each pair of hinges also pays for choosing its knot."""
+    return terms + max(penalty, 0.0) * (terms - 1) / 2
+
+
+def gcv(rss: float, terms: int, n: int, penalty: float) -> float:
+    """n·RSS/(n − edf)², infinite once edf reaches n. As in earth, a penalty of -1 gives RSS/n."""
+    spare = n if penalty < 0 else n - effective_df(terms, penalty)
+    return n * rss / spare**2 if spare > 0 else math.inf
+
+
+@record("mars_pruning")
+class Pruning:
+    """For 1, 2, ... terms: which are in the best subset found, and its `rss` and `gcv`."""
+
+    subsets: Bools
+    rss: Floats
+    gcv: Floats
+
+    def select(self, nprune: int | None) -> Ints:
+        """The terms of least GCV, at most `nprune` of them. A tie goes to the smaller model."""
+        scores = self.gcv[:nprune]
+        tied = scores <= scores.min() * (1 + TIE) + EXACT * scores[0]
+        return np.flatnonzero(self.subsets[tied.argmax()])
+
+
+def _retriangulate(matrix: Floats) -> Floats:
+    """R of the QR factorisation of `matrix`."""
+    return np.triu(lapack.dgeqrf(matrix)[0][: matrix.shape[1]])
+
+
+def prune(triangle: Floats, effects: Floats, rss: float, n: int, penalty: float) -> Pruning:
+    """Backward elimination on the forward pass's QR factorisation, never visiting the rows.
+
+    The leading terms of every model on the way are subsets too, whose fit comes free, so the best
+    of each size is kept (Miller 2002, *Subset Selection in Regression*), as it is in earth.
+    """
+    size = len(effects)
+    noise = EXACT * (rss + effects[1:] @ effects[1:])
+    # [R z; 0 √rss] is the triangular factor of the terms and the response side by side.
+    factor = np.zeros((size + 1, size + 1))
+    factor[:size, :size] = triangle / np.linalg.norm(triangle, axis=0)
+    factor[1:size, size], factor[size, size] = effects[1:], math.sqrt(rss)
+    terms = np.arange(size)
+    subsets, best = np.zeros((size, size), bool), np.full(size, np.inf)
+    for k in range(size, 0, -1):
+        leading = np.cumsum(factor[:0:-1, k] ** 2)[::-1]
+        for last in np.flatnonzero(leading < best[:k] * (1 - TIE) - noise):
+            best[last], subsets[last] = leading[last], False
+            subsets[last, terms[: last + 1]] = True
+        if k == 1:
+            break
+        inverse = lapack.dtrtri(factor[1:k, 1:k])[0]
+        rises = (inverse @ factor[1:k, k]) ** 2 / np.einsum("ij,ij->i", inverse, inverse)
+        # Of tied terms the newest goes.
+        drop = 1 + np.flatnonzero(rises <= rises.min() * (1 + TIE) + noise)[-1]
+        terms, factor = np.delete(terms, drop), np.delete(factor, drop, axis=1)
+        factor[drop:k, drop:] = _retriangulate(factor[drop:, drop:])
+        factor = factor[:k]
+    scores = [gcv(value, k, n, penalty) for k, value in enumerate(best, 1)]
+    return Pruning(subsets, best, np.array(scores))
+
+
+def subset_coefficients(triangle: Floats, effects: Floats, terms: Ints) -> Floats:
+    """The least-squares coefficients of some of the terms, from the factorisation of them all."""
+    factor = _retriangulate(np.column_stack([triangle[:, terms], effects]))
+    return lapack.dtrtrs(factor[: len(terms), :-1], factor[: len(terms), -1])[0]

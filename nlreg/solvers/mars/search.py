@@ -1,0 +1,234 @@
+"""The exhaustive search for the next terms: every parent, predictor and knot."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from nlreg.kernels import mars as kernels
+from nlreg.kernels.threads import blocks, map_threads
+from nlreg.records import Bools, Floats, Ints
+from nlreg.solvers.mars.basis import Term
+
+# Friedman's chance that a run of noise draws a knot, from which the default spans follow.
+ALPHA = 0.05
+# Tables are kept between steps up to this size. The rest are rebuilt, which only costs time.
+KEPT_BYTES = 2**31
+# Rows to sweep in one piece of work: enough to be worth a thread, few enough for Ctrl-C.
+_PIECE_ROWS = 2**18
+_LEAST_PREDICTORS = 5
+
+
+@dataclass(frozen=True)
+class Predictors:
+    """The columns that vary, one a row of `x`, in the order that settles ties.
+
+    `columns` has their places in the design. See `place_knots` for the other fields.
+    """
+
+    x: Floats
+    ranking: Ints
+    least: Floats
+    anchors: Floats
+    order: Ints
+    starts: Ints
+
+
+def arrange(
+    x: Floats, y: Floats, weights: Floats, names: Sequence[str], linear: Bools
+) -> Predictors:
+    """Sort each column of `x`, and rank the columns by what no reordering or rescaling changes.
+
+    The rank goes by the size of the correlation with `y`; then by the mean's place in the range,
+    so that the rarer of two levels leads; then by the correlation's sign; and last by name.
+    """
+    n, p = x.shape
+    by_column = np.empty((p, n))
+
+    def transpose(rows: slice) -> None:
+        by_column[:, rows] = x[rows].T
+
+    map_threads(transpose, blocks(n, max(_PIECE_ROWS // max(p, 1), 64)))
+    share = weights / weights.sum()
+    response = y - share @ y
+    response = share * response / (math.sqrt(share @ response**2) or 1.0)
+    least, anchors, keys = np.empty(p), np.full(p, np.nan), np.empty((3, p))
+    lists: list[Ints] = [np.empty(0, np.uint32)] * p
+
+    def describe(part: slice) -> None:
+        values = by_column[part]
+        low, high = values.min(axis=1), values.max(axis=1)
+        at_low = np.count_nonzero(values == low[:, None], axis=1)
+        at_high = np.count_nonzero(values == high[:, None], axis=1)
+        unit = values - low[:, None]
+        unit /= np.where(high > low, high - low, 1.0)[:, None]
+        mean = unit @ share
+        unit -= mean[:, None]
+        covariance = unit @ response
+        correlation = covariance / np.sqrt(np.square(unit, out=unit) @ share + 1e-300)
+        least[part], keys[:, part] = low, (-abs(correlation), mean, -correlation)
+        # A column of two values has no knot, and only its rarer value needs to be visited.
+        commoner = np.where(at_low >= at_high, low, high)
+        anchors[part] = np.where(at_low + at_high >= n, commoner, np.nan)
+        anchors[part] = np.where(linear[part], low + mean * (high - low), anchors[part])
+        for j, column in enumerate(values, part.start):
+            rows = (
+                column.argsort() if math.isnan(anchors[j]) else np.flatnonzero(column != anchors[j])
+            )
+            lists[j] = rows.astype(np.uint32)
+
+    map_threads(describe, blocks(p, max(_PIECE_ROWS // n, 1)))
+    sizes = np.array([len(rows) for rows in lists], np.int64)
+    ranking = np.lexsort((np.array(names, str), *np.round(keys[::-1], 6)))
+    order = np.concatenate([np.empty(0, np.uint32), *lists])
+    starts = np.concatenate([[0], sizes.cumsum()])
+    return Predictors(by_column, ranking[sizes[ranking] > 0], least, anchors, order, starts)
+
+
+def default_minspan(rows: int, predictors: int) -> int:
+    """Rows between knots (Friedman 1991, eq. 43)."""
+    return max(int(math.log2(predictors * rows / -math.log1p(-ALPHA)) / 2.5), 1)
+
+
+def default_endspan(predictors: int) -> int:
+    """Rows beyond the outer knots (Friedman 1991, eq. 45)."""
+    return int(3 - math.log2(ALPHA / predictors))
+
+
+def knot_ranks(rows: int, minspan: int, endspan: int) -> Ints:
+    """Every `minspan`-th rank, centred between the end zones; or -`minspan` evenly spaced ones."""
+    if minspan < 0:
+        count = min(-minspan, rows)
+        ranks = np.unique(np.arange(1, count + 1) * rows // (count + 1))
+        return ranks[(ranks >= endspan) & (ranks < rows - endspan)]
+    spare = (rows - 1 - 2 * endspan) % minspan
+    return np.arange(endspan + spare // 2, rows - endspan, minspan)
+
+
+class Candidate(NamedTuple):
+    """Terms to add: `parent` times the hinges of `column` at `knot`, or times the column if NaN."""
+
+    gain: float
+    parent: Term
+    column: int
+    knot: float
+
+
+@dataclass(frozen=True)
+class Projection:
+    """The model so far: orthonormal `columns` (one a row), their `effects` and the `residuals`."""
+
+    columns: Floats
+    effects: Floats
+    residuals: Floats
+
+
+@dataclass(frozen=True)
+class _Parent:
+    """A term, its weighted values, the rows where they are not zero, and its knots' ranks there."""
+
+    term: Term
+    values: Floats
+    inside: Bools
+    support: Ints
+    grid: Ints
+    endspan: int
+
+
+class _Piece:
+    """The candidates of one parent with some of the predictors."""
+
+    def __init__(self, predictors: Predictors, parent: _Parent, columns: Ints) -> None:
+        self.predictors, self.parent, self.columns = predictors, parent, columns
+        listed = predictors.starts[columns + 1] - predictors.starts[columns]
+        self.n_rows = int(np.minimum(listed, len(parent.support)).sum())
+        hinged = np.count_nonzero(np.isnan(predictors.anchors[columns]))
+        self.n_stops = int(3 * len(columns) + hinged * len(parent.grid))
+        self.nbytes = 4 * self.n_rows + 44 * self.n_stops
+        self.kept = True
+        self.arrays: tuple[Ints, Ints, Ints, Floats] | None = None
+        self.seen = 0
+
+    def _lay_out(self) -> tuple[Ints, Ints, Ints, Floats]:
+        data, parent = self.predictors, self.parent
+        layout = np.empty((len(self.columns), 4), np.int64)
+        layout[:, kernels.PREDICTOR] = self.columns
+        rows, ends = np.empty(self.n_rows + 1, np.uint32), np.empty(self.n_stops, np.int64)
+        table = np.empty((5, self.n_stops))
+        kernels.place_knots(
+            *(data.x, data.order, data.starts, data.anchors),
+            *(parent.values, parent.inside, parent.grid, parent.endspan),
+            *(layout, rows, ends, table[kernels.KNOT]),
+        )
+        return layout, rows, ends, table
+
+    def best(self, model: Projection) -> Candidate:
+        """Bring the table up to date with `model`, and return its best candidate."""
+        parent, fresh = self.parent, self.arrays is None
+        arrays = self.arrays or self._lay_out()
+        fixed = self.predictors.x, parent.support, parent.values, *arrays
+        work = np.empty((len(parent.values), 2)), np.empty((3, self.n_stops))
+        size, effects = len(model.effects), model.effects
+        if fresh:
+            # The residuals stand for the response, so the columns so far have no effect on it.
+            kernels.update_table(*fixed, model.residuals, parent.values, 0.0, 0.0, True, *work)
+            self.seen, effects = 0, np.zeros(size)
+        for k in range(self.seen, size, 2):
+            # A spare row of zeros follows the model's columns, to make up an odd number.
+            pair = model.columns[k], model.columns[k + 1]
+            second = effects[k + 1] if k + 1 < size else 0.0
+            kernels.update_table(*fixed, *pair, effects[k], second, False, *work)
+        self.seen, self.arrays = size, arrays if self.kept else None
+        gain, column, knot = kernels.best_candidate(arrays[0], arrays[3])
+        return Candidate(gain, parent.term, column, knot)
+
+
+class Search:
+    """All candidates. A `minspan` or `endspan` of 0 asks for Friedman's."""
+
+    def __init__(self, predictors: Predictors, minspan: int, endspan: int) -> None:
+        self.predictors, self.minspan = predictors, minspan
+        self.endspan = endspan or default_endspan(max(len(predictors.ranking), 1))
+        self.pieces: list[_Piece] = []
+        self.nbytes = 0
+
+    def add_parent(self, term: Term, values: Floats) -> None:
+        """Let `term`, whose weighted values are given, be multiplied by the columns it lacks."""
+        columns = self.predictors.ranking
+        p = len(columns)
+        for hinge in term:
+            columns = columns[columns != hinge.column]
+        if not len(columns):
+            return
+        inside = values != 0
+        support = np.flatnonzero(inside).astype(np.uint32)
+        rows = len(support)
+        # As in earth, an interaction needs twice the rows at its ends: few rows support it.
+        endspan = 2 * self.endspan if term else max(min(self.endspan, (rows - 1) // 2), 1)
+        grid = knot_ranks(rows, self.minspan or default_minspan(rows, p), endspan)
+        parent = _Parent(term, values / abs(values).max(), inside, support, grid, endspan)
+        for part in blocks(len(columns), max(_PIECE_ROWS // rows, _LEAST_PREDICTORS)):
+            piece = _Piece(self.predictors, parent, columns[part])
+            piece.kept = self.nbytes + piece.nbytes <= KEPT_BYTES
+            self.nbytes += piece.nbytes * piece.kept
+            self.pieces.append(piece)
+        self.pieces.sort(key=lambda piece: len(piece.parent.term))
+
+    def best(self, model: Projection) -> Candidate:
+        """The candidate of greatest gain. A tie goes to the lower degree, then the older parent."""
+        batches: list[list[_Piece]] = [[]]
+        load = 0
+        for piece in self.pieces:
+            if load >= _PIECE_ROWS // 2:
+                batches.append([])
+                load = 0
+            batches[-1].append(piece)
+            load += piece.n_rows
+        best = Candidate(0.0, (), -1, math.nan)
+        for found in map_threads(lambda batch: [piece.best(model) for piece in batch], batches):
+            for candidate in found:
+                if candidate.gain > best.gain * (1 + kernels.TIE):
+                    best = candidate
+        return best
