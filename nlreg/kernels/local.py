@@ -1,0 +1,349 @@
+"""Local polynomial fits with tricube weights (Cleveland and Devlin 1988, JASA 83:596).
+
+The fit at a point t is Σ eⱼ · totalⱼ over the distinct rows j. Its equivalent kernel is
+eⱼ = Kⱼ · φ(xⱼ)′M⁻¹φ(t), where K is the tricube, φ lists the monomials and M = Σ Kⱼ massⱼ φⱼφⱼ′.
+
+Both `curve_fits` and `surface_fits` read `sums`, whose rows are mass, total and two variances, and
+write into `out`, whose columns are the fit, φ(t)′M⁻¹φ(t), and Σ eⱼ² times each variance. They write
+e itself into `operator`, unless that has no rows.
+"""
+
+import numpy as np
+
+from nlreg.kernels.jit import kernel
+from nlreg.records import Floats, Ints
+
+# Rows of a surface are held in runs of this many, each with its bounding box.
+RUN = 128
+# A row this near the edge of a neighbourhood, relative to the radius, is on it. Otherwise rounding
+# would decide whether tied rows are inside, and the fit would depend on the units.
+EDGE = 1e-7
+# A monomial is left out if the earlier ones explain all but this share of its sum of squares.
+ALIASED = 1e-10
+
+
+@kernel
+def _solve(gram: Floats, vector: Floats) -> float:
+    """Replace `vector` v by gram⁻¹v, without aliased terms, and return v′gram⁻¹v.
+
+    Low degrees come first, so two distinct x give a line and one gives a mean. The lower triangle
+    of `gram` is overwritten by its Cholesky factor, with reciprocals on the diagonal.
+    """
+    size, form = len(vector), 0.0
+    for i in range(size):
+        pivot, value = gram[i, i], vector[i]
+        for j in range(i):
+            entry = gram[i, j]
+            for k in range(j):
+                entry -= gram[i, k] * gram[j, k]
+            gram[i, j] = entry = entry * gram[j, j]
+            pivot -= entry * entry
+            value -= entry * vector[j]
+        gram[i, i] = 1 / np.sqrt(pivot) if pivot > ALIASED * abs(gram[i, i]) else 0.0
+        vector[i] = value * gram[i, i]
+        form += vector[i] ** 2
+    for i in range(size - 1, -1, -1):
+        vector[i] *= gram[i, i]
+        for j in range(i):
+            vector[j] -= gram[i, j] * vector[i]
+    return form
+
+
+@kernel(reorder=True)
+def _tricube(u: float) -> float:
+    v = 1 - abs(u) * u * u
+    return v * v * v
+
+
+@kernel
+def _off_centre(mass: float, first: float, second: float) -> bool:
+    """Whether moments were taken so far from their mean that they have lost digits."""
+    return first * first > 0.96 * mass * second
+
+
+@kernel(reorder=True)
+def _curve_moments(
+    x: Floats, mass: Floats, t: float, decay: float, centre: float
+) -> tuple[float, float, float, float, float]:
+    m0 = m1 = m2 = m3 = m4 = 0.0
+    for j in range(len(x)):
+        weight, u = mass[j] * _tricube((x[j] - t) * decay), x[j] - centre
+        square = weight * u * u
+        m0 += weight
+        m1 += weight * u
+        m2 += square
+        m3 += square * u
+        m4 += square * u * u
+    return m0, m1, m2, m3, m4
+
+
+@kernel(reorder=True)
+def curve_fits(
+    x: Floats, sums: Floats, at: Floats, radii: Floats, degree: int, out: Floats, operator: Floats
+) -> None:
+    """Fits in one predictor, whose distinct values `x` ascend."""
+    gram, a = np.empty((3, 3)), np.zeros(3)
+    for i in range(len(at)):
+        t, radius = at[i], radii[i]
+        centre = min(max(t, x[0]), x[-1])
+        reach, decay = (radius * (1 - EDGE), 1 / radius) if radius else (0.0, 0.0)
+        for _ in range(3):
+            start = _count_below(x, t - reach)
+            stop = _count_below(x, np.nextafter(t + reach, np.inf))
+            near = x[start:stop]
+            moments = _curve_moments(near, sums[0, start:stop], t, decay, centre)
+            used = centre
+            if moments[0] == 0 and decay:  # every neighbour is on the edge: weigh them alike
+                reach, decay = radius * (1 + EDGE), 0.0
+            elif _off_centre(moments[0], moments[1], moments[2]):
+                centre += moments[1] / moments[0]
+            else:
+                break
+        for j in range(degree + 1):
+            a[j] = a[j - 1] * (t - used) if j else 1.0
+            for k in range(j + 1):
+                gram[j, k] = moments[j + k]
+        out[i, 1] = _solve(gram, a[: degree + 1])
+
+        a0, a1, a2 = a[0], a[1], a[2]
+        total, first, second = sums[1, start:stop], sums[2, start:stop], sums[3, start:stop]
+        fit = first_sum = second_sum = 0.0
+        for j in range(len(near)):
+            u = near[j] - used
+            e = _tricube((near[j] - t) * decay) * (a0 + u * (a1 + u * a2))
+            fit += e * total[j]
+            first_sum += e * e * first[j]
+            second_sum += e * e * second[j]
+        out[i, 0], out[i, 2], out[i, 3] = fit, first_sum, second_sum
+        if len(operator):
+            row = operator[i, start:stop]
+            for j in range(len(near)):
+                u = near[j] - used
+                row[j] = _tricube((near[j] - t) * decay) * (a0 + u * (a1 + u * a2))
+
+
+@kernel
+def _count_below(ascending: Floats, value: float) -> int:
+    low, high = 0, len(ascending)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if ascending[middle] < value else (low, middle)
+    return low
+
+
+@kernel
+def _select(values: Floats, counts: Floats, size: int, rank: float) -> float:
+    """The value of this rank among the first `size`, each repeated `counts` times.
+
+    Each round keeps one bin of a histogram, in place.
+    """
+    histogram = np.empty(257)
+    while True:
+        low = high = values[0]
+        for j in range(size):
+            low, high = min(low, values[j]), max(high, values[j])
+        scale = min(size, 256) / (high - low)
+        if not scale < np.inf:
+            return high
+        histogram[:] = 0
+        for j in range(size):
+            histogram[np.uint64((values[j] - low) * scale)] += counts[j]
+        chosen = 0
+        while histogram[chosen] < rank:
+            rank -= histogram[chosen]
+            chosen += 1
+        kept = 0
+        for j in range(size):
+            if int((values[j] - low) * scale) == chosen:
+                values[kept], counts[kept] = values[j], counts[j]
+                kept += 1
+        size = kept
+
+
+@kernel(reorder=True)
+def _box_distances(boxes: Floats, t: Floats, nearest: Floats, farthest: Floats) -> None:
+    """The least and greatest squared distance from t to each run's box."""
+    nearest[:] = 0
+    farthest[:] = 0
+    for k in range(boxes.shape[1]):
+        for run in range(len(nearest)):
+            below, above = boxes[0, k, run] - t[k], t[k] - boxes[1, k, run]
+            nearest[run] += max(below, above, 0.0) ** 2
+            farthest[run] += min(below, above) ** 2
+
+
+@kernel(reorder=True)
+def _distances(x: Floats, run: int, t: Floats, dimensions: int, out: Floats) -> None:
+    """The squared distances from t to the rows of a run."""
+    for j in range(RUN):
+        out[j] = 0.0
+    for k in range(dimensions):
+        origin = t[k]
+        for j in range(RUN):
+            out[j] += (x[run, k, j] - origin) ** 2
+
+
+@kernel
+def surface_radii(x: Floats, counts: Floats, boxes: Floats, at: Floats, rank: int) -> Floats:
+    """The distance from each point to its neighbour of this rank.
+
+    `x` is runs × predictors × RUN, and `counts` is runs × RUN. `boxes` is (low, high) × predictors ×
+    runs, and lists only the leading predictors, those that count in a distance.
+    """
+    runs = len(x)
+    radii, sizes = np.empty(len(at)), np.zeros(runs)
+    nearest, farthest = np.empty(runs), np.empty(runs)
+    values, repeats = np.empty(runs * RUN), np.empty(runs * RUN)
+    for run in range(runs):
+        for j in range(RUN):
+            sizes[run] += counts[run, j]
+    for i in range(len(at)):
+        # The boxes bracket the radius, so only the runs that straddle the bracket are searched.
+        _box_distances(boxes, at[i], nearest, farthest)
+        for run in range(runs):
+            values[run], repeats[run] = nearest[run], sizes[run]
+        low = _select(values, repeats, runs, float(rank))
+        for run in range(runs):
+            values[run], repeats[run] = farthest[run], sizes[run]
+        high = _select(values, repeats, runs, float(rank))
+        size, left = np.int64(0), float(rank)
+        for run in range(runs):
+            if farthest[run] < low:
+                left -= sizes[run]
+            elif nearest[run] <= high:
+                _distances(x, run, at[i], boxes.shape[1], values[size:])
+                tail = repeats[size:]
+                for j in range(RUN):
+                    tail[j] = counts[run, j]
+                size += RUN
+        radii[i] = np.sqrt(_select(values, repeats, size, left))
+    return radii
+
+
+@kernel(reorder=True)
+def _monomials(x: Floats, run: int, centre: Floats, factors: Ints, out: Floats) -> None:
+    """Rows 1 onward of `out`: the centred predictors, then the products that `factors` lists."""
+    for k in range(len(centre)):
+        origin = centre[k]
+        for j in range(RUN):
+            out[k + 1, j] = x[run, k, j] - origin
+    for k in range(len(centre) + 1, len(factors)):
+        product, first, second = out[k], out[factors[k, 0]], out[factors[k, 1]]
+        for j in range(RUN):
+            product[j] = first[j] * second[j]
+
+
+@kernel(reorder=True)
+def surface_fits(
+    x: Floats,
+    boxes: Floats,
+    sums: Floats,
+    at: Floats,
+    radii: Floats,
+    factors: Ints,
+    twins: Ints,
+    out: Floats,
+    operator: Floats,
+) -> None:
+    """Fits in several predictors. `x` and `boxes` are as in `surface_radii`; `sums` is in runs too.
+
+    Monomial k is the product of entries `factors[k]` of (1, x₁, x₂, ...). Many entries of M
+    are the same moment, and `twins` gives the flat position of the one that is computed.
+    """
+    runs, d, size = len(x), x.shape[1], len(factors)
+    nearest, farthest = np.empty(runs), np.empty(runs)
+    tricubes, e = np.empty((runs, RUN)), np.empty(RUN)
+    monomials = np.ones((max(size, d + 1), RUN))
+    gram, a = np.empty((size, size)), np.empty(size)
+    centre, used, offset = np.empty(d), np.empty(d), np.ones(d + 1)
+    for i in range(len(at)):
+        t, radius = at[i], radii[i]
+        _box_distances(boxes, t, nearest, farthest)
+        reach, decay = ((radius * (1 - EDGE)) ** 2, 1 / radius) if radius else (0.0, 0.0)
+        for k in range(d):
+            centre[k] = t[k]
+        for _ in range(4):
+            gram[:] = 0
+            for run in range(runs):
+                if nearest[run] > reach:
+                    continue
+                _distances(x, run, t, boxes.shape[1], e)
+                for j in range(RUN):
+                    weight = _tricube(np.sqrt(e[j]) * decay)
+                    tricubes[run, j] = weight if e[j] <= reach else 0.0
+                _monomials(x, run, centre, factors, monomials)
+                for k in range(size):
+                    for j in range(RUN):
+                        e[j] = tricubes[run, j] * sums[0, run, j] * monomials[k, j]
+                    for m in range(k + 1):
+                        if twins[k, m] == k * size + m:
+                            moment = 0.0
+                            for j in range(RUN):
+                                moment += e[j] * monomials[m, j]
+                            gram[k, m] += moment
+            again = gram[0, 0] == 0 and decay > 0
+            if again:  # every neighbour is on the edge: weigh them alike
+                reach, decay = (radius * (1 + EDGE)) ** 2, 0.0
+            for k in range(d):
+                used[k] = centre[k]
+                if size > 1 and _off_centre(gram[0, 0], gram[k + 1, 0], gram[k + 1, k + 1]):
+                    centre[k] += gram[k + 1, 0] / gram[0, 0]
+                    again = True
+            if not again:
+                break
+        for k in range(d):
+            offset[k + 1] = t[k] - used[k]
+        for k in range(size):
+            a[k] = offset[factors[k, 0]] * offset[factors[k, 1]]
+            for m in range(k + 1):
+                gram[k, m] = gram[twins[k, m] // size, twins[k, m] % size]
+        out[i, 1] = _solve(gram, a)
+
+        fit = first_sum = second_sum = 0.0
+        for run in range(runs):
+            if nearest[run] > reach:
+                continue
+            _monomials(x, run, used, factors, monomials)
+            for j in range(RUN):
+                e[j] = 0.0
+            for k in range(size):
+                coefficient = a[k]
+                for j in range(RUN):
+                    e[j] += coefficient * monomials[k, j]
+            for j in range(RUN):
+                e[j] = value = e[j] * tricubes[run, j]
+                fit += value * sums[1, run, j]
+                first_sum += value * value * sums[2, run, j]
+                second_sum += value * value * sums[3, run, j]
+            if len(operator):
+                row = operator[i, run * RUN :]
+                for j in range(RUN):
+                    row[j] = e[j]
+        out[i, 0], out[i, 2], out[i, 3] = fit, first_sum, second_sum
+
+
+@kernel(reorder=True)
+def interval_moments(
+    interval: Ints,
+    position: Floats,
+    weights: Floats,
+    indptr: Ints,
+    indices: Ints,
+    data: Floats,
+    totals: Floats,
+) -> None:
+    """Sum the weighted rows of a CSR matrix by interval, times powers 0 to 4 of `position`.
+
+    `totals` is intervals × (columns + 1) × 5, and its last column gathers the weights alone.
+    """
+    last = totals.shape[1] - 1
+    for i in range(len(weights)):
+        cell, w = np.uint64(interval[i]), weights[i]
+        t = position[i]
+        dealt = (w, w * t, w * t * t, w * t * t * t, w * t * t * t * t)
+        for k in range(5):
+            totals[cell, last, k] += dealt[k]
+        for entry in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            column, value = np.uint64(indices[entry]), data[entry]
+            for k in range(5):
+                totals[cell, column, k] += dealt[k] * value

@@ -1,0 +1,281 @@
+"""Local regression at given points: the one smoother behind `loess()` and `lo()`.
+
+Cleveland and Devlin (1988, JASA 83:596). Tied rows are merged first, so cost follows the number of
+distinct rows, and results do not depend on the order in which the rows came.
+"""
+
+import math
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+
+from nlreg.kernels.local import (
+    EDGE,
+    RUN,
+    curve_fits,
+    interval_moments,
+    surface_fits,
+    surface_radii,
+)
+from nlreg.kernels.threads import blocks, map_threads
+from nlreg.records import Floats, Ints
+
+# Pairs of a point and a row in one call of a kernel, and entries of the operator held at once.
+_PAIRS = 1 << 21
+_ENTRIES = 1 << 21
+
+
+def predictor_scales(x: Floats) -> Floats:
+    """R's divisors: each column's standard deviation without its lowest and highest tenth.
+
+    Where that leaves a single value the whole column is used, and a constant column gets 1.
+    """
+    trim, scales = math.ceil(0.1 * len(x)), np.ones(x.shape[1])
+    for k, column in enumerate(x.T):
+        values = np.sort(column)
+        for kept in (values[trim:-trim], values):
+            if len(kept) and kept[0] < kept[-1]:
+                width = kept[-1] - kept[0]
+                scales[k] = width * np.std((kept - kept[0]) / width, ddof=1)
+                break
+    return scales
+
+
+def neighbour_count(n: int, span: float) -> int:
+    """floor(n · span), safe from rounding (100 · 0.29 is below 29), and within 1 to n."""
+    return min(max(math.floor(n * span + 1e-5), 1), n)
+
+
+def _distinct_rows(x: Floats) -> tuple[Floats, Ints]:
+    """The distinct rows in ascending order, and the position of each row among them."""
+    order = np.argsort(x[:, 0]) if x.shape[1] == 1 else np.lexsort(x.T[::-1])
+    ascending = x.take(order, axis=0)
+    new = np.ones(len(x), bool)
+    new[1:] = (ascending[1:] != ascending[:-1]).any(axis=1)
+    group = np.empty(len(x), np.intp)
+    group[order] = np.cumsum(new) - 1
+    return ascending.compress(new, axis=0), group
+
+
+class Curve:
+    """Distinct values of one predictor, ascending, each standing for `counts` rows."""
+
+    def __init__(self, x: Floats, counts: Floats) -> None:
+        self.x, self.counts, self.n = x, counts, int(counts.sum())
+        self._every_row = np.repeat(x[:, 0], counts.astype(np.intp))
+
+    def radii(self, at: Floats, span: float) -> Floats:
+        """The radius of each point's neighbourhood. Past a span of 1 it grows as √span, as in R."""
+        count, t = neighbour_count(self.n, span), at[:, 0]
+        # The neighbours are consecutive rows: the run whose middle is nearest, on either side.
+        first, last = self._every_row[: self.n - count + 1], self._every_row[count - 1 :]
+        above = np.searchsorted(first + last, 2 * t)
+        radii = [
+            np.maximum(t - first.take(start, mode="clip"), last.take(start, mode="clip") - t)
+            for start in (above - 1, above)
+        ]
+        return np.minimum(*radii) * math.sqrt(max(span, 1))
+
+    def fits(self, sums: Floats, at: Floats, radii: Floats, degree: int) -> Floats:
+        """For each point: the fit, its leverage for unit mass, and the two sums of variances.
+
+        The rows of `sums` are the mass, the total and two variances of each distinct row.
+        """
+        out, none = np.empty((len(at), 4)), np.empty((0, 0))
+
+        def run(block: slice) -> None:
+            curve_fits(self.x[:, 0], sums, at[block, 0], radii[block], degree, out[block], none)
+
+        map_threads(run, blocks(len(at), max(_PAIRS // len(self.x), 16)))
+        return out
+
+    def operator(self, mass: Floats, at: Floats, radii: Floats, degree: int) -> Floats:
+        """The matrix that takes the weighted totals of the distinct rows to the fits."""
+        sums, matrix = np.zeros((4, len(mass))), np.zeros((len(at), len(mass)))
+        sums[0] = mass
+        curve_fits(self.x[:, 0], sums, at[:, 0], radii, degree, np.empty((len(at), 4)), matrix)
+        return matrix
+
+
+class Surface:
+    """Distinct rows of several predictors, near ones together, with the methods of `Curve`.
+
+    Only the first `metric` predictors count in a distance; the fit is a polynomial in the others.
+    """
+
+    def __init__(self, x: Floats, counts: Floats, metric: int) -> None:
+        self.x, self.counts, self.n, self.metric = x, counts, int(counts.sum()), metric
+        padded = np.pad(x, ((0, -len(x) % RUN), (0, 0)), mode="edge")
+        self._runs = padded.reshape(-1, RUN, x.shape[1]).transpose(0, 2, 1).copy()
+        measured = self._runs[:, :metric]
+        self._boxes = np.array([measured.min(axis=2).T, measured.max(axis=2).T], order="C")
+        self._counts = self._in_runs(counts[None])[0]
+
+    def _in_runs(self, sums: Floats) -> Floats:
+        padded = np.zeros((len(sums), len(self._runs) * RUN))
+        padded[:, : len(self.x)] = sums
+        return padded.reshape(len(sums), -1, RUN)
+
+    def _blocks(self, at: Floats) -> list[slice]:
+        return blocks(len(at), max(_PAIRS // 8 // len(self.x), 8))
+
+    def _monomials(self, degree: int) -> tuple[Ints, Ints]:
+        """Each monomial's two factors and, for each product of two, the first that equals it."""
+        pairs = combinations_with_replacement(range(self.x.shape[1] + 1), 2)
+        factors = np.array([pair for pair in pairs if np.count_nonzero(pair) <= degree])
+        codes = (5**factors).sum(axis=1)  # a base-5 digit holds the power of each factor
+        products = np.tril(codes[:, None] + codes).ravel()
+        _, first, inverse = np.unique(products, return_index=True, return_inverse=True)
+        return factors, first[inverse].reshape(len(factors), -1)
+
+    def radii(self, at: Floats, span: float) -> Floats:
+        count = neighbour_count(self.n, span)
+
+        def run(block: slice) -> Floats:
+            return surface_radii(self._runs, self._counts, self._boxes, at[block], count)
+
+        return np.concatenate(map_threads(run, self._blocks(at))) * math.sqrt(max(span, 1))
+
+    def fits(self, sums: Floats, at: Floats, radii: Floats, degree: int) -> Floats:
+        out, none = np.empty((len(at), 4)), np.empty((0, 0))
+        rows, monomials = (self._runs, self._boxes, self._in_runs(sums)), self._monomials(degree)
+
+        def run(block: slice) -> None:
+            surface_fits(*rows, at[block], radii[block], *monomials, out[block], none)
+
+        map_threads(run, self._blocks(at))
+        return out
+
+    def operator(self, mass: Floats, at: Floats, radii: Floats, degree: int) -> Floats:
+        sums = np.zeros((4, *self._counts.shape))
+        sums[0].reshape(-1)[: len(mass)] = mass
+        out, matrix = np.empty((len(at), 4)), np.zeros((len(at), sums[0].size))
+        surface_fits(
+            self._runs, self._boxes, sums, at, radii, *self._monomials(degree), out, matrix
+        )
+        return matrix[:, : len(mass)]
+
+
+Rows = Curve | Surface
+
+
+def _near_ones_together(x: Floats) -> Ints:
+    """The order of a k-d tree whose leaves are runs: halves, by the widest predictor."""
+    order, columns, pending = np.arange(len(x)), x.T.copy(), [(0, len(x))]
+    while pending:
+        start, stop = pending.pop()
+        if stop - start > RUN:
+            part, half = columns[:, start:stop], math.ceil((stop - start) / (2 * RUN)) * RUN
+            # Rounded, so that a change of units cannot tip the choice between equal widths.
+            widest = np.ptp(part, axis=1).astype(np.float32).argmax()
+            moved = np.argpartition(part[widest], half)
+            part[:], order[start:stop] = part.take(moved, axis=1), order[start:stop][moved]
+            pending += [(start, start + half), (start + half, stop)]
+    return order
+
+
+def merge_rows(x: Floats, metric: int | None = None) -> tuple[Rows, Ints]:
+    """The distinct rows of `x`, arranged for search, and the position of each row among them."""
+    distinct, group = _distinct_rows(x)
+    counts = np.bincount(group).astype(float)
+    if x.shape[1] == 1:
+        return Curve(distinct, counts), group
+    metric = metric or x.shape[1]
+    order = _near_ones_together(distinct[:, :metric])
+    position = np.empty_like(order)
+    position[order] = np.arange(len(order))
+    return Surface(distinct[order], counts[order], metric), position[group]
+
+
+class _Condensed:
+    """Many values of one predictor, replaced by five nodes in each of some short intervals.
+
+    No interval holds a point of `at` or the edge of its neighbourhood, so in each the equivalent
+    kernel is one polynomial, which its values at the nodes give to about seven digits. A row's
+    weight is shared among the nodes by Lagrange's interpolation formula.
+    """
+
+    _NODES = -np.cos(np.linspace(0, np.pi, 5))
+    _LAGRANGE = np.linalg.inv(np.vander(_NODES, increasing=True))
+
+    def __init__(self, rows: Curve, group: Ints, at: Floats, radii: Floats) -> None:
+        x, t, radius = rows.x[:, 0], at[:, :1], radii[:, None]
+        step = 2 ** np.floor(np.log2(radius / 12))  # powers of two, so that points share their cuts
+        grid = (np.round(t / step) + np.arange(-24, 25)) * step
+        cuts = np.concatenate([grid, t + radius * [-1, 0, 1]], axis=None)
+        evenly = np.linspace(0, len(x), 65).astype(np.intp)
+        starts = np.union1d(np.searchsorted(x, cuts), evenly)
+        low, high = x[starts[:-1]], x[starts[1:] - 1]
+        middle, half = (low + high) / 2, (high - low) / 2
+        nodes = np.sort(middle[:, None] + half[:, None] * self._NODES, axis=None)[:, None]
+        self.nodes = Curve(nodes, np.ones(len(nodes)))
+        interval = np.repeat(np.arange(len(low), dtype=np.int32), np.diff(starts))
+        position = (x - middle[interval]) / np.where(half > 0, half, 1)[interval]
+        self._interval, self._position = interval[group], position[group]
+
+    @staticmethod
+    def suits(rows: Curve, at: Floats, radii: Floats) -> bool:
+        """Whether it saves work, and no neighbourhood has so few values that each one matters."""
+        reach = radii[:, None] * (1 - EDGE) * [-0.9, 0.9]
+        inside = np.diff(np.searchsorted(rows.x[:, 0], at + reach))
+        return len(rows.x) > max(10_000, 40 * len(at)) and inside.min() >= 100
+
+    def sums(self, weights: Floats, responses: Any) -> tuple[Floats, Floats]:
+        """The mass of each node, and its totals of the responses."""
+        width = responses.shape[1] + 1
+        indptr = responses.indptr.astype(responses.indices.dtype, copy=False)
+
+        def run(block: slice) -> Floats:
+            totals = np.zeros((len(self.nodes.x) // 5, width, 5))
+            rows = self._interval[block], self._position[block], weights[block]
+            interval_moments(
+                *rows, indptr[block.start :], responses.indices, responses.data, totals
+            )
+            return totals
+
+        moments = np.sum(map_threads(run, blocks(len(weights), len(weights) // 4 + 1)), axis=0)
+        totals = (moments @ self._LAGRANGE).transpose(0, 2, 1).reshape(-1, width)
+        return totals[:, -1], totals[:, :-1]
+
+
+class LocalFits:
+    """Local fits at the points `at`, for rows `x` whose weights and responses may change.
+
+    `x` is n × d and `at` is m × d, both already divided by `predictor_scales`. The span counts
+    rows, whatever their weights, so the neighbourhoods are found once.
+    """
+
+    def __init__(self, x: Floats, at: Floats, span: float, degree: int) -> None:
+        self._rows, self._group = merge_rows(np.asarray(x, float))
+        self._at, self._degree = np.array(at, float, order="C"), int(degree)
+        self._radii = self._rows.radii(self._at, span)
+        self._condensed = None
+        if isinstance(self._rows, Curve) and _Condensed.suits(self._rows, self._at, self._radii):
+            self._condensed = _Condensed(self._rows, self._group, self._at, self._radii)
+
+    def __call__(self, weights: Floats, responses: Any) -> Floats:
+        """The m × v fits of the columns of `responses`, a sparse n × v matrix in CSR form."""
+        from scipy.sparse import csc_array
+
+        if self._condensed:
+            rows: Rows = self._condensed.nodes
+            mass, totals = self._condensed.sums(weights, responses)
+        else:
+            rows, n = self._rows, len(weights)
+            mass = np.bincount(self._group, weights)
+            gather = csc_array((weights, self._group, np.arange(n + 1)), (len(mass), n))
+            totals = gather.tocsr() @ responses
+
+        def run(block: slice) -> Floats:
+            return rows.operator(mass, self._at[block], self._radii[block], self._degree) @ totals
+
+        size = np.clip(_ENTRIES // len(mass), 4, 64)
+        return np.vstack(map_threads(run, blocks(len(self._at), int(size))))
+
+
+def local_fits(
+    x: Floats, weights: Floats, responses: Any, at: Floats, span: float, degree: int
+) -> Floats:
+    """The loess fit of every column of `responses` at every row of `at`: `LocalFits`, used once."""
+    return LocalFits(x, at, span, degree)(weights, responses)
