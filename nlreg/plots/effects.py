@@ -1,0 +1,263 @@
+"""Effect plots: curves with bands, levels with intervals, and surfaces as contours."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import dates
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.colors import CenteredNorm
+from matplotlib.figure import Figure
+
+from nlreg.inference.effects import Panel
+from nlreg.plots import canvas
+from nlreg.plots.canvas import GREY, literal
+from nlreg.records import Bools, Floats
+from nlreg.report.wrapping import width
+
+# Past these counts, names could not be read, and levels or curves are drawn without them.
+_NAMED_LEVELS, _NAMED_CURVES = 30, 12
+_LEVEL_COLUMNS, _LABEL_COLUMNS = 24, 28
+# An interval this many times wider than the typical one says only that the data are silent.
+_UNDETERMINED = 25
+
+
+def plot_effects(panels: Sequence[Panel], *, rug: bool = True, ax: Any = None) -> Figure:
+    """Draw the panels on one scale, so that the sizes of the effects can be compared."""
+    base = canvas.SINGLE if len(panels) == 1 else canvas.PANEL
+    figure, axes = canvas.new_figure(len(panels), [_size(panel, base) for panel in panels], ax)
+    limits = _limits([panel for panel in panels if panel.y is None])
+    for panel, each in zip(panels, axes, strict=True):
+        if panel.y is not None:
+            _surface(each, panel, rug)
+        elif _has_levels(panel):
+            _levels(each, panel, limits, base[0])
+        else:
+            _curves(each, panel, limits, rug)
+    return figure
+
+
+def _has_levels(panel: Panel) -> bool:
+    x = panel.frame[panel.x]
+    return x.dtype.kind not in "fiuM" or x.nunique() <= 2
+
+
+def _level_names(panel: Panel) -> list[str]:
+    levels = panel.frame[panel.x].unique()
+    return [f"{level:.10g}" if isinstance(level, float) else str(level) for level in levels]
+
+
+def _columns_upright(names: list[str], inches: float) -> int | None:
+    """The letters that each name has along the bottom; None if they read better down the side."""
+    columns = int((inches - 0.8) / len(names) / canvas.CHARACTER) - 2
+    if all(width(name) <= columns for name in names):
+        return columns
+    fits = all(width(word) <= columns for name in names for word in name.split(" "))
+    return columns if fits and all(width(name) <= 1.6 * columns for name in names) else None
+
+
+def _size(panel: Panel, base: tuple[float, float]) -> tuple[float, float]:
+    across, down = base
+    if panel.y is not None:
+        return across + 0.7, down
+    if _has_levels(panel):
+        names = _level_names(panel)
+        if len(names) <= _NAMED_LEVELS and _columns_upright(names, across) is None:
+            wide, tall = canvas.rows_size(names, _LEVEL_COLUMNS)
+            across, down = across + max(wide - 0.3, 0), max(down, tall + 0.7)
+    if panel.by is not None and (count := panel.frame[panel.by].nunique()) <= _NAMED_CURVES:
+        down += canvas.LINE * (1 + 0.7 * count)
+    return across, down
+
+
+def _band(frame: pd.DataFrame) -> tuple[Floats, Floats, Floats]:
+    fit = frame["fit"].to_numpy(float)
+    lower, upper = (frame.get(end, frame["fit"]).to_numpy(float) for end in ("lower", "upper"))
+    return fit, lower, upper
+
+
+def _limits(panels: list[Panel]) -> tuple[float, float]:
+    """The range of the effects, their bands and the points, less what the data leave open.
+
+    Under separation one level's interval is thousands wide, and would flatten all the rest.
+    """
+    if not panels:
+        return 0, 1
+    bands = [_band(panel.frame) for panel in panels]
+    fit, lower, upper = (np.concatenate(parts) for parts in zip(*bands, strict=True))
+    known: Bools = np.isfinite(fit) & np.isfinite(lower) & np.isfinite(upper)
+    spans = upper[known] - lower[known]
+    if (spans > 0).any():
+        typical = np.median(spans[spans > 0])
+        spread = np.ptp(fit[known][spans <= typical])
+        known[known] = spans <= max(_UNDETERMINED * typical, 4 * spread)
+    points = [panel.rows[panel.point].to_numpy(float) for panel in panels if panel.point]
+    values = np.concatenate(
+        [lower[known], upper[known], *points] if known.any() else [fit, *points]
+    )
+    values = values[np.isfinite(values)]
+    low, high = (values.min(), values.max()) if len(values) else (0.0, 0.0)
+    flat = high - low <= 1e-12 * abs(high)
+    margin = 0.05 * ((abs(high) or 1) if flat else high - low)
+    # The rug needs a little room of its own.
+    return low - 1.6 * margin, high + margin
+
+
+def _groups(panel: Panel) -> Iterator[tuple[object, pd.DataFrame, pd.DataFrame]]:
+    """Each level of `by`, with its part of the frame and of the rows."""
+    if panel.by is None:
+        yield None, panel.frame, panel.rows
+        return
+    rows = panel.rows
+    parts = dict(iter(rows.groupby(panel.by, observed=True))) if panel.by in rows else {}
+    for at, (level, frame) in enumerate(panel.frame.groupby(panel.by, observed=True, sort=False)):
+        shared = panel.by not in rows and at == 0
+        yield level, frame, rows if shared else parts.get(level, rows[:0])
+
+
+def _numbers(values: pd.Series) -> Floats:
+    if values.dtype.kind == "M":
+        return dates.date2num(values.dt.tz_localize(None).to_numpy())
+    return values.to_numpy(float)
+
+
+def _label_axis(axis: Axis, values: pd.Series) -> None:
+    axis.set_label_text(literal(values.name, _LABEL_COLUMNS))
+    if values.dtype.kind == "M":
+        locator = dates.AutoDateLocator(minticks=3, maxticks=6)
+        axis.set_major_locator(locator)
+        axis.set_major_formatter(dates.ConciseDateFormatter(locator))
+
+
+def _zero_line(ax: Axes, panel: Panel, upright: bool = True) -> None:
+    """Mark "no effect" behind a centred term. A curve through the data has no such line."""
+    if "se" in panel.frame and panel.frame["fit"].min() <= 0 <= panel.frame["fit"].max():
+        (ax.axhline if upright else ax.axvline)(0, color=GREY, lw=0.6, linestyle=":", zorder=0)
+
+
+def _legend(ax: Axes, panel: Panel, handles: dict[object, Artist]) -> None:
+    if panel.by is None:
+        return
+    if len(handles) > _NAMED_CURVES:
+        title = f"{len(handles)} levels of {panel.by}"
+        ax.set_title(literal(title, 40), loc="left", fontsize="small")
+    else:
+        names = [f"{level:.10g}" if isinstance(level, float) else level for level in handles]
+        canvas.legend_above(ax, list(handles.values()), names, panel.by)
+
+
+def _curves(ax: Axes, panel: Panel, limits: tuple[float, float], rug: bool) -> None:
+    groups = list(_groups(panel))
+    named = len(groups) <= _NAMED_CURVES
+    handles: dict[object, Artist] = {}
+    for position, (level, frame, rows) in enumerate(groups):
+        style = canvas.series(position * named) | {"marker": "none"}
+        x, seen = _numbers(frame[panel.x]), _numbers(rows[panel.x])
+        fit, lower, upper = _band(frame)
+        if "lower" in frame and named:
+            ends = np.clip([lower, upper], *limits)
+            alpha = 0.22 if len(groups) < 3 else 0.12
+            ax.fill_between(x, *ends, color=style["color"], alpha=alpha, linewidth=0, zorder=2)
+        (handles[level],) = ax.plot(x, fit, linewidth=1.8 if named else 0.6, zorder=3, **style)
+        colour = style["color"] if panel.by in rows else GREY
+        if panel.point:
+            canvas.scatter(ax, seen, rows[panel.point].to_numpy(float), colour)
+        elif rug:
+            marks = np.unique(seen)
+            alpha = float(np.clip(80 / max(len(marks), 1), 0.15, 0.9))
+            floor = ax.get_xaxis_transform()
+            ax.vlines(marks, 0, 0.03, transform=floor, color=colour, linewidth=0.6, alpha=alpha)
+    ax.set_ylim(limits)
+    ax.set_ylabel(literal(panel.label, _LABEL_COLUMNS))
+    _label_axis(ax.xaxis, panel.frame[panel.x])
+    _zero_line(ax, panel)
+    _legend(ax, panel, handles)
+
+
+def _levels(ax: Axes, panel: Panel, limits: tuple[float, float], inches: float) -> None:
+    levels, names = pd.Index(panel.frame[panel.x].unique()), _level_names(panel)
+    named = len(names) <= _NAMED_LEVELS
+    if not named:
+        means = panel.frame.groupby(panel.x, observed=True)["fit"].mean()
+        levels = means.sort_values(kind="stable").index
+    columns = _columns_upright(names, inches)
+    upright = not named or columns is not None
+    turn = slice(None, None, 1 if upright else -1)
+    groups = list(_groups(panel))
+    step = 0.6 / len(groups)
+    handles: dict[object, Artist] = {}
+    for position, (level, frame, rows) in enumerate(groups):
+        style = canvas.series(position) | {"linestyle": "none"}
+        shift = (position - (len(groups) - 1) / 2) * step
+        at = levels.get_indexer(frame[panel.x]) + shift
+        fit, lower, upper = _band(frame)
+        if "lower" in frame:
+            lines = ax.vlines if upright else ax.hlines
+            ends = np.clip([lower, upper], *limits)
+            lines(
+                at,
+                *ends,
+                color=style["color"],
+                lw=1.6 if named else 0.6,
+                alpha=1 if named else 0.35,
+            )
+        (handles[level],) = ax.plot(*(at, fit)[turn], markersize=5 if named else 1.5, **style)
+        # An estimate beyond the scale is an arrowhead at its edge.
+        for beyond, edge, heads in zip(
+            (fit < limits[0], fit > limits[1]), limits, ("v<", "^>"), strict=True
+        ):
+            if beyond.any():
+                where = (at[beyond], np.full(beyond.sum(), edge))[turn]
+                ax.plot(*where, heads[not upright], color=style["color"], clip_on=False)
+        if panel.point and len(rows):
+            jitter = np.random.default_rng(0).uniform(-0.4, 0.4, len(rows)) * step
+            across = levels.get_indexer(rows[panel.x]) + shift + jitter
+            canvas.scatter(ax, *(across, rows[panel.point].to_numpy(float))[turn])
+    level_axis, effect_axis = (ax.xaxis, ax.yaxis)[turn]
+    effect_axis.set_label_text(literal(panel.label, _LABEL_COLUMNS))
+    (ax.set_ylim if upright else ax.set_xlim)(limits)
+    title = panel.x if named else f"{panel.x} ({len(names)} levels, by effect)"
+    level_axis.set_label_text(literal(title, _LABEL_COLUMNS + 8 * upright))
+    if not named:
+        ax.set_xticks([])
+    elif upright:
+        ax.set_xticks(range(len(names)), [literal(name, columns) for name in names])
+        ax.set_xlim(-0.6, len(names) - 0.4)
+    else:
+        canvas.name_rows(ax, names, _LEVEL_COLUMNS)
+    _zero_line(ax, panel, upright)
+    _legend(ax, panel, handles)
+
+
+def _surface(ax: Axes, panel: Panel, rug: bool) -> None:
+    assert panel.y is not None
+    x, column = np.unique(_numbers(panel.frame[panel.x]), return_inverse=True)
+    y, row = np.unique(_numbers(panel.frame[panel.y]), return_inverse=True)
+    heights = np.full((len(y), len(x)), np.nan)
+    heights[row, column] = panel.frame["fit"]
+    colours: dict[str, Any] = {"cmap": "viridis"}
+    if np.nanmin(heights) < 0 < np.nanmax(heights):
+        colours = {"cmap": "RdBu_r", "norm": CenteredNorm(0, 1.2 * np.nanmax(np.abs(heights)))}
+    filled: Any
+    if min(heights.shape) > 2 and np.nanmax(heights) > np.nanmin(heights):
+        filled = ax.contourf(x, y, heights, levels=10, **colours)
+        ax.contour(filled, colors="black", linewidths=0.4, alpha=0.4, linestyles="solid")
+    else:
+        # Contours would invent values between the two that a variable takes.
+        filled = ax.pcolormesh(x, y, heights, shading="nearest", **colours)
+        for axis, values in ((ax.xaxis, x), (ax.yaxis, y)):
+            if len(values) <= 2:
+                axis.set_ticks(values)
+    if rug:
+        seen = np.unique([_numbers(panel.rows[name]) for name in (panel.x, panel.y)], axis=1)
+        faint = 0.5 if seen.shape[1] < 500 else 0.25
+        ax.plot(*seen, ".", color="black", ms=2.5, mew=0, alpha=faint, scalex=False, scaley=False)
+    bar = ax.figure.colorbar(filled, cax=ax.inset_axes((1.03, 0, 0.05, 1)))
+    bar.set_label(literal(panel.label, _LABEL_COLUMNS))
+    bar.ax.tick_params(labelsize="small")
+    bar.outline.set_visible(False)
+    _label_axis(ax.xaxis, panel.frame[panel.x])
+    _label_axis(ax.yaxis, panel.frame[panel.y])
