@@ -10,6 +10,7 @@ from nlreg.kernels.threads import single_blas
 from nlreg.models.base import Model
 from nlreg.report import document as doc
 from nlreg.report.report import Report
+from nlreg.report.style import R_CODES, Style
 
 # The measures of fit under the rule, unless others are asked for.
 _STATISTICS = ("nobs", "edf", "r_squared", "gcv", "aic")
@@ -49,7 +50,7 @@ def table(
     ----------------------------------------
     Observations  3000          3000
     Standard errors are in parentheses.
-    Signif. codes: *** p < 0.001, ** p < 0.01, * p < 0.05, . p < 0.1
+    Signif. codes: *** p < 0.001, ** p < 0.01, * p < 0.05
     """
     fits = _named(models)
     estimates = {name: _estimates(fit) for name, fit in fits.items()}
@@ -74,7 +75,9 @@ def table(
     responses = {fit.design.response_label for fit in fits.values()}
     title = f"Models of {next(iter(responses))}" if len(responses) == 1 else "Models"
     footer = (*_differences(list(fits.values())), *_measures(list(fits.values()), statistics))
-    return Report("", (doc.Table("models", title, tuple(columns), " ".join(notes), footer=footer),))
+    models_table = doc.Table("models", title, tuple(columns), " ".join(notes), footer=footer)
+    # R's code for p < 0.1 is a full stop, which beside an estimate would read as part of it.
+    return Report("", (models_table,), style=Style(stars=R_CODES[:3]))
 
 
 def _named(models: Any) -> dict[str, Model]:

@@ -74,7 +74,8 @@ def new_figure(
         from matplotlib import pyplot
 
         figure = pyplot.figure(FigureClass=_ShownOnce, **settings)
-    grid = figure.add_gridspec(len(heights), columns, height_ratios=heights)
+    # The ratios are those of the panels without their labels.
+    grid = figure.add_gridspec(len(heights), columns, height_ratios=np.subtract(heights, 0.7))
     axes = [figure.add_subplot(grid[divmod(at, columns)]) for at in range(panels)]
     for panel in axes:
         panel.spines[["top", "right"]].set_visible(False)
@@ -143,19 +144,30 @@ def rows_size(names: Sequence[object], columns: int = 32) -> tuple[float, float]
     return across, len(names) * (max(map(len, labels)) * LINE + 0.05)
 
 
-def legend_above(
-    ax: Axes, handles: Sequence[Artist], labels: Sequence[object], title: str = "", room: int = 40
-) -> None:
-    """A legend over the panel, where it covers no data. `room` is the panel's width in letters."""
+def _legend_layout(labels: Sequence[object], room: int) -> tuple[list[str], int]:
     texts = [literal(label, room - 6, 2) for label in labels]
     longest = max(width(line) for text in texts for line in text.split("\n"))
+    return texts, max(room // (longest + 7), 1)
+
+
+def legend_lines(labels: Sequence[object], room: int = 36) -> int:
+    """The lines that `legend_above` takes, its title aside."""
+    texts, columns = _legend_layout(labels, room)
+    return -(-sum(text.count("\n") + 1 for text in texts) // columns)
+
+
+def legend_above(
+    ax: Axes, handles: Sequence[Artist], labels: Sequence[object], title: str = "", room: int = 36
+) -> None:
+    """A legend over the panel, where it covers no data. `room` is the panel's width in letters."""
+    texts, columns = _legend_layout(labels, room)
     legend = ax.legend(
         handles,
         [" "] * len(texts),
         title=literal(title, room) or None,
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=max(room // (longest + 7), 1),
+        ncols=columns,
         frameon=False,
         fontsize="small",
         title_fontsize="small",

@@ -20,7 +20,7 @@ from nlreg.report.wrapping import width
 
 # Past these counts, names could not be read, and levels or curves are drawn without them.
 _NAMED_LEVELS, _NAMED_CURVES = 30, 12
-_LEVEL_COLUMNS, _LABEL_COLUMNS = 24, 28
+_LEVEL_COLUMNS, _LABEL_COLUMNS = 32, 28
 # An interval this many times wider than the typical one says only that the data are silent.
 _UNDETERMINED = 25
 
@@ -28,7 +28,10 @@ _UNDETERMINED = 25
 def plot_effects(panels: Sequence[Panel], *, rug: bool = True, ax: Any = None) -> Figure:
     """Draw the panels on one scale, so that the sizes of the effects can be compared."""
     base = canvas.SINGLE if len(panels) == 1 else canvas.PANEL
-    figure, axes = canvas.new_figure(len(panels), [_size(panel, base) for panel in panels], ax)
+    # A legend or a long label takes its room from every panel in its row.
+    extra = max(map(_extra_lines, panels)) * canvas.LINE
+    sizes = [(across, down + extra) for across, down in (_size(panel, base) for panel in panels)]
+    figure, axes = canvas.new_figure(len(panels), sizes, ax)
     limits = _limits([panel for panel in panels if panel.y is None])
     for panel, each in zip(panels, axes, strict=True):
         if panel.y is not None:
@@ -68,9 +71,15 @@ def _size(panel: Panel, base: tuple[float, float]) -> tuple[float, float]:
         if len(names) <= _NAMED_LEVELS and _columns_upright(names, across) is None:
             wide, tall = canvas.rows_size(names, _LEVEL_COLUMNS)
             across, down = across + max(wide - 0.3, 0), max(down, tall + 0.7)
-    if panel.by is not None and (count := panel.frame[panel.by].nunique()) <= _NAMED_CURVES:
-        down += canvas.LINE * (1 + 0.7 * count)
     return across, down
+
+
+def _extra_lines(panel: Panel) -> float:
+    """Lines of small type above and below the panel, beyond one for its axis label."""
+    lines = 1.2 * max(literal(name, _LABEL_COLUMNS).count("\n") for name in (panel.x, panel.label))
+    if panel.by is None or len(levels := panel.frame[panel.by].unique()) > _NAMED_CURVES:
+        return lines
+    return lines + 1.5 + 1.2 * canvas.legend_lines(levels)
 
 
 def _band(frame: pd.DataFrame) -> tuple[Floats, Floats, Floats]:
@@ -127,7 +136,7 @@ def _numbers(values: pd.Series) -> Floats:
 def _label_axis(axis: Axis, values: pd.Series) -> None:
     axis.set_label_text(literal(values.name, _LABEL_COLUMNS))
     if values.dtype.kind == "M":
-        locator = dates.AutoDateLocator(minticks=3, maxticks=6)
+        locator = dates.AutoDateLocator(minticks=2, maxticks=6)
         axis.set_major_locator(locator)
         axis.set_major_formatter(dates.ConciseDateFormatter(locator))
 
@@ -202,7 +211,7 @@ def _levels(ax: Axes, panel: Panel, limits: tuple[float, float], inches: float) 
                 *ends,
                 color=style["color"],
                 lw=1.6 if named else 0.6,
-                alpha=1 if named else 0.35,
+                alpha=1 if named else min(0.5, 50 / len(names) + 0.02),
             )
         (handles[level],) = ax.plot(*(at, fit)[turn], markersize=5 if named else 1.5, **style)
         # An estimate beyond the scale is an arrowhead at its edge.

@@ -60,7 +60,9 @@ _LINKS = {
 }
 
 # The characters that fit across a page, and the lines that fit down it.
-_LATEX_WIDTH, _LATEX_LINES = 72, 30
+_LATEX_WIDTH, _LATEX_LINES = 68, 30
+# Marks where a name that is too long for a line goes on in the next. No printed name holds it.
+_RUN_OVER = "\r"
 
 
 @dataclass(frozen=True, repr=False)
@@ -184,11 +186,13 @@ class Equation:
         template = _LINKS.get(self.link, ("", rf"\operatorname{{{{{self.link}}}}}({{}})"))[1]
         left = template.format(notation.name(self.left))
         indent = width(self.left) + len(self.link) * (self.link != "identity")
-        rows = [left + " &="] if indent <= _LATEX_WIDTH // 3 else ["&" + left + " =", r"&\quad"]
-        room = _LATEX_WIDTH - indent * (len(rows) == 1)
+        plains = self._terms(digits, _Measure())
+        beside = indent <= 8 or indent + max(map(width, plains)) <= _LATEX_WIDTH - 8
+        rows = [left + " &="] if beside else ["&" + left + " =", r"&\quad"]
+        room = _LATEX_WIDTH - (indent if beside else 2)
         used = 0
         # The text form stands in for the typeset width, factor by factor.
-        pairs = zip(self._terms(digits, notation), self._terms(digits, _Measure()), strict=True)
+        pairs = zip(self._terms(digits, notation), plains, strict=True)
         for position, (term, plain) in enumerate(pairs):
             if used and used + width(plain) > room:
                 rows.append(r"&\quad")
@@ -202,7 +206,7 @@ class Equation:
                     used = 2
                 rows[-1] += (r" \cdot " if at else " ") + piece
                 used += width(text) + 1
-        return rows
+        return "\n".join(rows).replace(_RUN_OVER, "\n&\\qquad ").split("\n")
 
 
 def _leading(term: str) -> str:
@@ -248,6 +252,11 @@ class _Latex(_Measure):
 
     def number(self, text: str) -> str:
         return latex_text.number(text)
+
+    def factor(self, factor: Multiplicand, knots: dict[float, str]) -> str:
+        if isinstance(factor, Name):
+            return _RUN_OVER.join(map(self.name, wrap(printable(factor.text), _LATEX_WIDTH - 14)))
+        return super().factor(factor, knots)
 
 
 class _MathJax(_Latex):

@@ -28,12 +28,15 @@ padding:.15em 0 .15em 1.2em;text-align:left;vertical-align:top;white-space:pre-w
 div.nlreg div.block table tr>:first-child{padding-left:0}
 div.nlreg div.block table thead tr>*{border-bottom:1px solid;vertical-align:bottom}
 div.nlreg div.block table tr.rule>*{border-top:1px solid}
-div.nlreg div.block table tr>.number,div.nlreg div.block table tr>td.estimate{text-align:right}
-div.nlreg div.block table tr>td.number,div.nlreg div.block table tr>td.estimate{white-space:nowrap}
-div.nlreg div.block table tr>th.estimate{text-align:center}
-div.nlreg div.block table tr>.stars{padding-left:.2em;white-space:nowrap}
+div.nlreg div.block table tr>.number{text-align:right}
+div.nlreg div.block table.grid tr>td{white-space:pre}
+div.nlreg div.block table.grid tr>td.long{min-width:14em;overflow-wrap:anywhere;\
+white-space:pre-wrap}
+div.nlreg div.block table tr>.estimate{text-align:center}
+div.nlreg div.block table tr>.stars{padding-left:.2em}
 div.nlreg div.block table tr>.bar{padding-left:.6em}
 div.nlreg .bar span{background:#2b8cc4;display:inline-block;height:.7em;print-color-adjust:exact}
+div.nlreg span.whole{display:inline-block;text-align:right}
 div.nlreg span.tail{display:inline-block;text-align:left}
 div.nlreg span.pair{display:inline-block;margin-right:1.2em}
 div.nlreg sup{line-height:0}
@@ -104,11 +107,14 @@ def _cells(column: Cells) -> list[str]:
         return [f'<span style="width:{int(cell) * 0.08:.2f}em"></span>' for cell in column.cells]
     if column.role != "estimate":
         return [_value(cell, column.role) for cell in column.cells]
-    size = column.tail_width()
+    before, after = column.halves()
     return [
-        f'{_value(whole, "number")}<span class="tail" style="width:{size}ch">'
-        f"{_value(tail, 'number')}{_text(code)}</span>"
-        for whole, tail, code in map(split_estimate, column.cells)
+        f'<span class="whole" style="width:{before}ch">{_value(piece[0], "number")}</span>'
+        f'<span class="tail" style="width:{after}ch">{_value(piece[1], "number")}'
+        f"{_text(piece[2])}</span>"
+        if (piece := split_estimate(cell))
+        else _text(cell)
+        for cell in column.cells
     ]
 
 
@@ -120,7 +126,12 @@ def _table(grid: Grid) -> list[str]:
     ]
     if grid.title:
         lines.append(f"<caption>{_text(grid.title)}</caption>")
-    roles = [column.role for column in grid.columns]
+    roles = [
+        "long"
+        if column.role == "text" and any(len(cell) > 32 for cell in column.cells)
+        else column.role
+        for column in grid.columns
+    ]
     header = "".join(
         f'<th scope="col" class="{column.role}">{_text(column.label)}</th>'
         for column in grid.columns

@@ -20,7 +20,7 @@ _PAGE = """\
 \\begin{{document}}
 {body}\\end{{document}}
 """
-_ALIGNMENT = {"number": "r", "estimate": "r", "stars": r"@{\,}l"}
+_ALIGNMENT = {"number": "r", "estimate": "c", "stars": r"@{\,}l"}
 
 
 def to_latex(report: Document, *, standalone: bool = False, **settings: Unpack[Settings]) -> str:
@@ -63,7 +63,7 @@ def _value(text: str, role: Role) -> str:
 
 
 def _flush_left(lines: list[str]) -> str:
-    return "\n".join([r"\begin{flushleft}", *lines, r"\end{flushleft}"])
+    return "\n".join([r"\begin{flushleft}\frenchspacing", *lines, r"\end{flushleft}"])
 
 
 def _fields(block: Pairs) -> str:
@@ -94,7 +94,7 @@ def _table(grid: Grid, floating: bool) -> list[str]:
         title = _prose(grid.title) + " (continued)" * (position > 0)
         notes = grid.notes if position == len(tabulars) - 1 else []
         small_print = r"\footnotesize\raggedright " + "\\par\n".join(map(_prose, notes))
-        setup = r"\small\setlength{\tabcolsep}{0.5em}"
+        setup = r"\small\frenchspacing\setlength{\tabcolsep}{0.5em}"
         if floating:
             key = rf"\label{{{grid.label}}}" if grid.label else ""
             head = rf"{title}\par" if position else rf"\caption{{{title}}}{key}"
@@ -156,8 +156,7 @@ def _label(column: Cells, size: int) -> str:
     setting = {"number": r"\raggedleft", "estimate": r"\centering"}.get(
         column.role, r"\raggedright"
     )
-    label = _wrapped(column.label, size, "b", setting)
-    return rf"\multicolumn{{1}}{{c}}{{{label}}}" if column.role == "estimate" else label
+    return _wrapped(column.label, size, "b", setting)
 
 
 def _cells(column: Cells, size: int) -> list[str]:
@@ -167,11 +166,12 @@ def _cells(column: Cells, size: int) -> list[str]:
         case "bar":
             return [rf"\rule{{{int(cell) * 0.08:.2f}em}}{{1ex}}" for cell in column.cells]
         case "estimate":
-            box = rf"\makebox[{column.tail_width() * _DIGIT_EM:g}em][l]"
+            before, after = (f"\\makebox[{half * _DIGIT_EM:g}em]" for half in column.halves())
             return [
-                rf"{_value(whole, 'number')}{box}{{{_value(tail, 'number')}{escape(code)}}}"
-                if whole or tail
-                else ""
-                for whole, tail, code in map(split_estimate, column.cells)
+                f"{before}[r]{{{_value(piece[0], 'number')}}}"
+                f"{after}[l]{{{_value(piece[1], 'number')}{escape(piece[2])}}}"
+                if (piece := split_estimate(cell))
+                else _wrapped(cell, size, "t", r"\centering")
+                for cell in column.cells
             ]
     return [_wrapped(cell, size, "t", r"\raggedright\hangindent=1em") for cell in column.cells]

@@ -28,7 +28,7 @@ from nlreg.report.style import Style
 from nlreg.report.wrapping import printable, typeset_width, width
 
 # "stars" and "bar" belong to the numbers on their left. A bar's cells are its lengths, 0 to 100.
-# An "estimate" holds its own code, and is aligned at the decimal point.
+# An "estimate" holds its own code and begins with a space, unlike words in the same column.
 Role = Literal["text", "number", "estimate", "stars", "bar"]
 
 BAR_WIDTH = 20
@@ -43,12 +43,13 @@ class Cells(NamedTuple):
     cells: list[str]
     role: Role
 
-    def tail_width(self) -> int:
-        """How many typeset digits the estimates take to the right of their decimal points."""
-        pieces = map(split_estimate, self.cells)
-        return max(
-            (typeset_width(whole[-1:] + tail + code) - 1 for whole, tail, code in pieces), default=0
-        )
+    def halves(self) -> tuple[int, int]:
+        """How many typeset digits wide the estimates are, before their decimal points and after."""
+        pieces = [piece for piece in map(split_estimate, self.cells) if piece]
+        before = [len(whole) for whole, _, _ in pieces]
+        # The last whole digit is there so that a bare power of ten is seen to be one.
+        after = [typeset_width(whole[-1:] + tail + code) - 1 for whole, tail, code in pieces]
+        return max(before, default=0), max(after, default=0)
 
 
 class Grid(NamedTuple):
@@ -75,7 +76,8 @@ class Pair(NamedTuple):
     @property
     def lead(self) -> str:
         """What comes before the value when fields run on in a line."""
-        return self.label + (" " if self.value.startswith("<") else " = ")
+        bound = self.role == "number" and self.value.startswith("<")
+        return self.label + (" " if bound else " = ")
 
 
 class Pairs(NamedTuple):
@@ -122,7 +124,7 @@ def lay_out(document: Document, style: Style) -> tuple[str, list[Block]]:
 
 def _has_codes(column: Cells) -> bool:
     if column.role == "estimate":
-        return any(split_estimate(cell)[2] for cell in column.cells)
+        return any(piece and piece[2] for piece in map(split_estimate, column.cells))
     return column.role == "stars"
 
 
@@ -186,7 +188,8 @@ def _grid(table: Table, style: Style) -> Grid:
     for row in table.footer:
         texts = [printable(row.label), *_texts(row, len(row.values), style)]
         for (main, *beside), text in zip(printed, texts, strict=True):
-            main.cells.append(text)
+            numeric = main.role == "estimate" and row.kind != "text" and text
+            main.cells.append(" " + text if numeric else text.strip(" "))
             for column in beside:
                 column.cells.append("")
     notes = []
@@ -245,24 +248,26 @@ def _stack_std_errors(
                     column.cells.insert(row + 1, "")
         for at, estimate, error, code in zip(stacked, above, below, codes, strict=True):
             cells = printed[at][0].cells
-            cells[row] = estimate and f"{estimate} {code[row]}".rstrip()
+            cells[row] = estimate and f" {estimate} {code[row]}".rstrip()
             if error:
-                cells[row + 1] = f"({error})"
+                cells[row + 1] = f" ({error})"
 
 
-def split_estimate(cell: str) -> tuple[str, str, str]:
-    """A cell of an "estimate" column: before its decimal point, from there on, and its code."""
-    number, _, code = cell.rstrip(" ").partition(" ")
-    point = re.match(r"\(?-?(?:Inf|\d*)", number)
-    cut = point.end() if point else 0
-    return number[:cut], number[cut:], code
+def split_estimate(cell: str) -> tuple[str, str, str] | None:
+    """An "estimate" before its decimal point, from there on, and its code; None for words."""
+    found = re.fullmatch(r" +(\(?-?(?:Inf|\d+))(\S*) ?(.*?) *", cell)
+    return (found[1], found[2], found[3]) if found else None
 
 
 def _align_points(cells: list[str]) -> None:
-    """Pad the cells on the right, so that set flush right they align at the decimal point."""
-    tails = [width(cell) - len(split_estimate(cell)[0]) for cell in cells]
-    longest = max(tails, default=0)
-    cells[:] = [cell + " " * (longest - tail) for cell, tail in zip(cells, tails, strict=True)]
+    """Pad the numbers on both sides, so that when centred they align at the decimal point."""
+    wholes = {
+        at: len(piece[0]) + 1 for at, cell in enumerate(cells) if (piece := split_estimate(cell))
+    }
+    before = max(wholes.values(), default=0)
+    after = max((width(cells[at]) - whole for at, whole in wholes.items()), default=0)
+    for at, whole in wholes.items():
+        cells[at] = " " * (before - whole) + cells[at] + " " * (after + whole - width(cells[at]))
 
 
 def _floats(values: Any, shown: int) -> list[float]:

@@ -15,7 +15,9 @@ _MARKUP = re.compile(
     r"""[\\`*{}\[\]<>|$&#~^@"']|(?<![^\W_])_|_(?![^\W_])|-(?=-)|\.(?=\.)|:(?=[\w+-]+:|//)"""
 )
 # What would open a list, a caption or a title block at the start of a line.
-_OPENING = re.compile(r"^(\(?\w+(?=[.)](?: |$))|Table(?=:)|(?=[-+:=%]))")
+_OPENING = re.compile(
+    r"^(\(?(?:\d+|[a-zA-Z]|[ivxlcdm]+|[IVXLCDM]+)(?=[.)](?: |$))|Table(?=:)|(?=[-+:=%]))"
+)
 
 
 def to_markdown(report: Document, **settings: Unpack[Settings]) -> str:
@@ -74,7 +76,7 @@ def _column(column: Cells) -> list[str]:
     """The label, the rule that sets the alignment, and the cells, padded to read well as source."""
     cells = column.cells
     if column.role == "estimate":
-        cells = ["".join(split_estimate(cell)) for cell in cells]
+        cells = ["".join(split_estimate(cell) or cell) for cell in cells]
     texts = [_escape(text) for text in (column.label, *cells)]
     size = max(3, *map(width, texts))
     left = {"number": size, "estimate": size // 2}.get(column.role, 0)

@@ -134,7 +134,7 @@ def _significant(values: Sequence[float], digits: int) -> list[str]:
 def _p_value(value: float, style: Style) -> str:
     if value < style.smallest_p:
         return f"<{style.smallest_p:g}"
-    decimals = max(style.digits, 3)
-    if value == 0 or value >= min(10.0 ** (1 - decimals), 1e-3):
+    decimals = min(max(style.digits, 3), 6)
+    if value == 0 or value >= 10.0**-decimals:
         return f"{value:.{decimals}f}"
     return _scientific(value, max(style.digits - 2, 1))

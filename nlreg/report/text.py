@@ -84,8 +84,7 @@ def _pad(column: Cells, size: int, first: bool) -> list[str]:
     if role == "bar":
         cells = ["#" * round(int(cell) * BAR_WIDTH / 100) for cell in cells]
     elif role == "estimate":
-        # The label stands over the middle of the numbers, not over their codes.
-        label += " " * max((size - width(label)) // 2, 0)
+        label, *cells = [text + " " * ((size - width(text)) // 2) for text in (label, *cells)]
     gap = "" if first else " " if role == "stars" else "  "
     right = role in ("number", "estimate")
     padded = []

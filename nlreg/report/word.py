@@ -12,7 +12,9 @@ from nlreg.report.style import Settings
 from nlreg.report.wrapping import typeset_width
 
 # Word measures in twentieths of a point. A digit of the tables' type, and the width of the text.
-_DIGIT, _PAGE = 100, 9360
+_DIGIT, _PAGE = 95, 9360
+# Columns allow this much for a digit, so that a reader who lacks the font sees no broken numbers.
+_WIDE_DIGIT = 116
 # python-docx measures in these.
 _EMU_PER_TWIP, _EMU_PER_POINT, _EMU_PER_INCH = 635, 12700, 914400
 # Rows past this many are let run over a page.
@@ -72,12 +74,12 @@ def _new_document(title: str) -> Any:
         "Heading 1": (14, 12, 3),
         "Heading 2": (12, 16, 0),
         "Caption": (11, 12, 4),
-        "Table Text": (10, 1, 1),
+        "Table Text": (9.5, 1, 1),
         "Table Note": (9, 3, 0),
     }.items():
         style = document.styles[name]
         style.element.get_or_add_rPr()._remove_rFonts()
-        style.font.name, style.font.size = "Times New Roman", size * _EMU_PER_POINT
+        style.font.name, style.font.size = "Times New Roman", int(size * _EMU_PER_POINT)
         style.font.color.rgb = RGBColor(0, 0, 0)
         spacing = style.paragraph_format
         spacing.space_before, spacing.space_after = above * _EMU_PER_POINT, below * _EMU_PER_POINT
@@ -118,7 +120,7 @@ def _fields(document: Any, block: Pairs) -> None:
             _write(paragraph, pair.value, pair.role)
         return
     widest = min(max(typeset_width(pair.label) for pair in block.pairs), 30)
-    indent = (widest + 4) * _DIGIT * _EMU_PER_TWIP
+    indent = (widest + 4) * _WIDE_DIGIT * _EMU_PER_TWIP
     for position, (label, value, role) in enumerate(block.pairs):
         paragraph = document.add_paragraph(f"{label}:\t")
         _write(paragraph, value, role)
@@ -146,7 +148,9 @@ def _caption(document: Any, grid: Grid) -> None:
 def _table(document: Any, grid: Grid) -> None:
     _caption(document, grid)
     printed = [column for column in grid.columns if column.role != "bar"]
-    for position, columns in enumerate(fit_columns(printed, _PAGE // _DIGIT - 2, typeset_width)):
+    for position, columns in enumerate(
+        fit_columns(printed, _PAGE // _WIDE_DIGIT - 2, typeset_width)
+    ):
         if position:
             # Without a paragraph between them, Word joins two tables.
             document.add_paragraph(style="Table Note")
@@ -165,9 +169,9 @@ def _tabulate(document: Any, columns: list[tuple[Cells, int]], grid: Grid) -> No
     # The schema wants the margins before the look, which python-docx has already added.
     table._tbl.tblPr.insert(len(table._tbl.tblPr) - 2, margins)
     for target, (column, size) in zip(table.columns, columns, strict=True):
-        target.width = (size + (1 if column.role == "stars" else 2)) * _DIGIT * _EMU_PER_TWIP
+        target.width = (size + (1 if column.role == "stars" else 2)) * _WIDE_DIGIT * _EMU_PER_TWIP
     style = document.styles["Table Text"].style_id
-    tails = [column.tail_width() if column.role == "estimate" else 0 for column, _ in columns]
+    points = [_point(column, size) for column, size in columns]
     for at in range(last + 1):
         row = table.add_row()
         properties = row._tr.get_or_add_trPr()
@@ -179,13 +183,19 @@ def _tabulate(document: Any, columns: list[tuple[Cells, int]], grid: Grid) -> No
             "top": 8 if at == 0 else 4 * (at - 1 == grid.footer),
             "bottom": 8 if at == last else 4 * (at == 0),
         }
-        for cell, (column, size), tail in zip(row.cells, columns, tails, strict=True):
+        for cell, (column, _), point in zip(row.cells, columns, points, strict=True):
             _rule(cell, rules, header=at == 0)
             paragraph = cell.paragraphs[0]
             paragraph._p.style = style
             if last <= _KEPT_TOGETHER and (at < last or grid.notes):
                 paragraph.paragraph_format.keep_with_next = True
-            _fill(paragraph, column, at, point=size - tail)
+            _fill(paragraph, column, at, point)
+
+
+def _point(column: Cells, size: int) -> float:
+    """How many digits from the left a column of estimates has its decimal points."""
+    before, after = column.halves() if column.role == "estimate" else (0, 0)
+    return before + max(size + 2 - before - after, 0) / 2
 
 
 def _rule(cell: Any, rules: dict[str, int], header: bool) -> None:
@@ -199,23 +209,21 @@ def _rule(cell: Any, rules: dict[str, int], header: bool) -> None:
             _add(properties, "vAlign", val="bottom")
 
 
-def _fill(paragraph: Any, column: Cells, row: int, point: int) -> None:
+def _fill(paragraph: Any, column: Cells, row: int, point: float) -> None:
     """Write the label, which is row 0, or a cell. Estimates align `point` digits from the left."""
     from docx.enum.text import WD_ALIGN_PARAGRAPH
 
     if column.role == "number":
         paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
-    if row == 0:
-        paragraph.add_run(column.label)
-        if column.role == "estimate":
-            paragraph.alignment = WD_ALIGN_PARAGRAPH.CENTER
-    elif column.role == "estimate":
-        whole, tail, code = split_estimate(column.cells[row - 1])
-        # An indent, unlike a decimal tab, depends neither on the reader's locale nor on Word.
+    text = column.cells[row - 1] if row else column.label
+    if row and column.role == "estimate" and (piece := split_estimate(text)):
+        whole, tail, code = piece
+        # An indent, unlike a decimal tab, does not depend on the reader's locale.
         before = len(whole) - 0.33 * whole.count("(") + 0.13 * whole.count("-")
-        indent = max(point + 1 - before, 0) * _DIGIT * _EMU_PER_TWIP
-        paragraph.paragraph_format.left_indent = int(indent)
+        paragraph.paragraph_format.left_indent = int((point - before) * _DIGIT * _EMU_PER_TWIP)
         _write(paragraph, whole + tail, "number")
         paragraph.add_run(code)
-    else:
-        _write(paragraph, column.cells[row - 1], column.role)
+        return
+    if column.role == "estimate":
+        paragraph.alignment = WD_ALIGN_PARAGRAPH.CENTER
+    _write(paragraph, text, "number" if row and column.role == "number" else "text")

@@ -33,12 +33,12 @@ def typeset_width(text: str) -> int:
     for char in text:
         if char in "MWmw%@&<>=+~":
             size += 0.8
-        elif char.isupper():
+        elif char.isupper() or char == "-":
             size += 0.5
         elif char in ".,:;()[]|!'ijlft ":
             size -= 0.3
     # A power of ten is typeset with a spaced multiplication sign.
-    return math.ceil(size) + 2 * bool(re.search(r"\de[+-]\d", text))
+    return math.ceil(size) + bool(re.search(r"\de[+-]\d", text))
 
 
 def wrap(text: str, columns: int) -> list[str]:
