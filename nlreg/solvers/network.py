@@ -1,0 +1,115 @@
+"""A feed-forward network of logistic units with a linear output."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nlreg.records import Floats, Ints, record
+
+
+def logistic(z: Floats) -> Floats:
+    """1 / (1 + exp(−z)), by way of tanh, which numpy vectorises and which cannot overflow."""
+    return 0.5 + 0.5 * np.tanh(0.5 * z)
+
+
+def with_constant(x: Floats) -> Floats:
+    return np.column_stack([np.ones(len(x)), x])
+
+
+@record("network")
+class Network:
+    """Each hidden layer has a row for each unit; that and `output` have the bias first.
+
+    `skip` holds the output's weights on the inputs themselves, or nothing.
+    """
+
+    hidden: tuple[Floats, ...]
+    output: Floats
+    skip: Floats
+
+    @property
+    def weights(self) -> Floats:
+        """All the weights, in the order of R's nnet."""
+        return np.concatenate([*(layer.ravel() for layer in self.hidden), self.output, self.skip])
+
+    def activations(self, x: Floats) -> list[Floats]:
+        """The inputs, and then each hidden layer's outputs."""
+        values = [x]
+        for layer in self.hidden:
+            values.append(logistic(values[-1] @ layer[:, 1:].T + layer[:, 0]))
+        return values
+
+    def in_units(
+        self, x_center: Floats, x_scale: Floats, y_center: float, y_scale: float
+    ) -> "Network":
+        """The same function of unstandardised inputs, giving an unstandardised output."""
+
+        def unscaled(rows: Floats) -> Floats:
+            slopes = rows[:, 1:] / x_scale
+            return np.column_stack([rows[:, 0] - slopes @ x_center, slopes])
+
+        direct = np.append(self.output[0], self.skip)
+        direct = y_scale * (unscaled(direct[None])[0] if len(self.skip) else direct)
+        output = np.append(direct[0] + y_center, y_scale * self.output[1:])
+        return Network((unscaled(self.hidden[0]), *self.hidden[1:]), output, direct[1:])
+
+    def with_inputs(self, order: Ints) -> "Network":
+        """The same function of the inputs taken in this order."""
+        first = self.hidden[0][:, np.append(0, order + 1)]
+        skip = self.skip[order] if len(self.skip) else self.skip
+        return Network((first, *self.hidden[1:]), self.output, skip)
+
+    def input_squares(self) -> Floats:
+        """The sum of squares of the weights that leave each input."""
+        squares = np.square(self.hidden[0][:, 1:]).sum(axis=0)
+        return squares + self.skip**2 if len(self.skip) else squares
+
+
+@dataclass(frozen=True)
+class Decay:
+    """The decay of the weights that leave each input, and that of all the others."""
+
+    inputs: Floats
+    others: float
+
+    def penalty(self, network: Network) -> float:
+        """Σ decay · weight²."""
+        squares = network.input_squares()
+        return float(
+            self.others * (np.sum(network.weights**2) - squares.sum()) + self.inputs @ squares
+        )
+
+
+class Average:
+    """The mean of networks of one shape, computed for all of them at once.
+
+    The inputs enter only through `sums`, which are linear in them, so changing a few inputs costs
+    little however many there are.
+    """
+
+    def __init__(self, networks: Sequence[Network]) -> None:
+        first = np.vstack([network.hidden[0] for network in networks])
+        skip = np.mean([network.skip for network in networks], axis=0)
+        direct = np.zeros(first.shape[1])
+        direct[0], direct[1 : 1 + len(skip)] = np.mean([n.output[0] for n in networks]), skip
+        first = np.vstack([first, direct])
+        self.biases, self.slopes = first[:, :1].copy(), first[:, 1:].copy()
+        self._upper = [
+            np.stack(layers) for layers in zip(*(n.hidden[1:] for n in networks), strict=True)
+        ]
+        self._output = np.concatenate([n.output[1:] for n in networks]) / len(networks)
+
+    def sums(self, x: Floats) -> Floats:
+        """A row for each first-layer unit of each network, then one for the linear part."""
+        return self.slopes @ x.T + self.biases
+
+    def finish(self, sums: Floats) -> Floats:
+        """The predictions that follow from these `sums`."""
+        values, n = logistic(sums[:-1]), sums.shape[1]
+        for layer in self._upper:
+            values = logistic(layer[:, :, 1:] @ values.reshape(len(layer), -1, n) + layer[:, :, :1])
+        return self._output @ values.reshape(-1, n) + sums[-1]
+
+    def predict(self, x: Floats) -> Floats:
+        return self.finish(self.sums(x))

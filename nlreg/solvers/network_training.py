@@ -1,0 +1,314 @@
+"""Training several networks: their starts, the choice of decay, bagging and early stopping."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Protocol
+
+import numpy as np
+
+from nlreg.kernels.threads import map_threads
+from nlreg.records import Floats, Ints
+from nlreg.solvers.canonical import GRID, canonical_order, on_grid, relative_weights
+from nlreg.solvers.network import Decay, Network
+from nlreg.solvers.network_curvature import curvature
+from nlreg.solvers.network_descent import Basis, Descent, advance_all
+
+# The centres and scales of the inputs and of the response.
+Units = tuple[Floats, Floats, float, float]
+
+# A loss in the data's own units must be that of the data, so only their order is settled.
+_FINE_GRID = 2.0**-30
+_WARM_ITERATIONS, _TRIAL_ITERATIONS, _EVIDENCE_ITERATIONS = 50, 60, 150
+# The search for a decay turns back once the log evidence is this far below the best.
+_EVIDENCE_MARGIN, _LEAST_DECAY = 8.0, 1e-6
+_ARD_ROUNDS, _ARD_RANGE = 8, (1e-3, 1e6)
+HELD_OUT_SHARE, _CHECK_EVERY, _PATIENCE = 0.2, 2, 60
+
+
+class Settings(Protocol):
+    @property
+    def size(self) -> tuple[int, ...]: ...
+    @property
+    def decay(self) -> float | str: ...
+    @property
+    def repeats(self) -> int: ...
+    @property
+    def maxit(self) -> int: ...
+    @property
+    def bag(self) -> bool: ...
+    @property
+    def skip(self) -> bool: ...
+    @property
+    def early_stopping(self) -> bool: ...
+    @property
+    def ard(self) -> bool: ...
+    @property
+    def seed(self) -> int: ...
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """Trained networks, with the case weights that each saw."""
+
+    networks: tuple[Network, ...]
+    decay: Decay
+    case_weights: Sequence[Floats]
+    iterations: tuple[int, ...]
+    converged: bool
+
+
+def _random_network(
+    rng: np.random.Generator, inputs: int, settings: Settings, slope: float, bias: float
+) -> Network:
+    """Normal weights, at which a unit's sum has about the deviation `slope` over the rows."""
+    hidden = []
+    for depth, (below, units) in enumerate(pairwise((inputs, *settings.size))):
+        layer = rng.normal(size=(units, below + 1)) * slope / math.sqrt(max(below, 1))
+        layer[:, 0] = bias * rng.normal(size=units)
+        if depth:  # the units below are about ½ ± ¼
+            layer[:, 1:] *= 4
+            layer[:, 0] -= layer[:, 1:].sum(axis=1) / 2
+        hidden.append(layer)
+    output = rng.normal(size=settings.size[-1]) * 2 / math.sqrt(settings.size[-1])
+    return Network(
+        tuple(hidden), np.append(-output.sum() / 2, output), np.zeros(inputs * settings.skip)
+    )
+
+
+class Trainer:
+    """Standardised rows, made ready once for any number of fits.
+
+    With `units`, the loss and the penalty are those of the data before it was standardised.
+    `groups` numbers the inputs, the same for those that share a decay under `ard`.
+    """
+
+    def __init__(
+        self,
+        x: Floats,
+        y: Floats,
+        weights: Floats,
+        names: Sequence[str],
+        groups: Ints,
+        units: Units | None,
+    ) -> None:
+        grid = _FINE_GRID if units else GRID
+        x, y = on_grid(x, grid), on_grid(y, grid)
+        self.mean_weight = float(weights.mean())
+        weights = relative_weights(weights)
+        self.rows, self.columns = canonical_order(x, y, weights, names)
+        x, y = x[np.ix_(self.rows, self.columns)], y[self.rows]
+        self.weights, self.groups = weights[self.rows], groups[self.columns]
+        self.n, self.p = x.shape
+        self.standard = self.basis = Basis(x, y, np.ones(self.p))
+        self.units = units and (units[0][self.columns], units[1][self.columns], *units[2:])
+        if self.units:
+            x, y = x * self.units[1] + self.units[0], y * self.units[3] + self.units[2]
+            self.basis = Basis(x, y, np.ones(self.p))
+        self.x, self.y = x, y
+
+    def train(self, settings: Settings, bar: Any) -> Ensemble:
+        """Fit `settings.repeats` networks, ticking the progress `bar` once an iteration."""
+        return _Training(self, settings, bar).run()
+
+
+@dataclass(frozen=True)
+class _Training:
+    """One fit. Decays here are for case weights whose mean is one."""
+
+    data: Trainer
+    settings: Settings
+    bar: Any
+
+    def run(self) -> Ensemble:
+        data, settings = self.data, self.settings
+        everyone, weights = range(settings.repeats), [data.weights] * settings.repeats
+        resampled = settings.bag or settings.early_stopping
+        basis, relative = data.basis, np.ones(data.p)
+        descents: list[Descent] = []
+        if isinstance(settings.decay, str):
+            decay, descents = self._search_decay()
+        else:
+            decay = settings.decay / data.mean_weight
+        if settings.ard or not resampled:
+            starts = self._starts(everyone[len(descents) :], weights)
+            descents += self._launch(starts, basis, weights, decay)
+        if settings.ard:
+            basis, relative, decay, descents = self._determine_relevance(descents, decay)
+
+        if resampled:
+            weights = [self._resample(number) for number in everyone]
+        if settings.early_stopping:
+            networks, iterations, converged = self._stop_early(basis, weights, decay)
+        else:
+            if settings.bag:
+                descents = self._launch(self._starts(everyone, weights), basis, weights, decay)
+            advance_all(descents, settings.maxit, self.bar)
+            networks, iterations = [d.network for d in descents], [d.iterations for d in descents]
+            converged = all(descent.settled for descent in descents)
+
+        rows, columns = np.argsort(data.rows), np.argsort(data.columns)
+        decay = decay * data.mean_weight if isinstance(settings.decay, str) else settings.decay
+        return Ensemble(
+            tuple(network.with_inputs(columns) for network in networks),
+            Decay(decay * relative[columns], decay),
+            [each[rows] * data.mean_weight for each in weights],
+            tuple(iterations),
+            converged,
+        )
+
+    # ---- Starting ----
+
+    def _random(self, number: int, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.settings.seed, number, purpose])
+
+    def _in_units(self, network: Network) -> Network:
+        return network.in_units(*self.data.units) if self.data.units else network
+
+    def _starts(self, numbers: range, weights: Sequence[Floats]) -> list[tuple[Network, Network]]:
+        """Two starts for each network, which fail in different ways.
+
+        One has steep units, which find fine detail but also fit noise. The other has gentle units
+        first fitted under a heavy decay, which find the inputs that matter but may all turn alike.
+        """
+        data, settings = self.data, self.settings
+        heavy, gentle, steep = 0.015 * math.sqrt(data.n), [], []
+        for number in numbers:
+            rng = self._random(number, 0)
+            start = _random_network(rng, data.p, settings, 0.5, 1)
+            gentle.append(Descent(data.standard, start, weights[number], heavy))
+            steep.append(_random_network(rng, data.p, settings, 3, 2))
+        advance_all(gentle, min(_WARM_ITERATIONS, settings.maxit), self.bar)
+        return [
+            (self._in_units(g.network), self._in_units(s))
+            for g, s in zip(gentle, steep, strict=True)
+        ]
+
+    def _launch(
+        self,
+        starts: Sequence[tuple[Network, Network]],
+        basis: Basis,
+        weights: Sequence[Floats],
+        decay: float,
+    ) -> list[Descent]:
+        """Try both starts of each network, and keep the one that gets lower."""
+        rivals = [
+            [Descent(basis, start, each, decay) for start in pair]
+            for pair, each in zip(starts, weights, strict=False)
+        ]
+        trials = [descent for pair in rivals for descent in pair]
+        advance_all(trials, min(_TRIAL_ITERATIONS, self.settings.maxit), self.bar)
+        return [min(pair, key=lambda descent: descent.loss) for pair in rivals]
+
+    # ---- The evidence ----
+
+    def _measure(self, descents: Sequence[Descent], decay: Decay, by_input: bool) -> Floats:
+        """Means over the networks: the log evidence and then, `by_input`, the edf and its parts.
+
+        The evidence is Laplace's approximation (MacKay 1992) at the best noise variance:
+        −n/2 · log(penalised loss) − ½ log det(I + D⁻¹J'J).
+        """
+        data = self.data
+        # The curvature needs only enough rows to tell the weights apart.
+        every = max(data.n // max(1000, 10 * len(descents[0].theta)), 1)
+        x, weights = data.x[::every], data.weights[::every] * every
+        floor = data.n * (GRID * data.basis.unit) ** 2 / 12
+
+        def measure(descent: Descent) -> Floats:
+            local = curvature(descent.network, x, weights, decay)
+            evidence = -(data.n * math.log(descent.loss + floor) + local.log_determinant) / 2
+            return np.array([evidence, local.edf, *local.input_edf] if by_input else [evidence])
+
+        return np.mean(map_threads(measure, descents), axis=0)
+
+    def _search_decay(self) -> tuple[float, list[Descent]]:
+        """The decay of greatest evidence among 10^(k/2), and the first networks, part way there.
+
+        MacKay's fixed-point update is not used for this. It holds the curvature fixed, and with
+        about as many weights as rows it drifts to interpolation while the evidence falls.
+        """
+        data = self.data
+        weights = [data.weights] * 2
+        starts = self._starts(range(min(self.settings.repeats, 2)), weights)
+        scale = 1.0
+        if data.units:
+            scale = data.basis.unit**2 / np.mean(
+                [np.mean(s.weights**2) for s, _ in starts] + [1e-6]
+            )
+        least, first, most = (
+            round(2 * math.log10(scale * decay))
+            for decay in (_LEAST_DECAY, min(0.01 * math.sqrt(data.n), 1), data.n / 10)
+        )
+        best: tuple[float, float, list[Descent]] = (-math.inf, 0.0, [])
+        for powers in (range(first, least - 1, -1), range(first + 1, most + 1)):
+            for power in powers:
+                decay = 10 ** (power / 2)
+                descents = self._launch(starts, data.basis, weights, decay)
+                advance_all(descents, min(_EVIDENCE_ITERATIONS, self.settings.maxit), self.bar)
+                evidence = self._measure(descents, Decay(np.full(data.p, decay), decay), False)[0]
+                if evidence > best[0]:
+                    best = evidence, decay, descents
+                elif evidence < best[0] - _EVIDENCE_MARGIN:
+                    break
+        return best[1:]
+
+    def _determine_relevance(
+        self, descents: list[Descent], decay: float
+    ) -> tuple[Basis, Floats, float, list[Descent]]:
+        """Give each group of inputs its own decay (MacKay 1994), keeping the best round.
+
+        Each round sets a group's decay to σ² · (its edf) / (its sum of squared weights).
+        """
+        data, relative, basis = self.data, np.ones(self.data.p), self.data.basis
+        best, most = (basis, relative, decay, descents), -math.inf
+        for _ in range(_ARD_ROUNDS):
+            advance_all(descents, min(_EVIDENCE_ITERATIONS, self.settings.maxit), self.bar)
+            measures = self._measure(descents, Decay(decay * relative, decay), True)
+            if measures[0] > most:
+                best, most = (basis, relative, decay, descents), measures[0]
+            networks = [descent.network for descent in descents]
+            variance = np.mean([descent.loss for descent in descents]) / data.n
+            squares = np.mean([network.input_squares() for network in networks], axis=0)
+            shares, sums = (np.bincount(data.groups, each) for each in (measures[2:], squares))
+            inputs = (variance * shares / np.maximum(sums, 1e-30))[data.groups]
+            if isinstance(self.settings.decay, str):
+                others = np.mean([np.sum(n.weights**2) for n in networks]) - squares.sum()
+                proposed = variance * (measures[1] - shares.sum()) / max(others, 1e-30)
+                decay = float(np.clip(proposed, decay / 10, decay * 10))
+            relative = np.clip(np.where(inputs > 0, inputs / decay, np.inf), *_ARD_RANGE)
+            basis = Basis(data.x, data.y, relative)
+            descents = [Descent(basis, network, data.weights, decay) for network in networks]
+        return best
+
+    # ---- Resampling ----
+
+    def _resample(self, number: int) -> Floats:
+        """A network's case weights: times its bootstrap counts, and zero in its held-out rows."""
+        n, rng = self.data.n, self._random(number, 1)
+        order = rng.permutation(n)
+        kept = order[math.ceil(HELD_OUT_SHARE * n) :] if self.settings.early_stopping else order
+        drawn = rng.choice(kept, len(kept)) if self.settings.bag else kept
+        return self.data.weights * np.bincount(drawn, minlength=n)
+
+    def _stop_early(
+        self, basis: Basis, weights: Sequence[Floats], decay: float
+    ) -> tuple[list[Network], list[int], bool]:
+        """Keep each network as it was when it best predicted the rows that it does not see."""
+        networks, iterations, converged = [], [], True
+        for number, each in enumerate(weights):
+            start = _random_network(self._random(number, 0), self.data.p, self.settings, 0.5, 1)
+            # Heavy damping fits the large components first, which is why stopping regularises.
+            descent = Descent(basis, self._in_units(start), each, decay, damping=0.1)
+            unseen = basis.tiled(self.data.weights * (each == 0) / self.data.n)
+            least, best, at, going = math.inf, descent.theta, 0, True
+            while going and descent.iterations < self.settings.maxit:
+                until = min(descent.iterations + _CHECK_EVERY, self.settings.maxit)
+                advance_all([descent], until, self.bar)
+                if (error := descent.held_out_error(unseen)) < least:
+                    least, best, at = error, descent.theta.copy(), descent.iterations
+                going = not descent.converged and descent.iterations < at + _PATIENCE
+            networks.append(basis.decode(best, start))
+            iterations.append(at)
+            converged &= not going or descent.settled
+        return networks, iterations, converged
