@@ -3,9 +3,9 @@
 The fit at a point t is Σ eⱼ · totalⱼ over the distinct rows j. Its equivalent kernel is
 eⱼ = Kⱼ · φ(xⱼ)′M⁻¹φ(t), where K is the tricube, φ lists the monomials and M = Σ Kⱼ massⱼ φⱼφⱼ′.
 
-Both `curve_fits` and `surface_fits` read `sums`, whose rows are mass, total and two variances, and
-write into `out`, whose columns are the fit, φ(t)′M⁻¹φ(t), and Σ eⱼ² times each variance. They write
-e itself into `operator`, unless that has no rows.
+Both `curve_fits` and `surface_fits` read `sums`, whose rows are mass, total and the total's
+variance. They write into `out`, whose columns are the fit, φ(t)′M⁻¹φ(t) and the fit's variance, and
+write e itself into `operator`, unless that has no rows.
 """
 
 import numpy as np
@@ -106,15 +106,14 @@ def curve_fits(
         out[i, 1] = _solve(gram, a[: degree + 1])
 
         a0, a1, a2 = a[0], a[1], a[2]
-        total, first, second = sums[1, start:stop], sums[2, start:stop], sums[3, start:stop]
-        fit = first_sum = second_sum = 0.0
+        totals, variances = sums[1, start:stop], sums[2, start:stop]
+        fit = variance = 0.0
         for j in range(len(near)):
             u = near[j] - used
             e = _tricube((near[j] - t) * decay) * (a0 + u * (a1 + u * a2))
-            fit += e * total[j]
-            first_sum += e * e * first[j]
-            second_sum += e * e * second[j]
-        out[i, 0], out[i, 2], out[i, 3] = fit, first_sum, second_sum
+            fit += e * totals[j]
+            variance += e * e * variances[j]
+        out[i, 0], out[i, 2] = fit, variance
         if len(operator):
             row = operator[i, start:stop]
             for j in range(len(near)):
@@ -187,7 +186,7 @@ def _distances(x: Floats, run: int, t: Floats, dimensions: int, out: Floats) -> 
 def surface_radii(x: Floats, counts: Floats, boxes: Floats, at: Floats, rank: int) -> Floats:
     """The distance from each point to its neighbour of this rank.
 
-    `x` is runs × predictors × RUN, and `counts` is runs × RUN. `boxes` is (low, high) × predictors ×
+    `x` is runs × predictors × RUN, `counts` is runs × RUN. `boxes` is (low, high) × predictors ×
     runs, and lists only the leading predictors, those that count in a distance.
     """
     runs = len(x)
@@ -299,7 +298,7 @@ def surface_fits(
                 gram[k, m] = gram[twins[k, m] // size, twins[k, m] % size]
         out[i, 1] = _solve(gram, a)
 
-        fit = first_sum = second_sum = 0.0
+        fit = variance = 0.0
         for run in range(runs):
             if nearest[run] > reach:
                 continue
@@ -313,13 +312,12 @@ def surface_fits(
             for j in range(RUN):
                 e[j] = value = e[j] * tricubes[run, j]
                 fit += value * sums[1, run, j]
-                first_sum += value * value * sums[2, run, j]
-                second_sum += value * value * sums[3, run, j]
+                variance += value * value * sums[2, run, j]
             if len(operator):
                 row = operator[i, run * RUN :]
                 for j in range(RUN):
                     row[j] = e[j]
-        out[i, 0], out[i, 2], out[i, 3] = fit, first_sum, second_sum
+        out[i, 0], out[i, 2] = fit, variance
 
 
 @kernel(reorder=True)

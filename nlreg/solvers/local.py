@@ -65,6 +65,10 @@ class Curve:
         self.x, self.counts, self.n = x, counts, int(counts.sum())
         self._every_row = np.repeat(x[:, 0], counts.astype(np.intp))
 
+    def thinned(self, kept: Ints, counts: Floats) -> "Curve":
+        """Some of the rows, with new counts."""
+        return Curve(self.x[kept], counts)
+
     def radii(self, at: Floats, span: float) -> Floats:
         """The radius of each point's neighbourhood. Past a span of 1 it grows as √span, as in R."""
         count, t = neighbour_count(self.n, span), at[:, 0]
@@ -78,11 +82,11 @@ class Curve:
         return np.minimum(*radii) * math.sqrt(max(span, 1))
 
     def fits(self, sums: Floats, at: Floats, radii: Floats, degree: int) -> Floats:
-        """For each point: the fit, its leverage for unit mass, and the two sums of variances.
+        """For each point: the fit, its leverage for unit mass, and its variance.
 
-        The rows of `sums` are the mass, the total and two variances of each distinct row.
+        The rows of `sums` are the mass, the total and the total's variance at each distinct row.
         """
-        out, none = np.empty((len(at), 4)), np.empty((0, 0))
+        out, none = np.empty((len(at), 3)), np.empty((0, 0))
 
         def run(block: slice) -> None:
             curve_fits(self.x[:, 0], sums, at[block, 0], radii[block], degree, out[block], none)
@@ -92,9 +96,9 @@ class Curve:
 
     def operator(self, mass: Floats, at: Floats, radii: Floats, degree: int) -> Floats:
         """The matrix that takes the weighted totals of the distinct rows to the fits."""
-        sums, matrix = np.zeros((4, len(mass))), np.zeros((len(at), len(mass)))
+        sums, matrix = np.zeros((3, len(mass))), np.zeros((len(at), len(mass)))
         sums[0] = mass
-        curve_fits(self.x[:, 0], sums, at[:, 0], radii, degree, np.empty((len(at), 4)), matrix)
+        curve_fits(self.x[:, 0], sums, at[:, 0], radii, degree, np.empty((len(at), 3)), matrix)
         return matrix
 
 
@@ -129,6 +133,9 @@ class Surface:
         _, first, inverse = np.unique(products, return_index=True, return_inverse=True)
         return factors, first[inverse].reshape(len(factors), -1)
 
+    def thinned(self, kept: Ints, counts: Floats) -> "Surface":
+        return Surface(self.x[kept], counts, self.metric)
+
     def radii(self, at: Floats, span: float) -> Floats:
         count = neighbour_count(self.n, span)
 
@@ -138,7 +145,7 @@ class Surface:
         return np.concatenate(map_threads(run, self._blocks(at))) * math.sqrt(max(span, 1))
 
     def fits(self, sums: Floats, at: Floats, radii: Floats, degree: int) -> Floats:
-        out, none = np.empty((len(at), 4)), np.empty((0, 0))
+        out, none = np.empty((len(at), 3)), np.empty((0, 0))
         rows, monomials = (self._runs, self._boxes, self._in_runs(sums)), self._monomials(degree)
 
         def run(block: slice) -> None:
@@ -148,9 +155,9 @@ class Surface:
         return out
 
     def operator(self, mass: Floats, at: Floats, radii: Floats, degree: int) -> Floats:
-        sums = np.zeros((4, *self._counts.shape))
+        sums = np.zeros((3, *self._counts.shape))
         sums[0].reshape(-1)[: len(mass)] = mass
-        out, matrix = np.empty((len(at), 4)), np.zeros((len(at), sums[0].size))
+        out, matrix = np.empty((len(at), 3)), np.zeros((len(at), sums[0].size))
         surface_fits(
             self._runs, self._boxes, sums, at, radii, *self._monomials(degree), out, matrix
         )

@@ -1,0 +1,395 @@
+"""Local regression (Cleveland and Devlin 1988; Cleveland, Grosse and Shyu 1992)."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import fdtrc, stdtr
+
+from nlreg.errors import (
+    DataError,
+    FormulaError,
+    NlregError,
+    check_choice,
+    check_count,
+    check_flag,
+    check_number,
+    suggest,
+    warn,
+)
+from nlreg.formula.design import INTERCEPT, Scope, Term
+from nlreg.formula.sample import Sample
+from nlreg.formula.table import Variable
+from nlreg.inference.effects import Panel, is_discrete
+from nlreg.inference.importance import spread_rows
+from nlreg.kernels.threads import single_blas
+from nlreg.models.base import Model
+from nlreg.models.call import Call, fitter
+from nlreg.models.matrix_model import MatrixModel, least_squares_problem
+from nlreg.models.scaling import Scaling
+from nlreg.records import Floats, Ints, record
+from nlreg.report import document as doc
+from nlreg.solvers import loess as solver
+from nlreg.solvers.local import neighbour_count, predictor_scales
+
+_MOST_PREDICTORS = 4
+_DEGREES = ("constant", "linear", "quadratic")
+
+
+@record("loess_options")
+class LoessOptions:
+    span: float | str
+    degree: int
+    family: str
+    parametric: tuple[str, ...]
+    normalize: bool
+    surface: str
+
+    def __post_init__(self) -> None:
+        span, names = self.span, self.parametric or ()
+        if not isinstance(names, str | list | tuple) or not all(isinstance(n, str) for n in names):
+            raise NlregError(f"parametric must be the names of predictors, not {names!r}.")
+        if isinstance(span, str) and span.upper() != "GCV":
+            raise NlregError(f"span must be a number above 0 or 'GCV', not {span!r}.")
+        checked = {
+            "span": "GCV" if isinstance(span, str) else check_number("span", span, above=0),
+            "degree": check_count("degree", self.degree, least=0, most=2),
+            "family": check_choice("family", self.family, ("gaussian", "symmetric")),
+            "parametric": (names,) if isinstance(names, str) else tuple(names),
+            "normalize": check_flag("normalize", self.normalize),
+            "surface": check_choice("surface", self.surface, ("interpolate", "direct")),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+        if names and self.degree == 0:
+            raise NlregError("With degree=0 a parametric predictor has no effect. Use 1 or 2.")
+
+
+def _main_effects(sample: Sample) -> Sample:
+    """The sample with a term for each predictor: as in R, x * z and x:z both mean x and z."""
+    design = sample.design
+    inputs = {each.label: each for term in design.terms for each in term.inputs}
+    if factors := [label for label, each in inputs.items() if each.levels is not None]:
+        raise FormulaError(
+            f"loess() needs numeric predictors, but {factors[0]} is a factor. Put it beside a "
+            "local smooth with gam(), as in y ~ lo(x) + g, or fit each level with subset=."
+        )
+    if all(len(term.inputs) == 1 for term in design.terms):
+        return sample
+    terms = []
+    for start, (label, each) in enumerate(inputs.items()):
+        if np.ndim(each.value(sample.scope)) > 1 and np.shape(each.value(sample.scope))[1] > 1:
+            raise FormulaError(f"loess() fits all interactions itself: join {label} with a +.")
+        sources = next(term.variables for term in design.terms if label in term.parts)
+        own = tuple(name for name in sources if name in each.variables) or sources
+        terms.append(Term(label, (label,), own, start, (each,), ("",)))
+    return replace(sample, design=replace(design, terms=tuple(terms)))
+
+
+def _arrange(names: Sequence[str], x: Floats, parametric: Sequence[str]) -> tuple[Ints, int]:
+    """The columns to use, with the parametric ones last, and how many of them are not."""
+    if not 1 <= len(names) <= _MOST_PREDICTORS:
+        raise FormulaError(
+            f"loess() takes 1 to {_MOST_PREDICTORS} predictors, not {len(names)}."
+            + " For more, use gam() with lo() or s() terms, or mars()." * bool(names)
+        )
+    for name in parametric:
+        if name not in names:
+            hint = suggest(name, names) or f" They are {', '.join(names)}."
+            raise NlregError(f"parametric names {name!r}, which is not a predictor.{hint}")
+    local = [j for j, name in enumerate(names) if name not in parametric]
+    if not local:
+        raise NlregError("Every predictor is parametric, so nothing is local. Use lm().")
+    constant = [j for j, column in enumerate(x.T) if (column == column[0]).all()]
+    for j in constant:
+        warn(f"{names[j]} is constant, so the fit does not depend on it. Remove it.")
+    # By name, so that which aliased monomial is dropped does not depend on the formula's order.
+    order = sorted(range(len(names)), key=lambda j: names[j])
+    first = [j for j in order if j in local and j not in constant] or local[:1]
+    last = [j for j in order if j not in local and j not in constant]
+    return np.array(first + last), len(first)
+
+
+def _check_span(n: int, d: int, span: float, degree: int) -> None:
+    """The farthest neighbour has no weight, so a fit needs one more than its coefficients."""
+    needed = solver.coefficient_count(d, degree) + 1
+    fit = f"A local {_DEGREES[degree]} in {d} predictor{'s' * (d > 1)} needs {needed} rows"
+    if n < needed:
+        raise DataError(f"{fit}, but there are {n}.{' Lower the degree.' * (degree > 0)}")
+    if (count := neighbour_count(n, span)) < needed:
+        least = math.ceil(1e4 * needed / n) / 1e4
+        raise NlregError(
+            f"{fit}, but span={span:g} takes {count}. Use a span of {least:g} or more."
+        )
+
+
+@record("loess")
+class Loess(MatrixModel):
+    """A local regression. Like any memory-based smoother, it keeps its training values.
+
+    `x` is the `columns` of the design matrix after `scaling`, and the first `metric` of them count
+    in a distance. `robustness` is each row's last bisquare weight, or None.
+    """
+
+    _name = "loess"
+    _title = "Local regression"
+
+    columns: Ints
+    metric: int
+    scaling: Scaling
+    x: Floats
+    y: Floats
+    weights: Floats
+    robustness: Floats | None
+    span: float
+
+    @classmethod
+    def _fit(cls, call: Call, sample: Sample) -> Self:
+        options, sample = call.options, _main_effects(sample)
+        matrix, y, weights = least_squares_problem(sample)
+        columns, metric = _arrange(sample.design.names, matrix, options.parametric)
+        x = matrix.take(columns, axis=1)
+        span = 1.0 if options.span == "GCV" else options.span
+        _check_span(*x.shape, span, options.degree)
+        scales = predictor_scales(x)
+        if not options.normalize:
+            scales[:] = scales.max()
+        scaling = Scaling(np.partition(x, len(x) // 2, axis=0)[len(x) // 2].copy(), scales)
+        x = scaling.apply(x)
+
+        direct, symmetric = options.surface == "direct", options.family == "symmetric"
+        plain = solver.smoother(x, y, weights, span, options.degree, metric, direct)
+        if options.span == "GCV":
+            plain = replace(plain, span=solver.choose_span(plain, symmetric))
+        final = solver.robust(plain) if symmetric else plain
+        fitted = final.fitted if sample.offset is None else final.fitted + sample.offset
+        learned = columns, metric, scaling, x, y, weights, final.robustness, plain.span
+        model = cls(call, sample.design, sample, *learned)
+        return model._knowing(_plain=plain, _final=final, _fitted=fitted)
+
+    # ---- The smoother, and its statistics ----
+
+    @cached_property
+    def _plain(self) -> solver.Smoother:
+        """The fit without robustness weights, which defines the degrees of freedom."""
+        degree, direct = self.call.options.degree, self.call.options.surface == "direct"
+        return solver.smoother(self.x, self.y, self.weights, self.span, degree, self.metric, direct)
+
+    @cached_property
+    def _final(self) -> solver.Smoother:
+        plain = self._plain
+        return plain if self.robustness is None else replace(plain, robustness=self.robustness)
+
+    @cached_property
+    def _linearised(self) -> solver.Smoother:
+        """The linear smoother whose residuals measure the noise: of y, or of pseudo-values."""
+        plain = self._plain
+        return (
+            plain if self._final is plain else replace(plain, y=solver.pseudo_values(self._final))
+        )
+
+    @property
+    @single_blas()
+    def edf(self) -> float:
+        """The trace of the smoother matrix: R's `trace.hat`."""
+        return self._plain.trace
+
+    @property
+    @single_blas()
+    def enp(self) -> float:
+        """The equivalent number of parameters that R prints, tr SS′."""
+        return self._plain.enp
+
+    @property
+    def sigma(self) -> float:
+        """The residual standard error, √(RSS/δ₁); NaN if the fit interpolates."""
+        return math.sqrt(self._dispersion)
+
+    @property
+    def converged(self) -> bool:
+        """Always true: a robust fit is defined by a fixed number of steps."""
+        return True
+
+    @property
+    @single_blas()
+    def _dispersion(self) -> float:
+        return self._linearised.dispersion
+
+    @property
+    def _error_df(self) -> float:
+        return self._plain.error_df
+
+    # ---- Prediction ----
+
+    def _at(self, matrix: Floats, column: int) -> Floats:
+        return self._final.at(self.scaling.apply(matrix.take(self.columns, axis=1)))[:, column]
+
+    def _predict_matrix(self, x: Floats) -> Floats:
+        return self._at(x, solver.FIT)
+
+    def _link_se(self, scope: Scope) -> Floats:
+        design = replace(self.design, offsets=())
+        variance = self._through_matrix(design, scope, lambda x: self._at(x, solver.VARIANCE))
+        offset = self.design.offset(scope)
+        return self.sigma * np.sqrt(variance) + (0 if offset is None else 0 * offset)
+
+    def _prediction_band(
+        self, scope: Scope, link: Floats, error: Floats | None, level: float, weights: Any
+    ) -> dict[str, Floats]:
+        """Normal theory; but a robust fit's σ leaves out the tails, so it gets conformal limits."""
+        if self.robustness is None:
+            return Model._prediction_band(self, scope, link, error, level, weights)
+        band = super()._prediction_band(scope, link, error, level, weights)
+        return band | {"se": self._link_se(scope) if error is None else error}
+
+    @cached_property
+    def _probe_rows(self) -> Ints:
+        """Fewer than usual with several predictors, where each prediction may visit every row."""
+        n, d = self.x.shape
+        evaluations = math.inf if d == 1 else max(2e7 / n, n / 3)
+        return spread_rows(self._row_order, int(np.clip(evaluations / (3 * d + 1), 250, 2000)))
+
+    def _panel(self, variables: Sequence[Variable], scale: str | None, residuals: bool) -> Panel:
+        """Partial dependence or, where these are all the variables, the fit with its band."""
+        panel = super()._panel(variables, scale, residuals)
+        if len(variables) < len(self.design.variables):
+            return panel
+        names = [variable.name for variable in sorted(variables, key=is_discrete)]
+        grid = panel.frame.iloc[:, : len(names)].set_axis(names, axis=1)
+        return replace(panel, frame=panel.frame.assign(**self.predict(grid, interval="confidence")))
+
+    # ---- Reports ----
+
+    def _settings(self) -> list[doc.Field]:
+        options, count = self.call.options, neighbour_count(len(self.y), self.span)
+        chosen = ", chosen by GCV" * (options.span == "GCV")
+        fields = [
+            doc.Field("Span", f"{self.span:.4g} ({count:,} neighbours){chosen}"),
+            doc.Field("Local fit", f"{_DEGREES[options.degree]}, tricube weights"),
+        ]
+        if options.parametric:
+            fields.append(doc.Field("Parametric in", ", ".join(options.parametric)))
+        if self.robustness is not None:
+            low = np.count_nonzero(self.robustness < 0.1)
+            rows = f"{low:,} row{'s' * (low != 1)}"
+            fields.append(doc.Field("Family", f"symmetric (bisquare; {rows} of weight below 0.1)"))
+        return fields
+
+    def _coefficients(self) -> doc.Table:
+        mean = np.average(self._linearised.y, weights=self.weights)
+        error = self.sigma / math.sqrt(self.weights.sum())
+        statistic = mean / error if error > 0 else math.nan
+        columns = (
+            doc.Column("term", "", [INTERCEPT], "text"),
+            doc.Column("estimate", "Estimate", [mean]),
+            doc.Column("std_error", "Std. Error", [error]),
+            doc.Column("statistic", "t value", [statistic], "statistic"),
+            doc.Column(
+                "p_value", "Pr(>|t|)", [2 * stdtr(self._error_df, -abs(statistic))], "p_value"
+            ),
+        )
+        mean_of = "mean" if self.robustness is None else "robust mean"
+        note = f"The intercept is the {mean_of} response, about which the smooth varies."
+        return doc.Table("coefficients", "Parametric coefficients", columns, note)
+
+    def _smooth_table(self) -> doc.Table:
+        fit = self._linearised
+        statistic, df = fit.test_against(np.empty((len(self.x), 0)))
+        bend, bend_df = fit.test_against(self.x) if fit.degree else (math.nan, math.nan)
+        columns = (
+            doc.Column("term", "", [f"lo({', '.join(self.design.names)})"], "text"),
+            doc.Column("edf", "edf", [max(self.edf - 1, 0)], "df"),
+            doc.Column("ref_df", "Ref. df", [df], "df"),
+            doc.Column("statistic", "F", [statistic], "statistic"),
+            doc.Column("p_value", "p-value", [fdtrc(df, self._error_df, statistic)], "p_value"),
+            doc.Column(
+                "p_nonlinear", "p nonlinear", [fdtrc(bend_df, self._error_df, bend)], "p_value"
+            ),
+        )
+        note = (
+            "edf is the smoother's trace less 1. F tests are against a constant and a linear fit."
+        )
+        if self.call.options.span == "GCV":
+            note += " They take the chosen span as given, so their p-values are somewhat too small."
+        return doc.Table("smooths", "Smooth terms", columns, note)
+
+    def _body(self) -> list[doc.Part]:
+        return [self._coefficients(), self._smooth_table(), self._slopes()]
+
+    def _statistics(self) -> dict[str, doc.Field]:
+        return super()._statistics() | {
+            "sigma": doc.Field("Residual std. error", self.sigma, "number"),
+            "enp": doc.Field("Equivalent parameters", self.enp, "df"),
+        }
+
+    def _row_measures(self) -> dict[str, Any]:
+        plain = self._plain
+        measures = {".hat": self.weights * plain.at_rows[plain.group, solver.LEVERAGE]}
+        if self.robustness is not None:
+            measures[".robustness"] = self.robustness.round(10)
+        return super()._row_measures() | measures
+
+    def _methods(self) -> str:
+        options = self.call.options
+        text = (
+            f"A local {_DEGREES[options.degree]} regression (loess; Cleveland and Devlin 1988) was "
+            f"fitted with tricube weights and a span of {self.span:.3g}"
+        )
+        text += ", chosen by generalised cross-validation." if options.span == "GCV" else "."
+        if options.parametric:
+            text += f" The fit was conditionally parametric in {', '.join(options.parametric)}."
+        if self.robustness is not None:
+            text += f" Outliers were down-weighted by {solver.ROBUST_STEPS} bisquare refits."
+        return text
+
+    # ---- Tuning ----
+
+    @classmethod
+    def _default_grid(cls, call: Call, sample: Sample) -> dict[str, list[Any]]:
+        d = len(_main_effects(sample).design.names)
+        least = 4 * solver.coefficient_count(d, call.options.degree) / sample.n
+        spans = [0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.75]
+        return {"span": [*(span for span in spans if span >= least), 1.0]}
+
+    @classmethod
+    def _complexity(cls, options: LoessOptions) -> tuple[float, ...]:
+        """The effective df is about proportional to the first entry."""
+        span = 1.0 if isinstance(options.span, str) else options.span
+        return (options.degree + 1) / span, options.degree
+
+
+@fitter(Loess)
+def loess(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    subset: Any = None,
+    na_action: str = "omit",
+    preprocess: Any = None,
+    env: Any = None,
+    span: float | str = 0.75,
+    degree: int = 2,
+    family: str = "gaussian",
+    parametric: str | Sequence[str] = (),
+    normalize: bool = True,
+    surface: str = "interpolate",
+) -> Loess:
+    """Local regression on one to four numeric predictors.
+
+    At each point a polynomial of this `degree` is fitted to the nearest floor(n · `span`) rows,
+    with tricube weights. `span="GCV"` chooses the span, and `family="symmetric"` resists outliers.
+    Predictors named in `parametric` do not count in distances; `normalize=False` measures distance
+    in the predictors' own units. On many rows the surface is interpolated, to within 0.5% of its
+    standard deviation, unless `surface="direct"`.
+
+    >>> fit = nl.loess("accel ~ times", nl.datasets.load("mcycle"), span=0.3)
+    >>> round(fit.edf, 1)
+    12.2
+    >>> fit.predict({"times": [20]}, interval="confidence").round(1)
+    """
+    options = LoessOptions(span, degree, family, parametric, normalize, surface)  # type: ignore[arg-type]
+    return Loess._run(options, locals())

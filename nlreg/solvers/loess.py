@@ -1,0 +1,260 @@
+"""Loess on plain arrays: the surface, its statistics, robust fitting and the choice of span.
+
+The definitions are those of Cleveland, Grosse and Shyu (1992), "Local regression models", chapter 8
+of Statistical Models in S. S is the matrix that takes the response to the fitted values, both
+multiplied by √w so that the errors have one variance.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nlreg.records import Floats, Ints
+from nlreg.solvers.local import Rows, merge_rows
+from nlreg.solvers.patches import Patches, fit_patches
+
+# The columns of `Smoother.at`: the fit, the leverage of a row of unit weight there, and the fit's
+# variance over σ².
+FIT, LEVERAGE, VARIANCE = range(3)
+
+# By the number of predictors: the distinct rows up to which patches would save little or nothing.
+DIRECT_ROWS = {1: 4000, 2: 8000, 3: 12_000, 4: 30_000}
+# A patch's largest residual, as a share of the fitted values' deviation and of their standard error
+# and, for leverages and variances, of themselves.
+_OF_DEVIATION, _OF_ERROR, _OF_VARIANCE = 0.0015, 1.0, 0.005
+# δ₂ needs products of square matrices, so it is exact up to this many distinct rows.
+_PILOT_ROWS = 400
+ROBUST_STEPS = 3
+_LEAST_WEIGHT = 1e-12
+
+
+def coefficient_count(d: int, degree: int) -> int:
+    """The number of coefficients in a local polynomial."""
+    return math.comb(d + degree, degree)
+
+
+@dataclass(frozen=True, eq=False)
+class Smoother:
+    """The loess of `y` on some rows; `group` gives each row's position among the distinct ones."""
+
+    rows: Rows
+    group: Ints
+    y: Floats
+    weights: Floats
+    span: float
+    degree: int
+    direct: bool = False
+    robustness: Floats | None = None
+
+    def _by_group(self, values: Floats) -> Floats:
+        return np.bincount(self.group, values)
+
+    @cached_property
+    def _level(self) -> float:
+        """A typical response, taken out first so that a large one costs no digits."""
+        return float(np.partition(self.y, len(self.y) // 2)[len(self.y) // 2])
+
+    @cached_property
+    def _sums(self) -> Floats:
+        robustness = 1.0 if self.robustness is None else self.robustness
+        used = self.weights * robustness
+        columns = used, used * (self.y - self._level), used * robustness
+        return np.array([self._by_group(column) for column in columns])
+
+    @cached_property
+    def _horizon(self) -> float:
+        """Points are taken no further out than this, so that their powers stay finite."""
+        return 1e12 * float(np.abs(self.rows.x).max())
+
+    def _exact(self, points: Floats) -> Floats:
+        return self.rows.fits(self._sums, points, self.rows.radii(points, self.span), self.degree)
+
+    @cached_property
+    def _patches(self) -> Patches | None:
+        x = self.rows.x
+        if self.direct or len(x) <= DIRECT_ROWS[x.shape[1]]:
+            return None
+        probes = _evenly(self.rows.counts, 64)
+        values = self._exact(x[probes])
+        mass, total = self._sums[:2, probes]
+        fit = values[:, FIT]
+        # Both scales are resistant, as an overestimate would loosen the tolerance.
+        deviation = np.abs(fit - np.median(fit)).mean()
+        noise = 1.5 * np.median(np.abs(total / mass - fit) * np.sqrt(mass * values[:, VARIANCE]))
+        allowed = max(min(_OF_DEVIATION * deviation, _OF_ERROR * noise), 1e-7 * deviation)
+
+        def tolerance(values: Floats) -> Floats:
+            limits = _OF_VARIANCE * values
+            limits[..., FIT] = allowed
+            return limits
+
+        return fit_patches(x, self._exact, tolerance, lambda at: self.rows.radii(at, self.span))
+
+    def at(self, points: Floats) -> Floats:
+        """FIT, LEVERAGE and VARIANCE at each point."""
+        points = np.clip(points, -self._horizon, self._horizon)
+        if self._patches is None:
+            values = self._exact(points)
+        else:
+            values = self._patches(points)
+            if len(left := np.flatnonzero(np.isnan(values[:, FIT]))):
+                values[left] = self._exact(points[left])
+        values[:, FIT] += self._level
+        return values
+
+    @cached_property
+    def at_rows(self) -> Floats:
+        """`at` the distinct rows."""
+        return self.at(self.rows.x)
+
+    @cached_property
+    def fitted(self) -> Floats:
+        return self.at_rows[:, FIT][self.group]
+
+    @property
+    def residuals(self) -> Floats:
+        return self.y - self.fitted
+
+    @cached_property
+    def rss(self) -> float:
+        return float(self.weights @ self.residuals**2)
+
+    @cached_property
+    def trace(self) -> float:
+        """tr S."""
+        return float(self._sums[0] @ self.at_rows[:, LEVERAGE])
+
+    @cached_property
+    def enp(self) -> float:
+        """tr SS′, the equivalent number of parameters."""
+        return float(self._sums[0] @ self.at_rows[:, VARIANCE])
+
+    @property
+    def delta1(self) -> float:
+        """tr A, for A = (I − S)(I − S)′: the expected residual sum of squares over σ²."""
+        return max(self.rows.n - 2 * self.trace + self.enp, 0.0)
+
+    @cached_property
+    def delta2(self) -> float:
+        """tr A².
+
+        δ₂ − δ₁ is a small multiple of tr S that hardly depends on n. With many distinct rows the
+        multiple comes from a thinned copy of them, in which each stands for those next to it.
+        """
+        rows, span, d = self.rows, self.span, self.rows.x.shape[1]
+        starts = np.arange(len(rows.x))
+        if len(rows.x) > _PILOT_ROWS:
+            starts = np.union1d(0, _evenly(rows.counts, _PILOT_ROWS))
+            span = max(span, min(8 * coefficient_count(d, self.degree) / len(starts), 1))
+        counts, mass = np.add.reduceat([rows.counts, self._sums[0]], starts, axis=1)
+        pilot = rows.thinned(starts, counts)
+        operator = pilot.operator(mass, pilot.x, pilot.radii(pilot.x, span), self.degree)
+        single = np.sqrt(mass)[:, None] * operator * np.sqrt(mass)  # S, with tied rows merged
+        double = single @ single.T
+        excess = (
+            2 * np.sum(single * single.T)
+            - 4 * np.sum(single * double)
+            + np.sum(double * double)
+            + 3 * np.trace(double)
+            - 2 * np.trace(single)
+        )
+        return float(self.delta1 + excess * self.trace / np.trace(single))
+
+    @property
+    def dispersion(self) -> float:
+        """The estimate of σ², RSS/δ₁; NaN if the fit interpolates."""
+        return self.rss / self.delta1 if self.delta1 > 1e-6 else math.nan
+
+    @property
+    def error_df(self) -> float:
+        """δ₁²/δ₂, the degrees of freedom of the χ² that matches two moments of RSS."""
+        return self.delta1**2 / self.delta2 if self.delta1 > 1e-6 else math.nan
+
+    def test_against(self, x: Floats) -> tuple[float, float]:
+        """F and its numerator's df, against least squares on a constant and the columns of `x`.
+
+        Cleveland and Devlin (1988, section 4). The drop in RSS is a quadratic form, and both traces
+        of its matrix follow from δ₁ and δ₂ because the smoother reproduces the smaller model.
+        """
+        root = np.sqrt(self.weights)
+        basis = np.column_stack([root, root[:, None] * (x - x.mean(axis=0))])
+        response = root * (self.y - self._level)
+        coefficients, _, rank, _ = np.linalg.lstsq(basis, response, rcond=1e-7)
+        drop = np.sum((response - basis @ coefficients) ** 2) - self.rss
+        first = self.rows.n - rank - self.delta1
+        second = first - self.delta1 + self.delta2
+        if min(first, second) < 1e-6 or not self.dispersion > 1e-24 * np.mean(response**2):
+            return math.nan, math.nan
+        return max(drop, 0) / first / self.dispersion, first**2 / second
+
+
+def _evenly(counts: Floats, size: int) -> Ints:
+    """The distinct rows at `size` even steps through all the rows."""
+    ends = np.cumsum(counts)
+    return np.unique(np.searchsorted(ends, (np.arange(size) + 0.5) * ends[-1] / size))
+
+
+def smoother(
+    x: Floats, y: Floats, weights: Floats, span: float, degree: int, metric: int, direct: bool
+) -> Smoother:
+    """The loess of `y` on scaled predictors, of which the first `metric` count in a distance."""
+    return Smoother(*merge_rows(x, metric), y, weights, span, degree, direct)
+
+
+def _bisquare_units(residuals: Floats, y: Floats) -> Floats:
+    """Residuals over six times their median size, where rounding error counts as no residual."""
+    floor = 1e-7 * np.median(np.abs(y - np.median(y))) or 1e-7 * np.ptp(y) or 1.0
+    return residuals / max(6 * np.median(np.abs(residuals)), floor)
+
+
+def robust(plain: Smoother) -> Smoother:
+    """Refit with bisquare weights on the residuals (Cleveland 1979, JASA 74:829)."""
+    current = plain
+    for _ in range(ROBUST_STEPS):
+        squares = _bisquare_units(current.residuals, plain.y) ** 2
+        # Never quite zero, so that a neighbourhood of nothing but outliers still has a fit.
+        least = _LEAST_WEIGHT / np.clip(squares, 1, 1e12)
+        current = replace(plain, robustness=np.maximum(np.maximum(1 - squares, 0) ** 2, least))
+    return current
+
+
+def pseudo_values(fit: Smoother) -> Floats:
+    """A response whose plain fit has, to first order, the sampling law of this robust fit."""
+    assert fit.robustness is not None
+    units = _bisquare_units(fit.residuals * np.sqrt(fit.weights), fit.y)
+    robustness = np.where(fit.robustness > _LEAST_WEIGHT, fit.robustness, 0)
+    # The mean slope of the bisquare's ψ. Very uneven weights could otherwise turn it negative.
+    slope = np.mean(np.sqrt(robustness) * (1 - 5 * np.minimum(units**2, 1)))
+    return fit.fitted + fit.residuals * robustness / max(slope, 0.2)
+
+
+def choose_span(start: Smoother, symmetric: bool) -> float:
+    """The span up to 1 with the least GCV; for a robust fit, GCV of absolute residuals.
+
+    A coarse grid, even in log span, is refined twice about its best point. The criterion can
+    have several minima, so small data sets get every possible span.
+    """
+    n, d = start.rows.n, start.rows.x.shape[1]
+    scores: dict[int, float] = {}
+
+    def score(count: int) -> float:
+        plain = replace(start, span=count / n)
+        if symmetric:
+            loss = (np.sqrt(plain.weights) @ np.abs(robust(plain).residuals)) ** 2
+        else:
+            loss = plain.rss
+        return max(loss, negligible) / (n - plain.trace) ** 2 if plain.trace < 0.9 * n else math.inf
+
+    # Exact fits tie at this loss, and the one with the fewest degrees of freedom then wins.
+    negligible = 1e-20 * start.weights @ (start.y - start.y.mean()) ** 2 * (n if symmetric else 1)
+    low, high = min(max(3 * coefficient_count(d, start.degree), 4, n // 500), n), n
+    for size in (2000 if n <= 300 else 16, 9, 9):
+        for count in np.unique(np.geomspace(low, high, size).round().astype(int)).tolist():
+            if count not in scores:
+                scores[count] = score(count)
+        counts = sorted(scores)
+        best = min(reversed(range(len(counts))), key=lambda i: scores[counts[i]])
+        low, high = counts[max(best - 1, 0)], counts[min(best + 1, len(counts) - 1)]
+    return counts[best] / n
