@@ -1,0 +1,89 @@
+"""Kernel values, from the matrix product that gives their arguments."""
+
+import numpy as np
+
+from nlreg.kernels.jit import kernel
+from nlreg.kernels.shared import exp
+from nlreg.records import Floats
+
+# Links from argument to value. A positive link is that power of the argument.
+EXP, TANH = -1, -2
+
+# The product is taken in tiles that stay in a core's own cache.
+TILE_ROWS, TILE_COLUMNS = 128, 256
+
+
+@kernel(reorder=True)
+def apply_link(values: Floats, link: int) -> None:
+    """Turn a vector of arguments into kernel values, in place."""
+    if link == EXP:
+        for i in range(len(values)):
+            values[i] = exp(values[i])
+    elif link == TANH:
+        for i in range(len(values)):
+            values[i] = 1.0 - 2.0 / (exp(2.0 * values[i]) + 1.0)
+    elif link == 2:
+        for i in range(len(values)):
+            values[i] *= values[i]
+    elif link == 3:
+        for i in range(len(values)):
+            values[i] *= values[i] * values[i]
+    elif link > 3:
+        for i in range(len(values)):
+            values[i] **= link
+
+
+@kernel
+def link_and_mirror(matrix: Floats, first: int, last: int, link: int) -> None:
+    """Link rows first to last from column `first` on, and copy them across the diagonal."""
+    for i in range(first, last):
+        apply_link(matrix[i, first:], link)
+    for j in range(last, len(matrix)):
+        for i in range(np.uint64(first), np.uint64(last)):
+            matrix[j, i] = matrix[i, j]
+
+
+@kernel(reorder=True)
+def _linked_dot(arguments: Floats, coefficients: Floats, link: int) -> float:
+    """Σ coefficients · link(arguments). The arguments are overwritten."""
+    apply_link(arguments, link)
+    total = 0.0
+    for j in range(len(arguments)):
+        total += arguments[j] * coefficients[j]
+    return total
+
+
+@kernel
+def add_expansion(
+    left: Floats, right: Floats, coefficients: Floats, link: int, tile: Floats, out: Floats
+) -> None:
+    """Add link(left · rightᵀ) · coefficients to `out`, one tile of the product at a time."""
+    for first in range(0, len(left), TILE_ROWS):
+        rows = left[first : first + TILE_ROWS]
+        for start in range(0, len(right), TILE_COLUMNS):
+            columns = right[start : start + TILE_COLUMNS]
+            arguments = tile[: len(rows) * len(columns)].reshape(len(rows), len(columns))
+            np.dot(rows, columns.T, arguments)
+            for i in range(len(rows)):
+                out[first + i] += _linked_dot(arguments[i], coefficients[start:], link)
+
+
+@kernel(reorder=True)
+def shifted_expansion(
+    arguments: Floats, shifts: Floats, columns: Floats, coefficients: Floats, link: int, out: Floats
+) -> None:
+    """Write link(arguments + shifts · columns) · coefficients to `out`, where a row is shifted."""
+    shifted = np.empty(len(coefficients))
+    for i in range(len(out)):
+        touched = False
+        for c in range(len(columns)):
+            shift = shifts[i, c]
+            if shift != 0.0 and touched:
+                for j in range(len(shifted)):
+                    shifted[j] += shift * columns[c, j]
+            elif shift != 0.0:
+                touched = True
+                for j in range(len(shifted)):
+                    shifted[j] = arguments[i, j] + shift * columns[c, j]
+        if touched:
+            out[i] = _linked_dot(shifted, coefficients, link)

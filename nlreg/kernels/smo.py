@@ -1,0 +1,260 @@
+"""Two ways to descend on the dual of support vector regression, with the kernel matrix at hand.
+
+The dual, in β = α − α*, is to minimise ½ β'Kβ − y'β + ε Σ|βᵢ| with Σβᵢ = 0 and |βᵢ| ≤ costᵢ. Both
+methods keep `residual` = y − Kβ up to date. Raising βᵢ lowers the objective at the rate
+residualᵢ + `rise_shift`, and lowering it costs residualᵢ + `fall_shift`; β is optimal when no rate
+of the first kind exceeds one of the second.
+"""
+
+import numpy as np
+
+from nlreg.kernels.jit import kernel
+from nlreg.records import Floats, Ints
+
+# Row numbers ride in the low bits of a key, so that one vectorised maximum finds value and place.
+MAX_ROWS = 1 << 13
+_LEAST_KEY = -(1 << 63)
+
+# Share of the diagonal added to it, so that a singular block still has a Cholesky factor.
+RIDGE = 1e-13
+
+
+@kernel
+def _key(value: float, row: int) -> int:
+    """An integer that sorts as `value` does: maxima of floats do not vectorise."""
+    bits = np.float64(value).view(np.int64)
+    return int(((bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)) & -MAX_ROWS) | row)
+
+
+@kernel
+def _rise_shift(beta: float, cost: float, epsilon: float) -> float:
+    return -np.inf if beta >= cost else (epsilon if beta < 0.0 else -epsilon)
+
+
+@kernel
+def _fall_shift(beta: float, cost: float, epsilon: float) -> float:
+    return np.inf if beta <= -cost else (-epsilon if beta > 0.0 else epsilon)
+
+
+@kernel
+def _move(beta: float, step: float, stop: float) -> float:
+    """beta + step, or exactly `stop` where only rounding sets the two apart."""
+    return stop if abs(stop - beta - step) <= 1e-12 * abs(step) else beta + step
+
+
+@kernel
+def optimise_pairs(
+    gram: Floats,
+    beta: Floats,
+    residual: Floats,
+    cost: Floats,
+    epsilon: float,
+    tolerance: float,
+    steps: int,
+) -> bool:
+    """Sequential minimal optimisation, with the second-order pairs of Fan, Chen and Lin (2005).
+
+    Returns whether the largest violation fell to `tolerance` within `steps`.
+    """
+    n = len(beta)
+    diagonal, rise, fall = np.empty(n), np.empty(n), np.empty(n)
+    for t in range(n):
+        diagonal[t] = gram[t, t]
+        rise[t] = _rise_shift(beta[t], cost[t], epsilon)
+        fall[t] = _fall_shift(beta[t], cost[t], epsilon)
+    i, j, step = np.int64(0), np.int64(0), 0.0
+    for done in range(steps + 1):
+        best, least = _LEAST_KEY, _LEAST_KEY
+        for t in range(n):
+            updated = residual[t] - step * (gram[i, t] - gram[j, t])
+            residual[t] = updated
+            best = max(best, _key(updated + rise[t], t))
+            least = max(least, _key(-updated - fall[t], t))
+        i, j = best & (MAX_ROWS - 1), least & (MAX_ROWS - 1)
+        top = residual[i] + rise[i]
+        if not top - residual[j] - fall[j] > tolerance:
+            return True
+        if done == steps:
+            break
+
+        # An indefinite kernel can curve the wrong way; the step then runs to a bound.
+        own = diagonal[i]
+        flat = 1e-12 * abs(own) + 1e-100
+        best = _LEAST_KEY
+        for t in range(n):
+            slope = top - residual[t] - fall[t]
+            curvature = max(own + diagonal[t] - 2.0 * gram[i, t], flat)
+            best = max(best, _key(slope * abs(slope) / curvature, t))
+        j = best & (MAX_ROWS - 1)
+
+        ceiling = 0.0 if beta[i] < 0.0 else cost[i]
+        floor = 0.0 if beta[j] > 0.0 else -cost[j]
+        step = (top - residual[j] - fall[j]) / max(own + diagonal[j] - 2.0 * gram[i, j], flat)
+        step = min(step, min(ceiling - beta[i], beta[j] - floor))
+        beta[i], beta[j] = _move(beta[i], step, ceiling), _move(beta[j], -step, floor)
+        for t in (i, j):
+            rise[t] = _rise_shift(beta[t], cost[t], epsilon)
+            fall[t] = _fall_shift(beta[t], cost[t], epsilon)
+    return False
+
+
+@kernel
+def lifted_block(gram: Floats, rows: Ints, lift: float, block: Floats) -> None:
+    """Fill the upper triangle of `block` with that of gram[rows, rows] + lift."""
+    for i in range(len(rows)):
+        source, target, columns = gram[rows[i]], block[i, i:], rows[i:]
+        for j in range(len(columns)):
+            target[j] = source[np.uint64(columns[j])] + lift
+
+
+@kernel(reorder=True)
+def _dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@kernel(reorder=True)
+def _subtract(target: Floats, multiple: float, source: Floats) -> None:
+    for i in range(len(target)):
+        target[i] -= multiple * source[i]
+
+
+@kernel
+def _solve_transposed(factor: Floats, z: Floats) -> None:
+    """Overwrite z with U'⁻¹z, U the leading upper triangle of `factor`."""
+    for i in range(len(z)):
+        z[i] /= factor[i, i]
+        if z[i] != 0.0:
+            _subtract(z[i + 1 :], z[i], factor[i, i + 1 :])
+
+
+@kernel
+def _newton_direction(factor: Floats, direction: Floats, ones: Floats) -> None:
+    """Overwrite a gradient g with the d that solves U'Ud + b = g and Σd = 0. `ones` is U'⁻¹1."""
+    size = len(direction)
+    _solve_transposed(factor, direction)
+    _subtract(direction, _dot(ones, direction) / _dot(ones, ones), ones)
+    total = 0.0
+    for i in range(size - 1, -1, -1):
+        direction[i] = (direction[i] - _dot(direction[i + 1 :], factor[i, i + 1 :])) / factor[i, i]
+        total += direction[i]
+    for i in range(size):
+        direction[i] -= total / size
+
+
+@kernel(reorder=True)
+def _drop_column(factor: Floats, ones: Floats, size: int, dropped: int, spare: Floats) -> None:
+    """Take a row and column out of U'U, and restore the triangle by Givens rotations."""
+    for i in range(dropped + 1):
+        target, source = factor[i, dropped : size - 1], factor[i, dropped + 1 :]
+        for t in range(len(target)):
+            spare[t] = source[t]
+        for t in range(len(target)):
+            target[t] = spare[t]
+    carried = ones[dropped]
+    for i in range(dropped, size - 1):
+        target, source, rest = factor[i, i : size - 1], factor[i + 1, i + 1 :], spare[i - dropped :]
+        length = np.sqrt(source[0] * source[0] + rest[0] * rest[0])
+        cosine, sine = source[0] / length, rest[0] / length
+        for t in range(len(target)):
+            kept, lost = source[t], rest[t]
+            target[t], rest[t] = cosine * kept + sine * lost, cosine * lost - sine * kept
+        below = ones[i + 1]
+        ones[i], carried = cosine * below + sine * carried, cosine * carried - sine * below
+
+
+@kernel
+def pivot(
+    gram: Floats,
+    beta: Floats,
+    residual: Floats,
+    cost: Floats,
+    epsilon: float,
+    tolerance: float,
+    steps: int,
+    lift: float,
+    factor: Floats,
+    basis: Ints,
+    side: Floats,
+    size: int,
+) -> tuple[int, bool]:
+    """The active-set method (Scheinberg 2006), whose pace does not depend on the conditioning.
+
+    The rows basis[:size] may move, each on its `side` of zero, and `factor` holds the Cholesky
+    factor of their block of gram + lift. Each step is a Newton step for them, cut short where one
+    reaches a bound and leaves; once they are optimal, the worst violator among the others enters.
+    Returns the new size, and whether no violation is above `tolerance`. `factor` must have room
+    for `steps` more rows.
+    """
+    n = len(beta)
+    change, gradient, direction, ones = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
+    for k in range(size):
+        ones[k] = 1.0
+    _solve_transposed(factor, ones[:size])
+    for _ in range(steps):
+        low, high = np.inf, -np.inf
+        for k in range(size):
+            gradient[k] = residual[basis[k]] - epsilon * side[k]
+            low, high = min(low, gradient[k]), max(high, gradient[k])
+        level = 0.5 * (low + high) if size else 0.0
+        for k in range(size):
+            gradient[k] -= level
+
+        if high - low <= 0.25 * tolerance:
+            best = _LEAST_KEY
+            for t in range(n):
+                rise = residual[t] + _rise_shift(beta[t], cost[t], epsilon) - level
+                fall = level - residual[t] - _fall_shift(beta[t], cost[t], epsilon)
+                change[t] = rise if rise > fall else -fall
+                best = max(best, _key(max(rise, fall), t))
+            new = best & (MAX_ROWS - 1)
+            if best <= _key(0.5 * tolerance, new):
+                return size, True
+            basis[size] = new
+            side[size] = 1.0 if (beta[new] if beta[new] else change[new]) > 0.0 else -1.0
+            column = direction[:size]
+            for k in range(size):
+                column[k], gradient[k] = gram[new, basis[k]] + lift, 0.0
+            _solve_transposed(factor, column)
+            for k in range(size):
+                factor[k, size] = column[k]
+            own = gram[new, new] + lift
+            factor[size, size] = np.sqrt(max(own - _dot(column, column), RIDGE * own))
+            ones[size] = (1.0 - _dot(column, ones)) / factor[size, size]
+            gradient[size] = change[new]
+            size += 1
+            if size == 1:
+                continue
+
+        for k in range(size):
+            direction[k] = gradient[k]
+        _newton_direction(factor, direction[:size], ones[:size])
+        for t in range(n):
+            change[t] = 0.0
+        for k in range(size):
+            _subtract(change, -direction[k], gram[basis[k]])
+        curvature = 0.0
+        for k in range(size):
+            curvature += direction[k] * change[basis[k]]
+        step = _dot(gradient[:size], direction) / curvature if curvature > 0.0 else np.inf
+
+        blocked, stops = -1, gradient
+        for k in range(size):
+            stops[k] = side[k] * cost[basis[k]] if direction[k] * side[k] > 0.0 else 0.0
+            room = abs((stops[k] - beta[basis[k]]) / direction[k])
+            if room < step:
+                step, blocked = room, k
+        if not step < np.inf:
+            break
+        for k in range(size):
+            beta[basis[k]] = _move(beta[basis[k]], step * direction[k], stops[k])
+        _subtract(residual, step, change)
+        if blocked >= 0:
+            beta[basis[blocked]] = stops[blocked]
+            _drop_column(factor, ones, size, blocked, change)
+            size -= 1
+            for k in range(blocked, size):
+                basis[k], side[k] = basis[k + 1], side[k + 1]
+    return size, False

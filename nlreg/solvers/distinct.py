@@ -1,0 +1,40 @@
+"""Equal rows of a matrix, and an order of its rows that depends on their values alone."""
+
+import numpy as np
+
+from nlreg.records import Floats, Ints
+
+
+def _hashes(x: Floats) -> Ints:
+    """A scrambled integer for each row, the same for equal rows."""
+    projections = np.vecdot(x, np.sin(np.arange(1.0, x.shape[1] + 1))) + 0.0
+    return projections.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+
+
+def radial_order(x: Floats, y: Floats) -> Ints:
+    """The rows of a standardised x by their length, then by y, with equal rows together.
+
+    Lengths are rounded, so that the order survives a change of units or of the columns' order.
+    """
+    _, exponent = np.frexp(np.max(squares := np.vecdot(x, x)))
+    return np.lexsort((_hashes(x), y, np.ldexp(squares, -exponent).astype(np.float32)))
+
+
+def hashed_order(x: Floats) -> Ints:
+    """The rows in a scrambled order, with equal rows together."""
+    return np.argsort(_hashes(x))
+
+
+def run_starts(x: Floats, order: Ints, y: Floats | None = None) -> Ints:
+    """Where each run of equal rows (of equal y too, if given) starts in `order`, then its end."""
+    keys = (_hashes(x) if y is None else y)[order]
+    same = np.concatenate([[False], keys[1:] == keys[:-1], [False]])
+    suspects = np.flatnonzero(same)
+    same[suspects] = (x[order[suspects]] == x[order[suspects - 1]]).all(axis=1)
+    return np.flatnonzero(~same)
+
+
+def spread(order: Ints, most: int) -> Ints:
+    """At most `most` rows, at even steps through `order`."""
+    size = min(len(order), most)
+    return order[(2 * np.arange(size) + 1) * len(order) // (2 * size)]

@@ -1,0 +1,113 @@
+"""Indexes of distinct points that find a query's nearest: a tree, or a blocked product."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from nlreg.kernels import neighbours
+from nlreg.kernels.threads import blocks, map_threads
+from nlreg.records import Floats, Ints
+
+# The distances to, and the numbers of, each query's nearest points, nearest first.
+Found = tuple[Floats, Ints]
+# Takes the positions of some queries, and how many points to find for each.
+Search = Callable[[Ints, int], Found]
+
+
+def _run(
+    search: Callable[..., None], arguments: tuple, shape: tuple[int, int], points: int, power: float
+) -> Found:
+    """Call a search for a `shape` of queries by neighbours, whose scores are distanceᵖᵒʷᵉʳ."""
+    keys, mask = np.full(shape, np.inf).view(np.int64), (1 << points.bit_length()) - 1
+    search(*arguments, keys, mask)
+    keys.sort(axis=1)
+    return (keys & ~mask).view(np.float64) ** (1 / power), keys & mask
+
+
+def is_wide(points: int, dimensions: int) -> bool:
+    """Whether a tree would have to open so many of its leaves that it saves nothing."""
+    return dimensions > max(5, 0.55 * math.log2(points))
+
+
+class Tree:
+    """A k-d tree, for any p. `order` is how it rearranged the points."""
+
+    def __init__(self, points: Floats, p: float):
+        n, dimensions = points.shape
+        # A split leaves each side an eighth, so no leaf is smaller than an eighth of LEAF.
+        room = 2 * (8 * n // neighbours.LEAF) + 1
+        self.order = np.arange(n, dtype=np.int64)
+        nodes, boxes = np.zeros((room, 3), np.int64), np.empty((room, dimensions, 2))
+        count = neighbours.build_tree(points, self.order, nodes, boxes)
+        self.nodes, self.boxes = nodes[:count].copy(), boxes[:count].copy()
+        self.points, self.p = points.take(self.order, axis=0), p
+        self.columns = np.zeros((dimensions, n + neighbours.LEAF))
+        self.columns[:, :n] = self.points.T
+        self.block = 32 if is_wide(n, dimensions) else 2048
+
+    def nearest(self, queries: Floats, width: int) -> Found:
+        arguments = self.points, self.columns, self.nodes, self.boxes, self.p, queries
+        shape, power = (len(queries), width), 2 if 1 < self.p <= 2 else 1
+        return _run(neighbours.search_tree, arguments, shape, len(self.points), power)
+
+
+class Product:
+    """Euclidean search through every point, by ‖q − u‖² = ‖q‖² + ‖u‖² − 2q'u in single precision."""
+
+    block = 192
+
+    def __init__(self, points: Floats):
+        n, dimensions = points.shape
+        self.points, self.order = points, np.arange(n)
+        self.centre = points[:1000].mean(axis=0)
+        centred = points - self.centre
+        squares = np.vecdot(centred, centred)
+        self.unit = math.sqrt(squares.max()) or 1.0
+        # Shrinking the squared lengths by the product's worst rounding makes it a lower bound.
+        self.shrink = 1 - (2 * dimensions + 16) * float(np.finfo(np.float32).eps)
+        self.screen = np.zeros((n + -n % neighbours.TILE, dimensions + 1), np.float32)
+        np.multiply(centred, -2 / self.unit, out=self.screen[:n, :-1], casting="same_kind")
+        self.screen[:n, -1] = self.shrink * squares / self.unit**2
+
+    def nearest(self, queries: Floats, width: int) -> Found:
+        centred = (queries - self.centre) / self.unit
+        probes = np.ones((len(queries), centred.shape[1] + 1), np.float32)
+        with np.errstate(over="ignore"):
+            probes[:, :-1] = centred
+        # The small constant covers products that underflow.
+        lengths = self.shrink * np.vecdot(centred, centred) - 1e-30
+        arguments = self.points, self.screen, queries, probes, lengths, self.unit
+        return _run(
+            neighbours.search_product, arguments, (len(queries), width), len(self.points), 2
+        )
+
+
+def build_index(points: Floats, p: float) -> Tree | Product:
+    return Product(points) if p == 2 and is_wide(*points.shape) else Tree(points, p)
+
+
+def varying_search(
+    points: Floats, p: float, queries: Floats, seeds: Ints
+) -> Callable[[Ints, Floats], Search]:
+    """Searches for `queries` with some columns replaced, at a cost free of the other columns.
+
+    `seeds` are the queries' nearest points as they stand.
+    """
+    columns = np.ascontiguousarray(points.T)
+    totals = np.zeros((len(queries), len(points)))
+    map_threads(
+        lambda rows: neighbours.sum_powers(columns, p, queries[rows], totals[rows]),
+        blocks(len(queries), 16),
+    )
+
+    def replacing(changed: Ints, values: Floats) -> Search:
+        change = columns[changed], p, queries.take(changed, axis=1), np.ascontiguousarray(values)
+
+        def search(rows: Ints, width: int) -> Found:
+            arguments = totals, *change, rows, seeds
+            return _run(neighbours.search_changed, arguments, (len(rows), width), len(points), p)
+
+        return search
+
+    return replacing

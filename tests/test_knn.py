@@ -1,0 +1,221 @@
+"""knn(): against caret, and against its definition worked out by brute force."""
+
+import gzip
+import json
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import nlreg as nl
+from nlreg.solvers.knn import Neighbours, Rule
+
+CARET = json.loads(gzip.decompress((Path(__file__).parent / "reference/knn.json.gz").read_bytes()))
+KERNELS = ["uniform", "inverse", "triangular", "gaussian"]
+# A search keeps some 40 bits of each distance, on which the kernels' weights depend.
+CLOSE = 1e-9
+
+
+def friedman(n, p=5, seed=0):
+    rng = np.random.default_rng(seed)
+    x = rng.random((n, p))
+    a, b, c, d, e = x.T[:5]
+    y = 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e + rng.normal(size=n)
+    return pd.DataFrame(x).add_prefix("x").assign(y=y)
+
+
+def closeness(x, query, k, p=2, kernel="uniform"):
+    """The kernel's weight on each row."""
+    gaps = np.abs(x - query)
+    unit = gaps.max(axis=1)
+    d = unit * np.linalg.norm(gaps / np.where(unit > 0, unit, 1)[:, None], p, axis=1)
+    near = d**2 <= np.sort(d)[k - 1] ** 2 * (1 + 1e-4)
+    h = d[~near].min() if not near.all() else 2 * d.max() or 1.0
+    if kernel == "inverse":
+        return near * (1 / d if d.all() else 1.0 * (d == 0))
+    shapes = {"uniform": 1.0, "triangular": 1 - d / h, "gaussian": np.exp(-2 * (d / h) ** 2)}
+    return near * shapes[kernel]
+
+
+def brute_force(x, y, weights, query, k, p=2, kernel="uniform", statistic="mean"):
+    weights = weights * closeness(x, query, k, p, kernel)
+    if statistic == "mean":
+        return np.average(y, weights=weights)
+    order = np.argsort(y)
+    shares = np.cumsum(weights[order]) / weights.sum()
+    return y[order][np.searchsorted(shares, [0.5 - 1e-11, 0.5 + 1e-11])].mean()
+
+
+@pytest.mark.parametrize("case", CARET, ids=lambda c: f"{c['data']}-{c['arguments']['k']}")
+def test_predictions_equal_carets(case):
+    data = nl.datasets.load(case["data"])
+    held = data.iloc[::10]
+    fit = nl.knn(case["formula"], data.drop(held.index), **case["arguments"])
+    expected = np.array(case["predicted"], float)
+    stable = ~np.isnan(expected)  # where caret agrees with itself on the rows reversed
+    assert stable.mean() > 0.97
+    assert_allclose(fit.predict(held)[stable], expected[stable], atol=CLOSE)
+
+
+def test_near_ties_follow_carets_rule():
+    # caret's knnreg gives 11 and 1.5.
+    for gap, expected in [(1e-5, 11), (1e-3, 1.5)]:
+        data = {"x": [0.5, 1, -1 - gap, 3], "y": [0, 3, 30, 1000]}
+        assert nl.knn("y ~ x", data, k=2).predict({"x": [0]}).item() == expected
+
+
+@pytest.mark.parametrize("seed", range(56))
+def test_random_problems_equal_brute_force(seed):
+    rng = np.random.default_rng(seed)
+    p = [2, 2, 1, 0.5, 1.5, 300, np.inf][seed % 7]
+    n, columns = rng.choice([4, 150, 700]), rng.choice([1, 3, 20])
+    x = rng.lognormal(size=(n + 8, columns))
+    x = [x, np.floor(x), (x > 2) * 1.0][rng.integers(3)]
+    x, queries = x[:n], x[n - 4 :]
+    y = rng.normal(size=n).round(rng.choice([0, 8]))
+    weights = rng.integers(1, rng.choice([2, 5]), n).astype(float)
+    ks = sorted({1, 2, min(n - 1, rng.choice([7, 90]))})
+    rule = (KERNELS[seed % 4], ["mean", "median"][seed // 28])
+    neighbours = Neighbours(x, y, weights, float(p))
+
+    expected = [[brute_force(x, y, weights, q, k, p, *rule) for k in ks] for q in queries]
+    assert_allclose(neighbours.predict(queries, Rule(ks, *rule)), expected, atol=CLOSE)
+
+    def left_out(row, query, k):
+        return brute_force(*(np.delete(a, row, 0) for a in (x, y, weights)), query, k, p, *rule)
+
+    rows = np.arange(4)
+    expected = [[left_out(row, x[row], k) for k in ks] for row in rows]
+    assert_allclose(neighbours.predict(x[rows], Rule(ks, *rule), rows), expected, atol=CLOSE)
+
+    changed, column = x[rows], np.array([0])
+    vary = neighbours.varying(changed.copy(), Rule(ks[-1:], *rule), rows)
+    changed[:, 0] = x[::-1][:4, 0]
+    expected = [left_out(row, changed[row], ks[-1]) for row in rows]
+    assert_allclose(vary(column, changed[:, column]), expected, atol=CLOSE)
+
+
+def test_single_precision_screening_loses_no_neighbour():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(600, 20)) * 1e-4 + 1e4 * rng.integers(2, size=(600, 1))
+    y, ones = rng.normal(size=600), np.ones(600)
+    queries = np.vstack([x[:10] + 1e-5, np.full(20, 1e60)])
+    expected = [brute_force(x, y, ones, query, 3) for query in queries]
+    assert_allclose(Neighbours(x, y, ones, 2.0).predict(queries, Rule([3]))[:, 0], expected, atol=CLOSE)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_edf_and_coefficients_come_from_the_smoother(kernel):
+    data = friedman(120)[["x0", "x1", "y"]].round(1)
+    x, weights = data[["x0", "x1"]].to_numpy(), np.arange(120) % 3 + 1.0
+    fit = nl.knn("y ~ .", data, k=4, kernel=kernel, weights=weights, standardize=False)
+    kernels = np.array([closeness(x, row, 4, kernel=kernel) for row in x])
+    smoother = kernels * weights / (kernels @ weights)[:, None]
+    assert_allclose(fit.fitted, smoother @ data["y"], atol=CLOSE)
+    assert fit.edf == pytest.approx(np.trace(smoother))
+    ranked = -np.sort(-kernels / kernels.sum(axis=1, keepdims=True)).mean(axis=0)
+    assert_allclose(fit.coef, [*ranked[:3], ranked[3:].sum()], atol=CLOSE)
+
+
+def test_without_ties_edf_is_n_over_k():
+    fit = nl.knn("y ~ .", friedman(60), k=5)
+    assert fit.edf == pytest.approx(12)
+    assert_allclose(fit.coef, 0.2)
+
+
+def test_k_minimises_the_leave_one_out_error():
+    data = friedman(70)
+    x, y = data.to_numpy()[:, :-1], data["y"].to_numpy()
+    distances = np.linalg.norm((x[:, None] - x) / x.std(axis=0), axis=2)
+    means = np.cumsum(y[np.argsort(distances)[:, 1:]], axis=1) / np.arange(1, 70)
+    errors = np.sqrt(np.mean((y[:, None] - means) ** 2, axis=0))
+    fit = nl.knn("y ~ .", data)
+    assert fit.k == errors.argmin() + 1
+    assert_allclose(fit.path["rmse"], errors[:64], rtol=5e-3)  # the sums above ignore near ties
+
+
+def test_the_search_for_k_widens_for_a_weak_signal():
+    rng = np.random.default_rng(0)
+    x = rng.random(1500)
+    assert nl.knn("y ~ x", {"x": x, "y": 0.5 * x + rng.normal(size=1500)}).k > 64
+
+
+def test_importance_never_counts_a_row_as_its_own_neighbour():
+    data = friedman(500, 10)
+    assert set(nl.knn("y ~ .", data).importance()["variable"][:5]) == {f"x{j}" for j in range(5)}
+    # With itself as its neighbour a row is fitted perfectly, and every permutation would hurt.
+    noise = data[["x0", "x1"]].assign(y=np.random.default_rng(1).normal(size=500))
+    assert nl.knn("y ~ .", noise, k=1).importance()["loss_increase"].abs().max() < 0.5
+
+
+def test_intervals_cover():
+    new = friedman(3000, seed=1)
+    band = nl.knn("y ~ .", friedman(600), k=2).predict(new, interval="prediction", level=0.9)
+    # A quantile of 600 residuals has a standard error of 1.2 points.
+    assert new["y"].between(band["lower"], band["upper"]).mean() == pytest.approx(0.9, abs=0.035)
+
+
+@pytest.mark.parametrize("statistic", ["mean", "median"])
+def test_heavy_ties_take_little_memory(statistic):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"g": rng.choice(list("abc"), 50_000), "y": rng.normal(size=50_000)})
+    nl.knn("y ~ g", data[:50], statistic=statistic)  # compiling allocates too
+    tracemalloc.start()
+    fitted = nl.knn("y ~ g", data, statistic=statistic).fitted
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 100e6  # a list of every row's neighbours would take 6 GB
+    assert_allclose(fitted, data.groupby("g")["y"].transform(statistic), atol=CLOSE)
+
+
+def test_order_levels_and_units_change_nothing():
+    data = friedman(400).round(1)
+    data["g"] = pd.Categorical(np.array(list("abc"))[np.arange(400) % 3])
+    other = data.sample(frac=1, random_state=1).iloc[:, ::-1]
+    other = other.assign(x0=other["x0"] * 1e-6, x1=other["x1"] + 1e8, y=other["y"] * 1e6)
+    other["g"] = other["g"].cat.reorder_categories(list("cab"))
+    fit, moved = nl.knn("y ~ .", data), nl.knn("y ~ .", other)
+    assert moved.k == fit.k and moved.edf == pytest.approx(fit.edf)
+    assert_allclose(moved.fitted[data.index] / 1e6, fit.fitted, atol=CLOSE)
+    before, after = (f.importance().set_index("variable")["importance"] for f in (fit, moved))
+    assert_allclose(after[before.index], before, atol=1e-6)
+
+
+def test_a_grid_equals_separate_fits():
+    data, new = friedman(150).round(1), friedman(20, seed=1).round(1)
+    new.loc[3, "x0"] = np.nan
+    fit = nl.knn("y ~ .", data)
+    changes = [{"k": k, "kernel": kernel} for k in (9, 1, None, 150) for kernel in KERNELS]
+    calls = [fit.call.changed(**change) for change in changes]
+    results = list(fit._predict_grid(calls, fit.training, fit.design.read(new)[0]))
+    assert sorted(position for position, _, _ in results) == list(range(len(calls)))
+    for position, means, _ in results:
+        assert_allclose(means, fit.update(**changes[position]).predict(new), atol=CLOSE)
+
+
+def test_the_smallest_fits():
+    data = friedman(10)
+    assert_allclose(nl.knn("y ~ 1", data).predict(data), data["y"].mean())
+    assert_allclose(nl.knn("y ~ .", data[:1]).predict(data), data["y"][0])
+    everything = nl.knn("y ~ .", data, k=10)
+    assert_allclose(everything.fitted, data["y"].mean())
+    assert "Variable importance" in str(everything.summary())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"k": 0}, "k must be"),
+        ({"k": 21}, "more than the 20 rows"),
+        ({"p": 0}, "p must be"),
+        ({"p": 1e-4}, "Use p=0.005 or more"),
+        ({"kernel": "gauss"}, "Did you mean 'gaussian'"),
+        ({"statistic": "mode"}, "statistic must be"),
+    ],
+)
+def test_bad_arguments_are_named(options, message):
+    with pytest.raises(nl.NlregError, match=message):
+        nl.knn("y ~ .", friedman(20), **options)
