@@ -1,0 +1,264 @@
+"""Learns a design from a blueprint and the training rows."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+
+import numpy as np
+
+from nlreg.errors import DataError, FormulaError, NlregError, warn
+from nlreg.formula.blueprint import GROUP_BASES, Blueprint, SmoothBlueprint
+from nlreg.formula.design import SmoothCall, Term
+from nlreg.formula.evaluate import Scope, within
+from nlreg.formula.inputs import Input, as_array
+from nlreg.formula.levels import Levels, Text, learn_levels, numbers_as_text
+from nlreg.formula.reading import check_finite
+from nlreg.formula.syntax import Call, Chain, Constant, Learned, Name, Node, deparse, walk
+from nlreg.formula.table import all_finite, missing_rows
+from nlreg.formula.values import NUMBER_ADVICE, Logical, Value, as_factor
+from nlreg.records import Bools, Ints
+from nlreg.terms.base import Basis, check_size
+from nlreg.terms.columns import Column, Factor
+from nlreg.terms.contrasts import contrast_names
+
+_LOGICAL_LEVELS = Levels(("FALSE", "TRUE"), False, ("FALSE", "TRUE"), np.arange(2), 0)
+
+
+@dataclass(slots=True)
+class Evaluated:
+    """An input on the training rows, while it is not yet known which of them are complete."""
+
+    input: Input
+    column: Column
+    suffixes: tuple[str, ...] = ("",)
+    logical: bool = False
+
+
+@dataclass
+class Learner:
+    """Evaluates each input once, gathers the incomplete rows, and then settles the levels.
+
+    `gaps` holds the missing rows of each source column that has any. Only on the user's own call,
+    as against a fold, is `first` True, and are the data judged and warned about.
+    """
+
+    scope: Scope
+    gaps: Mapping[str, Bools]
+    first: bool
+    evaluated: dict[Input, Evaluated] = field(default_factory=dict)
+    missing: dict[str, Bools] = field(default_factory=dict)
+
+    def evaluate(self, given: Input, *, logical: bool = True) -> Evaluated:
+        """Learn one input. A logical is a factor of FALSE and TRUE, or without `logical`, 0 or 1."""
+        if given in self.evaluated:
+            return self.evaluated[given]
+        node = given.expression
+        if isinstance(node, Name):
+            value = self.scope.column(node.name)
+            if isinstance(value, np.ndarray):
+                if node.name in self.gaps:
+                    self.missing[given.label] = self.gaps[node.name]
+                found = self.evaluated[given] = Evaluated(given, value)
+                return found
+        node, value = self.learn(given)
+        if isinstance(node, Constant):
+            raise FormulaError(
+                f"{given.label} is a constant, not a column of the data. Values that belong to "
+                "rows must be in the data, so that new data can supply them."
+            )
+        return self.accept(given, node, value, False, logical)
+
+    def learn(self, given: Input) -> tuple[Node, Value]:
+        node = given.expression
+        if isinstance(node, Name):
+            return node, self.scope.column(node.name)
+        if isinstance(node, Chain) and "|" in node.operators:
+            self._refuse_random_effect(given.label, node)
+        with np.errstate(all="ignore"):
+            return self.scope.learn(node)
+
+    def _refuse_random_effect(self, label: str, node: Chain) -> None:
+        last = node.arguments[-1]
+        if isinstance(last, Name) and not isinstance(self.scope.column(last.name), Logical):
+            raise FormulaError(
+                f"{label} is not a term here. For a random intercept, give gam() the term "
+                f's({deparse(last)}, bs="re"). For a logical "or", write I({label}).'
+            )
+
+    def accept(
+        self, given: Input, node: Node, value: Value, groups: bool, logical: bool
+    ) -> Evaluated:
+        learned = Input(given.label, node, given.variables)
+        if self.first and isinstance(value, Text) and not groups and _is_bare(node):
+            _refuse_numbers_as_text(given.variables[0], value)
+        if isinstance(value, Factor) or groups or (isinstance(value, Logical) and logical):
+            found = Evaluated(learned, as_factor(value), logical=isinstance(value, Logical))
+        elif isinstance(value, Basis) and len(value.names) > 1:
+            found = Evaluated(learned, as_array(value), value.names)
+        else:
+            found = Evaluated(learned, as_array(value))
+        if (missing := missing_rows(found.column)) is not None:
+            self.missing[given.label] = missing
+            if self.first and not isinstance(value, Factor):
+                self._warn_if_undefined(given, missing)
+        self.evaluated[given] = found
+        return found
+
+    def _warn_if_undefined(self, given: Input, missing: Bools) -> None:
+        for name in given.variables:
+            missing = missing & ~self.gaps[name] if name in self.gaps else missing
+        constants = [each.value for each in walk(given.expression) if isinstance(each, Constant)]
+        meant = any(isinstance(value, float) and math.isnan(value) for value in constants)
+        if missing.any() and not missing.all() and not meant:
+            warn(
+                f"{given.label} is undefined (NaN) in {missing.sum():,} of {len(missing):,} rows, "
+                "which are left out as incomplete. If that is not meant, change the expression; "
+                "if it is, leave them out with subset=."
+            )
+
+    def smooth(self, call: SmoothBlueprint) -> Callable[[], SmoothCall]:
+        """Evaluate a smooth's arguments. Call the result once the levels are settled."""
+        options: dict[str, object] = {}
+        positional, variables, by = [], [], None
+        for key, given in zip(call.keys, call.arguments, strict=True):
+            node, value = self.learn(given)
+            if isinstance(node, Constant):
+                if key == "by" and (node.value is None or node.text == "NA"):
+                    continue
+                if key == "by":
+                    raise FormulaError(f"In {call.label}, by= must be a column of the data.")
+                if key:
+                    options[key] = _option(node.value)
+                else:
+                    positional.append(_option(node.value))
+            elif key not in ("", "by"):
+                raise FormulaError(f"In {call.label}, {key} must be a constant, not a column.")
+            elif isinstance(value, Basis) and len(value.names) > 1:
+                raise FormulaError(f"In {call.label}, {given.label} must be a single column.")
+            elif key:
+                by = self.accept(given, node, value, False, True)
+            else:
+                variables.append((given, node, value))
+        if not variables:
+            raise FormulaError(f"{call.label} names no column to smooth.")
+        grouped = options.get("bs") in GROUP_BASES
+        last = len(variables) - 1
+        factors = [isinstance(value, Factor) for _, _, value in variables]
+        inputs = [
+            self.accept(*each, grouped and (factor or (at == last and not any(factors))), True)
+            for at, (each, factor) in enumerate(zip(variables, factors, strict=True))
+        ]
+        names = [name for each in (*inputs, *filter(None, [by])) for name in each.input.variables]
+        return lambda: SmoothCall(
+            call.function,
+            call.label,
+            options,
+            tuple(positional),
+            tuple(dict.fromkeys(names)),
+            tuple(each.input for each in inputs),
+            by.input if by else None,
+        )
+
+    def settle(self, rows: Ints | None, into: Scope) -> None:
+        """Keep these rows, learn the levels that occur in them, and hand the values to `into`."""
+        for found in self.evaluated.values():
+            each, column = found.input, found.column
+            if isinstance(column, Factor):
+                column = column if rows is None else column[rows]
+                levels = _LOGICAL_LEVELS if found.logical else _levels_of(each, column)
+                found.input = Input(each.label, each.expression, each.variables, levels)
+                into.evaluated[found.input] = found.column = levels(column)
+            elif not isinstance(each.expression, Name):
+                column = column if rows is None else column[rows]
+                if not all_finite(column):
+                    check_finite(each.label, column, "Change the expression, or else: ")
+                into.evaluated[each] = found.column = column
+
+
+def _is_bare(node: Node) -> bool:
+    return isinstance(node, Name) or (
+        isinstance(node, Call) and node.function in ("I", "(") and _is_bare(node.arguments[0])
+    )
+
+
+def _refuse_numbers_as_text(name: str, text: Text) -> None:
+    if reason := numbers_as_text(text):
+        advice = NUMBER_ADVICE.replace("...", deparse(Name(name)))
+        raise DataError(f"Column {name!r} {reason}. {advice}")
+
+
+def _option(value: object) -> object:
+    if isinstance(value, np.ndarray | tuple):
+        items = tuple(value.tolist()) if isinstance(value, np.ndarray) else value
+        return items[0] if len(items) == 1 else items
+    return value
+
+
+def _levels_of(given: Input, factor: Factor) -> Levels:
+    node = given.expression
+    inner = node.transform if isinstance(node, Learned) else None
+    contrasts = inner.contrasts if isinstance(inner, Levels) else ""
+    return learn_levels(factor, intervals=given.knots is not None, contrasts=contrasts)
+
+
+def code_terms(
+    blueprint: Blueprint, evaluated: Mapping[Input, Evaluated], indicators: bool
+) -> tuple[Term, ...]:
+    """Choose each factor's coding by R's rule (Chambers and Hastie 1992, section 2.4.1).
+
+    A factor has contrasts if the term without it lies within an earlier term, and otherwise an
+    indicator for every level. Without an intercept, the first factor of all has indicators too.
+    """
+    terms: list[Term] = []
+    start = int(blueprint.intercept and not indicators)
+    spans_constant = blueprint.intercept
+    earlier: dict[Input, list[tuple[Input, ...]]] = {}
+    for inputs in blueprint.terms:
+        parts = [evaluated[each] for each in inputs]
+        only = parts[0]
+        if len(parts) == 1 and only.input.levels is None and len(only.suffixes) == 1:
+            each = only.input
+            terms.append(Term(each.label, (each.label,), each.variables, start, (each,), ("",)))
+        else:
+            codings = []
+            for given, part in zip(inputs, parts, strict=True):
+                if part.input.levels is None:
+                    codings.append("")
+                    continue
+                rest = [each for each in inputs if each is not given]
+                nested = not rest or any(
+                    all(each in term for each in rest) for term in earlier.get(rest[0], ())
+                )
+                full = not (nested and spans_constant) if not indicators else not part.logical
+                spans_constant = True
+                codings.append(_coding(part.input.levels, full))
+            terms.append(_term(parts, codings, start))
+        start += len(terms[-1].names)
+        check_size(1, start, "The design")
+        for each in inputs:
+            earlier.setdefault(each, []).append(inputs)
+    return tuple(terms)
+
+
+def _coding(levels: Levels, full: bool) -> str:
+    # A factor of one level has no contrasts. It keeps a constant column, for the fit to name.
+    if full or len(levels.levels) == 1:
+        return "indicators"
+    return levels.contrasts or ("poly" if levels.ordered else "treatment")
+
+
+def _term(parts: Sequence[Evaluated], codings: Sequence[str], start: int) -> Term:
+    inputs = tuple(part.input for part in parts)
+    label = ":".join(each.label for each in inputs)
+    names = []
+    for part, each, coding in zip(parts, inputs, codings, strict=True):
+        try:
+            suffixes = contrast_names(coding, each.levels.levels) if each.levels else part.suffixes
+        except NlregError as error:
+            raise within(each.label, error) from None
+        names.append([each.label + suffix for suffix in suffixes])
+    check_size(1, math.prod(map(len, names)), f"The term {label}")
+    columns = tuple(":".join(reversed(parts)) for parts in product(*reversed(names)))
+    variables = tuple(dict.fromkeys(name for each in inputs for name in each.variables))
+    return Term(label, columns, variables, start, inputs, tuple(codings))

@@ -1,0 +1,109 @@
+"""The arguments `weights` and `subset`: arrays, or expressions over the columns."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nlreg.errors import DataError, NlregError
+from nlreg.formula.environment import Environment, value_from
+from nlreg.formula.evaluate import Scope, within
+from nlreg.formula.frames import Frame, align, is_scalar
+from nlreg.formula.parser import parse_expression
+from nlreg.formula.reading import check_finite, read_columns
+from nlreg.formula.syntax import Name, names_in
+from nlreg.formula.table import Table, all_finite
+from nlreg.formula.values import Logical, Value, numbers
+from nlreg.records import Floats, Ints
+
+
+def chosen_rows(
+    frame: Frame, subset: Any, weights: Any, env: Mapping[str, Any]
+) -> tuple[Ints | None, Floats | None]:
+    """The rows within `subset` whose weight is not zero (None for all), and their weights."""
+    if not frame.n:
+        raise DataError("The data have no rows.")
+    rows = None if subset is None else _subset_rows(subset, frame, env)
+    if rows is not None and not len(rows):
+        raise DataError(f"{_described('subset', subset)} leaves no rows.")
+    if weights is None:
+        return rows, None
+    values = _read_weights(weights, frame, env, rows)
+    if values.all():
+        return rows, values
+    if not len(kept := np.flatnonzero(values)):
+        raise DataError(f"{_described('weights', weights)} is zero in every row.")
+    return kept if rows is None else rows[kept], values[kept]
+
+
+def _evaluate(argument: str, given: Any, frame: Frame, env: Mapping[str, Any]) -> Value:
+    if isinstance(given, pd.Series) and isinstance(frame.data, pd.DataFrame):
+        given = align(given, frame.index, argument)
+    if not isinstance(given, str):
+        if is_scalar(given):
+            raise NlregError(
+                f"{argument} must be an array with a value for each row, or an expression over "
+                f"the columns as text, not {given!r:.60}."
+            )
+        return value_from(argument, given)
+    environment = Environment(given, frame.positions, env)
+    node = environment.resolve(Name(given) if given in frame.positions else parse_expression(given))
+    found = read_columns(frame, names_in(node))
+    table = Table({variable.name: column for variable, column in found}, frame.n)
+    scope = Scope(table, {variable.name: variable for variable, _ in found}, environment.functions)
+    with np.errstate(all="ignore"):
+        return scope.learn(node)[1]
+
+
+def _numbers(what: str, value: Value) -> Floats:
+    try:
+        return np.asarray(numbers(value))
+    except NlregError as error:
+        raise within(what, error) from None
+
+
+def _one_for_each_row(what: str, values: Floats, n: int) -> Floats:
+    if values.ndim == 0:
+        return np.full(n, values)
+    if len(values) != n:
+        raise DataError(f"{what} has {len(values):,} values, but the data have {n:,} rows.")
+    return values
+
+
+def _described(argument: str, given: Any) -> str:
+    return f"{argument}={given!r:.80}" if isinstance(given, str) else argument
+
+
+def _subset_rows(subset: Any, frame: Frame, env: Mapping[str, Any]) -> Ints:
+    """The positions that `subset` chooses: where it is true, or those that it lists, from 0."""
+    what = _described("subset", subset)
+    mask = not isinstance(subset, pd.Series) or subset.dtype.kind not in "iu" or subset.max() < 2
+    value = _evaluate("subset", subset if mask else subset.to_numpy(), frame, env)
+    values = _numbers(what, value)
+    zero_one = values.shape == (frame.n,) and frame.n > 2 and not (np.abs(values - 0.5) > 0.5).any()
+    if isinstance(value, Logical) or (zero_one and not (values % 1 > 0).any()):
+        return np.flatnonzero(_one_for_each_row(what, values, frame.n) == 1)
+    if isinstance(subset, str):
+        raise DataError(f"{what} must be a condition, such as 'age > 30'.")
+    if not ((values >= 0) & (values < frame.n) & (values == np.floor(values))).all():
+        raise DataError(
+            f"subset must be True or False for each row, or row positions from 0 to {frame.n - 1}."
+        )
+    return values.astype(np.intp)
+
+
+def _read_weights(weights: Any, frame: Frame, env: Mapping[str, Any], rows: Ints | None) -> Floats:
+    """The weights of these rows (None for all), with NaN where one is missing."""
+    what = _described("weights", weights)
+    values = _numbers(what, _evaluate("weights", weights, frame, env))
+    values = _one_for_each_row(what, values, frame.n)
+    values = np.ascontiguousarray(values if rows is None else values[rows])
+    if not all_finite(values):
+        check_finite(what, values)
+    if negative := np.count_nonzero(values < 0):
+        raise DataError(
+            f"{what} is negative in {negative:,} row{'s' * (negative > 1)} (as low as "
+            f"{np.nanmin(values):g}). Weights must be zero or more."
+        )
+    return values

@@ -1,0 +1,150 @@
+"""The order of work on the training rows: preprocessing, terms, incomplete rows, levels."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from nlreg.errors import DataError
+from nlreg.formula.blueprint import Blueprint
+from nlreg.formula.design import Design
+from nlreg.formula.evaluate import Scope
+from nlreg.formula.learning import Learner, code_terms
+from nlreg.formula.levels import drop_unused
+from nlreg.formula.preprocess import Recipe, Stage, imputes, run_recipe
+from nlreg.formula.reading import check_finite
+from nlreg.formula.table import Table, Variable, all_finite, missing_rows
+from nlreg.records import Bools, Floats, Ints, record
+from nlreg.terms.columns import Column, Factor
+
+
+@record("plan")
+class Plan:
+    """What is to be learned, kept so that each fold can learn it again."""
+
+    blueprint: Blueprint
+    recipe: Recipe
+    indicators: bool
+
+
+def find_gaps(columns: Mapping[str, Column]) -> dict[str, Bools]:
+    """The missing rows of each column that has any. Infinite values are refused."""
+    gaps = {}
+    for name, column in columns.items():
+        if not isinstance(column, Factor):
+            if all_finite(column):
+                continue
+            check_finite(f"Column {name!r}", column)
+        if (missing := missing_rows(column)) is not None:
+            gaps[name] = missing
+    return gaps
+
+
+@dataclass
+class Training:
+    """The rows still in play. `missing` holds, by cause, those of them known to be incomplete."""
+
+    table: Table
+    y: Column | None
+    weights: Floats
+    rows: Ints
+    variables: Mapping[str, Variable]
+    functions: dict[str, Callable[..., Any]]
+    first: bool = False
+    omit: bool = True
+    missing: dict[str, Bools] = field(default_factory=dict)
+    n_missing: int = 0
+
+    def keep(self, rows: Ints) -> None:
+        """Go on with these positions only."""
+        self.table = self.table.take(rows)
+        self.weights, self.rows = self.weights[rows], self.rows[rows]
+        self.y = None if self.y is None else self.y[rows]
+
+    def drop_incomplete(self) -> Ints | None:
+        """Drop the rows in `missing`, and return the positions kept, or None if all were."""
+        if not self.missing:
+            return None
+        kept = np.flatnonzero(~reduce(np.logical_or, self.missing.values()))
+        if not self.omit or not len(kept):
+            counts = sorted(
+                ((int(m.sum()), name) for name, m in self.missing.items()), reverse=True
+            )
+            where = ", ".join(f"{name} ({count:,})" for count, name in counts[:6])
+            where = f"Of {self.table.n:,} rows, values are missing in {where}"
+            if self.omit:
+                raise DataError(
+                    f"No rows are complete. {where}. Leave out what is mostly missing, or fill "
+                    "the predictors' gaps with preprocess='impute_mean'."
+                )
+            raise DataError(f"{where}. To leave those rows out, pass na_action='omit'.")
+        self.n_missing += self.table.n - len(kept)
+        self.missing = {}
+        self.keep(kept)
+        return kept
+
+    def learn(self, plan: Plan) -> tuple[Design, Scope]:
+        """The design, as yet without a response, and the scope of the rows that remain."""
+        blueprint, working, gaps = plan.blueprint, self.table, find_gaps(self.table.columns)
+        stage = None
+        if plan.recipe:
+            if imputes(plan.recipe):
+                in_offsets = {name for each in blueprint.offsets for name in each.variables}
+                gaps = {name: rows for name, rows in gaps.items() if name in in_offsets}
+            self.missing.update(gaps)
+            self.drop_incomplete()
+            stage = Stage(blueprint, self.table, self.variables, self.y, self.weights)
+            run_recipe(plan.recipe, stage)
+            blueprint, working, gaps = stage.blueprint, stage.table, {}
+        learner = Learner(Scope(working, self.variables, self.functions), gaps, self.first)
+        for inputs in blueprint.terms:
+            for each in inputs:
+                learner.evaluate(each)
+        offsets = [learner.evaluate(each) for each in blueprint.offsets]
+        smooths = [learner.smooth(call) for call in blueprint.smooths]
+        self.missing.update(learner.missing)
+        kept = self.drop_incomplete()
+        if stage is not None and kept is not None:
+            working = working.take(kept)
+        variables = self._settle_variables(blueprint)
+        by_name = {each.name: each for each in variables}
+        scope = Scope(self.table if stage is None else working, by_name, self.functions)
+        learner.settle(kept, scope)
+        design = Design(
+            blueprint.formula,
+            blueprint.expanded,
+            variables,
+            blueprint.intercept and not plan.indicators,
+            code_terms(blueprint, learner.evaluated, plan.indicators),
+            tuple(finish() for finish in smooths),
+            tuple(each.input for each in offsets),
+            tuple(stage.steps) if stage else (),
+            None,
+            (),
+            blueprint.offset_only,
+            self._open_text(blueprint),
+            blueprint.constants,
+            self.functions,
+        )
+        return design, scope
+
+    def _settle_variables(self, blueprint: Blueprint) -> tuple[Variable, ...]:
+        """Drop the levels that the remaining rows lack, from the table and its variables."""
+        variables, columns = [], dict(self.table.columns)
+        for name, column in columns.items():
+            variable = self.variables[name]
+            if isinstance(column, Factor):
+                columns[name] = column = drop_unused(column)
+                if column.levels != variable.levels:
+                    variable = replace(variable, levels=column.levels)
+            elif name in blueprint.grouping:
+                variable = replace(variable, grouping=True)
+            variables.append(variable)
+        self.table = Table(columns, self.table.n)
+        return tuple(variables)
+
+    def _open_text(self, blueprint: Blueprint) -> tuple[str, ...]:
+        known = [self.variables[name] for name in blueprint.converted if name in self.variables]
+        return tuple(each.name for each in known if each.kind == "factor" and not each.categories)

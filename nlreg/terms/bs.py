@@ -1,0 +1,54 @@
+"""bs(): the B-spline basis of a regression spline (de Boor 1978, A Practical Guide to Splines)."""
+
+import numpy as np
+
+from nlreg.kernels.bspline import fill_bsplines
+from nlreg.kernels.threads import blocks, map_threads
+from nlreg.records import Floats, record
+from nlreg.terms.base import MAX_DEGREE, Basis, check_size, term
+from nlreg.terms.knots import boundary, interior_knots, observed
+from nlreg.terms.settings import count, flag
+
+BLOCK_ROWS = 65_536
+
+
+@record("bs")
+class BSplines:
+    """B-splines on `knots`. Beyond `boundary` the outer polynomial pieces continue, as in R."""
+
+    knots: Floats
+    boundary: tuple[float, float]
+    degree: int
+    intercept: bool
+
+    def __call__(self, x: Floats) -> Basis:
+        return Basis.numbered(self.derivative(x, 0))
+
+    def derivative(self, x: Floats, order: int) -> Floats:
+        """That derivative of each basis function at x."""
+        low, high = ([end] * (self.degree + 1) for end in self.boundary)
+        knots = np.concatenate((low, self.knots, high))
+        width, skip = len(self.knots) + self.degree + self.intercept, int(not self.intercept)
+        check_size(len(x), width)
+        x, out = np.require(x, np.float64, "CW"), np.zeros((len(x), width))
+        map_threads(
+            lambda rows: fill_bsplines(x[rows], knots, self.degree, order, skip, out[rows]),
+            blocks(len(x), BLOCK_ROWS),
+        )
+        return out
+
+
+@term("bs")
+def bs(
+    x: Floats,
+    df: object = None,
+    knots: object = None,
+    degree: object = 3,
+    intercept: object = False,
+    boundary_knots: object = None,
+) -> BSplines:
+    """R's bs(), except that a bare whole number of `knots` is a count of knots at quantiles."""
+    x, order = observed(x), count("degree", degree, most=MAX_DEGREE)
+    whole, ends = flag("intercept", intercept), boundary(x, boundary_knots)
+    inner = interior_knots(x, knots, ends, order + whole, df=df, intercept=whole)
+    return BSplines(inner, ends, order, whole)

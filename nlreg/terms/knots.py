@@ -1,0 +1,125 @@
+"""Where knots go, for every term that has them."""
+
+import numpy as np
+
+from nlreg.errors import DataError, FormulaError, warn
+from nlreg.records import Floats
+from nlreg.terms.base import check_size
+from nlreg.terms.settings import count, positions
+
+# A bare whole number up to this is always a count of knots.
+PLAIN_COUNT = 10
+
+
+def observed(x: Floats) -> Floats:
+    """The values of x that are not missing."""
+    missing = np.isnan(x)
+    if missing.all():
+        raise DataError("Every value is missing, so there is nothing to learn from.")
+    return x[~missing] if missing.any() else x
+
+
+def quantiles(x: Floats, probabilities: Floats) -> Floats:
+    """R's default quantiles: type 7 of Hyndman and Fan (1996, Am. Stat. 50:361)."""
+    ordered = np.sort(x)
+    place = (len(x) - 1) * probabilities
+    # A quantile that is an observation must be exactly that, whatever the units of x.
+    place = np.where(np.abs(place - np.rint(place)) < 1e-14 * len(x), np.rint(place), place)
+    below, above = ordered[np.floor(place).astype(int)], ordered[np.ceil(place).astype(int)]
+    return below + (place - np.floor(place)) * (above - below)
+
+
+def even_quantiles(x: Floats, how_many: int) -> Floats:
+    """The distinct ones among `how_many` quantiles that cut x into equal shares."""
+    return np.unique(quantiles(x, np.arange(1, how_many + 1) / (how_many + 1)))
+
+
+def check_distinct(x: Floats, df: int, name: str = "df", *, intercept: bool = False) -> None:
+    """Refuse more columns than the distinct values of x can determine."""
+    check_size(len(x), df)
+    needed = df + (not intercept)
+    if len(np.unique(x[: 20 * needed])) >= needed or (distinct := len(np.unique(x))) >= needed:
+        return
+    if distinct == 1:
+        raise DataError(f"Its variable is constant (1 distinct value, {x[0]:g}). Remove the term.")
+    raise DataError(
+        f"It asks for {name} {df}, but its variable has only {distinct} distinct values. "
+        f"The largest usable {name} is {distinct - (not intercept)}."
+    )
+
+
+def as_count(name: str, value: object, x: Floats, spelling: str) -> int | None:
+    """`value` if it is a bare whole number, and so a count; None if it gives positions."""
+    if not isinstance(value, float) or not value.is_integer() or value < 0:
+        return None
+    if value > PLAIN_COUNT and x.min() <= value <= x.max():
+        whole = int(value)
+        raise FormulaError(
+            f"{name}={whole} could be a position or a count. Write {name}=c({whole}) for the "
+            f"position, or {spelling} for the count."
+        )
+    return count(name, value, least=0)
+
+
+def interior_knots(
+    x: Floats,
+    knots: object,
+    ends: tuple[float, float],
+    base_df: int,
+    df_per_knot: int = 1,
+    *,
+    df: object = None,
+    intercept: bool = False,
+) -> Floats:
+    """Distinct knots strictly between `ends`, from a count, from positions, or else from df.
+
+    The term has `base_df` columns without knots, and `df_per_knot` more for each.
+    """
+    how_many: int | None = 0
+    if knots is not None:
+        spelling = f"df={base_df + df_per_knot * knots:.0f}" if isinstance(knots, float) else ""
+        how_many = as_count("knots", knots, x, spelling)
+    elif df is not None:
+        how_many = (count("df", df, least=max(base_df, 1)) - base_df) // df_per_knot
+    low, high = ends
+    if how_many is not None:
+        check_distinct(x, base_df + df_per_knot * how_many, intercept=intercept)
+        inside = x[(low <= x) & (x <= high)]
+        if not how_many or not len(inside):
+            return np.empty(0)
+        places = even_quantiles(inside, how_many)
+        return places[(low < places) & (places < high)]
+    given = positions("knots", knots)
+    places = np.unique(given)
+    places = places[(low < places) & (places < high)]
+    check_distinct(x, base_df + df_per_knot * len(places), intercept=intercept)
+    if len(places) < len(given):
+        warn(
+            f"Of the knots {_listed(given)}, those that repeat or are not inside the range "
+            f"{low:g} to {high:g} were left out, which leaves {_listed(places) or 'none'}. "
+            "For less smoothness at a knot, use pw(x, knots=, continuity=)."
+        )
+    return places
+
+
+def boundary(x: Floats, given: object) -> tuple[float, float]:
+    """The boundary knots: those given, or else the range of x."""
+    if given is None:
+        return float(x.min()), float(x.max())
+    ends = positions("Boundary.knots", given)
+    if len(ends) != 2 or ends[0] == ends[1]:
+        raise FormulaError("Boundary.knots must be two different numbers, such as c(0, 100).")
+    return float(ends[0]), float(ends[1])
+
+
+def distinct_labels(places: Floats, digits: int) -> list[str]:
+    """`places` written with at least `digits` digits, and enough to tell them apart."""
+    for precision in range(min(digits, 17), 18):
+        labels = [f"{place + 0.0:.{precision}g}".replace("inf", "Inf") for place in places]
+        if len(set(labels)) == len(labels):
+            break
+    return labels
+
+
+def _listed(places: Floats) -> str:
+    return ", ".join(f"{place:g}" for place in places[:12]) + ", ..." * (len(places) > 12)

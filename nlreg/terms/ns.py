@@ -1,0 +1,58 @@
+"""ns(): natural cubic splines, which are linear beyond their boundary knots."""
+
+import numpy as np
+
+from nlreg.errors import DataError
+from nlreg.kernels.threads import blocks
+from nlreg.records import Floats, record
+from nlreg.terms.base import Basis, check_size, term
+from nlreg.terms.bs import BLOCK_ROWS, BSplines
+from nlreg.terms.knots import boundary, interior_knots, observed
+from nlreg.terms.settings import flag
+
+
+@record("ns")
+class NaturalSplines:
+    """The `combinations` of cubic B-splines that have no curvature at the boundary knots."""
+
+    splines: BSplines
+    combinations: Floats
+    end_slopes: Floats  # of each column, at the lower and the upper boundary knot
+
+    @property
+    def knots(self) -> Floats:
+        return self.splines.knots
+
+    def __call__(self, x: Floats) -> Basis:
+        check_size(len(x), self.combinations.shape[1])
+        low, high = self.splines.boundary
+        inside = np.minimum(np.maximum(x, low), high)
+        out = np.empty((len(x), self.combinations.shape[1]))
+        for rows in blocks(len(x), 4 * BLOCK_ROWS):
+            np.matmul(self.splines.derivative(inside[rows], 0), self.combinations, out=out[rows])
+        beyond = np.flatnonzero(inside != x)
+        if len(beyond):
+            excess = x[beyond] - inside[beyond]
+            out[beyond] += excess[:, None] * self.end_slopes[(excess > 0).astype(int)]
+        return Basis.numbered(out)
+
+
+@term("ns")
+def ns(
+    x: Floats,
+    df: object = None,
+    knots: object = None,
+    intercept: object = False,
+    boundary_knots: object = None,
+) -> NaturalSplines:
+    """R's ns(), except that a bare whole number of `knots` is a count of knots at quantiles."""
+    x, whole = observed(x), flag("intercept", intercept)
+    ends = boundary(x, boundary_knots)
+    if ends[0] == ends[1]:
+        raise DataError(f"Its variable is constant (1 distinct value, {x[0]:g}). Remove the term.")
+    inner = interior_knots(x, knots, ends, 1 + whole, df=df, intercept=whole)
+    splines = BSplines(inner, ends, 3, whole)
+    curvature = splines.derivative(np.array(ends), 2)
+    combinations = np.linalg.qr(curvature.T, mode="complete")[0][:, 2:].copy()
+    slopes = splines.derivative(np.array(ends), 1) @ combinations
+    return NaturalSplines(splines, combinations, slopes)
