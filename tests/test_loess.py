@@ -117,7 +117,7 @@ def test_tests_hold_their_level_and_intervals_cover_with_uneven_weights():
     rejected, covered = [], []
     for _ in range(400):
         fit = nl.loess("y ~ x", {"x": x, "y": x + rng.normal(size=120) / np.sqrt(w)}, weights=w)
-        rejected.append(fit._smooth_table().columns[-1].values[0] < 0.05)
+        rejected.append(fit.smooths["p_nonlinear"][0] < 0.05)
         band = fit.predict({"x": [0.4]}, interval="confidence")
         covered.append(band["lower"][0] < 0.4 < band["upper"][0])
     # Three binomial standard errors of 400 runs are 0.033.

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import fdtrc, stdtr
+import pandas as pd
 
 from nlreg.errors import (
     DataError,
@@ -20,12 +20,13 @@ from nlreg.errors import (
     suggest,
     warn,
 )
-from nlreg.formula.design import INTERCEPT, Scope, Term
+from nlreg.formula.design import Scope, Term
 from nlreg.formula.sample import Sample
 from nlreg.formula.table import Variable
 from nlreg.inference.effects import Panel, is_discrete
 from nlreg.inference.importance import spread_rows
 from nlreg.kernels.threads import single_blas
+from nlreg.models import loess_report
 from nlreg.models.base import Model
 from nlreg.models.call import Call, fitter
 from nlreg.models.matrix_model import MatrixModel, least_squares_problem
@@ -273,48 +274,28 @@ class Loess(MatrixModel):
         if options.parametric:
             fields.append(doc.Field("Parametric in", ", ".join(options.parametric)))
         if self.robustness is not None:
-            low = np.count_nonzero(self.robustness < 0.1)
+            low = int(np.sum(self.robustness < 0.1))
             rows = f"{low:,} row{'s' * (low != 1)}"
             fields.append(doc.Field("Family", f"symmetric (bisquare; {rows} of weight below 0.1)"))
         return fields
 
     def _coefficients(self) -> doc.Table:
-        mean = np.average(self._linearised.y, weights=self.weights)
-        error = self.sigma / math.sqrt(self.weights.sum())
-        statistic = mean / error if error > 0 else math.nan
-        columns = (
-            doc.Column("term", "", [INTERCEPT], "text"),
-            doc.Column("estimate", "Estimate", [mean]),
-            doc.Column("std_error", "Std. Error", [error]),
-            doc.Column("statistic", "t value", [statistic], "statistic"),
-            doc.Column(
-                "p_value", "Pr(>|t|)", [2 * stdtr(self._error_df, -abs(statistic))], "p_value"
-            ),
-        )
-        mean_of = "mean" if self.robustness is None else "robust mean"
-        note = f"The intercept is the {mean_of} response, about which the smooth varies."
-        return doc.Table("coefficients", "Parametric coefficients", columns, note)
+        return loess_report.intercept_table(self._linearised, robust=self.robustness is not None)
 
     def _smooth_table(self) -> doc.Table:
-        fit = self._linearised
-        statistic, df = fit.test_against(np.empty((len(self.x), 0)))
-        bend, bend_df = fit.test_against(self.x) if fit.degree else (math.nan, math.nan)
-        columns = (
-            doc.Column("term", "", [f"lo({', '.join(self.design.names)})"], "text"),
-            doc.Column("edf", "edf", [max(self.edf - 1, 0)], "df"),
-            doc.Column("ref_df", "Ref. df", [df], "df"),
-            doc.Column("statistic", "F", [statistic], "statistic"),
-            doc.Column("p_value", "p-value", [fdtrc(df, self._error_df, statistic)], "p_value"),
-            doc.Column(
-                "p_nonlinear", "p nonlinear", [fdtrc(bend_df, self._error_df, bend)], "p_value"
-            ),
-        )
-        note = (
-            "edf is the smoother's trace less 1. F tests are against a constant and a linear fit."
-        )
-        if self.call.options.span == "GCV":
-            note += " They take the chosen span as given, so their p-values are somewhat too small."
-        return doc.Table("smooths", "Smooth terms", columns, note)
+        chosen = self.call.options.span == "GCV"
+        return loess_report.smooth_table(self._linearised, self.x, self.design.names, chosen)
+
+    @property
+    @single_blas()
+    def smooths(self) -> pd.DataFrame:
+        """The smooth's `edf`, and its tests against a constant and a linear fit, in one row."""
+        return pd.DataFrame({column.name: column.values for column in self._smooth_table().columns})
+
+    @classmethod
+    def _compare(cls, models: Sequence[Self]) -> doc.Table:
+        """The table of `anova` for several fits to the same rows."""
+        return loess_report.anova_table([model._linearised for model in models])
 
     def _body(self) -> list[doc.Part]:
         return [self._coefficients(), self._smooth_table(), self._slopes()]
@@ -388,8 +369,10 @@ def loess(
 
     >>> fit = nl.loess("accel ~ times", nl.datasets.load("mcycle"), span=0.3)
     >>> round(fit.edf, 1)
-    12.2
+    12.5
     >>> fit.predict({"times": [20]}, interval="confidence").round(1)
+         fit   se  lower  upper
+    0 -110.2  6.9 -124.0  -96.5
     """
     options = LoessOptions(span, degree, family, parametric, normalize, surface)  # type: ignore[arg-type]
     return Loess._run(options, locals())

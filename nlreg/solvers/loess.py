@@ -226,7 +226,7 @@ def pseudo_values(fit: Smoother) -> Floats:
     units = _bisquare_units(fit.residuals * np.sqrt(fit.weights), fit.y)
     robustness = np.where(fit.robustness > _LEAST_WEIGHT, fit.robustness, 0)
     # The mean slope of the bisquare's ψ. Very uneven weights could otherwise turn it negative.
-    slope = np.mean(np.sqrt(robustness) * (1 - 5 * np.minimum(units**2, 1)))
+    slope = np.mean(np.sqrt(robustness) * (1 - 5 * units**2))
     return fit.fitted + fit.residuals * robustness / max(slope, 0.2)
 
 

@@ -21,7 +21,9 @@ case <- function(data, formula, ...) {
   band <- predict(model, new, se = TRUE)
   list(
     data = data, rows = model$n, formula = formula, arguments = list(...), new = as.list(new),
-    fit = as.vector(band$fit), se = as.vector(band$se.fit), df = band$df, sigma = model$s,
+    # With se = TRUE, R's robust fit forgets the case weights, and is no longer its fitted value.
+    fit = as.vector(predict(model, new)),
+    se = as.vector(band$se.fit), df = band$df, sigma = model$s,
     trace = model$trace.hat, enp = model$enp, fitted = as.vector(model$fitted[1:20])
   )
 }
