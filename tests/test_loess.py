@@ -125,6 +125,13 @@ def test_tests_hold_their_level_and_intervals_cover_with_uneven_weights():
     assert np.mean(covered) == pytest.approx(0.95, abs=0.033)
 
 
+def test_a_chosen_span_does_not_make_noise_significant():
+    rng = np.random.default_rng(2)
+    samples = ({"x": rng.random(30), "y": rng.normal(size=30)} for _ in range(300))
+    p_values = [nl.loess("y ~ x", data, span="GCV").smooths["p_value"][0] for data in samples]
+    assert np.mean(np.less(p_values, 0.05)) < 0.075  # 5% and two standard errors
+
+
 def test_a_band_on_many_rows_takes_little_memory():
     data = sine(50_000)
     nl.loess("y ~ x", data[:5000]).predict(se=True)  # compile first

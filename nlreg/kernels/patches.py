@@ -23,18 +23,29 @@ def evaluate_patches(
     coordinate `recipe[k, 1]`, scaled to [-1, 1].
     """
     u, monomials = np.empty(at.shape[1]), np.ones(len(recipe))
+    patch = -1
     for i in range(len(at)):
-        node = 0
-        while tree[node, 0] >= 0:
-            node = tree[node, 1] + (at[i, tree[node, 0]] > cuts[node])
-        patch = tree[node, 1]
+        same = patch >= 0  # rows come in order, so most are well inside the last one's patch
+        for k in range(len(u) if same else 0):
+            same &= abs(at[i, k] - boxes[patch, 0, k]) < 0.999 * boxes[patch, 1, k]
+        if not same:
+            node = 0
+            while tree[node, 0] >= 0:
+                node = tree[node, 1] + (at[i, tree[node, 0]] > cuts[node])
+            patch = tree[node, 1]
         covered = patch >= 0
         for k in range(len(u) if covered else 0):
             offset, half = at[i, k] - boxes[patch, 0, k], boxes[patch, 1, k]
             covered &= abs(offset) <= half * (1 + 1e-6)
             u[k] = offset / half if half else 0.0
         a = b = c = np.nan
-        if covered:
+        if covered and len(u) == 1:  # Horner's rule, which needs no table of monomials
+            a = b = c = 0.0
+            for k in range(len(recipe) - 1, -1, -1):
+                a = a * u[0] + coefficients[patch, k, 0]
+                b = b * u[0] + coefficients[patch, k, 1]
+                c = c * u[0] + coefficients[patch, k, 2]
+        elif covered:
             a = b = c = 0.0
             for k in range(len(recipe)):
                 value = (

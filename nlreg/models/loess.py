@@ -155,9 +155,10 @@ class Loess(MatrixModel):
         x = matrix.take(columns, axis=1)
         span = 1.0 if options.span == "GCV" else options.span
         _check_span(*x.shape, span, options.degree)
-        scales = predictor_scales(x)
-        if not options.normalize:
-            scales[:] = scales.max()
+        if options.normalize and len(columns) > 1:
+            scales = predictor_scales(x)
+        else:  # any common scale gives the same fit
+            scales = np.full(len(columns), np.ptp(x[:, 0]) or 1.0)
         scaling = Scaling(np.partition(x, len(x) // 2, axis=0)[len(x) // 2].copy(), scales)
         x = scaling.apply(x)
 

@@ -11,6 +11,10 @@ from nlreg.records import Floats
 from nlreg.report import document as doc
 from nlreg.solvers.loess import Smoother
 
+# A search for the span amounts to about three independent tests: on pure noise, tests at the chosen
+# span reject up to 12% of the time at the 5% level, and about 5% with this Bonferroni factor.
+_SEARCH_PENALTY = 3
+
 
 def intercept_table(fit: Smoother, robust: bool) -> doc.Table:
     """The weighted mean response, with its t test."""
@@ -32,17 +36,19 @@ def smooth_table(fit: Smoother, x: Floats, names: Sequence[str], chosen: bool) -
     """The smooth's tests of no effect and of linearity. `chosen` says that GCV chose the span."""
     statistic, df = fit.test_against(x[:, :0])
     bend, bend_df = fit.test_against(x) if fit.degree else (math.nan, math.nan)
+    p_values = fdtrc([df, bend_df], fit.error_df, [statistic, bend])
+    p_value, p_nonlinear = np.minimum(p_values * (_SEARCH_PENALTY if chosen else 1), 1)
     columns = (
         doc.Column("term", "", [f"lo({', '.join(names)})"], "text"),
         doc.Column("edf", "edf", [max(fit.trace - 1, 0)], "df"),
         doc.Column("ref_df", "Ref. df", [df], "df"),
         doc.Column("statistic", "F", [statistic], "statistic"),
-        doc.Column("p_value", "p-value", [fdtrc(df, fit.error_df, statistic)], "p_value"),
-        doc.Column("p_nonlinear", "p nonlinear", [fdtrc(bend_df, fit.error_df, bend)], "p_value"),
+        doc.Column("p_value", "p-value", [p_value], "p_value"),
+        doc.Column("p_nonlinear", "p nonlinear", [p_nonlinear], "p_value"),
     )
     note = "edf is the smoother's trace less 1. F tests are against a constant and a linear fit."
     if chosen:
-        note += " They take the chosen span as given, so their p-values are too small."
+        note += f" The p-values are multiplied by {_SEARCH_PENALTY}, as the data chose the span."
     return doc.Table("smooths", "Smooth terms", columns, note)
 
 

@@ -48,9 +48,6 @@ class Smoother:
     direct: bool = False
     robustness: Floats | None = None
 
-    def _by_group(self, values: Floats) -> Floats:
-        return np.bincount(self.group, values)
-
     @cached_property
     def _level(self) -> float:
         """A typical response, taken out first so that a large one costs no digits."""
@@ -58,10 +55,12 @@ class Smoother:
 
     @cached_property
     def _sums(self) -> Floats:
-        robustness = 1.0 if self.robustness is None else self.robustness
-        used = self.weights * robustness
-        columns = used, used * (self.y - self._level), used * robustness
-        return np.array([self._by_group(column) for column in columns])
+        """The mass, the total and the total's variance over σ² at each distinct row."""
+        robustness = self.robustness
+        used = self.weights if robustness is None else self.weights * robustness
+        mass = np.bincount(self.group, used)
+        variance = mass if robustness is None else np.bincount(self.group, used * robustness)
+        return np.array([mass, np.bincount(self.group, used * (self.y - self._level)), variance])
 
     @cached_property
     def _horizon(self) -> float:
@@ -90,7 +89,10 @@ class Smoother:
             limits[..., FIT] = allowed
             return limits
 
-        return fit_patches(x, self._exact, tolerance, lambda at: self.rows.radii(at, self.span))
+        share = 0.5 if x.shape[1] == 1 else 1.0  # of the radius; wider patches hardly ever pass
+        return fit_patches(
+            x, self._exact, tolerance, lambda at: self.rows.radii(at, self.span) * share
+        )
 
     def at(self, points: Floats) -> Floats:
         """FIT, LEVERAGE and VARIANCE at each point."""
