@@ -101,6 +101,8 @@ class Expansion:
             return self.products(left, right)
         if sign == "%in%":
             return self.products(left, [frozenset().union(*right)])
+        if sign != "+" and not left:  # as in R, where 1 * x has no terms
+            return left
         if sign == "*":
             right = right | self.products(left, right)
         elif sign == "/":

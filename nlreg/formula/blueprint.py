@@ -53,6 +53,7 @@ class Blueprint:
     terms: tuple[tuple[Input, ...], ...]
     smooths: tuple[SmoothBlueprint, ...]
     offsets: tuple[Input, ...]
+    removed: tuple[Input, ...]  # named but in no term; as in R, their gaps still cost rows
     predictors: tuple[str, ...]
     offset_only: tuple[str, ...]
     converted: tuple[str, ...]  # columns that go straight into as.numeric() or the like
@@ -115,14 +116,18 @@ def _draft(
     kept = tuple(calls[term[0]] for term in found.terms if term[0] in calls)
     offsets = tuple(inputs[position] for position in found.offsets)
     everything = [*inputs.values(), *(each for call in kept for each in call.arguments)]
+    # Whoever writes ". - id" means that column to play no part at all.
+    dotted = "." in names_in(right)
+    removed = [each for at, each in inputs.items() if at not in used and (at or not left)]
     blueprint = Blueprint(
         formula,
-        found.written_out(left) if "." in names_in(right) else formula,
+        found.written_out(left) if dotted else formula,
         inputs[0] if left else None,
         found.intercept,
         terms,
         kept,
         offsets,
+        () if dotted else tuple(removed),
         tuple(variables),
         (),
         _converted(everything),
@@ -210,10 +215,9 @@ def _grouping(inputs: list[Input], smooths: tuple[SmoothBlueprint, ...]) -> tupl
             labelled.append([node for key, node in pairs if not key and names_in(node)][-1])
     for each in inputs:
         for node in () if isinstance(each.expression, Name) else walk(each.expression):
-            target = find(node.function) if isinstance(node, Call) else None
-            if target and isinstance(node, Call):
-                if target.role == "factor" or node.function in _LABELLING:
-                    labelled += node.arguments
+            if isinstance(node, Call) and (target := find(node.function)):
+                makes_levels = target.role == "factor" or node.function in _LABELLING
+                labelled += node.arguments if makes_levels else ()
     names = (name for node in labelled if not _has_fixed_levels(node) for name in names_in(node))
     return tuple(dict.fromkeys(names))
 

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping
+from datetime import date, timedelta
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,7 @@ _BUILT_IN: dict[str, Plain] = {
     **dict.fromkeys(("np.nan", "NA_real_", "NA_integer_", "NA_character_"), math.nan),
     "None": None,
 }
+_SCALARS = (Number, str, date, timedelta, np.generic, np.ndarray)
 _ORDER_DEPENDENT = ("lag", "lead", "diff", "cumsum", "rank", "rev", "sort", "shift")
 
 
@@ -126,11 +129,10 @@ def value_from(name: str, given: Any) -> Value:
     array = as_array(given)
     if array.ndim == 2 and array.shape[1] > 1 and array.dtype.kind in "fiub":
         return Basis.numbered(np.array(array, dtype=np.float64, order="C"))
-    if is_scalar(given) and array.dtype == object and type(given).__module__ == "builtins":
-        if not isinstance(given, bool | int | float | str):
-            raise FormulaError(f"{name} must be numbers, text or booleans, not {given!r:.60}.")
+    if is_scalar(given) and not isinstance(given, _SCALARS):
+        raise FormulaError(f"{name} must be numbers, text, booleans or dates, not {given!r:.60}.")
     variable, column = read_column(name, array)
-    shape = () if is_scalar(given) else (-1,)
+    shape = () if is_scalar(given) and variable.kind != "date" else (-1,)
     if isinstance(column, Factor):
         kind = Factor if variable.categories else Text
         return kind(column.codes.reshape(shape), column.levels, column.ordered)

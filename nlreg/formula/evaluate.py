@@ -5,13 +5,14 @@ those rows (means, knots, levels) filled in. `Scope.replay` evaluates the result
 """
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from nlreg.errors import FormulaError, NlregError
 from nlreg.formula.environment import call_user
-from nlreg.formula.levels import UNSEEN, Levels, Text, codes_in, labels_of, unseen_error
+from nlreg.formula.levels import UNSEEN, Levels, Text, codes_in, labels_of, number_in, unseen_error
 from nlreg.formula.operators import binary
 from nlreg.formula.reading import check_finite
 from nlreg.formula.registry import Function, find, match
@@ -163,17 +164,27 @@ class Scope:
             raise FormulaError("It needs a column of the data, and was given a constant.")
         convert = as_factor if target.role == "factor" else _finite_numbers
         columns = [(key, convert(value)) for key, value in values]
-        learned = Learned(_invoke(target, [*columns, *settings]), arguments, deparse(node))
+        transform = _invoke(target, [*columns, *settings])
+        if isinstance(transform, Levels):
+            transform = self._named_by_date(transform, arguments[0])
+        learned = Learned(transform, arguments, deparse(node))
         return learned, self._apply(learned, [column for _, column in columns])
+
+    def _named_by_date(self, levels: Levels, node: Node) -> Levels:
+        """The levels of factor(date) as dates, and not as numbers of days."""
+        variable = self.variables.get(node.name) if isinstance(node, Name) else None
+        if variable is None or variable.kind != "date" or levels.levels != levels.sources:
+            return levels
+        dates = variable.display(np.array([number_in(level) for level in levels.levels]))
+        names = tuple(dates.astype(str))
+        return replace(levels, levels=names) if len(set(names)) == len(names) else levels
 
     def _learn_user(self, node: Call, bound: list[_Bound]) -> _Bound:
         call = Call(node.function, tuple(argument for argument, _ in bound), node.keys)
         value = self._apply(call, [value for _, value in bound])
         rows = _rows_of(value)
-        if rows.ndim == 0 or all(isinstance(each, Constant) for each in call.arguments):
+        if rows.shape[:1] != (self.n,) or all(isinstance(a, Constant) for a in call.arguments):
             return _folded(node, value)
-        if len(rows) != self.n:
-            raise FormulaError(f"The function gave {len(rows):,} values for {self.n:,} rows.")
         # A function that looks across rows would silently learn again from each new data set.
         for part in np.array_split(np.arange(self.n)[:: self.n // 12 + 1], 3):
             if len(part):

@@ -26,7 +26,7 @@ from nlreg.records import Floats
 from nlreg.terms.base import Basis, check_size
 from nlreg.terms.columns import Factor
 from nlreg.terms.knots import observed, quantiles
-from nlreg.terms.settings import count, number, single
+from nlreg.terms.settings import count, number
 
 
 def _special(name: str) -> Callable[[Floats], Floats]:
@@ -140,6 +140,17 @@ def _round(x: Value, digits: Value = None) -> Value:
     return np.where(np.isfinite(rounded), rounded, values)
 
 
+@function("rowwise", "signif")
+def _signif(x: Value, digits: Value = None) -> Value:
+    magnitude = np.floor(np.log10(np.abs(np.where(numbers(x) == 0, 1, numbers(x)))))
+    return _round(x, (6 if digits is None else numbers(digits)) - 1 - magnitude)
+
+
+@function("rowwise", "xor")
+def _xor(x: Value, y: Value) -> Value:
+    return binary("!=", _not(x), _not(y))
+
+
 @function("rowwise", "pmax", "np.maximum")
 def _pmax(x: Value, *more: Value, na_rm: Value = None) -> Value:
     return reduce(np.fmax if _is_true(na_rm) else np.maximum, map(numbers, (x, *more)))
@@ -214,7 +225,8 @@ def _as_date(x: Value) -> Value:
     days = [days_in(level) for level in text.levels]
     if odd := [level for level, day in zip(text.levels, days, strict=True) if np.isnan(day)]:
         raise FormulaError(f"{listed(odd)} is not a date such as '2020-01-31'.")
-    return np.floor(per_level(text, days))
+    # With an axis, so that a date given as knots= is a position and never a count.
+    return np.atleast_1d(np.floor(per_level(text, days)))
 
 
 @function("rowwise", "cbind")
@@ -242,6 +254,16 @@ def _quantile(x: Value, probs: object = None, na_rm: object = True, names: objec
     return quantiles(_pooled(x), np.clip(shares, 0, 1))
 
 
+@function("summary", "length")
+def _length(x: Value) -> Value:
+    return np.array(float(0 if x is None else np.size(is_missing(x))))
+
+
+@function("constant", "rep")
+def _rep(x: Value, times: object) -> Value:
+    return _combine(*[x] * count("times", times, most=1000))
+
+
 @function("constant", "c", "[", "np.array")
 def _combine(*values: Value) -> Value:
     given = [value for value in values if value is not None]
@@ -263,7 +285,7 @@ def _seq(from_: object, to: object, by: object = None, length_out: object = None
         if by is not None:
             raise FormulaError("Give by or length.out, not both.")
         return np.linspace(start, stop, count("length.out", length_out, most=MAX_SEQUENCE))
-    step = np.copysign(1, stop - start) if by is None else number("by", single(by))
+    step = np.copysign(1, stop - start) if by is None else number("by", by)
     return sequence(np.array(start), np.array(stop), np.array(step))
 
 

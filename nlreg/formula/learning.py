@@ -48,9 +48,10 @@ class Learner:
     first: bool
     evaluated: dict[Input, Evaluated] = field(default_factory=dict)
     missing: dict[str, Bools] = field(default_factory=dict)
+    width: int = 0  # the columns of the bases built so far
 
     def evaluate(self, given: Input, *, logical: bool = True) -> Evaluated:
-        """Learn one input. A logical is a factor of FALSE and TRUE, or without `logical`, 0 or 1."""
+        """Learn one input. A logical is a factor, or without `logical`, 0 or 1."""
         if given in self.evaluated:
             return self.evaluated[given]
         node = given.expression
@@ -96,6 +97,8 @@ class Learner:
             found = Evaluated(learned, as_factor(value), logical=isinstance(value, Logical))
         elif isinstance(value, Basis) and len(value.names) > 1:
             found = Evaluated(learned, as_array(value), value.names)
+            self.width += len(value.names)
+            check_size(self.scope.n, self.width, "The design")
         else:
             found = Evaluated(learned, as_array(value))
         if (missing := missing_rows(found.column)) is not None:
@@ -163,17 +166,21 @@ class Learner:
     def settle(self, rows: Ints | None, into: Scope) -> None:
         """Keep these rows, learn the levels that occur in them, and hand the values to `into`."""
         for found in self.evaluated.values():
-            each, column = found.input, found.column
-            if isinstance(column, Factor):
-                column = column if rows is None else column[rows]
-                levels = _LOGICAL_LEVELS if found.logical else _levels_of(each, column)
-                found.input = Input(each.label, each.expression, each.variables, levels)
-                into.evaluated[found.input] = found.column = levels(column)
-            elif not isinstance(each.expression, Name):
-                column = column if rows is None else column[rows]
-                if not all_finite(column):
-                    check_finite(each.label, column, "Change the expression, or else: ")
-                into.evaluated[each] = found.column = column
+            if isinstance(found.column, Factor) or not isinstance(found.input.expression, Name):
+                column = found.column if rows is None else found.column[rows]
+                found.input, found.column = settled(found, column)
+                into.evaluated[found.input] = found.column
+
+
+def settled(found: Evaluated, column: Column) -> tuple[Input, Column]:
+    """An input with the levels that occur in `column`, its values on the complete rows."""
+    each = found.input
+    if isinstance(column, Factor):
+        levels = _LOGICAL_LEVELS if found.logical else _levels_of(each, column)
+        return Input(each.label, each.expression, each.variables, levels), levels(column)
+    if not isinstance(each.expression, Name) and not all_finite(column):
+        check_finite(each.label, column, "Change the expression or remove such rows.")
+    return each, column
 
 
 def _is_bare(node: Node) -> bool:

@@ -1,7 +1,10 @@
 """From the user's columns, of whatever dtype, to numbers and factors."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
+from datetime import timezone, tzinfo
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -108,7 +111,7 @@ def _text(name: str, values: Any) -> tuple[Variable, Column]:
 
 
 def _categorical(name: str, values: pd.Categorical) -> tuple[Variable, Column]:
-    if len(values.categories) > len(values) > 1000:
+    if len(values.categories) > max(len(values), 1000):
         values = values.remove_unused_categories()
     check_level_count(len(values.categories), f"Column {name!r}")
     labels = tuple(label_of(value) for value in values.categories.tolist())
@@ -122,19 +125,22 @@ def _dates(name: str, values: Any) -> tuple[Variable, Column]:
         values = values.__arrow_array__().to_pandas(date_as_object=False)
     dates, zone = pd.DatetimeIndex(values), ""
     if dates.tz is not None:
-        dates, zone = dates.tz_convert(None), getattr(dates.tz, "key", None) or str(dates.tz)
+        dates, zone = dates.tz_convert(None), zone_name(dates.tz)
     days = (dates.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D")
     return Variable(name, "date", timezone=zone), days
+
+
+def zone_name(zone: tzinfo) -> str:
+    """A name by which pandas finds a time zone again, or "UTC" if it has none."""
+    return str(zone) if isinstance(zone, ZoneInfo | timezone) else getattr(zone, "zone", "UTC")
 
 
 def check_finite(what: str, values: np.ndarray, advice: str = "") -> None:
     """Refuse infinite values."""
     infinite = np.isinf(values) if values.ndim == 1 else np.isinf(values).any(axis=1)
     if count := int(infinite.sum()):
-        raise DataError(
-            f"{what} is infinite in {count:,} row{'s' * (count > 1)}. "
-            f"{advice}Remove such rows, or set the values to NaN to treat them as missing."
-        )
+        advice = advice or "Remove such rows, or set the values to NaN to treat them as missing."
+        raise DataError(f"{what} is infinite in {count:,} row{'s' * (count > 1)}. {advice}")
 
 
 def read_like(frame: Frame, variables: Sequence[Variable], open_text: Collection[str]) -> Table:
@@ -177,15 +183,20 @@ def _convert(trained: Variable, variable: Variable, column: Column) -> Floats:
     name = trained.name
     if isinstance(column, Factor):
         if trained.kind == "date":
-            dates = pd.to_datetime(labels_of(column), format="ISO8601", errors="coerce")
-            if (dates.isna() == (column.codes < 0)).all():
-                return _convert(trained, *_dates(name, dates))
+            with suppress(ValueError):
+                variable, days = _dates(name, pd.to_datetime(labels_of(column), format="ISO8601"))
+                return _convert(trained, variable, days)
         used = np.unique(column.codes[column.codes >= 0])
         if not len(used):
             return np.full(len(column), np.nan)
         odd = [column.levels[code] for code in used if np.isnan(number_in(column.levels[code]))]
         found = f"text such as {listed(odd or [column.levels[used[0]]], 3)}"
     elif trained.kind == variable.kind == "date":
+        if variable.timezone and not trained.timezone:
+            raise DataError(
+                f"Column {name!r} had no time zone in training, but now has {variable.timezone}. "
+                "Remove it with .dt.tz_localize(None)."
+            )
         return column if variable.timezone else _localized(trained, variable, column)
     elif (
         np.isnan(column).all()

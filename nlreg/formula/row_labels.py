@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nlreg.formula.reading import zone_name
 from nlreg.records import record
 
 
@@ -49,7 +50,9 @@ def row_labels(index: pd.Index) -> RowLabels:
         labels = RowLabels("levels", tuple(map(row_labels, levels)))
     elif isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
         kind = "dates" if isinstance(index, pd.DatetimeIndex) else "periods"
-        labels = RowLabels(kind, index.asi8, name, str(index.dtype))
+        zone = getattr(index, "tz", None)
+        dtype = index.tz_convert(zone_name(zone)).dtype if zone else index.dtype
+        labels = RowLabels(kind, index.asi8, name, str(dtype))
     elif isinstance(index.dtype, np.dtype) and index.dtype.kind in "fiub":
         labels = RowLabels("numbers", index.to_numpy(), name)
     else:

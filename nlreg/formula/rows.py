@@ -76,10 +76,13 @@ def _described(argument: str, given: Any) -> str:
 
 
 def _subset_rows(subset: Any, frame: Frame, env: Mapping[str, Any]) -> Ints:
-    """The positions that `subset` chooses: where it is true, or those that it lists, from 0."""
+    """The positions that `subset` chooses: where it is true, or the positions or labels in it."""
     what = _described("subset", subset)
-    mask = not isinstance(subset, pd.Series) or subset.dtype.kind not in "iu" or subset.max() < 2
-    value = _evaluate("subset", subset if mask else subset.to_numpy(), frame, env)
+    if isinstance(subset, pd.Index) and subset.dtype != bool:
+        return np.flatnonzero(frame.index.isin(subset))
+    if isinstance(subset, pd.Series) and subset.dtype.kind in "iu" and (subset > 1).any():
+        subset = subset.to_numpy()  # positions, whose own index means nothing
+    value = _evaluate("subset", subset, frame, env)
     values = _numbers(what, value)
     zero_one = values.shape == (frame.n,) and frame.n > 2 and not (np.abs(values - 0.5) > 0.5).any()
     if isinstance(value, Logical) or (zero_one and not (values % 1 > 0).any()):

@@ -16,13 +16,13 @@ from nlreg.formula.environment import check_env
 from nlreg.formula.evaluate import Scope
 from nlreg.formula.frames import Frame
 from nlreg.formula.frames import snapshot as snapshot
-from nlreg.formula.learning import Learner
+from nlreg.formula.learning import Learner, settled
 from nlreg.formula.parser import parse_formula
 from nlreg.formula.preprocess import read_recipe
 from nlreg.formula.reading import read_columns
 from nlreg.formula.row_labels import RowLabels, row_labels
 from nlreg.formula.rows import chosen_rows
-from nlreg.formula.table import Table, missing_rows
+from nlreg.formula.table import Table, Variable, missing_rows
 from nlreg.formula.training import Plan, Training, find_gaps
 from nlreg.records import Floats, Ints, record
 from nlreg.terms.columns import Column
@@ -76,20 +76,8 @@ class Sample:
         training = Training(self.table, self.y, self.weights, self.rows, variables, old.functions)
         training.keep(np.asarray(rows))
         design, scope = training.learn(self.plan)
-        fold = Sample(
-            replace(design, outcome=old.outcome, outcome_variables=old.outcome_variables),
-            training.table,
-            training.y,
-            training.weights,
-            self.weighted,
-            training.rows,
-            self.labels,
-            training.n_missing,
-            0,
-            self.plan,
-        )
-        vars(fold)["scope"] = scope
-        return fold
+        design = replace(design, outcome=old.outcome, outcome_variables=old.outcome_variables)
+        return _sample(training, self.plan, design, scope, self.weighted, self.labels, 0)
 
     def held_out(self, rows: Ints, kept: "Sample | None" = None) -> Table:
         """These positions as a table for the design of any fold.
@@ -124,25 +112,18 @@ def prepare(
     parse_formula(formula)
     frame = Frame(data)
     blueprint, functions = draft(formula, frame.names, env, smooths)
-    outcome = blueprint.outcome
-    if outcome is None and response == "required":
+    if blueprint.outcome is None and response == "required":
         raise FormulaError(f"The formula {formula} has no response. Name one on the left of ~.")
     rows, case_weights = chosen_rows(frame, subset, weights, env)
-    on_left = outcome.variables if outcome else ()
-    found = read_columns(frame, tuple(dict.fromkeys((*blueprint.predictors, *on_left))))
-    variables = {variable.name: variable for variable, _ in found}
-    whole = Table({variable.name: column for variable, column in found}, frame.n)
-    del found
-    if rows is None:
-        rows = np.arange(frame.n, dtype=np.int32 if frame.n < 2**31 else np.int64)
-    else:
-        whole = whole.take(rows)
-    predictors = Table({name: whole.columns[name] for name in blueprint.predictors}, whole.n)
+    n_excluded = 0 if rows is None else frame.n - int(np.count_nonzero(np.bincount(rows)))
+    others = [*filter(None, [blueprint.outcome]), *blueprint.removed]
+    other_names = [name for each in others for name in each.variables]
+    variables, whole = _read(frame, [*blueprint.predictors, *other_names], rows)
     training = Training(
-        predictors,
+        Table({name: whole.columns[name] for name in blueprint.predictors}, whole.n),
         None,
         np.ones(whole.n) if case_weights is None else case_weights,
-        rows,
+        np.arange(whole.n) if rows is None else rows,
         variables,
         functions,
         first=True,
@@ -150,37 +131,47 @@ def prepare(
     )
     if case_weights is not None and (gaps := missing_rows(case_weights)) is not None:
         training.missing["the weights"] = gaps
-    if outcome:
-        gaps_on_left = find_gaps({name: whole.columns[name] for name in on_left})
-        learner = Learner(Scope(whole, variables, functions), gaps_on_left, first=True)
-        y = learner.evaluate(outcome, logical=False)
-        training.y = y.column
-        training.missing.update(learner.missing)
-    n_excluded = frame.n - (whole.n if whole.n == frame.n and subset is None else _distinct(rows))
+    other_gaps = find_gaps({name: whole.columns[name] for name in other_names})
+    learner = Learner(Scope(whole, variables, functions), other_gaps, first=True)
+    evaluated = [learner.evaluate(each, logical=False) for each in others]
+    training.missing.update(learner.missing)
+    training.y = evaluated[0].column if blueprint.outcome else None
     plan = Plan(blueprint, recipe, coding == "indicators")
     design, scope = training.learn(plan)
-    if outcome:
-        assert training.y is not None
-        y.column = training.y
-        learner.settle(None, learner.scope)
-        training.y = y.column
-        sources = tuple(variables[name] for name in on_left)
-        design = replace(design, outcome=y.input, outcome_variables=sources)
+    if training.y is not None:
+        outcome, training.y = settled(evaluated[0], training.y)
+        sources = tuple(variables[name] for name in outcome.variables)
+        design = replace(design, outcome=outcome, outcome_variables=sources)
+    labels = row_labels(frame.index)
+    return _sample(training, plan, design, scope, weights is not None, labels, n_excluded)
+
+
+def _read(frame: Frame, names: list[str], rows: Ints | None) -> tuple[dict[str, Variable], Table]:
+    found = read_columns(frame, tuple(dict.fromkeys(names)))
+    table = Table({variable.name: column for variable, column in found}, frame.n)
+    return {each.name: each for each, _ in found}, table if rows is None else table.take(rows)
+
+
+def _sample(
+    training: Training,
+    plan: Plan,
+    design: Design,
+    scope: Scope,
+    weighted: bool,
+    labels: RowLabels,
+    n_excluded: int,
+) -> Sample:
     sample = Sample(
         design,
         training.table,
         training.y,
         training.weights,
-        weights is not None,
+        weighted,
         training.rows,
-        row_labels(frame.index),
+        labels,
         training.n_missing,
         n_excluded,
         plan,
     )
-    vars(sample)["scope"] = scope
+    vars(sample)["scope"] = scope  # it holds the expressions as they were evaluated for learning
     return sample
-
-
-def _distinct(rows: Ints) -> int:
-    return int(np.count_nonzero(np.bincount(rows)))

@@ -140,6 +140,11 @@ class Training:
                 if column.levels != variable.levels:
                     variable = replace(variable, levels=column.levels)
             elif name in blueprint.grouping:
+                if np.nanmax(np.abs(column), initial=0) >= 2**53:
+                    raise DataError(
+                        f"Column {name!r} names groups by numbers with too many digits to be told "
+                        "apart. Convert it to text."
+                    )
                 variable = replace(variable, grouping=True)
             variables.append(variable)
         self.table = Table(columns, self.table.n)

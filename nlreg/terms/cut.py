@@ -61,6 +61,8 @@ def cut(
     check_size(1, len(edges) - 1)
     if labels is None:
         ends = distinct_labels(edges, count("dig.lab", dig_lab))
+        if ends[0] == "-Inf" and ends[-1] == "Inf":
+            ends[-1] = " Inf"  # R pads the two to one width
         names = [f"({a},{b}]" if closed_right else f"[{a},{b})" for a, b in pairwise(ends)]
         names[0] = "[" + names[0][1:] if closed_low else names[0]
         names[-1] = names[-1][:-1] + "]" if closed_high else names[-1]

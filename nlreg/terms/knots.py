@@ -121,5 +121,12 @@ def distinct_labels(places: Floats, digits: int) -> list[str]:
     return labels
 
 
+def place_labels(places: Floats, x: Floats) -> list[str]:
+    """`places` written to about four digits of the range of x, so that 2004.5 is not 2004."""
+    spread, size = np.ptp(x), np.abs(places).max(initial=0)
+    ratio = size / spread if size > spread > 0 else 1
+    return distinct_labels(places, 4 + int(np.log10(min(ratio, 1e15))))
+
+
 def _listed(places: Floats) -> str:
     return ", ".join(f"{place:g}" for place in places[:12]) + ", ..." * (len(places) > 12)

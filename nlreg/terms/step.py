@@ -8,7 +8,7 @@ from nlreg.errors import FormulaError
 from nlreg.records import Floats
 from nlreg.terms.base import check_size, term
 from nlreg.terms.cut import Intervals
-from nlreg.terms.knots import as_count, distinct_labels, even_quantiles, observed
+from nlreg.terms.knots import as_count, even_quantiles, observed, place_labels
 from nlreg.terms.settings import count, positions
 
 
@@ -30,7 +30,7 @@ def step(x: Floats, intervals: object = None, breaks: object = None) -> Interval
         cuts = even_quantiles(x, count("intervals", 4 if intervals is None else intervals, 2) - 1)
         if cuts[0] == x.min() < x.max():  # nothing lies below it, so cut just above the ties
             cuts = np.unique(np.maximum(cuts, x[x > cuts[0]].min()))
-    ends = ["-Inf", *distinct_labels(cuts, 4), "Inf"]
+    ends = ["-Inf", *place_labels(cuts, x), "Inf"]
     levels = [f"[{low},{high})" for low, high in pairwise(ends)]
     levels[0] = "(" + levels[0][1:]
     return Intervals(cuts, (-np.inf, np.inf), False, tuple(levels))

@@ -1,10 +1,13 @@
 """tp(): the truncated power basis of a regression spline."""
 
+from itertools import product
+
 import numpy as np
 
+from nlreg.errors import FormulaError
 from nlreg.records import Floats, record
 from nlreg.terms.base import MAX_DEGREE, Basis, check_size, term
-from nlreg.terms.knots import boundary, distinct_labels, interior_knots, observed
+from nlreg.terms.knots import boundary, interior_knots, observed, place_labels
 from nlreg.terms.poly import powers
 from nlreg.terms.settings import count
 
@@ -21,21 +24,16 @@ class TruncatedPowers:
     origin: float
     degree: int
     lowest: int
+    names: tuple[str, ...]
 
     def __call__(self, x: Floats) -> Basis:
-        exponents = range(self.lowest, self.degree + 1)
-        width = self.degree + len(self.knots) * len(exponents)
-        check_size(len(x), width)
-        out = np.empty((len(x), width))
+        check_size(len(x), len(self.names))
+        out = np.empty((len(x), len(self.names)))
         out[:, : self.degree] = powers(x - self.origin, self.degree)
-        base = f"({_minus(f'{self.origin:.15g}')})" if self.origin else "x"
-        names = [_raised(base, j) for j in range(1, self.degree + 1)]
-        for knot, label in zip(self.knots, distinct_labels(self.knots, 4), strict=True):
-            excess = np.maximum(x - knot, 0)
-            for j in exponents:
-                out[:, len(names)] = excess**j if j else np.heaviside(x - knot, 1)
-                names.append(_raised(f"({_minus(label)})+", j) if j else f"x>={label}")
-        return Basis(out, tuple(f"[{name}]" for name in names))
+        pieces = product(self.knots, range(self.lowest, self.degree + 1))
+        for column, (knot, j) in enumerate(pieces, self.degree):
+            out[:, column] = np.maximum(x - knot, 0) ** j if j else np.heaviside(x - knot, 1)
+        return Basis(out, self.names)
 
 
 def _minus(number: str) -> str:
@@ -53,7 +51,14 @@ def learn_powers(x: Floats, knots: object, df: object, degree: int, lowest: int)
     knots = DEFAULT_KNOTS if knots is None and df is None else knots
     inner = interior_knots(x, knots, (low, high), degree, degree + 1 - lowest, df=df)
     far = min(abs(low), abs(high)) > FAR_FROM_ZERO * (high - low)
-    return TruncatedPowers(inner, low if far else 0.0, degree, lowest)
+    base = f"({_minus(f'{low:.15g}')})" if far else "x"
+    names = [_raised(base, j) for j in range(1, degree + 1)]
+    for label, j in product(place_labels(inner, x), range(lowest, degree + 1)):
+        names.append(_raised(f"({_minus(label)})+", j) if j else f"x>={label}")
+    if not names:
+        raise FormulaError("It has degree 0 and no knots inside the range, so it is a constant.")
+    suffixes = tuple(f"[{name}]" for name in names)
+    return TruncatedPowers(inner, low if far else 0.0, degree, lowest, suffixes)
 
 
 @term("tp")

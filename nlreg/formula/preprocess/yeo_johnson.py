@@ -20,7 +20,7 @@ _LEAST_SPREAD = 1e-6
 
 @record("yeo_johnson_step")
 class Powers:
-    """For each column, (λ, centre, scale): the transformation with power λ of (x − centre)/scale."""
+    """For each column, (λ, centre, scale): the transformation, with λ, of (x − centre)/scale."""
 
     powers: dict[str, tuple[float, float, float]]
     sentence: str
