@@ -49,6 +49,14 @@ class Scope:
         self.evaluated: dict[object, Any] = {}
         self.unseen: dict[str, tuple[list[str], str]] = {}  # in held-out rows, with the stand-in
 
+    def take(self, rows: slice) -> "Scope":
+        """A run of rows, as views of the columns and of what is already evaluated."""
+        columns = {name: column[rows] for name, column in self.table.columns.items()}
+        table = Table(columns, len(range(self.n)[rows]), self.table.held_out)
+        part = Scope(table, self.variables, self.functions)
+        part.evaluated = {key: value[rows] for key, value in self.evaluated.copy().items()}
+        return part
+
     def column(self, name: str) -> Value:
         """A column as an R value."""
         column, variable = self.table.columns[name], self.variables.get(name)
