@@ -1,0 +1,35 @@
+"""Concurvity (Buja, Hastie and Tibshirani 1989): collinearity, for curves."""
+
+import numpy as np
+
+from nlreg.records import Floats, Ints
+from nlreg.solvers.penalised import CrossProducts
+
+
+def _whitening(gram: Floats) -> Floats:
+    """Combinations of the columns that are orthonormal and span them all."""
+    scale = np.sqrt(np.maximum(np.diag(gram), 1e-300))
+    values, vectors = np.linalg.eigh(gram / scale / scale[:, None])
+    kept = values > 1e-11 * values.max(initial=0)
+    return vectors[:, kept] / np.sqrt(values[kept]) / scale[:, None]
+
+
+def concurvity(products: CrossProducts, at: Ints, beta: Floats, size: int) -> tuple[float, float]:
+    """The share of a function of the columns `at` that the others of the first `size` explain:
+    at worst, and for the coefficients `beta`."""
+    if not len(at):
+        return 1.0, 1.0
+    p = min(products.dense, size)
+    gram, border = products.gram[:p, :p], products.gram[products.dense :]
+    levels = border / np.sqrt(np.maximum(products.diagonal, 1e-300))[:, None]
+    if at[0] >= p:  # a large random effect, whose own columns are orthogonal
+        overlap, coordinates = levels @ _whitening(gram), beta * np.sqrt(products.diagonal)
+    else:
+        others, own = np.delete(np.arange(p), at), _whitening(gram[np.ix_(at, at)])
+        rest = gram - levels.T @ levels if len(levels) else gram
+        explained = rest[np.ix_(at, others)] @ _whitening(rest[np.ix_(others, others)])
+        overlap = own.T @ (np.hstack([explained, levels[:, at].T]) if len(levels) else explained)
+        coordinates = beta @ gram[np.ix_(at, at)] @ own
+    worst = np.linalg.svd(overlap, compute_uv=False).max(initial=0) ** 2
+    observed = np.square(coordinates @ overlap).sum() / max(coordinates @ coordinates, 1e-300)
+    return min(worst, 1.0), min(observed, 1.0)

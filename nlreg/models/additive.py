@@ -1,0 +1,400 @@
+"""The base of models that are a sum of terms: lm, glm, rlm, gam and smooth_spline."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, stdtr
+
+from nlreg.errors import NlregError, check_choice, check_number
+from nlreg.formula.design import Scope
+from nlreg.formula.table import Table, Variable
+from nlreg.inference.effects import Panel
+from nlreg.inference.importance import Varied
+from nlreg.kernels.threads import single_blas
+from nlreg.models import additive_effects
+from nlreg.models.additive_fit import AdditiveFit
+from nlreg.models.additive_terms import Sum
+from nlreg.models.base import Model
+from nlreg.records import Floats, Ints, record
+from nlreg.report import document as doc
+from nlreg.report.equation import Equation
+from nlreg.report.rounding import format_number
+from nlreg.solvers.families import Family
+from nlreg.terms.columns import Column
+
+_COEFFICIENTS_SHOWN, _ROWS_SHOWN = 40, 8
+
+
+@record("additive_model")
+class AdditiveModel(Model):
+    """g(mean) = offset + the sum of the terms, with the coefficients' joint covariance."""
+
+    fit: AdditiveFit
+
+    @property
+    def _family(self) -> Family:
+        return self.fit.family
+
+    @property
+    def _has_constant(self) -> bool:
+        return self.design.intercept
+
+    @cached_property
+    def _sum(self) -> Sum:
+        return Sum(self.design, self.fit)
+
+    @property
+    def family(self) -> str:
+        """The family's name."""
+        return self._family.name
+
+    @property
+    def link(self) -> str:
+        """The link's name."""
+        return self._family.link
+
+    @property
+    def theta(self) -> float | None:
+        """The negative binomial's shape: the variance is μ + μ²/theta."""
+        return self._family.theta if self._family.distribution == "negative_binomial" else None
+
+    @property
+    def edf(self) -> float:
+        """The trace of the influence matrix; without smooths, the rank."""
+        return float(self.fit.estimate.edf.sum())
+
+    @property
+    def converged(self) -> bool:
+        return self.fit.converged
+
+    @property
+    def _reference_df(self) -> float:
+        return float(self.fit.estimate.ref_df.sum())
+
+    @property
+    def _pearson(self) -> float:
+        return self.fit.pearson
+
+    @property
+    def dispersion(self) -> float:
+        """1 where the family fixes it; otherwise Pearson's statistic over the residual df."""
+        return self._dispersion
+
+    @property
+    def sigma(self) -> float:
+        """The residual deviation: the square root of the dispersion, or Huber's robust scale."""
+        family = self._family
+        if family.distribution == "huber":
+            return (family.theta or 0) / family.k
+        return math.sqrt(self._dispersion)
+
+    # ---- Prediction ----
+
+    def _link(self, scope: Scope) -> Floats:
+        return self._sum.link(scope)
+
+    def _link_se(self, scope: Scope) -> Floats:
+        if self._sum.outputs > 1:
+            raise NlregError(
+                "predict() has no intervals for the multinomial family. effects() has them for "
+                "each class's log odds, and vcov holds the covariance."
+            )
+        return np.sqrt(self._sum.variance(scope)[:, 0] * self._dispersion)
+
+    @cached_property
+    def _column_means(self) -> Floats:
+        return self._sum.column_means(self._sample.scope)
+
+    def _term_frame(self, scope: Scope, index: pd.Index, se: bool, level: float) -> pd.DataFrame:
+        """Each term less its training mean; `attrs["constant"]` is what completes their sum."""
+        total, columns = self._sum, {}
+        for term in total.terms:
+            fit, variance = total.partial([term], scope, self._column_means, se)
+            for k, name in enumerate(total.by_output([term.label])):
+                if variance is None:
+                    columns[name] = fit[:, k]
+                else:
+                    band = self._band(fit[:, k], np.sqrt(variance[:, k] * self._dispersion), level)
+                    columns |= {(key, name): values for key, values in band.items()}  # type: ignore[misc]
+        frame = pd.DataFrame(columns, index)
+        if se and columns:
+            frame = frame[["fit", "se", "lower", "upper"]]
+        frame.attrs["constant"] = np.squeeze(self._column_means @ total.coefficients).tolist()
+        return frame
+
+    def _varied(self, table: Table, rows: Ints) -> Varied:
+        total, scope = self._sum, self.design.scope(table)
+        before = [total.partial([term], scope)[0] for term in total.terms]
+        link = self._link(scope)
+
+        def varied(name: str, column: Column) -> Floats:
+            changed, result = self.design.scope(table.replace(name, column)), link
+            for i in total.terms_of.get(name, ()):
+                change = total.partial([total.terms[i]], changed)[0] - before[i]
+                result = result + change.reshape(link.shape)
+            return result
+
+        return varied
+
+    def _panel_variables(self) -> list[list[Variable]]:
+        groups = additive_effects.variable_groups(self._sum)
+        if len(groups) > additive_effects.MOST_PANELS:
+            rank = {name: i for i, name in enumerate(self.importance()["variable"])}
+            groups = sorted(groups, key=lambda group: min(map(rank.__getitem__, group)))[:9]
+        return [[self._variable(name) for name in group] for group in groups]
+
+    def _panel(self, variables: Sequence[Variable], scale: str | None, residuals: bool) -> Panel:
+        return additive_effects.effect_panel(self, variables, scale, residuals)
+
+    # ---- Inference ----
+
+    @cached_property
+    def _estimates(self) -> tuple[Floats, Floats]:
+        """The coefficients and their standard errors, NaN where aliased."""
+        estimate = self.fit.estimate
+        values = np.full((2, len(estimate.coefficients)), np.nan)
+        variances = np.einsum("ij,ij->i", estimate.root, estimate.root) + estimate.extra
+        values[:, estimate.kept] = estimate.coefficients[estimate.kept], variances[estimate.kept]
+        return values[0], np.sqrt(values[1] * self._dispersion)
+
+    def _coefficient_table(self, rows: Ints | None, title: str, note: str) -> doc.Table:
+        names, (values, errors) = self._sum.names, self._estimates
+        if rows is not None:
+            names, values, errors = [names[i] for i in rows], values[rows], errors[rows]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ratios = values / errors
+        known, sizes = self._family.known_dispersion, -np.abs(ratios)
+        letter, tails = ("z", ndtr(sizes)) if known else ("t", stdtr(self.df_residual, sizes))
+        columns = (
+            doc.Column("term", "", names, "text"),
+            doc.Column("estimate", "Estimate", values),
+            doc.Column("std_error", "Std. Error", errors),
+            doc.Column("statistic", f"{letter} value", ratios, "statistic"),
+            doc.Column("p_value", f"Pr(>|{letter}|)", 2 * tails, "p_value"),
+        )
+        aliased = [name for name, value in zip(names, values, strict=True) if math.isnan(value)]
+        if aliased:
+            listed = ", ".join(aliased[:10]) + f" and {len(aliased) - 10:,} more" * (
+                len(aliased) > 10
+            )
+            note += f" Not estimable, being constant or collinear with earlier terms: {listed}."
+        return doc.Table("coefficients", title, columns, note.strip(), _COEFFICIENTS_SHOWN)
+
+    def _coefficients(self) -> doc.Table:
+        return self._coefficient_table(None, "Coefficients", self._scale_note())
+
+    def _scale_note(self) -> str:
+        family = self._family
+        if family.distribution == "multinomial":
+            return f"Log odds of each class against {family.classes[0]}."
+        event = f" of {family.classes[1]} against {family.classes[0]}" if family.classes else ""
+        if family.link == "identity":
+            return f"In the units of {self.design.response_label}."
+        return f"On the scale of the {family.link} link{event}."
+
+    @property
+    def vcov(self) -> pd.DataFrame:
+        """The covariance of `coef`; for penalised terms, the Bayesian one that allows for bias."""
+        estimate, aliased = self.fit.estimate, np.isnan(self._estimates[0])
+        with single_blas():
+            matrix = (estimate.root @ estimate.root.T + np.diag(estimate.extra)) * self._dispersion
+        matrix[aliased], matrix[:, aliased] = np.nan, np.nan
+        return pd.DataFrame(matrix, self._sum.names, self._sum.names)
+
+    def confint(self, level: float = 0.95) -> pd.DataFrame:
+        """Wald intervals for `coef`: a frame of `lower` and `upper`.
+
+        >>> nl.lm("mpg ~ year", nl.datasets.load("auto")).confint().loc["year"].round(2).tolist()
+        [1.06, 1.4]
+        """
+        band = self._band(*self._estimates, check_number("level", level, above=0, below=1))
+        return pd.DataFrame({key: band[key] for key in ("lower", "upper")}, self._sum.names)
+
+    @cached_property
+    def loglik(self) -> float:
+        """The log-likelihood; NaN for the quasi families and Huber's."""
+        response = self._response
+        return self._family.loglik(response.y, self._fitted, response.weights, response.trials)
+
+    @property
+    def _parameters(self) -> float:
+        """The edf, and one more for an estimated dispersion or theta."""
+        estimated = self.theta is not None and self.call.options.resolved.theta is None
+        return self.edf + (estimated or not self._family.known_dispersion)
+
+    @property
+    def aic(self) -> float:
+        """−2 · loglik + 2 · (edf, plus one for an estimated dispersion or theta)."""
+        return 2 * self._parameters - 2 * self.loglik
+
+    @property
+    def bic(self) -> float:
+        """As `aic`, with log(n) in place of 2."""
+        return math.log(self.nobs) * self._parameters - 2 * self.loglik
+
+    # ---- Diagnostics ----
+
+    def _per_row(self, values: Floats, name: str) -> pd.Series:
+        return self._labelled(values, self._sample.index, name)
+
+    @cached_property
+    @single_blas()
+    def _leverage(self) -> Floats:
+        if self._sum.outputs > 1:
+            raise NlregError("Leverage and standardised residuals are for one linear predictor.")
+        response, weights = self._response, self._response.weights
+        if self._family.distribution != "huber":
+            weights = self._family.working(response.y, self._fitted, weights)[0]
+        return np.minimum(weights * self._sum.self_influence(self._sample.scope), 1)
+
+    @property
+    def leverage(self) -> pd.Series:
+        """The diagonal of the influence matrix, which sums to `edf`."""
+        return self._per_row(self._leverage, "leverage")
+
+    @property
+    def cooks_distance(self) -> pd.Series:
+        """How far leaving out each row would move the fit."""
+        scores, leverage = self._standardised(self._residuals_of("pearson")), self._leverage
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self._per_row(scores**2 * leverage / (1 - leverage) / self.edf, "cooks_distance")
+
+    def _standardised(self, residuals: Floats) -> Floats:
+        variances = self._dispersion * (1 - self._leverage)
+        return residuals / np.sqrt(
+            np.where(variances > 1e-10 * self._dispersion, variances, np.nan)
+        )
+
+    def _residuals_of(self, type: str) -> Floats:
+        family, y, weights, mean = (
+            self._family,
+            self._response.y,
+            self._response.weights,
+            self._fitted,
+        )
+        if type == "working":
+            return family.working(y, mean, weights)[1]
+        if type == "response" or mean.ndim > 1:
+            squares = family.unit_deviance(y, mean, weights)
+            return np.sqrt(squares) if type == "deviance" else family.residuals(y, mean)
+        if type == "pearson" or family.distribution == "huber":
+            return (y - mean) * np.sqrt(weights / family.variance(mean))
+        return np.sign(y - mean) * np.sqrt(family.unit_deviance(y, mean, weights))
+
+    def resid(self, type: str = "deviance") -> pd.Series:
+        """Residuals: "deviance", "pearson", "working", "response", "standardized" or "studentized".
+
+        The last two are R's `rstandard` and `rstudent`.
+
+        >>> fit = nl.glm("cylinders ~ weight", nl.datasets.load("auto"), family="poisson")
+        >>> bool(np.isclose((fit.resid("deviance") ** 2).sum(), fit.deviance))
+        True
+        """
+        kinds = ("deviance", "pearson", "working", "response", "standardized", "studentized")
+        if check_choice("type", type, kinds) == "pearson" and self._sum.outputs > 1:
+            mean, weights = self._fitted, self._response.weights[:, None]
+            return self._per_row(self._residuals_of(type) * np.sqrt(weights / mean), type)
+        if type in kinds[:4]:
+            return self._per_row(self._residuals_of(type), type)
+        scores = self._standardised(deviances := self._residuals_of("deviance"))
+        if type == "studentized":
+            pearson, leverage = self._residuals_of("pearson"), self._leverage
+            with np.errstate(divide="ignore", invalid="ignore"):
+                drop = deviances**2 + leverage * pearson**2 / (1 - leverage)
+                without = (self.deviance - deviances**2 / (1 - leverage)) / (self.df_residual - 1)
+                scores = np.sign(scores) * np.sqrt(
+                    drop / (self._family.known_dispersion or without)
+                )
+        return self._per_row(scores, type)
+
+    def _row_measures(self) -> dict[str, Any]:
+        if self._sum.outputs > 1:
+            return super()._row_measures()
+        return super()._row_measures() | {
+            ".hat": self._leverage,
+            ".cooksd": self.cooks_distance,
+            ".std_resid": self.resid("standardized"),
+        }
+
+    # ---- Reports ----
+
+    def _settings(self) -> list[doc.Field]:
+        theta = f" (theta = {format_number(self.theta)})" if self.theta else ""
+        return [doc.Field("Family", f"{self.family}{theta}, {self.link} link")]
+
+    def _knots(self) -> list[doc.Part]:
+        knots = dict(pair for term in self.design.terms for pair in term.knots if len(pair[1]))
+        fields = tuple(
+            doc.Field(label, tuple(at.tolist()), "number") for label, at in knots.items()
+        )
+        return [doc.Fields(fields[:_COEFFICIENTS_SHOWN], "Knots")] if fields else []
+
+    def _body(self) -> list[doc.Part]:
+        return [self._coefficients(), *self._knots(), *self._down_weighted()]
+
+    @property
+    def robustness_weights(self) -> pd.Series:
+        """Huber's weight for each row; 1 throughout for any other loss."""
+        weights = self._response.weights
+        if self._family.distribution != "huber":
+            return self._per_row(np.ones_like(weights), "weight")
+        return self._per_row(self._family.trust(self._response.y - self._fitted, weights), "weight")
+
+    def _down_weighted(self) -> list[doc.Part]:
+        if self._family.distribution != "huber":
+            return []
+        trust, residuals = self.robustness_weights.to_numpy(), self._response.y - self._fitted
+        rows = np.flatnonzero(trust < 1)
+        rows = rows[np.argsort(trust[rows], kind="stable")]
+        columns = (
+            doc.Column("row", "", self._sample.index[rows].map(str).tolist(), "text"),
+            doc.Column("residual", "Residual", residuals[rows]),
+            doc.Column("weight", "Weight", trust[rows]),
+        )
+        note = (
+            f"{len(rows):,} of {self.nobs:,} rows lie more than {self._family.k:g} robust standard "
+            "deviations from the fit."
+        )
+        return [doc.Table("down_weighted", "Down-weighted rows", columns, note, _ROWS_SHOWN)]
+
+    def _statistics(self) -> dict[str, doc.Field]:
+        fields, family = super()._statistics(), self._family
+        if family.distribution == "gaussian":
+            left = self.df_residual or math.nan
+            adjusted = 1 - (1 - self.r_squared) * (self.nobs - self.design.intercept) / left
+            del fields["rmse"]
+            fields["r_squared"] = doc.Field("Deviance explained (R²)", self.r_squared, "percent")
+            fields["adj_r_squared"] = doc.Field("Adjusted R²", adjusted, "percent")
+            fields["sigma"] = doc.Field("Residual std. error", self.sigma, "number")
+        elif family.distribution == "huber":
+            fields["sigma"] = doc.Field("Robust scale", self.sigma, "number")
+        else:
+            fields["null_deviance"] = doc.Field("Null deviance", self.null_deviance, "number")
+            if not family.known_dispersion:
+                fields["dispersion"] = doc.Field("Dispersion", self.dispersion, "number")
+        if not math.isnan(self.loglik):
+            fields["loglik"] = doc.Field("Log-likelihood", self.loglik, "statistic")
+            fields["aic"] = doc.Field("AIC", self.aic, "statistic")
+            fields["bic"] = doc.Field("BIC", self.bic, "statistic")
+        return fields
+
+    def _ending(self) -> str:
+        fit = self.fit
+        counts = {"local scoring iteration": fit.iterations * (not self._family.is_linear)}
+        counts["backfitting sweep"] = fit.sweeps * bool(fit.smooths)
+        work = " and ".join(f"{n} {what}{'s' * (n > 1)}" for what, n in counts.items() if n)
+        verdict = "Converged" if self.converged else "Did not converge"
+        ending = f"{verdict} in {work}." if work else f"{verdict}." * bool(fit.smooths)
+        return " ".join([*fit.notes, ending]).strip()
+
+    def equation(self) -> Equation:
+        """The fitted equation, as text and LaTeX.
+
+        >>> print(nl.lm("mpg ~ year", nl.datasets.load("auto")).equation())  # doctest: +ELLIPSIS
+        mpg = ...
+        """
+        return self._sum.equation(self._estimates[0])

@@ -1,0 +1,265 @@
+"""Fitting an additive model: build its smooths, run local scoring, and grow any basis too small."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from nlreg.errors import ConvergenceWarning, FormulaError, warn
+from nlreg.formula.sample import Sample
+from nlreg.inference.basis_size import functions_needed
+from nlreg.kernels.threads import map_threads
+from nlreg.models.additive_rows import Columns
+from nlreg.models.response import Response
+from nlreg.records import Floats, record
+from nlreg.solvers.additive import AdditiveSolver, Estimate, IllConditioned, Layout
+from nlreg.solvers.families import Family
+from nlreg.solvers.penalised import CrossProducts
+from nlreg.solvers.rows import CHUNK, Rows
+from nlreg.solvers.scoring import Problem, Scored, local_scoring
+from nlreg.solvers.shape import huber_dispersion, retuning
+from nlreg.terms.columns import Factor
+from nlreg.terms.smooth import BUILDERS
+from nlreg.terms.smooth.space import Request, Space
+from nlreg.terms.smooth.term import Smooth, as_term
+
+# A random effect with more levels than this is eliminated before the rest is factorised.
+_MANY_LEVELS = 100
+# The cross-products of more columns than this would take gigabytes.
+_MAX_COLUMNS = 12_000
+
+
+@record("additive_fit")
+class AdditiveFit:
+    """A fitted sum of terms. Coefficients are the design's, then those of each of `smooths`.
+
+    `pearson` is the sum of squared Pearson residuals. The penalised cross-products, `products` and
+    `penalty`, are kept where there are smooths to test.
+    """
+
+    family: Family
+    smooths: tuple[Smooth, ...]
+    estimate: Estimate
+    pearson: float
+    products: CrossProducts | None
+    penalty: Floats
+    iterations: int
+    sweeps: int
+    converged: bool
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """One run of local scoring, with what it ran on."""
+
+    columns: Columns
+    solver: AdditiveSolver
+    scored: Scored
+
+
+def fit_matrix(x: Floats, response: Response, offset: Floats | None) -> tuple[Scored, Estimate]:
+    """A GLM on a well-conditioned matrix whose first column is the constant."""
+    family = response.family
+    problem = Problem(Rows.of(x), response.y, response.weights, offset, family, 0, retuning(family))
+    solver = AdditiveSolver(problem, Layout(np.arange(x.shape[1]), True), "REML")
+    scored = local_scoring(problem, solver)
+    return scored, solver.estimate(scored.beta)
+
+
+def smooth_requests(sample: Sample) -> list[Request]:
+    return [
+        Request(
+            call.label, call.input_labels, call.inputs(sample.scope), call.options, call.positional
+        )
+        for call in sample.design.smooths
+    ]
+
+
+def fit_additive(
+    sample: Sample, response: Response, method: str = "REML", select: bool = False
+) -> tuple[AdditiveFit, Floats]:
+    """The fit and its means."""
+    calls, requests = sample.design.smooths, smooth_requests(sample)
+    spread = map_threads if sample.n > CHUNK else map
+    built: dict[int, tuple[Space, Smooth]] = {}
+
+    def build(position: int) -> tuple[Space, Smooth]:
+        call, request = calls[position], requests[position]
+        space, by = BUILDERS[call.function](request), call.by(sample.scope)
+        name = call.label if by is None else f"{call.function}({', '.join(call.input_labels)})"
+        return space, as_term(request, space, position, name, by, call.by_label, select)
+
+    stale = list(range(len(calls)))
+    while True:
+        built |= zip(stale, spread(build, stale), strict=True)
+        spaces, smooths = ([built[i][part] for i in range(len(calls))] for part in (0, 1))
+        fitting = run_scoring(sample, response, spaces, smooths, method)  # type: ignore[arg-type]
+        needed = sizes_needed(sample, response, fitting.scored, spaces)  # type: ignore[arg-type]
+        stale = [
+            position
+            for position, size in needed.items()
+            if max(built[position][0].k, requests[position].grown) < built[position][0].most
+        ]
+        if not stale:
+            break
+        for position in stale:
+            grown = max(needed[position], 2 * requests[position].grown)
+            requests[position] = replace(
+                requests[position], grown=min(grown, built[position][0].most)
+            )
+    notes = [
+        f"{calls[position].label} may need a larger basis than its {built[position][0].k} "
+        "functions: the residuals still follow it. Set k= to try."
+        for position in needed
+    ]
+    return finish(sample, response, fitting, notes)
+
+
+def run_scoring(
+    sample: Sample,
+    response: Response,
+    spaces: Sequence[Space],
+    smooths: Sequence[Smooth],
+    method: str,
+) -> Fitting:
+    family = response.family
+    local = any(space.smoother for space in spaces)
+    if local and family.distribution == "multinomial":
+        raise FormulaError("lo() does not go with the multinomial family. Use s() in its place.")
+    levels = 0
+    effects = [s for s in smooths if s.transform is None and len(s.labels) == 1]
+    if effects and method == "REML" and not local and family.distribution != "multinomial":
+        largest = max(effects, key=lambda smooth: smooth.raw_size)
+        if largest.raw_size > _MANY_LEVELS:
+            smooths, levels = [*(s for s in smooths if s is not largest), largest], largest.raw_size
+
+    def run(columns: Columns) -> Fitting:
+        rows, y, weights = columns.rows(sample.scope), response.y, response.weights
+        problem = Problem(rows, y, weights, sample.offset, family, levels, retuning(family))
+        if (width := (rows.size - levels) * problem.outputs) > _MAX_COLUMNS:
+            raise FormulaError(
+                f"The terms have {width:,} columns in all, and the limit is {_MAX_COLUMNS:,}. Use "
+                'fewer levels or a smaller k; one bs="re" term fitted by REML does not count.'
+            )
+        guard = columns.centre if columns.whitening is None else None
+        solver = AdditiveSolver(problem, columns.layout(spaces), method, guard)
+        return Fitting(columns, solver, local_scoring(problem, solver))
+
+    columns = Columns(sample.design, smooths)
+    if not (sample.design.names or smooths):
+        raise FormulaError("The formula has no terms and no intercept, so there is nothing to fit.")
+    try:
+        return run(columns.centred(sample.scope))
+    except IllConditioned:
+        return run(columns.whitened(sample.scope))
+
+
+def sizes_needed(
+    sample: Sample, response: Response, scored: Scored, spaces: Sequence[Space]
+) -> dict[int, int]:
+    """For each smooth whose basis is ours to size and that the residuals follow, a larger size."""
+    growing = [i for i, space in enumerate(spaces) if space.most]
+    if not growing or scored.drift is not None:
+        return {}
+    family, scope = scored.family, sample.scope
+    weights, residuals = family.working(response.y, family.mean(scored.eta), response.weights)
+    if family.distribution == "multinomial":
+        pulls, weights = np.einsum("ikl,il->ki", weights, residuals), np.einsum("ikk->ki", weights)
+    else:
+        pulls, weights = (weights * residuals)[None], weights[None]
+    noise = math.sqrt(np.vdot(residuals, residuals) / max(np.vdot(scored.eta, scored.eta), 1e-300))
+    if noise < 1e-13:  # an exact fit, whose residuals are rounding error
+        return {}
+
+    def needed(position: int) -> int:
+        call = sample.design.smooths[position]
+        inputs, by = call.inputs(scope), call.by(scope)
+        return max(
+            functions_needed(inputs, by, pull, weight, spaces[position].k)  # type: ignore[arg-type]
+            for pull, weight in zip(pulls, weights, strict=True)
+        )
+
+    sizes = (map_threads if sample.n > CHUNK else map)(needed, growing)
+    return {i: size for i, size in zip(growing, sizes, strict=True) if size > spaces[i].k}
+
+
+def finish(
+    sample: Sample, response: Response, fitting: Fitting, notes: list[str]
+) -> tuple[AdditiveFit, Floats]:
+    """Gather the covariance and the dispersion, and say what went wrong."""
+    solver, scored, columns = fitting.solver, fitting.scored, fitting.columns
+    family, y, weights = scored.family, response.y, response.weights
+    mean = family.mean(scored.eta)
+    if family.distribution == "huber":
+        solver.unweigh(scored.beta, float(np.mean(family.trust(y - mean, weights))))
+    estimate = solver.estimate(scored.beta)
+    if family.distribution == "huber":
+        pearson = huber_dispersion(family, y, mean, weights, estimate.edf.sum())
+    else:
+        pearson = family.pearson(y, mean, weights)
+    outputs = solver.problem.outputs
+    restore = partial(columns.restore, outputs=outputs)
+    estimate = replace(
+        estimate, coefficients=restore(estimate.coefficients), root=restore(estimate.root)
+    )
+    if estimate.response is not None:
+        estimate = replace(estimate, response=restore(restore(estimate.response).T))
+    converged = scored.converged and solver.smoothness_found
+    if scored.drift is not None:
+        notes = [separation_message(sample, scored.drift), *notes]
+        warn(notes[0])
+    elif not converged:
+        warn(
+            f"The fit of {sample.design.response_label} did not converge in {scored.iterations} "
+            "iterations. Try another link, or fewer terms.",
+            ConvergenceWarning,
+        )
+    fit = AdditiveFit(
+        family,
+        tuple(columns.smooths),
+        estimate,
+        pearson,
+        solver.final_products() if columns.smooths else None,
+        solver.penalty,
+        scored.iterations,
+        solver.sweeps,
+        converged,
+        tuple(notes),
+    )
+    return fit, mean
+
+
+def separation_message(sample: Sample, drift: Floats) -> str:
+    """Name the levels, or else the variables, along which the linear predictor runs away."""
+    running, causes = drift > 0.05, []
+    for variable in sample.design.variables if not running.all() else ():
+        column = sample.table.columns[variable.name]
+        if isinstance(column, Factor):
+            codes, levels = column.codes, column.levels
+        elif len(values := np.unique(column)) == 2:
+            codes, levels = (
+                np.searchsorted(values, column),
+                tuple(variable.display(values).tolist()),
+            )
+        else:
+            continue
+        seen, steady = (
+            np.bincount(c[c >= 0], minlength=len(levels)) for c in (codes, codes[~running])
+        )
+        causes += [f"{variable.name} = {levels[i]!r}" for i in np.flatnonzero(seen * (steady == 0))]
+    response = sample.design.response_label
+    if causes:
+        listed = ", ".join(causes[:5]) + f" and {len(causes) - 5} more" * (len(causes) > 5)
+        cause, cure = f"is predicted exactly where {listed}", "Merge or leave out these levels"
+    else:
+        names = [variable.name for variable in sample.design.variables]
+        listed = ", ".join(names[:8]) + ", ..." * (len(names) > 8) or "the constant"
+        cause = f"is predicted exactly in {running.sum():,} rows by {listed}"
+        cure = "Use fewer or smoother terms"
+    return (
+        f"Separation: {response} {cause}, so some coefficients are infinite in theory and their "
+        f"standard errors mean nothing. Predictions stand. {cure}."
+    )

@@ -1,0 +1,77 @@
+"""What the user asked for, kept so that a model can be refitted."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, ParamSpec, TypeVar
+
+from nlreg.errors import NlregError, suggest
+from nlreg.kernels.threads import single_blas
+from nlreg.records import record
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The user's own objects: the data, and whatever is lined up with its rows or named in it."""
+
+    data: Any
+    weights: Any = None
+    subset: Any = None
+    env: Mapping[str, Any] | None = None
+
+
+@record("call")
+class Call:
+    """A call of a fitting function. `options` is the record of that model's own arguments."""
+
+    formula: str
+    options: Any
+    na_action: str = "omit"
+    preprocess: Any = None
+    source: Source | None = None
+
+    @property
+    def argument_names(self) -> list[str]:
+        own = [field.name for field in fields(self.options)]
+        return [*own, "formula", "data", "weights", "subset", "na_action", "preprocess", "env"]
+
+    def changed(self, **changes: Any) -> "Call":
+        """The same call with some arguments replaced."""
+        check_names(changes, self.argument_names)
+
+        def among(holder: Any) -> dict[str, Any]:
+            return {f.name: changes[f.name] for f in fields(holder) if f.name in changes}
+
+        source = replace(self.source or Source(None), **among(Source))
+        options = replace(self.options, **among(self.options))
+        return replace(self, options=options, source=source, **among(self))
+
+
+def check_names(given: Mapping[str, Any], known: list[str]) -> None:
+    """Refuse a misspelt argument, with the nearest name."""
+    for name in given:
+        if name not in known:
+            hint = suggest(name, known) or f" The arguments are {', '.join(known)}."
+            raise NlregError(f"There is no argument {name!r}.{hint}")
+
+
+def fitter(model: type) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Mark a public fitting function, and tell `tune` which class it fits."""
+
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        known = list(inspect.signature(function).parameters)
+
+        @functools.wraps(function)
+        def fit(*args: P.args, **kwargs: P.kwargs) -> R:
+            check_names(kwargs, known)
+            with single_blas():
+                return function(*args, **kwargs)
+
+        fit.model = model  # type: ignore[attr-defined]
+        return fit
+
+    return decorate

@@ -1,0 +1,232 @@
+"""The base of models that are a function of the design matrix, not a sum of its terms."""
+
+import math
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from nlreg.errors import NlregError, NlregWarning
+from nlreg.formula.design import Scope, Term
+from nlreg.formula.sample import Sample
+from nlreg.formula.table import Table, Variable
+from nlreg.inference.effects import Panel, axis, crossed, is_discrete, panel
+from nlreg.inference.importance import Varied, shuffled, spread_rows
+from nlreg.kernels.threads import single_blas
+from nlreg.models.base import Model
+from nlreg.models.response import read_response
+from nlreg.records import Floats, Ints, record
+from nlreg.report import document as doc
+from nlreg.solvers.families import GAUSSIAN
+from nlreg.terms.columns import Column
+
+# Predictions for a fixed matrix, with the given columns (ints) replaced by the given values.
+Replacing = Callable[[Ints, Floats], Floats]
+
+# Conformal limits stop refitting folds once they have this many residuals.
+_ENOUGH_RESIDUALS = 5000
+_SLOPES_SHOWN = 10
+
+
+def least_squares_problem(sample: Sample) -> tuple[Floats, Floats, Floats]:
+    """The design matrix, the response less any offset, and the weights."""
+    response = read_response(sample, GAUSSIAN)
+    y = response.y if sample.offset is None else response.y - sample.offset
+    return sample.design.matrix(sample.scope), y, response.weights
+
+
+@record("matrix_model")
+class MatrixModel(Model):
+    """Supplies offsets, incomplete rows, partial dependence, slopes and conformal intervals."""
+
+    _reading: ClassVar[Mapping[str, Any]] = {"coding": "indicators"}
+
+    # ---- What a model supplies ----
+
+    def _predict_matrix(self, x: Floats) -> Floats:
+        """The linear predictor, without the offset, of one or more complete rows."""
+        raise NotImplementedError
+
+    # ---- What a model may do faster ----
+
+    def _replacing(self, x: Floats, rows: Ints | None) -> Replacing:
+        """Predictions for `x` with a few columns changed.
+
+        `rows` are the training rows that `x` came from, where a row must not predict itself.
+        """
+
+        def predict(columns: Ints, values: Floats) -> Floats:
+            changed = x.copy()
+            changed[:, columns] = values
+            return self._predict_matrix(changed)
+
+        return predict
+
+    def _held_out_residuals(self) -> Floats:
+        """Residuals of rows predicted by refits that did not see them: tenfold, or part of it."""
+        sample, y = self._sample, self._response.y
+        order = self._row_order[shuffled(sample.n)]
+        residuals: list[Floats] = []
+        for held in np.array_split(order, min(10, sample.n)):
+            kept = sample.relearn(np.setdiff1d(order, held))
+            with warnings.catch_warnings(action="ignore", category=NlregWarning):
+                refit = self._fit(self.call, kept)
+            residuals.append(y[held] - refit._mean(kept.design.scope(sample.held_out(held, kept))))
+            if sum(map(len, residuals)) >= _ENOUGH_RESIDUALS:
+                break
+        return np.concatenate(residuals)
+
+    # ---- Prediction ----
+
+    @classmethod
+    def _through_matrix(
+        cls, design: Any, scope: Scope, predict: Callable[[Floats], Floats]
+    ) -> Floats:
+        """`predict` (one column a row, or several) on the complete rows, plus the offset."""
+        x, offset = design.matrix(scope), design.offset(scope)
+        complete = np.isfinite(x @ np.zeros(x.shape[1])) if np.isnan(x.sum()) else None
+        if complete is None and len(x):
+            link = predict(x)
+        else:
+            known = predict(x[complete]) if complete is not None and complete.any() else np.zeros(0)
+            link = np.full((len(x), *known.shape[1:]), np.nan)
+            link[complete if len(x) else slice(0)] = known
+        return link if offset is None else (link.T + offset).T
+
+    def _link(self, scope: Scope) -> Floats:
+        return self._through_matrix(self.design, scope, self._predict_matrix)
+
+    @cached_property
+    @single_blas()
+    def _conformal_scores(self) -> Floats:
+        if self.nobs < 3:
+            raise NlregError("Prediction intervals need at least 3 rows to cross-validate.")
+        residuals = self._held_out_residuals()
+        return np.sort(np.abs(residuals[np.isfinite(residuals)]))
+
+    def _prediction_band(
+        self, scope: Scope, link: Floats, error: Floats | None, level: float, weights: Any
+    ) -> dict[str, Floats]:
+        """Cross-validated conformal limits (Vovk 2015); unbounded if rows are too few for `level`."""
+        if self._family.distribution != "gaussian":
+            raise NlregError(
+                f"Prediction intervals need a Gaussian response, not a {self._family.name} one."
+            )
+        scores = self._conformal_scores
+        rank = math.ceil(level * (len(scores) + 1) - 1e-9)
+        if rank > len(scores):
+            raise NlregError(
+                f"{len(scores)} held-out residuals support prediction intervals up to "
+                f"level={math.floor(1000 * len(scores) / (len(scores) + 1)) / 1000}, not {level}."
+            )
+        fit, half = self._family.mean(link), scores[rank - 1]
+        return {
+            "fit": fit,
+            "se": np.full_like(fit, np.nan),
+            "lower": fit - half,
+            "upper": fit + half,
+        }
+
+    # ---- Varying the variables ----
+
+    @cached_property
+    def _terms_of(self) -> dict[str, list[Term]]:
+        terms = defaultdict(list)
+        for term in self.design.terms:
+            for name in term.variables:
+                terms[name].append(term)
+        return terms
+
+    def _changing(
+        self, table: Table, rows: Ints | None
+    ) -> Callable[[Mapping[str, Column]], Floats]:
+        """The linear predictor of `table`, with some variables replaced."""
+        scope = self.design.scope(table)
+        x, offset = self.design.matrix(scope), self.design.offset(scope)
+        predict = self._replacing(x, rows)
+
+        def link(changes: Mapping[str, Column]) -> Floats:
+            changed = table
+            for name, column in changes.items():
+                changed = changed.replace(name, column)
+            terms = {term.span.start: term for name in changes for term in self._terms_of[name]}
+            scope = self.design.scope(changed)
+            spans = [np.arange(t.span.start, t.span.stop) for t in terms.values()]
+            columns = np.concatenate([np.zeros(0, np.intp), *spans])
+            values = np.hstack([x[:, :0], *(term.columns(scope) for term in terms.values())])
+            valid = np.isfinite(values)
+            result = predict(columns, np.where(valid, values, x[:, columns]))
+            return np.where(
+                valid.all(axis=1), result if offset is None else result + offset, np.nan
+            )
+
+        return link
+
+    def _varied(self, table: Table, rows: Ints) -> Varied:
+        link = self._changing(table, rows)
+        return lambda name, column: link({name: column})
+
+    def _slopes(self) -> doc.Table:
+        """The average slope of each numeric predictor, for summaries whose coefficients say little.
+
+        It is the change in prediction, summed over the rows, when each value is replaced by the
+        one a tenth of the ranks above it rather than below, over the summed change in the value.
+        That stays within the data, and means something for step functions such as `knn`'s too.
+        """
+        rows = np.unique(self._probe_rows)
+        table = self._sample.table.take(rows)
+        link = self._changing(table, rows)
+        names, slopes, deviations = [], [], []
+        for variable in self._predictors:
+            values = table.columns[variable.name]
+            if variable.grouping or not isinstance(values, np.ndarray):
+                continue
+            seen = np.unique(values[~np.isnan(values)])
+            if len(seen) < 2:
+                continue
+            rank, step = np.searchsorted(seen, values), max(len(seen) // 10, 1)
+            above, below = (seen.take(rank + move, mode="clip") for move in (step, -step))
+            rise = link({variable.name: above}) - link({variable.name: below})
+            usable = np.isfinite(rise + values)
+            names.append(variable.name)
+            slopes.append(rise[usable].sum() / ((above - below)[usable].sum() or np.inf))
+            deviations.append(np.nanstd(values, ddof=1))
+        per_deviation = np.multiply(slopes, deviations)
+        order = np.argsort(-np.abs(per_deviation), kind="stable")
+        columns = (
+            doc.Column("variable", "", [names[i] for i in order], "text"),
+            doc.Column("slope", "Per unit", np.array(slopes)[order]),
+            doc.Column("slope_per_sd", "Per std. dev.", per_deviation[order]),
+        )
+        note = "The mean change in prediction for a rise in the variable, the others unchanged."
+        return doc.Table("slopes", "Average slopes", columns, note, _SLOPES_SHOWN)
+
+    def _panel(self, variables: Sequence[Variable], scale: str | None, residuals: bool) -> Panel:
+        """Partial dependence (Friedman 2001): the mean prediction with the variables set."""
+        whole, alone = self._sample.table, len(variables) == len(self._predictors)
+        curve = sum(not is_discrete(variable) for variable in variables) < 2
+        points = (200 if curve else 40) if alone else (40 if curve else 15)
+        grid = crossed({v.name: axis(whole.columns[v.name], points, v) for v in variables})
+        rows = np.unique(spread_rows(self._row_order, 1 if alone else 100))
+        on_link = scale == "link" and self._family.link != "identity"
+        fit = np.empty(grid.n)
+        for block in np.array_split(np.arange(grid.n), -(-grid.n * len(rows) // 4000)):
+            table = whole.take(np.tile(rows, len(block)))
+            for name, column in grid.columns.items():
+                table = table.replace(name, column[np.repeat(block, len(rows))])
+            link = self._link(self.design.scope(table))
+            values = pd.DataFrame(
+                (link if on_link else self._family.mean(link)).reshape(len(block), -1)
+            )
+            fit[block] = values.mean(axis=1)
+        shown = np.unique(spread_rows(self._row_order, 2000))
+        label = self.design.response_label or ""
+        observed = None
+        if len(self.design.variables) == 1 and not on_link:
+            observed = self._response.y[shown]
+        label = f"{self._family.link}({label})" if on_link else label
+        return panel(variables, grid, {"fit": fit}, label, whole.take(shown), observed)

@@ -1,0 +1,146 @@
+"""A model matrix that is never formed: its parts are built for a chunk of rows at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import TypeVar
+
+import numpy as np
+
+from nlreg.kernels.products import add_cross, add_product, add_transposed
+from nlreg.kernels.threads import blocks, map_threads
+from nlreg.records import Floats, Ints
+
+T = TypeVar("T")
+
+# A chunk's bases stay in the processor's cache while every pair of them is multiplied.
+CHUNK = 16_384
+_CACHED_BYTES = 48 * 2**20
+_SCRATCH_BYTES = 64 * 2**20
+
+
+@dataclass(frozen=True)
+class Sparse:
+    """`size` columns, of which a row holds a few runs of 1 or 4 neighbours.
+
+    `start` is int32, runs × rows; `values` is runs × rows × width.
+    """
+
+    start: Ints
+    values: Floats
+    size: int
+
+    @classmethod
+    def indicators(cls, codes: Ints, size: int) -> "Sparse":
+        """A 1 in the column `codes`; a row of zeros for the code -1, and NaN for -2."""
+        values = np.array([np.nan, 0.0, 1.0]).take(codes + 2, mode="clip")
+        return cls(np.maximum(codes, 0, dtype=np.int32)[None], values[None, :, None], size)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.start.shape[1], self.size
+
+    @property
+    def nbytes(self) -> int:
+        return self.start.nbytes + self.values.nbytes
+
+    def columns(self) -> Ints:
+        """The column of each of `values`."""
+        return self.start[:, :, None] + np.arange(self.values.shape[2], dtype=np.int32)
+
+
+Part = Sparse | Floats
+
+
+def times(parts: Sequence[Part], coefficients: Floats) -> Floats:
+    """XB, where X is the parts side by side and B is a matrix."""
+    out, at = np.zeros((parts[0].shape[0], coefficients.shape[1])), 0
+    for part in parts:
+        block = coefficients[at : (at := at + part.shape[1])]
+        if isinstance(part, Sparse):
+            add_product(out, part.start, part.values, np.ascontiguousarray(block))
+        elif len(block):
+            out += part @ block
+    return out
+
+
+def transposed_times(parts: Sequence[Part], dense: Floats) -> Floats:
+    """X'D."""
+    out, at = np.zeros((sum(part.shape[1] for part in parts), dense.shape[1])), 0
+    for part in parts:
+        block = out[at : (at := at + part.shape[1])]
+        if isinstance(part, Sparse):
+            add_transposed(block, part.start, part.values, dense)
+        else:
+            block[:] = part.T @ dense
+    return out
+
+
+def add_gram(out: Floats, parts: Sequence[Part], weights: Floats) -> None:
+    """Add the blocks of X'WX on and below the diagonal to `out`, as far as it has columns."""
+    edges = [0, *accumulate(part.shape[1] for part in parts)]
+    for j, b in enumerate(parts):
+        left, right = edges[j : j + 2]
+        if left == right or right > out.shape[1]:
+            continue
+        if isinstance(b, Sparse):
+            for a, top in zip(parts[j:], edges[j:], strict=False):
+                if isinstance(a, Sparse):
+                    corner = top * out.shape[1] + left
+                    add_cross(out, corner, a.start, a.values, b.start, b.values, weights)
+                else:
+                    block = transposed_times([b], a * weights[:, None])
+                    out[top : top + a.shape[1], left:right] += block.T
+        elif weights.min() >= 0:
+            root = np.sqrt(weights)[:, None]
+            scaled = b * root
+            out[left:right, left:right] += scaled.T @ scaled  # numpy halves the work of A'A
+            out[right:, left:right] += transposed_times(parts[j + 1 :], scaled * root)
+        else:
+            out[left:, left:right] += transposed_times(parts[j:], b * weights[:, None])
+
+
+class Rows:
+    """`read` gives the parts of a slice of the `n` rows; they have `size` columns in all."""
+
+    def __init__(self, n: int, size: int, read: Callable[[slice], Sequence[Part]]) -> None:
+        self.n, self.size, self._read = n, size, read
+        self._cache: dict[int, Sequence[Part]] = {}
+
+    @classmethod
+    def of(cls, matrix: Floats) -> "Rows":
+        return cls(*matrix.shape, lambda rows: [matrix[rows]])
+
+    def parts(self, rows: slice) -> Sequence[Part]:
+        """One chunk's parts. The first chunks are kept, up to a fixed amount of memory."""
+        parts = self._cache.get(rows.start) or self._read(rows)
+        if sum(part.nbytes for part in parts) * (rows.start // CHUNK) <= _CACHED_BYTES:
+            self._cache[rows.start] = parts
+        return parts
+
+    def map(self, function: Callable[[slice, Sequence[Part]], T]) -> list[T]:
+        """`function` of each chunk and its parts, on the thread pool."""
+        return map_threads(lambda rows: function(rows, self.parts(rows)), blocks(self.n, CHUNK))
+
+    def accumulate(
+        self, shapes: Sequence[tuple[int, ...]], add: Callable[..., None]
+    ) -> Sequence[Floats]:
+        """Arrays of the given shapes, after `add(rows, parts, *arrays)` for every chunk."""
+        chunks = blocks(self.n, CHUNK)
+        room = _SCRATCH_BYTES // (8 * sum(int(np.prod(shape)) for shape in shapes))
+        tasks = min(len(chunks), max(2, min(16, room)))
+
+        def run(task: int) -> list[Floats]:
+            totals = [np.zeros(shape) for shape in shapes]
+            for rows in chunks[task::tasks]:
+                add(rows, self.parts(rows), *totals)
+            return totals
+
+        first, *others = map_threads(run, range(tasks))
+        for other in others:
+            for total, addend in zip(first, other, strict=True):
+                total += addend
+        return first
+
+    def times(self, coefficients: Floats) -> Floats:
+        return np.concatenate(self.map(lambda _, parts: times(parts, coefficients)))

@@ -1,0 +1,195 @@
+"""Local scoring (Hastie and Tibshirani 1990): iteratively reweighted fits with step halving."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
+from typing import Protocol
+
+import numpy as np
+
+from nlreg.errors import DataError
+from nlreg.records import Floats
+from nlreg.solvers.families import Family
+from nlreg.solvers.rows import Part, Rows, Sparse, add_gram, times, transposed_times
+
+MAX_ITERATIONS = 200
+_MAX_HALVINGS = 25
+# A step's size is its squared length in standard errors. One that no longer changes the deviance,
+# yet still moves a linear predictor this far, is a coefficient on its way to infinity.
+_SEPARATED_SIZE, _SEPARATED_MOVE = 1e-7, 0.2
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The data of a fit. `retune` re-estimates the family's `theta` from the current means.
+
+    The last `levels` columns of `rows` are a random effect, whose own cross-products are diagonal.
+    """
+
+    rows: Rows
+    y: Floats
+    weights: Floats
+    offset: Floats | None
+    family: Family
+    levels: int = 0
+    retune: Callable[[Family, Floats, Floats, Floats], Family] | None = None
+
+    @property
+    def outputs(self) -> int:
+        """The number of linear predictors."""
+        return len(self.family.classes) - 1 if self.family.distribution == "multinomial" else 1
+
+
+@dataclass(frozen=True)
+class Working:
+    """The weighted least-squares problem at some linear predictor `eta`.
+
+    `gram[k, l]` holds, for outputs k ≥ l, X'WX on and below its diagonal; `score` is X'Wr for the
+    working residuals r. `deviance` is infinite if some mean is impossible.
+    """
+
+    family: Family
+    eta: Floats
+    deviance: float
+    gram: Floats
+    diagonal: Floats
+    score: Floats
+
+
+class InnerSolver(Protocol):
+    """What local scoring asks of the solver of each weighted problem."""
+
+    tolerance: float
+
+    def constant(self, level: Floats) -> Floats:
+        """The coefficients of a constant linear predictor, or zeros if there is no intercept."""
+
+    def solve(self, working: Working, beta: Floats) -> tuple[Floats, float]:
+        """The next coefficients, and the weighted squared length of the step to them."""
+
+    def expand(self, beta: Floats) -> Floats:
+        """The coefficients of the rows' own columns, one column for each output."""
+
+    def roughness(self, beta: Floats) -> float:
+        """The penalty to add to the deviance, or NaN if the fit minimises nothing."""
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Where local scoring ended. `drift` is each row's last move, if the data are separated."""
+
+    beta: Floats
+    eta: Floats
+    family: Family
+    iterations: int
+    converged: bool
+    drift: Floats | None = None
+
+
+def linear_predictor(parts: Sequence[Part], coefficients: Floats, offset: Floats | None) -> Floats:
+    eta = times(parts, coefficients)
+    return eta if offset is None else np.add(eta, offset[:, None], out=eta)
+
+
+def weigh(problem: Problem, coefficients: Floats, start: Floats | None = None) -> Working:
+    """One pass over the rows: the means at `coefficients`, and the cross-products there.
+
+    The first pass has no fit to go from, and takes its weights from the means `start`.
+    """
+    family, outputs, size = problem.family, problem.outputs, problem.rows.size
+    etas = np.empty((problem.rows.n, outputs))
+    flat = slice(None) if family.distribution == "multinomial" else 0
+
+    def add(rows: slice, parts: Sequence[Part], *totals: Floats) -> None:
+        deviance, gram, diagonal, score = totals
+        y, prior = problem.y[rows], problem.weights[rows]
+        offset = None if problem.offset is None else problem.offset[rows]
+        if start is None:
+            etas[rows] = linear_predictor(parts, coefficients, offset)
+            mean = family.mean(etas[rows, flat])
+            if not family.allows(etas[rows], mean):
+                deviance += np.inf
+                return
+        else:
+            mean = start[rows]
+            etas[rows, flat] = family.linear_predictor(mean)
+        weights, residuals = family.working(y, mean, prior)
+        weights, residuals = weights.reshape(-1, outputs, outputs), residuals.reshape(-1, outputs)
+        if start is not None:  # the coefficients are then a constant, in the first column
+            residuals = residuals + (etas[rows] - coefficients[0])
+            residuals -= 0 if offset is None else offset[:, None]
+        pulls = np.einsum("ikl,il->ik", weights, residuals)
+        score += transposed_times(parts, pulls)
+        deviance += family.deviance(y, mean, prior) if start is None else np.vdot(pulls, residuals)
+        for low, high in combinations_with_replacement(range(outputs), 2):
+            add_gram(gram[high, low], parts, np.ascontiguousarray(weights[:, high, low]))
+        if problem.levels:
+            last = parts[-1]
+            assert isinstance(last, Sparse)
+            squares = weights.ravel() * last.values.ravel() ** 2
+            diagonal += np.bincount(last.start[0], squares, problem.levels)
+
+    shapes = (
+        (1,),
+        (outputs, outputs, size, size - problem.levels),
+        (problem.levels,),
+        (size, outputs),
+    )
+    deviance, *products = problem.rows.accumulate(shapes, add)
+    return Working(family, etas[:, flat], float(deviance[0]), *products)
+
+
+def local_scoring(problem: Problem, solver: InnerSolver) -> Scored:
+    """Fit by Fisher scoring, halving any step that is impossible or makes the fit worse."""
+    y, weights, offset, family = problem.y, problem.weights, problem.offset, problem.family
+    start = family.start(y, weights)
+    level = family.linear_predictor((weights @ start / weights.sum())[None])[0]
+    beta = solver.constant(level if offset is None else level - offset.mean())
+    working = weigh(problem, solver.expand(beta), start)
+    del start
+    for iteration in range(1, MAX_ITERATIONS + 1):
+        proposal, size = solver.solve(working, beta)
+        if family.is_linear:
+            del working
+            eta = problem.rows.times(solver.expand(proposal))[:, 0]
+            return Scored(proposal, eta if offset is None else eta + offset, family, 1, True)
+        deviance, settled = np.inf, True
+        if iteration > 1:
+            deviance = working.deviance
+            if problem.retune:
+                mean = family.mean(working.eta)
+                family, before = problem.retune(family, y, mean, weights), family
+                problem, deviance = (
+                    replace(problem, family=family),
+                    family.deviance(y, mean, weights),
+                )
+                settled = bool(np.isclose(family.theta or 0, before.theta or 0, 1e-7, 0))
+            unit = 1.0 if family.known_dispersion else working.deviance / len(y)
+            done = Scored(beta, working.eta, working.family, iteration - 1, True)
+            if size <= _SEPARATED_SIZE * max(unit, family.quasi) and family.can_separate(
+                working.eta
+            ):
+                drift = np.abs(problem.rows.times(solver.expand(proposal - beta))).max(axis=1)
+                if drift.max() > _SEPARATED_MOVE:
+                    return replace(done, drift=drift)
+            noise = 1e-26 * working.gram[0, 0, 0, 0] * np.mean(working.eta[:1000] ** 2)
+            if settled and size <= solver.tolerance * unit * (1 + len(y) / 1000) + noise:
+                return done
+        ceiling = (deviance + solver.roughness(beta)) * (1 + 1e-11)
+        for _ in range(_MAX_HALVINGS):
+            trial = weigh(problem, solver.expand(proposal))
+            if (
+                np.isfinite(trial.deviance)
+                and not trial.deviance + solver.roughness(proposal) > ceiling
+            ):
+                break
+            proposal = (beta + proposal) / 2
+        else:
+            if iteration == 1:
+                raise DataError(
+                    f"No coefficients were found that keep every mean valid for the {family.name} "
+                    f"family with the {family.link} link. Add an intercept, or use the log link."
+                )
+            return replace(done, converged=size <= 1e-6 * unit)
+        beta, working = proposal, trial
+    return Scored(beta, working.eta, working.family, MAX_ITERATIONS, False)

@@ -1,0 +1,179 @@
+"""How smooth each term is: from its degrees of freedom, or by REML or GCV (Wood 2011).
+
+Every penalty is diagonal, a row of `penalties`, and is multiplied by λ = exp(ρ).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh
+
+from nlreg.records import Floats
+from nlreg.solvers.penalised import CrossProducts, Factorisation
+
+# ρ stays within these distances of its start. Beyond them a term is unpenalised, or is gone.
+_BELOW, _ABOVE = 22.0, 26.0
+_MAX_STEP, _MAX_ITERATIONS = 4.0, 100
+# In units of twice a log-likelihood, so far below anything that the data can tell apart.
+_GRADIENT = 1e-4
+
+
+def lambda_for_trace(gram: Floats, penalty: Floats, trace: float) -> float:
+    """The λ at which (G + λS)⁻¹G has the given trace, or as near to it as G's rank allows."""
+    ratios = np.sort(np.diag(gram) / penalty)[::-1]
+    guess = max(ratios[min(int(trace), len(ratios) - 1)], ratios[0] * 1e-30, 1e-300)
+    # Shrinkage factors at the guess are accurate however unevenly the knots are spaced.
+    kept = eigh(gram, gram + np.diag(guess * penalty), eigvals_only=True, check_finite=False)
+    kept = kept.clip(1e-16, 1 - 1e-16)
+    odds, rho = 1 / kept - 1, 0.0
+    for _ in range(60):
+        kept = 1 / (1 + odds * np.exp(rho))
+        total = kept.sum()
+        if abs(total - trace) < 1e-11:
+            break
+        step = (total - trace) / max(total - kept @ kept, 1e-12)
+        rho = min(max(rho + min(max(step, -2), 2), -_BELOW), _ABOVE)
+    return guess * np.exp(rho)
+
+
+def starting_rho(products: CrossProducts, penalties: Floats) -> Floats:
+    """For each penalty, a ρ that shrinks about half of its columns."""
+    squares = products.column_squares()
+    floor = 1e-12 * squares.max()
+    return np.array([np.median(np.log((squares[s > 0] + floor) / s[s > 0])) for s in penalties])
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """What is minimised over ρ.
+
+    `fixed` is the penalty of terms whose df is given. `dispersion` is None where it is not known.
+    `tilt` is the derivative of log|X'WX + S| by the coefficients, through W, which turns the REML
+    of the working model into the Laplace approximation.
+    """
+
+    method: str
+    products: CrossProducts
+    penalties: Floats
+    fixed: Floats
+    n: int
+    dispersion: float | None
+    tilt: Floats | None = None
+
+    def at(self, rho: Floats) -> "_Point":
+        """The value at ρ, in units of twice a log-likelihood, and a way to its derivatives."""
+        scaled = self.penalties * np.exp(rho)[:, None]
+        total = self.fixed + scaled.sum(axis=0)
+        try:
+            solution = Factorisation(self.products, total)
+        except np.linalg.LinAlgError:
+            return _Point(rho, np.inf, None, None)
+        score = self._reml if self.method == "REML" else self._gcv
+        value, derivatives = score(solution, scaled, total)
+        return _Point(rho, value, solution, derivatives)
+
+    def _misfit(self, squares: float, df: float) -> tuple[float, float, float]:
+        """A sum of squares as a deviance, with its first two derivatives."""
+        if self.dispersion:
+            return squares / self.dispersion, 1 / self.dispersion, 0.0
+        # An exact fit leaves only rounding error, which must not steer the search.
+        squares = max(squares, 0) + 1e-13 * self.products.squares + 1e-300
+        return df * np.log(squares), df / squares, -df / squares / squares
+
+    def _reml(self, solution: Factorisation, scaled: Floats, total: Floats) -> "_Scored":
+        beta, penalised = solution.beta, total > 0
+        squares = self.products.squares - beta @ self.products.score
+        misfit, slope, curve = self._misfit(squares, max(self.n - np.sum(~penalised), 1))
+        value = misfit + solution.logdet - np.log(total[penalised]).sum()
+
+        def derivatives() -> tuple[Floats, Floats]:
+            pulls = scaled * beta
+            moves, rises = solution.times(pulls), pulls @ beta
+            shares = scaled / np.where(penalised, total, 1)
+            gradient = slope * rises + scaled @ solution.diagonal - shares.sum(axis=1)
+            hessian = curve * np.outer(rises, rises) - 2 * slope * moves @ pulls.T
+            hessian += shares @ shares.T - solution.squared_times(scaled) @ scaled.T
+            if self.tilt is not None:
+                gradient -= moves @ self.tilt
+                mixed = (scaled * solution.times(self.tilt)) @ moves.T
+                hessian += mixed + mixed.T
+            return gradient, hessian + np.diag(gradient)
+
+        return value + (0 if self.tilt is None else self.tilt @ beta), derivatives
+
+    def _gcv(self, solution: Factorisation, scaled: Floats, total: Floats) -> "_Scored":
+        """n·log(GCV) or, where the dispersion is known, Mallows' Cp."""
+        beta, n = solution.beta, self.n
+        squares = self.products.squares - beta @ (self.products.score + total * beta)
+        misfit, slope, curve = self._misfit(squares, n)
+        trace = len(beta) - total @ solution.diagonal
+        left = max(n - trace, 1e-8)
+        cost, price, bend = (
+            (2 * trace, 2.0, 0.0)
+            if self.dispersion
+            else (-2 * n * np.log(left), 2 * n / left, 2 * n / left**2)
+        )
+
+        def derivatives() -> tuple[Floats, Floats]:
+            pulls, v = scaled * beta, solution.columns
+            moves, bias = solution.times(pulls), solution.times(total * beta)
+            rises = 2 * pulls @ bias
+            mixed = (scaled * bias) @ moves.T
+            second = 2 * (moves @ pulls.T - (moves * total) @ moves.T - mixed - mixed.T)
+            sampling = v - (v * total) @ v
+            falls = -scaled @ np.diag(sampling)
+            gradient = slope * rises + price * falls
+            hessian = slope * second + 2 * price * scaled @ (v * sampling) @ scaled.T
+            hessian += curve * np.outer(rises, rises) + bend * np.outer(falls, falls)
+            return gradient, hessian + np.diag(gradient)
+
+        return misfit + cost, derivatives
+
+
+_Derivatives = Callable[[], tuple[Floats, Floats]]
+_Scored = tuple[float, _Derivatives]
+
+
+@dataclass(frozen=True)
+class _Point:
+    rho: Floats
+    value: float
+    solution: Factorisation | None
+    derivatives: _Derivatives | None
+
+
+def choose_rho(criterion: Criterion, start: Floats, warm: Floats | None) -> tuple[Floats, bool]:
+    """Minimise by Newton's method from `warm`, within bounds set by `start`: (ρ, converged)."""
+    low, high = start - _BELOW, start + _ABOVE
+    point = criterion.at(start if warm is None else warm)
+    if warm is None and criterion.method == "GCV":
+        # GCV often has several minima. Begin in the best basin along the common direction.
+        shifts = np.arange(-8, 20, 1 if len(start) == 1 else 4)
+        point = min((criterion.at(start + shift) for shift in shifts), key=lambda at: at.value)
+    for _ in range(_MAX_ITERATIONS):
+        if point.derivatives is None:
+            point = criterion.at(np.minimum(point.rho + _MAX_STEP, high))
+            continue
+        rho, (gradient, hessian) = point.rho, point.derivatives()
+        free = ~((rho >= high) & (gradient < 0) | (rho <= low) & (gradient > 0))
+        # A term that has gone flat would only blur the others' step.
+        free &= np.abs(gradient) + np.abs(np.diag(hessian)) > _GRADIENT / 10
+        if np.abs(gradient[free]).max(initial=0) < _GRADIENT:
+            return rho, True
+        values, vectors = np.linalg.eigh(hessian[np.ix_(free, free)])
+        step = np.zeros(len(rho))
+        step[free] = -vectors @ (gradient[free] @ vectors / np.maximum(np.abs(values), 1e-7))
+        # On the way to λ = ∞ the criterion decays like exp(−ρ), where Newton moves by only 1.
+        step[(step > 0.9) & (np.abs(gradient + np.diag(hessian)) < 0.1 * np.abs(gradient))] *= 3
+        clipped = step.clip(-_MAX_STEP, _MAX_STEP)
+        step = clipped if clipped @ gradient < 0 else step * (_MAX_STEP / np.abs(step).max())
+        for _ in range(12):
+            trial = criterion.at((rho + step).clip(low, high))
+            if trial.value < point.value:
+                break
+            step /= 2
+        else:  # no descent is left above rounding error
+            return rho, True
+        point = trial
+    return point.rho, False

@@ -1,0 +1,43 @@
+"""s(g, bs="re"): a coefficient for each level, all drawn from one normal distribution."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nlreg.records import record
+from nlreg.solvers.rows import Sparse
+from nlreg.terms.columns import Factor
+from nlreg.terms.smooth.space import Basis, Request, Space
+
+_MAX_LEVELS = 200_000
+
+
+@record("level_basis")
+class LevelBasis(Basis):
+    """An indicator for each combination of the factors' levels, times any numeric inputs."""
+
+    levels: tuple[tuple[str, ...], ...]
+
+    @property
+    def size(self) -> int:
+        return math.prod(map(len, self.levels))
+
+    def evaluate(self, inputs: Sequence[Any]) -> Sparse:
+        cells, values = np.zeros(len(inputs[0]), np.int32), np.ones(len(inputs[0]))
+        for column in inputs:
+            if isinstance(column, Factor):
+                cells = cells * len(column.levels) + np.maximum(column.codes, 0, dtype=np.int32)
+                values[column.codes < 0] = np.nan
+            else:
+                values *= column
+        return Sparse(cells[None], values[None, :, None], self.size)
+
+
+def random_effect(request: Request) -> Space:
+    basis = LevelBasis(tuple(x.levels for x in request.inputs if isinstance(x, Factor)))
+    if basis.size > _MAX_LEVELS:
+        request.fail(f"it has {basis.size:,} levels, and the limit is {_MAX_LEVELS:,}.")
+    description = f"random effect, {basis.size:,} levels"
+    return Space(basis, None, np.ones((1, basis.size)), description, has_constant=False)

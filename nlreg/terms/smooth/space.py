@@ -1,0 +1,134 @@
+"""What a smooth term is built from, and what it becomes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+import numpy as np
+
+from nlreg.errors import FormulaError, check_count, suggest
+from nlreg.kernels.threads import blocks
+from nlreg.records import Floats, record
+from nlreg.solvers.rows import CHUNK, Part, transposed_times
+from nlreg.terms.columns import Column, Factor
+
+# The most basis functions that one smooth may have, random effects aside.
+MAX_FUNCTIONS = 2000
+
+
+@record("basis")
+class Basis:
+    """Functions of a term's inputs. A row with a missing input is NaN."""
+
+    @property
+    def size(self) -> int:
+        raise NotImplementedError
+
+    def evaluate(self, inputs: Sequence[Any]) -> Part:
+        raise NotImplementedError
+
+    def means(self, inputs: Sequence[Column]) -> Floats:
+        """The mean of each function over the rows."""
+        n, sums = len(inputs[0]), np.zeros(self.size)
+        for rows in blocks(n, CHUNK):
+            part = self.evaluate([column[rows] for column in inputs])
+            sums += transposed_times([part], np.ones((part.shape[0], 1)))[:, 0]
+        return sums / n
+
+
+@dataclass(frozen=True)
+class Space:
+    """Combinations of a basis, the columns of `transform`, in which every penalty is diagonal.
+
+    If `has_constant`, the first is the constant. `df`, `lam` or a `smoother` (see `Curve`) fixes the
+    smoothness. `k` is the size of the basis, and `most` the size to which it may grow, or 0 if it may not.
+    """
+
+    basis: Basis
+    transform: Floats | None
+    penalties: Floats
+    description: str
+    has_constant: bool = True
+    df: float | None = None
+    lam: float | None = None
+    smoother: Callable[[Floats], Floats] | None = None
+    shrink: bool = False
+    unpenalised: bool = False
+    k: int = 0
+    most: int = 0
+
+
+@dataclass(frozen=True)
+class Request:
+    """A smooth as the formula wrote it, with its inputs evaluated on the training rows.
+
+    `grown` is the size that the basis needs, once a smaller one has proved too small.
+    """
+
+    label: str
+    names: tuple[str, ...]
+    inputs: tuple[Column, ...]
+    options: Mapping[str, Any] = field(default_factory=dict)
+    positional: tuple[Any, ...] = ()
+    grown: int = 0
+
+    def fail(self, message: str) -> NoReturn:
+        raise FormulaError(f"In {self.label}: {message}")
+
+    def arguments(self, *unnamed: str, **defaults: Any) -> dict[str, Any]:
+        """The options over their defaults. Those in `unnamed` may be given by position."""
+        if len(self.positional) > len(unnamed):
+            self.fail(f"name its arguments, as in {next(iter(defaults))}=.")
+        given = dict(zip(unnamed, self.positional, strict=False))
+        for name in self.options:
+            if name in given:
+                self.fail(f"{name} is given twice.")
+            if name not in defaults:
+                hint = suggest(name, defaults) or f" It takes {', '.join(defaults)} and by."
+                self.fail(f"there is no argument {name!r}.{hint}")
+        return defaults | given | dict(self.options)
+
+    def numbers(self, least: int, most: int) -> list[Floats]:
+        """The inputs, which must be between `least` and `most` numeric variables."""
+        if not least <= len(self.inputs) <= most:
+            self.fail(f"it takes {least} to {most} variables, not {len(self.inputs)}.")
+        numbers = []
+        for name, column in zip(self.names, self.inputs, strict=True):
+            if isinstance(column, Factor):
+                self.fail(
+                    f"{name} is a factor, which cannot be smoothed. Write it as a term of its "
+                    f'own, as s({name}, bs="re"), or as s(x, by={name}).'
+                )
+            if (column == column[0]).all():
+                self.fail(f"{name} is constant, so there is nothing to smooth. Drop the term.")
+            numbers.append(column)
+        return numbers
+
+    def size(self, k: Any, default: int, least: int, distinct: int, of: str) -> int:
+        """The number of basis functions: the user's `k`, or as near the default as the data allow."""
+        if k is None or k == -1:
+            return min(max(default, self.grown), distinct)
+        k = check_count(f"In {self.label}: k", k, least=least, most=MAX_FUNCTIONS)
+        if k > distinct:
+            self.fail(f"{of} has {distinct} distinct values, so k can be at most {distinct}.")
+        return k
+
+
+def diagonalised(null: Floats, span: Floats | None, root: Floats) -> tuple[Floats, Floats]:
+    """Orthonormal columns in which the penalty root'·root is diagonal, and that diagonal.
+
+    They begin with `null`, which the penalty does not see, and with it cover `span` (None for
+    everything). The root's SVD keeps twice the digits that the penalty's eigenvalues would.
+    """
+    free = null.shape[1]
+    if span is None:
+        columns = np.linalg.qr(null, mode="complete")[0]
+    else:
+        columns = np.linalg.qr(np.hstack([null, span]))[0]
+    columns[:, :free] *= np.sign(np.einsum("ij,ij->j", columns[:, :free], null))
+    _, values, vectors = np.linalg.svd(root @ columns[:, free:], full_matrices=False)
+    wiggly = columns[:, free:] @ vectors[::-1].T
+    # The SVD's signs are arbitrary; these make coefficients the same on every machine.
+    wiggly *= np.where(np.cos(np.arange(len(wiggly))) @ wiggly < 0, -1, 1)
+    penalty = np.maximum(values[::-1], 1e-17 * values.max(initial=0)) ** 2
+    return np.hstack([columns[:, :free], wiggly]), np.concatenate([np.zeros(free), penalty])

@@ -1,0 +1,110 @@
+"""s(x, z): an isotropic thin plate regression spline (Wood 2003)."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+
+from nlreg.kernels.threads import blocks
+from nlreg.records import Floats, record
+from nlreg.terms.smooth.cubic import leading_weights
+from nlreg.terms.smooth.space import Basis, Request, Space
+
+# Spreads further apart than this cannot be in one unit, and distance would ignore the smaller.
+_COMMON_UNITS = 10
+_POOL, _LARGEST_GROWN = 8000, 480
+
+
+@record("thin_plate_basis")
+class ThinPlateBasis(Basis):
+    """Polynomials, then `weights` on the radial functions about `centres`, of (x − shift)/scale."""
+
+    shift: Floats
+    scale: Floats
+    centres: Floats
+    weights: Floats
+
+    @property
+    def size(self) -> int:
+        return _polynomials(self.centres[:1]).shape[1] + self.weights.shape[1]
+
+    def evaluate(self, inputs: Sequence[Any]) -> Floats:
+        x = (np.column_stack(inputs) - self.shift) / self.scale
+        radial = [_radial(x[rows], self.centres) @ self.weights for rows in blocks(len(x), 256)]
+        return np.hstack([_polynomials(x), np.vstack(radial)])
+
+
+def _order(dimension: int) -> int:
+    """The order of the penalty: the least that gives a smooth surface."""
+    return (dimension + 3) // 2
+
+
+def _polynomials(x: Floats) -> Floats:
+    d = x.shape[1]
+    powers = [c for n in range(_order(d)) for c in combinations_with_replacement(range(d), n)]
+    return np.column_stack([x[:, list(power)].prod(axis=1) for power in powers])
+
+
+def _squared_distances(x: Floats, centres: Floats) -> Floats:
+    left = np.column_stack([-2 * x, np.square(x).sum(axis=1), np.ones(len(x))])
+    right = np.column_stack([centres, np.ones(len(centres)), np.square(centres).sum(axis=1)])
+    squares = left @ right.T
+    return np.maximum(squares, 1e-300, out=squares)
+
+
+def _radial(x: Floats, centres: Floats) -> Floats:
+    """r² log r in two dimensions, r³ in three and r² log r in four, up to a positive factor."""
+    squares = _squared_distances(x, centres)
+    values = np.sqrt(squares) if x.shape[1] == 3 else np.log(squares)
+    values *= squares
+    return values
+
+
+def _centres(points: Floats, count: int) -> tuple[Floats, Floats]:
+    """Centres that stand for the points, by Lloyd's algorithm, and how many each stands for."""
+    if len(points) <= 3 * count // 2:
+        return points, np.ones(len(points))
+    centres = points[np.linspace(0, len(points) - 1, count).astype(int)]
+    for _ in range(4):
+        nearest = _squared_distances(points, centres).argmin(axis=1)
+        sizes = np.bincount(nearest)
+        sums = np.column_stack([np.bincount(nearest, column) for column in points.T])
+        centres, sizes = sums[sizes > 0] / sizes[sizes > 0, None], sizes[sizes > 0]
+    return centres, sizes
+
+
+def surface(request: Request, k: Any, df: float | None) -> Space:
+    x = np.column_stack(request.numbers(2, 4))
+    shift, spreads = x.mean(axis=0), x.std(axis=0)
+    isotropic = spreads.max() <= _COMMON_UNITS * spreads.min()
+    scale = np.full_like(spreads, spreads.max()) if isotropic else spreads
+    # Sorting along an irrational direction finds the distinct rows, in an order of their own.
+    x = (x - shift) / scale
+    _, first = np.unique(x @ np.exp(-np.arange(x.shape[1])), return_index=True)
+    points = x[first[np.linspace(0, len(first) - 1, min(len(first), _POOL)).astype(int)]]
+    free, names = _polynomials(x[:1]).shape[1], ", ".join(request.names)
+    if len(points) <= free or np.linalg.matrix_rank(_polynomials(points), 1e-7) < free:
+        request.fail(f"the points ({names}) are too few, or lie on a line. Use s() of one of them.")
+    default = max(free + (27 if x.shape[1] == 2 else 100), math.ceil(2 * (df or 0)))
+    size = request.size(k, default, free + 1, len(points), f"({names})")
+    centres, masses = _centres(points, max(200, 2 * size))
+    size = min(size, len(centres))
+    kernel = _radial(centres, centres)
+    weights, penalty = leading_weights(kernel, _polynomials(centres), np.sqrt(masses), size)
+    # Scaled to unit length at the centres, the stiffest functions have the largest penalty.
+    values, vectors = np.linalg.eigh(penalty)
+    weights = weights @ vectors
+    weights *= np.where(np.cos(np.arange(len(weights))) @ weights < 0, -1, 1)
+    lengths = np.linalg.norm(kernel @ weights, axis=0)
+    stiffness = np.maximum(np.abs(values), 1e-14 * np.abs(values).max()) / lengths**2
+    order = np.argsort(stiffness)
+    return Space(
+        ThinPlateBasis(shift, scale, centres, np.ascontiguousarray((weights / lengths)[:, order])),
+        np.eye(size),
+        np.concatenate([np.zeros(free), stiffness[order]])[None],
+        f"thin plate spline{', standardised' * (not isotropic)}, k = {size}",
+        k=size,
+        most=min(len(points), _LARGEST_GROWN) if k is None else 0,
+    )

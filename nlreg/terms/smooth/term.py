@@ -1,0 +1,109 @@
+"""A smooth as it stands in a model: centred, and perhaps multiplied by a `by=` variable."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nlreg.records import Bools, Floats, record
+from nlreg.solvers.additive import Curve
+from nlreg.solvers.rows import Part, Sparse
+from nlreg.terms.columns import Column, Factor
+from nlreg.terms.smooth.space import Basis, Request, Space
+
+
+@record("smooth")
+class Smooth:
+    """One function for each of `labels`: `transform` maps its coefficients to the `basis`.
+
+    `position` is its place among the formula's smooths. `nonlinear` marks the coefficients that
+    the test of nonlinearity is about. With a factor `by`, the functions are those of its levels from `first_level` on.
+    """
+
+    position: int
+    labels: tuple[str, ...]
+    description: str
+    basis: Basis
+    transform: Floats | None
+    penalties: Floats
+    fixed: bool
+    nonlinear: Bools
+    first_level: int = 0
+
+    @property
+    def raw_size(self) -> int:
+        return self.basis.size * len(self.labels)
+
+    def evaluate(self, inputs: Sequence[Column], by: Column | None) -> Part:
+        part = self.basis.evaluate(inputs)
+        if by is None:
+            return part
+        copy, factor = np.zeros(len(by), np.int32), by
+        if isinstance(by, Factor):
+            copy = np.maximum(by.codes - self.first_level, 0, dtype=np.int32)
+            factor = np.where(by.codes < 0, np.nan, by.codes >= self.first_level)
+        scaled = np.asarray(factor)[:, None]
+        if isinstance(part, Sparse):
+            return Sparse(part.start + copy * part.size, part.values * scaled, self.raw_size)
+        wide = np.zeros((len(part), len(self.labels), part.shape[1]))
+        wide[np.arange(len(part)), copy] = part * scaled
+        return wide.reshape(len(part), -1)
+
+    def curves(self, start: int, space: Space | None = None) -> list[Curve]:
+        """Its functions, on raw columns from `start`. Fitting them needs the `space` too."""
+        curve = Curve(slice(0), self.transform, self.penalties)
+        if space is not None and space.transform is not None:
+            curve = replace(
+                curve,
+                constant=space.transform[:, 0],
+                df=space.df,
+                lam=space.lam,
+                smoother=space.smoother,
+            )
+        edges = range(start, start + self.raw_size + 1, self.basis.size)
+        return [replace(curve, raw=raw) for raw in map(slice, edges, edges[1:])]
+
+
+def as_term(
+    request: Request,
+    space: Space,
+    position: int,
+    name: str,
+    by: Column | None,
+    by_name: str | None,
+    select: bool,
+) -> Smooth:
+    """The space as a term called `name`. With `select`, its null space is penalised too."""
+    transform, penalties, first = space.transform, space.penalties, 0
+    labels: tuple[str, ...] = (name,)
+    if by is not None and space.smoother:
+        request.fail("lo() takes no by=. Use s(), or make the variable a second input.")
+    if isinstance(by, Factor):
+        first = int(by.ordered)  # as in mgcv, differences from the first level
+        labels = tuple(f"{name}:{by_name}{level}" for level in by.levels[first:])
+        if not labels:
+            request.fail(f"{by_name} has one level, so no other can differ from it.")
+    elif by is not None:
+        labels = (f"{name}:{by_name}",)
+    # The intercept takes the constant, except in a varying coefficient, where it is the mean slope.
+    if transform is not None and space.has_constant and not isinstance(by, np.ndarray):
+        means = space.basis.means(request.inputs) @ transform
+        transform = transform[:, 1:] - np.outer(transform[:, 0], means[1:] / means[0])
+        penalties = penalties[:, 1:]
+    fixed = space.unpenalised or (space.df, space.lam, space.smoother) != (None,) * 3
+    free = ~penalties.any(axis=0)
+    nonlinear = ~free & (transform is not None)
+    if (select or space.shrink) and not fixed and free.any():
+        penalties = np.vstack([penalties, free])
+    penalties = penalties[penalties.any(axis=1) & (not space.unpenalised)]
+    return Smooth(
+        position,
+        labels,
+        space.description,
+        space.basis,
+        transform,
+        penalties,
+        fixed,
+        nonlinear,
+        first,
+    )
