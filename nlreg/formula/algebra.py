@@ -1,22 +1,20 @@
 """The algebra of model terms, + - * : / ^ %in%, with R's meanings and R's order.
 
-Wilkinson and Rogers (1973, Appl. Stat. 22:392) define the operators.
+Wilkinson and Rogers (1973, Appl. Stat. 22:392) define the operators, and formulaic applies them.
+Here are what R adds: its precedences, the intercept, offsets, the order of terms, and the limits.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from nlreg.errors import FormulaError, warn
+from nlreg.formula.engine import Terms, combine, main_effects, positions, union
 from nlreg.formula.parser import parse_formula
 from nlreg.formula.syntax import Call, Chain, Constant, Name, Node, deparse, names_in, pointed
 
-MAX_TERMS = 50_000
+MAX_TERMS = 80_000  # formed on the way, duplicates included
 MAX_ORDER = 32
-# Products formed while expanding, most of which may be duplicates.
-MAX_PRODUCTS = 400_000
-
-# An ordered set of terms, each a set of positions in `Expansion.nodes`.
-Terms = dict[frozenset[int], None]
 
 _OPERATORS = ("+", "-", "*", "/", ":", "^", "%in%")
 
@@ -33,9 +31,10 @@ class Expansion:
     offsets: list[int] = field(default_factory=list)
     intercept: bool = True
     warnings: list[str] = field(default_factory=list)
-    not_removed: list[str] = field(default_factory=list)
+    not_removed: set[str] = field(default_factory=set)
     _positions: dict[str, int] = field(default_factory=dict)
-    _products: int = 0
+    _formed: int = 0
+    _empty_product: Node | None = None
 
     def label(self, term: Iterable[int]) -> str:
         """A term as R writes it."""
@@ -70,55 +69,55 @@ class Expansion:
                 advice = advice if isinstance(node.value, str) else "Put arithmetic inside I()."
                 raise pointed(f"{node.text[:40]} is not a term. {advice}", self.text, node.at)
             self.intercept = adding == bool(node.value)
-            return {}
+            return main_effects()
         if isinstance(node, Name) and node.name == "." and self.dot is not None:
             self.spend(len(self.dot))
-            return {frozenset([self.position(Name(name, node.at))]): None for name in self.dot}
+            return main_effects(self.position(Name(name, node.at)) for name in self.dot)
         if isinstance(node, Call) and node.function in ("(", "+"):
             return self.terms_of(node.arguments[0], adding)
         if isinstance(node, Call) and node.function == "-":
-            return self.remove({}, self.terms_of(node.arguments[0], not adding))
+            return self.remove(main_effects(), self.terms_of(node.arguments[0], not adding))
         if not isinstance(node, Chain) or any(sign not in _OPERATORS for sign in node.operators):
-            return {frozenset([self.position(node)]): None}
+            return main_effects([self.position(node)])
         terms = self.terms_of(node.arguments[0], adding)
         if node.operators == ("^",):
             return self.power(terms, node)
-        for sign, operand in zip(node.operators, node.arguments[1:], strict=True):
-            right = self.terms_of(operand, adding != (sign == "-"))
-            if sign not in "+-" and not (terms and right):
+        steps = zip(node.operators, node.arguments[1:], strict=True)
+        for sign, run in groupby(steps, key=lambda step: step[0]):
+            operands = [self.terms_of(operand, adding != (sign == "-")) for _, operand in run]
+            if sign in ("+", "-"):
+                self.spend(len(terms) // 8)
+                right = union(operands)
+                terms = combine(terms, "+", right) if sign == "+" else self.remove(terms, right)
+                continue
+            for right in operands:
+                terms = self.product(terms, sign, right, node)
+        return terms
+
+    def remove(self, left: Terms, right: Terms) -> Terms:
+        self.not_removed.update(map(self.label, positions(combine(right, "-", left))))
+        return combine(left, "-", right)
+
+    def product(self, left: Terms, sign: str, right: Terms, node: Chain) -> Terms:
+        if not (left and right):
+            if node is not self._empty_product:
                 self.warnings.append(
                     f"In {deparse(node)}, one side of {sign} has no terms, so it forms no product. "
                     "For arithmetic, put it inside I()."
                 )
-            terms = self.combine(terms, sign, right)
-            self.check(terms)
+            self._empty_product = node
+            return main_effects() if sign == ":" else left  # as in R, where 1 * x has no terms
+        # Counted first, so that an enormous expansion is refused before it is begun.
+        self.spend(len(left) * len(right) if sign in "*:" else len(left) + len(right))
+        terms = combine(left, sign, right)
+        order = max(len(term.factors) for term in terms)
+        if order > MAX_ORDER:
+            raise FormulaError(f"An interaction has more variables than the limit of {MAX_ORDER}.")
+        self.spend(len(terms) * (order // 4))
         return terms
 
-    def combine(self, left: Terms, sign: str, right: Terms) -> Terms:
-        if sign == "-":
-            return self.remove(left, right)
-        if sign == ":":
-            return self.products(left, right)
-        if sign == "%in%":
-            return self.products(left, [frozenset().union(*right)])
-        if sign != "+" and not left:  # as in R, where 1 * x has no terms
-            return left
-        if sign == "*":
-            right = right | self.products(left, right)
-        elif sign == "/":
-            right = self.products([frozenset().union(*left)], right)
-        left.update(right)
-        return left
-
-    def remove(self, left: Terms, right: Terms) -> Terms:
-        for term in right:
-            if term in left:
-                del left[term]
-            else:
-                self.not_removed.append(self.label(term))
-        return left
-
     def power(self, base: Terms, node: Chain) -> Terms:
+        """By repeated crossing: formulaic's ^ forms every one of len(base)ⁿ products."""
         exponent = node.arguments[1]
         order = exponent.value if isinstance(exponent, Constant) else None
         if not isinstance(order, float) or not order.is_integer() or order < 1:
@@ -131,48 +130,25 @@ class Expansion:
             )
         terms = base
         for _ in range(min(int(order), len(base)) - 1):
-            terms = self.products(base, terms)
+            terms = self.product(base, ":", terms, node)
         return terms
 
-    def products(
-        self, left: Terms | list[frozenset[int]], right: Terms | list[frozenset[int]]
-    ) -> Terms:
-        if left and right:
-            order = max(map(len, left)) + max(map(len, right))
-            self.spend(len(left) * len(right) * (1 + order // 8))
-        terms: Terms = {}
-        for one in left:
-            terms.update(dict.fromkeys([one | other for other in right]))
-            self.check(terms)
-        if any(len(term) > MAX_ORDER for term in terms):
-            raise FormulaError(f"An interaction has more variables than the limit of {MAX_ORDER}.")
-        return terms
-
-    def spend(self, products: int) -> None:
-        self._products += products
-        if self._products > MAX_PRODUCTS:
-            raise _too_many()
-
-    def check(self, terms: Terms) -> None:
-        if len(terms) > MAX_TERMS:
-            raise _too_many()
-
-
-def _too_many() -> FormulaError:
-    return FormulaError(
-        f"The formula expands past the limit of {MAX_TERMS:,} terms (or {MAX_PRODUCTS:,} products "
-        "on the way). Use fewer variables or a lower order of interaction."
-    )
+    def spend(self, terms: int) -> None:
+        self._formed += terms
+        if self._formed > MAX_TERMS:
+            raise FormulaError(
+                f"Expanding the formula would form more than the limit of {MAX_TERMS:,} terms. "
+                "Use fewer variables or a lower order of interaction."
+            )
 
 
 def expand(text: str, left: Node | None, right: Node, dot: Sequence[str] | None) -> Expansion:
     """The terms of `right`: main effects first, then by order of interaction."""
     found = Expansion(text, dot)
-    response = frozenset([found.position(left)]) if left else None
-    terms = found.terms_of(right, True)
-    found.check(terms)
-    if response is not None and response in terms:
-        del terms[response]
+    response = (found.position(left),) if left else ()
+    terms = positions(found.terms_of(right, True))
+    if response in terms:
+        terms.remove(response)
         label = found.label(response)
         found.warnings.append(f"The response {label} is also a predictor; it was dropped there.")
     offsets = {
@@ -185,8 +161,8 @@ def expand(text: str, left: Node | None, right: Node, dot: Sequence[str] | None)
             raise FormulaError(
                 f"{found.labels[offset]} cannot be subtracted. Put the minus inside: offset(-x)."
             )
-    found.offsets = sorted(offsets.intersection(frozenset().union(*terms)))
-    found.terms = sorted((tuple(sorted(term)) for term in terms if not term & offsets), key=len)
+    found.offsets = sorted(offsets & {position for term in terms for position in term})
+    found.terms = sorted((term for term in terms if offsets.isdisjoint(term)), key=len)
     return found
 
 
@@ -209,9 +185,8 @@ def update_formula(old: str, new: str) -> str:
     for message in found.warnings:
         if message not in repeated.warnings:
             warn(message)
-    for label in found.not_removed:
-        if label not in repeated.not_removed:
-            warn(f"{label} is not a term of {old}, so it was not removed. Spell it as it is there.")
+    for label in sorted(found.not_removed - repeated.not_removed):
+        warn(f"{label} is not a term of {old}, so it was not removed. Spell it as it is there.")
     return found.written_out(left)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nlreg.errors import FormulaError
+from nlreg.formula.engine import contrast_matrix
 from nlreg.formula.evaluate import Scope as Scope
 from nlreg.formula.frames import Frame
 from nlreg.formula.inputs import Input
@@ -19,7 +20,7 @@ from nlreg.kernels.threads import blocks
 from nlreg.records import Floats, Ints, record
 from nlreg.terms.base import check_size
 from nlreg.terms.columns import Column, Factor
-from nlreg.terms.contrasts import FIRST_INDICATED, contrast_matrix
+from nlreg.terms.contrasts import FIRST_INDICATED
 
 INTERCEPT = "(Intercept)"
 # Columns are interleaved into rows this many cells at a time, so that the writes stay in cache.

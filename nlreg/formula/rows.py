@@ -104,7 +104,7 @@ def _read_weights(weights: Any, frame: Frame, env: Mapping[str, Any], rows: Ints
     values = np.ascontiguousarray(values if rows is None else values[rows])
     if not all_finite(values):
         check_finite(what, values)
-    if negative := np.count_nonzero(values < 0):
+    if negative := int((values < 0).sum()):
         raise DataError(
             f"{what} is negative in {negative:,} row{'s' * (negative > 1)} (as low as "
             f"{np.nanmin(values):g}). Weights must be zero or more."

@@ -11,7 +11,9 @@ import atheris
 import numpy as np
 import pandas as pd
 
-with atheris.instrument_imports(include=["nlreg.formula", "nlreg.terms"]):
+import nlreg.kernels.bspline  # noqa: F401  (numba cannot compile instrumented code)
+
+with atheris.instrument_imports(include=["nlreg"]):
     from nlreg.errors import NlregError, NlregWarning
     from nlreg.formula.preprocess import STEPS
     from nlreg.formula.registry import known_names
