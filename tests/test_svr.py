@@ -14,7 +14,9 @@ import nlreg as nl
 from nlreg.models.matrix_model import MatrixModel
 from nlreg.solvers import svr as solver
 
-KERNLAB = json.loads(gzip.decompress((Path(__file__).parent / "reference/svr.json.gz").read_bytes()))
+KERNLAB = json.loads(
+    gzip.decompress((Path(__file__).parent / "reference/svr.json.gz").read_bytes())
+)
 # The solver stops within 1e-9 deviations of optimality; conditioning may magnify that.
 EXACT = 1e-6
 
@@ -46,7 +48,9 @@ def radial(sigma):
     return lambda x: np.exp(-sigma * cdist(x, x, "sqeuclidean"))
 
 
-@pytest.mark.parametrize("case", KERNLAB["cases"], ids=lambda c: f"{c['data']}-{c['arguments']['kernel']}")
+@pytest.mark.parametrize(
+    "case", KERNLAB["cases"], ids=lambda c: f"{c['data']}-{c['arguments']['kernel']}"
+)
 def test_predictions_equal_kernlabs(case):
     data = nl.datasets.load(case["data"])
     held = data.iloc[::10]
@@ -60,7 +64,9 @@ def test_predictions_equal_kernlabs(case):
 def test_default_sigma():
     concrete = nl.datasets.load("concrete")
     # Both sides sample the pairs.
-    assert nl.svr("compressive_strength ~ .", concrete).sigma == pytest.approx(KERNLAB["sigma"], rel=0.05)
+    assert nl.svr("compressive_strength ~ .", concrete).sigma == pytest.approx(
+        KERNLAB["sigma"], rel=0.05
+    )
     data = pd.concat([friedman(80)] * 2)
     x = data.drop(columns="y")
     squares = pdist(x / x.std(), "sqeuclidean")
@@ -96,7 +102,12 @@ def test_the_optimum_is_reached(n, options, gram):
 
 
 def test_more_free_support_vectors_than_the_working_set_holds(monkeypatch):
-    for name, value in {"WHOLE": 0, "NEWCOMERS": 32, "MAX_WORKING": 128, "MAX_EXACT": 50}.items():
+    for name, value in {
+        "WHOLE": 0,
+        "NEWCOMERS": (32, 32),
+        "MAX_WORKING": 128,
+        "MAX_EXACT": 50,
+    }.items():
         monkeypatch.setattr(solver, name, value)
     data = friedman(500)
     fit = nl.svr("y ~ .", data, sigma=1, C=8)
@@ -104,6 +115,7 @@ def test_more_free_support_vectors_than_the_working_set_holds(monkeypatch):
     assert violation(fit, data, radial(1), 8) < solver.LOOSE
 
 
+@pytest.mark.filterwarnings("ignore:The tanh kernel")
 @pytest.mark.parametrize("options", [{}, {"scale": 1}, {"scale": 2, "offset": -1, "C": 100}])
 def test_tanh_ends_at_a_stationary_point(options):
     data = friedman(200)
@@ -111,6 +123,13 @@ def test_tanh_ends_at_a_stationary_point(options):
     scale, offset = fit.kernel.scale, fit.kernel.offset
     gram = lambda x: np.tanh(scale * x @ x.T + offset)  # noqa: E731
     assert violation(fit, data, gram, options.get("C", 1)) < solver.LOOSE
+
+
+def test_tanh_fits_by_default_and_warns_when_it_cannot():
+    auto = nl.datasets.load("auto")
+    assert nl.svr("mpg ~ weight", auto, kernel="tanh").r_squared > 0.5  # a line explains 0.69
+    with pytest.warns(nl.NlregWarning, match="not positive definite"):
+        nl.svr("mpg ~ weight", auto, kernel="tanh", scale=1)
 
 
 def test_a_cost_beyond_the_precision_of_the_arithmetic_warns():
@@ -186,6 +205,7 @@ def test_replacing_columns_equals_predicting_afresh(kernel):
     assert_allclose(fit._replacing(x, None)(columns, values), expected, atol=1e-10)
 
 
+@pytest.mark.filterwarnings("ignore:The tanh kernel")
 def test_a_grid_equals_separate_fits():
     data, new = friedman(150), friedman(20, seed=1)
     fit = nl.svr("y ~ .", data)

@@ -45,10 +45,10 @@ def wide() -> Race:
 @case("knn, solubility, with its summary")
 def summary() -> Race:
     train = data.solubility()
-    return Race(run=lambda: str(nl.knn("solubility ~ .", train).summary()))
+    return Race(run=lambda: str(nl.knn("solubility ~ .", train).summary()), answer=len)
 
 
 @case("knn, F(100,000, 5), with its summary")
 def long_summary() -> Race:
     train = data.friedman(100_000, 5)
-    return Race(run=lambda: str(nl.knn("y ~ .", train, k=10).summary()))
+    return Race(run=lambda: str(nl.knn("y ~ .", train, k=10).summary()), answer=len)

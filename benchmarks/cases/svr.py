@@ -50,7 +50,9 @@ def solubility() -> Race:
 
 @case("svr, F(10,000, 20), C = 4", floor=2, goal=4)
 def friedman() -> Race:
-    return _fitting(data.friedman(10_000, 20), data.friedman(1000, 20, seed=1), "y", C=4, sigma=0.025)
+    return _fitting(
+        data.friedman(10_000, 20), data.friedman(1000, 20, seed=1), "y", C=4, sigma=0.025
+    )
 
 
 @case("svr, its prediction of 10,000 rows", floor=1, goal=2)
@@ -68,4 +70,4 @@ def prediction() -> Race:
 @case("svr, solubility, with its summary")
 def summary() -> Race:
     train = data.solubility()
-    return Race(run=lambda: str(nl.svr("solubility ~ .", train, C=16).summary()))
+    return Race(run=lambda: str(nl.svr("solubility ~ .", train, C=16).summary()), answer=len)

@@ -61,7 +61,7 @@ def _offer(keys: Ints, i: int, candidates: Ints, count: int, mask: int) -> float
     return np.int64(keys[i, 0] & ~mask).view(np.float64)
 
 
-@kernel(reorder=True)
+@kernel(inline=True)
 def _power(x: float, p: float) -> float:
     """|x|ᵖ in plain arithmetic, which vectorises: log m = 2 atanh((m − 1)/(m + 1)) for m near 1."""
     bits = np.float64(abs(x)).view(np.int64)
@@ -84,7 +84,7 @@ def _measure(query: Floats, points: Floats, p: float, limit: float, scores: Floa
             unit, total = np.sqrt(scores[t]) if 1.0 < p <= 2.0 else scores[t], 0.0
             for j in range(len(query)):
                 total += _power((query[j] - points[t, j]) / unit, p)
-            scores[t] *= _power(total, root)
+            scores[t] *= total**root
 
 
 @kernel
@@ -126,6 +126,25 @@ def build_tree(points: Floats, order: Ints, nodes: Ints, boxes: Floats) -> int:
 
 
 @kernel
+def _accumulate(score: float, gap: float, p: float) -> float:
+    """Add a coordinate to a score that is cheap and bounds the distance from below.
+
+    It is the sum of the gaps for p ≤ 1, of their squares for p ≤ 2, and else the largest gap.
+    """
+    if p <= 1.0:
+        return score + abs(gap)
+    if p <= 2.0:
+        return score + gap * gap
+    return abs(gap) if abs(gap) > score else score
+
+
+@kernel
+def _gap(value: float, low: float, high: float) -> float:
+    inside = value if value > low else low
+    return (inside if inside < high else high) - value
+
+
+@kernel
 def search_tree(
     points: Floats,
     columns: Floats,
@@ -138,69 +157,64 @@ def search_tree(
 ) -> None:
     """Depth-first search, nearer child first. `columns` is pointsᵀ with LEAF columns to spare.
 
-    Points are screened by a score that is cheap and bounds the distance from below: the sum of
-    differences for p ≤ 1, of their squares for p ≤ 2, and else the largest. Keys hold the
-    distance, squared if 1 < p ≤ 2.
+    Keys hold the distance, squared if 1 < p ≤ 2. Indices are unsigned, which spares each a test.
     """
-    dimensions, candidates = points.shape[1], np.empty(LEAF, np.int64)
+    one, dimensions = np.uint64(1), np.uint64(points.shape[1])
     lanes = np.uint64(columns.shape[1] - len(points))
-    scores, pending, bounds = np.empty(LEAF), np.empty(256, np.int64), np.empty(256)
-    squared, general = 1.0 < p <= 2.0, p != 1.0 and p != 2.0 and p != np.inf
-    for i in range(len(queries)):
-        pending[0], bounds[0], depth, limit = 0, 0.0, 1, np.inf
+    scores, candidates = np.empty(LEAF), np.empty(LEAF, np.int64)
+    pending, bounds = np.empty(256, np.uint64), np.empty(256)
+    for i in range(np.uint64(len(queries))):
+        pending[0], bounds[0], depth, limit = 0, 0.0, one, np.inf
         while depth:
-            depth -= 1
-            node = pending[depth]
-            if bounds[depth] >= limit:
-                continue
-            left = nodes[node, 2]
-            if left:
-                near, far = 0.0, 0.0
+            depth -= one
+            node, bound = pending[depth], bounds[depth]
+            while bound < limit and nodes[node, 2]:
+                left = np.uint64(nodes[node, 2])
+                right, to_left, to_right = left + one, 0.0, 0.0
                 for j in range(dimensions):
                     value = queries[i, j]
-                    a = max(max(boxes[left, j, 0] - value, value - boxes[left, j, 1]), 0.0)
-                    b = max(max(boxes[left + 1, j, 0] - value, value - boxes[left + 1, j, 1]), 0.0)
-                    if squared:
-                        near, far = near + a * a, far + b * b
-                    elif p <= 1.0:
-                        near, far = near + a, far + b
-                    else:
-                        near, far = max(near, a), max(far, b)
-                swap = far < near
-                pending[depth], bounds[depth] = left + 1 - swap, max(near, far)
-                pending[depth + 1], bounds[depth + 1] = left + swap, min(near, far)
-                depth += 2
+                    to_left = _accumulate(
+                        to_left, _gap(value, boxes[left, j, 0], boxes[left, j, 1]), p
+                    )
+                    to_right = _accumulate(
+                        to_right, _gap(value, boxes[right, j, 0], boxes[right, j, 1]), p
+                    )
+                swap = np.uint64(to_right < to_left)
+                node, bound = left + swap, to_right if to_right < to_left else to_left
+                pending[depth], bounds[depth] = (
+                    right - swap,
+                    to_left if to_left > to_right else to_right,
+                )
+                depth += np.uint64(bounds[depth] < limit)
+            if bound >= limit:
                 continue
 
             # Every leaf is read at full width, so that the loops have no scalar remainder.
             first = np.uint64(nodes[node, 0])
-            for t in range(lanes):
-                scores[t] = 0.0
-            for j in range(dimensions):
-                value = queries[i, j]
-                if squared:
-                    for t in range(lanes):
-                        scores[t] += (columns[j, first + t] - value) * (
-                            columns[j, first + t] - value
-                        )
-                elif p <= 1.0:
-                    for t in range(lanes):
-                        scores[t] += abs(columns[j, first + t] - value)
-                else:
-                    for t in range(lanes):
-                        scores[t] = max(scores[t], abs(columns[j, first + t] - value))
-            size, count = np.uint64(nodes[node, 1]) - first, np.int64(0)
-            if general:
+            size = np.uint64(nodes[node, 1]) - first
+            if dimensions & one:
+                value = queries[i, 0]
+                for t in range(lanes):
+                    scores[t] = _accumulate(0.0, columns[0, first + t] - value, p)
+            else:
+                scores[:] = 0.0
+            for j in range(dimensions & one, dimensions, one + one):
+                value, following = queries[i, j], queries[i, j + one]
+                for t in range(lanes):
+                    score = _accumulate(scores[t], columns[j, first + t] - value, p)
+                    scores[t] = _accumulate(score, columns[j + one, first + t] - following, p)
+            if p != 2.0 and p != 1.0 and p != np.inf:
                 _measure(queries[i], points[first : first + size], p, limit, scores)
-            passed = np.uint64(0)
+
+            passed, count = np.uint64(0), np.int64(0)
             for t in range(lanes):
                 passed |= np.uint64((scores[t] < limit) & (t < size)) << t
             while passed:
                 t = _lowest_bit(passed)
                 candidates[count] = _key(scores[t], first + t, mask)
-                passed, count = passed ^ (np.uint64(1) << t), count + 1
+                passed, count = passed & (passed - one), count + 1
             if count:
-                limit = _offer(keys, i, candidates, count, mask)
+                limit = _offer(keys, np.int64(i), candidates, count, mask)
 
 
 @kernel(reorder=True)
@@ -246,7 +260,7 @@ def search_product(
                     for j in range(points.shape[1]):
                         square += (queries[i, j] - points[point, j]) ** 2
                     candidates[count] = _key(square, point, mask)
-                    bits, count = bits ^ (np.uint64(1) << t), count + 1
+                    bits, count = bits & (bits - np.uint64(1)), count + 1
                 limits[i] = _offer(keys, i, candidates, count, mask) / unit**2 - lengths[i]
                 limit = np.float32(limits[i])
 
@@ -305,10 +319,14 @@ def search_changed(
             for t in range(width):
                 limit = max(limit, scores[seeds[row, t]])
         count = np.int64(0)
-        for t in range(n):
-            if scores[t] <= limit:
+        for first in range(np.uint64(0), np.uint64(n), np.uint64(STRIP)):
+            passed = np.uint64(0)
+            for t in range(min(np.uint64(STRIP), np.uint64(n) - first)):
+                passed |= np.uint64(scores[first + t] <= limit) << t
+            while passed:
+                point = first + _lowest_bit(passed)
                 # What is left of a term that was added and taken away is rounding.
-                score = scores[t] if scores[t] > 1e-13 * totals[row, t] else 0.0
-                candidates[count] = _key(score, t, mask)
-                count += 1
+                score = scores[point] if scores[point] > 1e-13 * totals[row, point] else 0.0
+                candidates[count] = _key(score, point, mask)
+                passed, count = passed & (passed - np.uint64(1)), count + 1
         _offer(keys, i, candidates, count, mask)

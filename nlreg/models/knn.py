@@ -28,8 +28,8 @@ from nlreg.solvers.knn import Neighbours, Rule, Smooth, best_k
 _DISTANCES = {1.0: "Manhattan", 2.0: "Euclidean", math.inf: "Chebyshev"}
 _WEIGHTS_SHOWN = 5
 _CONFORMAL_ROWS = 10_000
-# The distances that varying the variables may cost where no tree helps: about 0.3 s.
-_PROBE_DISTANCES = 3e8
+# The distances that varying the variables may cost where no tree helps.
+_PROBE_DISTANCES = 100_000_000
 
 
 @record("knn_options")
@@ -105,7 +105,7 @@ class Knn(MatrixModel):
     @cached_property
     @single_blas()
     def _smooth(self) -> Smooth:
-        """Searching for every training row can cost more than all that a user predicts: it waits."""
+        """Deferred, as searching for every training row can cost more than all predictions."""
         return self._neighbours.smooth(self._rule)
 
     @cached_property
@@ -152,7 +152,9 @@ class Knn(MatrixModel):
     @cached_property
     def _probe_rows(self) -> Ints:
         rows = super()._probe_rows
-        affordable = max(int(_PROBE_DISTANCES / (len(self.y) * len(self._predictors) + 1)), 200)
+        n, variables = len(self.y), max(len(self._predictors), 1)
+        # Many rows afford a share of what their fitted values cost.
+        affordable = max(_PROBE_DISTANCES // (n * variables), n // (12 * variables), 120)
         if self._neighbours.is_wide and affordable < len(rows):
             return spread_rows(self._row_order, affordable)
         return rows

@@ -75,8 +75,9 @@ class SvrOptions:
             return Kernel("linear")
         scale = self.scale
         if scale is None:
-            # tanh is near a definite kernel only while its argument varies little.
-            scale = (1.0 if self.kernel == "poly" else 0.1) / (float(np.vecdot(x, x).mean()) or 1.0)
+            scale = 1 / (float(np.vecdot(x, x).mean()) or 1.0)
+            # tanh's negative eigenvalues grow as n · scale², and must stay small.
+            scale /= len(x) ** 0.5 if self.kernel == "tanh" else 1
         degree = self.degree if self.kernel == "poly" else 1
         return Kernel(self.kernel, degree=degree, scale=scale, offset=self.offset)
 
@@ -123,6 +124,11 @@ class Svr(MatrixModel):
         model = cls._solve(call, sample, _Problem(call.options, sample))
         if not model.converged:
             warn(model._ending(), ConvergenceWarning)
+        elif not model.kernel.definite and model.r_squared < -1:
+            warn(
+                f"The {model.kernel.name} kernel is not positive definite, and with these settings "
+                "its fit is far worse than the mean. Lower scale or C, or use kernel='rbf'."
+            )
         return model
 
     @classmethod
@@ -262,9 +268,8 @@ class Svr(MatrixModel):
         return [self._coefficients(), *([slopes] if len(slopes.columns[0].values) else [])]
 
     def _statistics(self) -> dict[str, doc.Field]:
-        return {
-            "n_support": doc.Field("Support vectors", len(self.dual), "count")
-        } | super()._statistics()
+        count = doc.Field("Support vectors", len(self.dual), "count")
+        return {"n_support": count} | super()._statistics()
 
     def _ending(self) -> str:
         if self.converged:
@@ -273,8 +278,8 @@ class Svr(MatrixModel):
         advice = "Lower C" + " or degree" * (self.kernel.degree > 1)
         advice += ", or use standardize=True" * (not options.standardize)
         return (
-            f"svr() did not converge with C={options.C:g}: it stopped {self.violation:.2g} standard "
-            f"deviations of the response from optimality. {advice}."
+            f"svr() did not converge with C={options.C:g}: it stopped {self.violation:.2g} "
+            f"standard deviations of the response from optimality. {advice}."
         )
 
     def _methods(self) -> str:
@@ -328,7 +333,7 @@ def svr(
     - "rbf": exp(−sigma·‖x − u‖²). By default, sigma comes from the distances between rows.
     - "linear": x'u.
     - "poly": (scale·x'u + offset)^degree. By default, scale is 1 over the mean of x'x.
-    - "tanh": tanh(scale·x'u + offset). By default, scale is a tenth of that.
+    - "tanh": tanh(scale·x'u + offset). By default, scale is that over √n.
 
     >>> fit = nl.svr("mpg ~ weight + year", nl.datasets.load("auto"), C=4)
     >>> bool(fit.r_squared > 0.8)

@@ -47,7 +47,7 @@ class Averages:
 
 
 class Neighbours:
-    """The training rows, indexed. Rows with equal predictors are one point, so ties cost nothing."""
+    """The training rows, indexed. Rows with equal predictors are one point, so ties are cheap."""
 
     def __init__(self, x: Floats, y: Floats, weights: Floats, p: float):
         self.x, self.y, self.weights, self.p = x, y, weights, p
@@ -154,40 +154,36 @@ class Neighbours:
     def _average(
         self, search: Search, rows: Ints, n: int, rule: Rule, own: Ints | None, ranks: bool = False
     ) -> Averages:
-        """Average over the neighbourhoods of `rows` of n queries, searching wider where ties ask."""
+        """Average over the neighbourhoods of `rows` of n queries; ties widen the search."""
         ks, shape = np.array(rule.ks, np.int64), neighbourhoods.SHAPES.index(rule.kernel)
         running = self._running if rule.statistic == "median" else np.zeros(0)
         training = self.starts, self._y, self._weights, self._sums, running
         left_out = np.full(n, -1, np.int64) if own is None else self.places[own]
         estimates, masses = np.empty((n, len(ks))), np.empty(n)
 
-        def settle(rows: Ints, width: int) -> Floats:
-            by_rank = np.zeros(ks[-1] * ranks)
-            for block in blocks(len(rows), MAX_FOUND // width + 1):
-                part = rows[block]
-                values, mass = np.empty((len(part), len(ks))), np.empty(len(part))
-                complete = np.empty(len(part), bool)
-                neighbourhoods.average(
-                    *search(part, width),
-                    left_out[part],
-                    ks,
-                    shape,
-                    *training,
-                    values,
-                    mass,
-                    by_rank,
-                    complete,
-                )
-                estimates[part], masses[part] = values, mass
-                if not complete.all():
-                    by_rank += settle(part[~complete], min(4 * width, len(self._sums)))
+        def attempt(part: Ints, width: int, by_rank: Floats) -> Ints:
+            """Estimate from the nearest `width` points. Returns the queries that need more."""
+            values, mass = np.empty((len(part), len(ks))), np.empty(len(part))
+            complete = np.empty(len(part), bool)
+            arguments = *search(part, width), left_out[part], ks, shape, *training
+            neighbourhoods.average(*arguments, values, mass, by_rank, complete)
+            estimates[part], masses[part] = values, mass
+            return part[~complete]
+
+        def settle(part: Ints) -> Floats:
+            by_rank, width = np.zeros(ks[-1] * ranks), first_width
+            while len(part):
+                pieces = blocks(len(part), MAX_FOUND // width + 1)
+                part = np.concatenate([attempt(part[piece], width, by_rank) for piece in pieces])
+                width = min(4 * width, len(self._sums))
             return by_rank
 
-        width = self._first_width(rule, own)
-        by_rank = np.zeros(ks[-1] * ranks)
+        first_width = self._first_width(rule, own)
+        if len(rows) > 2 * self.index.block:  # where ties are the rule, start wide enough for them
+            while len(attempt(spread(rows, 16), first_width, np.zeros(0))) > 8:
+                first_width = min(2 * first_width, len(self._sums))
         tasks = [rows[block] for block in blocks(len(rows), self.index.block)]
-        for share in map_threads(lambda part: settle(part, width), tasks):
-            by_rank += share
+        by_rank = sum(map_threads(settle, tasks), np.zeros(ks[-1] * ranks))
         return Averages(estimates, masses, by_rank)
 
 

@@ -27,7 +27,7 @@ def _run(
 
 def is_wide(points: int, dimensions: int) -> bool:
     """Whether a tree would have to open so many of its leaves that it saves nothing."""
-    return dimensions > max(5, 0.55 * math.log2(points))
+    return dimensions > max(8, 0.6 * math.log2(points))
 
 
 class Tree:
@@ -53,7 +53,7 @@ class Tree:
 
 
 class Product:
-    """Euclidean search through every point, by ‖q − u‖² = ‖q‖² + ‖u‖² − 2q'u in single precision."""
+    """Euclidean search of every point, by ‖q − u‖² = ‖q‖² + ‖u‖² − 2q'u in single precision."""
 
     block = 192
 

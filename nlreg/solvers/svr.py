@@ -2,7 +2,7 @@
 
 Each round optimises a working set: the free support vectors and the rows that most want to move.
 Only that set's kernel matrix is held. Pairwise steps find the neighbourhood of its solution
-cheaply, and the active-set method then lands on it, so the result does not depend on the path.
+cheaply, and the active-set method then lands on it, however large the cost.
 """
 
 from dataclasses import dataclass
@@ -24,10 +24,15 @@ EXACT, LOOSE = 1e-9, 1e-3
 MAX_EXACT = 2000
 
 WHOLE = 1500  # a problem of up to this many rows is one working set
-NEWCOMERS = 512  # the rows that join the free support vectors in a working set
+NEWCOMERS = (
+    256,
+    1024,
+)  # the fewest and most rows that join the free ones in a working set
 MAX_WORKING = 4096  # the largest working set, whose kernel matrix takes 134 MB
+PROGRESS = 0.35  # a round that is not the last cuts its rows' violation to this share
+PIVOT_BATCH = 32  # active-set steps between returns to Python
 
-# Caps on one fit: active-set steps for each row, and rounds for each NEWCOMERS rows.
+# Caps on one fit: active-set steps for each row, and rounds for each pass of newcomers through them.
 MAX_PIVOTS, MAX_ROUNDS = 100, 50
 
 
@@ -74,7 +79,10 @@ class Dual:
                 "The kernel's values overflow. Lower degree or scale, or use standardize=True."
             )
         self.beta, self.residual = np.zeros(len(x)), self.y.copy()
-        self._space = np.empty(min(len(x), MAX_WORKING) ** 2)
+        # Fresh memory costs a third of a small fit; one large request comes in large pages.
+        working, factored = min(len(x), MAX_WORKING), min(len(x), WHOLE) + PIVOT_BATCH
+        space = np.empty(working**2 + factored**2)
+        self._gram_space, self._factor_space = np.split(space, [working**2])
         self._rows: Ints = np.empty(0, int)
         self._gram = np.empty((0, 0))
 
@@ -86,32 +94,27 @@ class Dual:
         if not self.kernel.definite or (np.abs(self.beta) > cost).any():
             self.beta, self.residual = np.zeros(n), self.y.copy()
         beta, residual = self.beta, self.residual
-        rounds, pivots, rank = MAX_ROUNDS * (2 + n // NEWCOMERS), MAX_PIVOTS * (n + 100), n
+        newcomers = int(np.clip(n // 40, *NEWCOMERS))
+        rounds, pivots, rank = MAX_ROUNDS * (2 + n // newcomers), MAX_PIVOTS * (n + 100.0), n
         with progress(None, "svr rounds") as bar:
             while True:
-                rise = np.where(
-                    beta < cost, residual + np.where(beta < 0, epsilon, -epsilon), -np.inf
-                )
-                fall = np.where(
-                    beta > -cost, residual - np.where(beta > 0, epsilon, -epsilon), np.inf
-                )
+                rise, fall = _rates(beta, residual, cost, epsilon)
                 violation, free = rise.max() - fall.min(), _free(beta, cost)
                 exact = self.kernel.definite and free.sum() <= MAX_EXACT
-                rounding = 4e-15 * np.linalg.norm(beta * self.lengths) * self.lengths.max()
+                rounding = 4e-15 * float(np.linalg.norm(beta * self.lengths) * self.lengths.max())
                 tolerance = max(EXACT if exact else LOOSE, rounding)
                 if violation <= tolerance or rounds <= 0 or pivots <= 0 or rounding > 1:
                     break
-                rows = np.arange(n) if n <= WHOLE else _working_set(rise, fall, free)
-                block = _Block(
-                    self._kernel_matrix(rows), beta[rows], residual[rows], cost[rows], epsilon
-                )
+                rows = _working_set(rise, fall, free, newcomers, seed=rounds)
+                matrix = self._kernel_matrix(rows)
+                block = _Block(matrix, beta[rows], residual[rows], cost[rows], epsilon)
                 # Precision is wasted while the rows left outside are far from settled.
                 last = n <= WHOLE or violation < 10 * LOOSE
-                target = LOOSE / 2 if last else violation / 5
-                reached = block.optimise_pairs(target, self._rank_bound)
+                target = LOOSE / 2 if last else violation * PROGRESS
+                reached, rank = block.optimise_pairs(target, self._rank_bound), n
                 if self.kernel.definite and (not reached or (last and block.free <= MAX_EXACT)):
-                    steps, rank = block.pivot(max(EXACT, rounding) / 2, pivots)
-                    pivots -= steps
+                    spent, rank = block.pivot(max(EXACT, rounding) / 2, pivots, self._factor_space)
+                    pivots -= spent
                 self._accept(rows, block.beta)
                 rounds -= 1
                 bar.update()
@@ -134,7 +137,10 @@ class Dual:
         if not np.array_equal(rows, self._rows):
             taken = slice(None) if len(rows) == len(self.y) else rows
             left, right = self.left[taken], self.right[taken]
-            self._rows, self._gram = rows, kernel_matrix(left, right, self.kernel.link, self._space)
+            self._rows, self._gram = (
+                rows,
+                kernel_matrix(left, right, self.kernel.link, self._gram_space),
+            )
         return self._gram
 
     def _accept(self, rows: Ints, beta: Floats) -> None:
@@ -149,16 +155,29 @@ class Dual:
             self.residual -= expansion(self.left, right, steps[moved], self.kernel.link)
 
 
+def _rates(beta: Floats, residual: Floats, cost: Floats, epsilon: float) -> tuple[Floats, Floats]:
+    """What raising each βᵢ would gain, and what lowering it would cost."""
+    rise = np.where(beta < cost, residual + np.where(beta < 0, epsilon, -epsilon), -np.inf)
+    fall = np.where(beta > -cost, residual - np.where(beta > 0, epsilon, -epsilon), np.inf)
+    return rise, fall
+
+
 def _free(beta: Floats, cost: Floats) -> Bools:
     return (beta != 0) & (np.abs(beta) < cost)
 
 
-def _working_set(rise: Floats, fall: Floats, free: Bools) -> Ints:
-    """The free rows if there is room for them, and those keenest to rise and to fall."""
-    if free.sum() <= MAX_WORKING - NEWCOMERS:
-        chosen, half = free.copy(), NEWCOMERS // 2
-    else:
-        chosen, half = np.zeros_like(free), MAX_WORKING // 4
+def _working_set(rise: Floats, fall: Floats, free: Bools, newcomers: int, seed: int) -> Ints:
+    """The free rows, or as many as there is room for, and those keenest to rise and to fall.
+
+    Free rows are dropped at random: keeping the worst violators alone makes the rounds zigzag.
+    """
+    if len(free) <= WHOLE:
+        return np.arange(len(free))
+    chosen, half = free.copy(), newcomers // 2
+    if (excess := int(free.sum()) + newcomers - MAX_WORKING) > 0:
+        chosen[np.random.default_rng(seed).choice(np.flatnonzero(free), excess, replace=False)] = (
+            False
+        )
     for reluctance in (-rise, fall):
         chosen[np.argpartition(np.where(chosen, np.inf, reluctance), half)[:half]] = True
     return np.flatnonzero(chosen)
@@ -186,31 +205,35 @@ class _Block:
                 return False
         return True
 
-    def pivot(self, tolerance: float, limit: int) -> tuple[int, int]:
-        """Active-set steps, up to about `limit`. Returns their number and the basis's size."""
+    def pivot(self, tolerance: float, limit: float, space: Floats) -> tuple[float, int]:
+        """Active-set steps, up to about `limit`. Returns their number and the basis's size.
+
+        A step on a large basis counts as several, so that the limit bounds the time.
+        """
         n = len(self.beta)
         # A constant added to the kernel changes nothing while Σβ = 0, and makes it definite there.
         lift = float(np.partition(self.matrix.diagonal(), n // 2)[n // 2]) or 1.0
-        rows, factor = self._factorise(np.flatnonzero(_free(self.beta, self.cost)), lift)
-        size, steps, optimal = len(rows), 0, False
+        rows, factor = self._factorise(np.flatnonzero(_free(self.beta, self.cost)), lift, space)
+        size, steps, optimal = len(rows), 0.0, False
         basis, side = np.zeros(n + 1, np.int64), np.zeros(n + 1)
         basis[:size], side[:size] = rows, np.sign(self.beta[rows])
         while not optimal and steps < limit:
-            batch = 32
-            if size + batch > len(factor):
-                grown = np.empty((size + 4 * batch,) * 2)
+            if size + PIVOT_BATCH > len(factor):
+                grown = np.empty((size + 4 * PIVOT_BATCH,) * 2)
                 grown[:size, :size] = factor[:size, :size]
                 factor = grown
             size, optimal = smo.pivot(
-                *self.problem, tolerance, batch, lift, factor, basis, side, size
+                *self.problem, tolerance, PIVOT_BATCH, lift, factor, basis, side, size
             )
-            steps += batch
+            steps += PIVOT_BATCH * max(1.0, size * n / 2e5)
         return steps, size
 
-    def _factorise(self, rows: Ints, lift: float) -> tuple[Ints, Floats]:
+    def _factorise(self, rows: Ints, lift: float, space: Floats) -> tuple[Ints, Floats]:
         """As many of `rows` as are independent, and the upper Cholesky factor of their block."""
-        size, spare = len(rows), 32
-        block = np.empty((size + spare,) * 2)
+        size, room = len(rows), len(rows) + PIVOT_BATCH
+        block = (space[: room**2] if room**2 <= len(space) else np.empty(room**2)).reshape(
+            room, room
+        )
         block[:, size:] = 0.0
         np.fill_diagonal(block[size:, size:], 1.0)
         smo.lifted_block(self.matrix, rows, lift, block)

@@ -11,7 +11,7 @@ case <- function(name, response, predictors, k, standardize = TRUE) {
   answer <- function(rows) predict(knnreg(x[rows, , drop = FALSE], data[rows, response], k = k), x[held, , drop = FALSE])
   kept <- seq_len(nrow(data))[-held]
   predicted <- answer(kept)
-  # Among very many ties knnreg can lose some, and its answer then depends on the order of the rows.
+  # knnreg sometimes loses a tied row, and its answer then depends on the order of the rows.
   predicted[abs(predicted - answer(rev(kept))) > 1e-9] <- NA
   list(
     data = name, formula = paste(response, "~", paste(predictors, collapse = " + ")),

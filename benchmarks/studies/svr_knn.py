@@ -1,0 +1,60 @@
+"""svr() and knn() by simulation: effective df, coverage of intervals, and importance.
+
+Run ``python -m benchmarks.studies.svr_knn``.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import nlreg as nl
+from benchmarks.data import friedman
+
+ROWS, DRAWS, DATA_SETS = 300, 400, 30
+
+MODELS: dict[str, Callable[..., Any]] = {
+    "svr, radial": nl.svr,
+    "svr, radial, C = 16": partial(nl.svr, C=16),
+    "svr, linear": partial(nl.svr, kernel="linear"),
+    "svr, quadratic": partial(nl.svr, kernel="poly"),
+    "knn, k = 7": partial(nl.knn, k=7),
+    "knn, k = 7, triangular": partial(nl.knn, k=7, kernel="triangular"),
+    "knn, k = 7, median": partial(nl.knn, k=7, statistic="median"),
+    "knn, k chosen": nl.knn,
+}
+
+
+def degrees_of_freedom(fitter: Callable[..., Any]) -> tuple[float, float]:
+    """The mean edf, and Σ cov(fitted, y)/σ², over draws of unit noise about a fixed signal."""
+    frame = friedman(ROWS, 10)
+    noise = np.random.default_rng(1).normal(size=(DRAWS, ROWS))
+    fits = (fitter("y ~ .", frame.assign(y=frame["y"] + draw)) for draw in noise)
+    edfs, fitted = zip(*((fit.edf, fit.fitted.to_numpy()) for fit in fits), strict=True)
+    return np.mean(edfs), np.sum((fitted - np.mean(fitted, axis=0)) * noise) / (DRAWS - 1)
+
+
+def coverage_and_importance(fitter: Callable[..., Any]) -> tuple[float, int]:
+    """The mean coverage of 90% intervals, and the data sets in which x1 to x5 rank first."""
+    new, coverage, found = friedman(2000, 10, seed=DATA_SETS), [], 0
+    for seed in range(DATA_SETS):
+        fit = fitter("y ~ .", friedman(ROWS, 10, seed=seed))
+        band = fit.predict(new, interval="prediction", level=0.9)
+        coverage.append(new["y"].between(band["lower"], band["upper"]).mean())
+        found += set(fit.importance()["variable"][:5]) == {"x1", "x2", "x3", "x4", "x5"}
+    return np.mean(coverage), found
+
+
+def main() -> None:
+    print(f"Friedman's function, {ROWS} rows, 5 real and 5 noise predictors\n")
+    print("| Model | Mean edf | Covariance | 90% coverage | Real predictors first |")
+    print("|---|---|---|---|---|")
+    for name, fitter in MODELS.items():
+        edf, covariance = degrees_of_freedom(fitter)
+        coverage, found = coverage_and_importance(fitter)
+        print(f"| {name} | {edf:.1f} | {covariance:.1f} | {coverage:.1%} | {found}/{DATA_SETS} |")
+
+
+if __name__ == "__main__":
+    main()
