@@ -86,7 +86,7 @@ def test_no_magnitude_loses_more_than_one_digit(digits):
         # Half a unit in the last of digits - 1 places, and a float's own rounding.
         tolerance = min(5 * 10.0 ** (1 - digits), 0.5) + 1e-15
         np.testing.assert_allclose([float(text) for text in texts], values, rtol=tolerance)
-        assert max(map(len, texts)) <= max(digits + 8, 11)
+        assert max(map(len, texts)) <= max(digits + 9, 13)
 
 
 def test_single_numbers():

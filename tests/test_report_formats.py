@@ -1,9 +1,6 @@
 """HTML, Markdown, LaTeX and Word, each read back by a program that did not write it."""
 
 import math
-import os
-import shutil
-import subprocess
 
 import docx
 import numpy as np
@@ -13,6 +10,7 @@ from lxml import html
 from nlreg.report.document import Column, Field, Fields, Heading, Note, Table
 from nlreg.report.equation import Equation, Hinge, Indicator, Name, Summand
 from nlreg.report.report import Report
+from tests.typesetting import compile_latex, run
 
 NAMES = [
     "1. < HS Grad",
@@ -49,21 +47,6 @@ def awkward_report():
         *(kind(name) for name in NAMES for kind in (Heading, Note)),
     )
     return Report(NAMES[3], parts)
-
-
-def run(program, *arguments, folder=None, text=None):
-    if not shutil.which(program) and not (program == "pdflatex" and os.environ.get("CI")):
-        pytest.skip(f"{program} is not installed")
-    done = subprocess.run(
-        [program, *arguments],
-        cwd=folder,
-        input=text,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-    )
-    assert done.returncode == 0, done.stdout[-2000:] + done.stderr
-    return done.stdout
 
 
 def texts(tree, path):
@@ -104,12 +87,6 @@ def test_word(tmp_path):
     paragraphs = [paragraph.text for paragraph in document.paragraphs]
     assert set(NAMES) <= set(paragraphs)
     assert paragraphs[1].endswith("Mine & yours")
-
-
-def compile_latex(folder, body, packages):
-    source = f"\\documentclass{{article}}{packages}\\begin{{document}}\n{body}\n\\end{{document}}"
-    (folder / "paper.tex").write_text(source, encoding="utf-8")
-    return run("pdflatex", "-halt-on-error", "-no-shell-escape", "paper.tex", folder=folder)
 
 
 def test_latex_needs_only_booktabs_and_keeps_within_the_page(tmp_path):

@@ -14,6 +14,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator
 
 from nlreg.errors import NlregError
@@ -22,7 +23,7 @@ from nlreg.report.wrapping import printable, width, wrap
 # Okabe and Ito's colours, which stay distinct under every common kind of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777")
 GREY = "#808080"
-PANEL = (3.0, 2.7)
+PANEL = (2.6, 2.4)
 SINGLE = (5.0, 3.5)
 # Inches taken by a line of small type, and by one of its characters.
 LINE, CHARACTER = 0.145, 0.068
@@ -67,7 +68,10 @@ def new_figure(
     heights = [
         max(size[1] for size in sizes[at : at + columns]) for at in range(0, panels, columns)
     ]
-    settings: dict[str, Any] = {"figsize": (sum(widths), sum(heights)), "layout": "constrained"}
+    settings: dict[str, Any] = {
+        "figsize": (sum(widths), sum(heights)),
+        "layout": ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.06),
+    }
     if _detached.get():
         figure = Figure(**settings)
     else:
@@ -150,14 +154,14 @@ def _legend_layout(labels: Sequence[object], room: int) -> tuple[list[str], int]
     return texts, max(room // (longest + 7), 1)
 
 
-def legend_lines(labels: Sequence[object], room: int = 36) -> int:
+def legend_lines(labels: Sequence[object], room: int = 32) -> int:
     """The lines that `legend_above` takes, its title aside."""
     texts, columns = _legend_layout(labels, room)
     return -(-sum(text.count("\n") + 1 for text in texts) // columns)
 
 
 def legend_above(
-    ax: Axes, handles: Sequence[Artist], labels: Sequence[object], title: str = "", room: int = 36
+    ax: Axes, handles: Sequence[Artist], labels: Sequence[object], title: str = "", room: int = 32
 ) -> None:
     """A legend over the panel, where it covers no data. `room` is the panel's width in letters."""
     texts, columns = _legend_layout(labels, room)

@@ -34,7 +34,7 @@ def plot_diagnostics(
     shown, groups = order[ranks], _groups(fitted)
     for panel, values, title, label in (
         (spread, raw, "Residuals against fitted", residual),
-        (scale, np.sqrt(np.abs(standardized)), "Scale-location", "√|Standardized residual|"),
+        (scale, np.sqrt(np.abs(standardized)), "Scale-location", "√|Standardised residual|"),
         (match, observed, "Observed against predicted", f"Observed {response}"),
     ):
         canvas.scatter(panel, fitted[shown], values[shown])
@@ -48,7 +48,7 @@ def plot_diagnostics(
         quantiles, ndtri((ranks + 0.625) / (len(order) + 0.25)), standardized[shown], GREY
     )
     _diagonal(quantiles, 0.0)
-    _label(quantiles, "Normal Q-Q", "Normal quantile", "Standardized residual")
+    _label(quantiles, "Normal Q-Q", "Normal quantile", "Standardised residual")
     if len(shown) < len(order) and ax is None:
         note = f"Dots: {len(shown):,} of {len(order):,} rows, the outermost among them. Lines: all."
         figure.supxlabel(note, fontsize="small")

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from nlreg.inference.effects import Panel
 from nlreg.plots import canvas
@@ -20,7 +21,7 @@ from nlreg.report.wrapping import width
 
 # Past these counts, names could not be read, and levels or curves are drawn without them.
 _NAMED_LEVELS, _NAMED_CURVES = 30, 12
-_LEVEL_COLUMNS, _LABEL_COLUMNS = 32, 28
+_LEVEL_COLUMNS, _LABEL_COLUMNS = 32, 24
 # An interval this many times wider than the typical one says only that the data are silent.
 _UNDETERMINED = 25
 
@@ -65,7 +66,7 @@ def _columns_upright(names: list[str], inches: float) -> int | None:
 def _size(panel: Panel, base: tuple[float, float]) -> tuple[float, float]:
     across, down = base
     if panel.y is not None:
-        return across + 0.7, down
+        return across + 0.5, down + 0.2
     if _has_levels(panel):
         names = _level_names(panel)
         if len(names) <= _NAMED_LEVELS and _columns_upright(names, across) is None:
@@ -109,6 +110,9 @@ def _limits(panels: list[Panel]) -> tuple[float, float]:
     )
     values = values[np.isfinite(values)]
     low, high = (values.min(), values.max()) if len(values) else (0.0, 0.0)
+    # Of the estimates left open, those near the rest can be shown at no cost.
+    near = fit[(fit >= low - (high - low)) & (fit <= high + (high - low))]
+    low, high = near.min(initial=low), near.max(initial=high)
     flat = high - low <= 1e-12 * abs(high)
     margin = 0.05 * ((abs(high) or 1) if flat else high - low)
     # The rug needs a little room of its own.
@@ -143,7 +147,8 @@ def _label_axis(axis: Axis, values: pd.Series) -> None:
 
 def _zero_line(ax: Axes, panel: Panel, upright: bool = True) -> None:
     """Mark "no effect" behind a centred term. A curve through the data has no such line."""
-    if "se" in panel.frame and panel.frame["fit"].min() <= 0 <= panel.frame["fit"].max():
+    fit = panel.frame["fit"]
+    if "se" in panel.frame and not panel.point and fit.min() <= 0 <= fit.max():
         (ax.axhline if upright else ax.axvline)(0, color=GREY, lw=0.6, linestyle=":", zorder=0)
 
 
@@ -161,6 +166,7 @@ def _legend(ax: Axes, panel: Panel, handles: dict[object, Artist]) -> None:
 def _curves(ax: Axes, panel: Panel, limits: tuple[float, float], rug: bool) -> None:
     groups = list(_groups(panel))
     named = len(groups) <= _NAMED_CURVES
+    coloured = sum(len(rows) > 0 for _, _, rows in groups) > 1
     handles: dict[object, Artist] = {}
     for position, (level, frame, rows) in enumerate(groups):
         style = canvas.series(position * named) | {"marker": "none"}
@@ -171,14 +177,14 @@ def _curves(ax: Axes, panel: Panel, limits: tuple[float, float], rug: bool) -> N
             alpha = 0.22 if len(groups) < 3 else 0.12
             ax.fill_between(x, *ends, color=style["color"], alpha=alpha, linewidth=0, zorder=2)
         (handles[level],) = ax.plot(x, fit, linewidth=1.8 if named else 0.6, zorder=3, **style)
-        colour = style["color"] if panel.by in rows else GREY
+        colour = style["color"] if coloured else GREY
         if panel.point:
             canvas.scatter(ax, seen, rows[panel.point].to_numpy(float), colour)
         elif rug:
             marks = np.unique(seen)
-            alpha = float(np.clip(80 / max(len(marks), 1), 0.15, 0.9))
+            alpha = float(np.clip(150 / max(len(marks), 1), 0.2, 1))
             floor = ax.get_xaxis_transform()
-            ax.vlines(marks, 0, 0.03, transform=floor, color=colour, linewidth=0.6, alpha=alpha)
+            ax.vlines(marks, 0, 0.03, transform=floor, color=colour, linewidth=0.7, alpha=alpha)
     ax.set_ylim(limits)
     ax.set_ylabel(literal(panel.label, _LABEL_COLUMNS))
     _label_axis(ax.xaxis, panel.frame[panel.x])
@@ -204,16 +210,17 @@ def _levels(ax: Axes, panel: Panel, limits: tuple[float, float], inches: float) 
         at = levels.get_indexer(frame[panel.x]) + shift
         fit, lower, upper = _band(frame)
         if "lower" in frame:
-            lines = ax.vlines if upright else ax.hlines
             ends = np.clip([lower, upper], *limits)
-            lines(
-                at,
-                *ends,
-                color=style["color"],
-                lw=1.6 if named else 0.6,
-                alpha=1 if named else min(0.5, 50 / len(names) + 0.02),
-            )
-        (handles[level],) = ax.plot(*(at, fit)[turn], markersize=5 if named else 1.5, **style)
+            alpha = 1 if named else min(0.5, 50 / len(names) + 0.02)
+            lines = ax.vlines if upright else ax.hlines
+            lines(at, *ends, color=style["color"], linewidth=1.2 if named else 0.6, alpha=alpha)
+            if named:
+                # Caps show an interval that is no longer than its dot, and which ends are real.
+                real = ends == [lower, upper]
+                caps = (np.array([at, at])[real], ends[real])[turn]
+                ax.plot(*caps, "_" if upright else "|", color=style["color"], markersize=7)
+        size = 1.5 if not named else 3.5 if "lower" in frame else 5
+        (handles[level],) = ax.plot(*(at, fit)[turn], markersize=size, **style)
         # An estimate beyond the scale is an arrowhead at its edge.
         for beyond, edge, heads in zip(
             (fit < limits[0], fit > limits[1]), limits, ("v<", "^>"), strict=True
@@ -228,8 +235,8 @@ def _levels(ax: Axes, panel: Panel, limits: tuple[float, float], inches: float) 
     level_axis, effect_axis = (ax.xaxis, ax.yaxis)[turn]
     effect_axis.set_label_text(literal(panel.label, _LABEL_COLUMNS))
     (ax.set_ylim if upright else ax.set_xlim)(limits)
-    title = panel.x if named else f"{panel.x} ({len(names)} levels, by effect)"
-    level_axis.set_label_text(literal(title, _LABEL_COLUMNS + 8 * upright))
+    title = panel.x if named else f"{panel.x} ({len(names)} levels, sorted)"
+    level_axis.set_label_text(literal(title, _LABEL_COLUMNS))
     if not named:
         ax.set_xticks([])
     elif upright:
@@ -252,7 +259,9 @@ def _surface(ax: Axes, panel: Panel, rug: bool) -> None:
         colours = {"cmap": "RdBu_r", "norm": CenteredNorm(0, 1.2 * np.nanmax(np.abs(heights)))}
     filled: Any
     if min(heights.shape) > 2 and np.nanmax(heights) > np.nanmin(heights):
-        filled = ax.contourf(x, y, heights, levels=10, **colours)
+        filled = ax.contourf(
+            x, y, heights, locator=MaxNLocator(10, steps=[1, 2, 2.5, 5, 10]), **colours
+        )
         ax.contour(filled, colors="black", linewidths=0.4, alpha=0.4, linestyles="solid")
     else:
         # Contours would invent values between the two that a variable takes.
@@ -265,7 +274,7 @@ def _surface(ax: Axes, panel: Panel, rug: bool) -> None:
         faint = 0.5 if seen.shape[1] < 500 else 0.25
         ax.plot(*seen, ".", color="black", ms=2.5, mew=0, alpha=faint, scalex=False, scaley=False)
     bar = ax.figure.colorbar(filled, cax=ax.inset_axes((1.03, 0, 0.05, 1)))
-    bar.set_label(literal(panel.label, _LABEL_COLUMNS))
+    ax.set_title(literal(panel.label, _LABEL_COLUMNS), loc="left", fontsize="medium")
     bar.ax.tick_params(labelsize="small")
     bar.outline.set_visible(False)
     _label_axis(ax.xaxis, panel.frame[panel.x])

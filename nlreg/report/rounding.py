@@ -113,16 +113,17 @@ def _exponent(size: float, digits: int) -> int:
 def _significant(values: Sequence[float], digits: int) -> list[str]:
     """Common decimals that give the smallest value its digits, as R's format() does.
 
-    The largest value may gain four digits by this. A value that would then still lose more than
-    one digit is written with a power of ten, and does not drag the column with it.
+    Once the largest value has gained four digits by this, the smallest gives up one. A value that
+    would cost it more than five is written with a power of ten, and leaves the column alone.
     """
     sizes = [abs(value) for value in values if _SMALL <= abs(value) < _LARGE]
     decimals, least = 0, math.inf
     if sizes:
         most = max(digits + 3 - max(_exponent(max(sizes), digits), -1), 0)
-        least = max(10.0 ** (max(digits - 2, 0) - most), _SMALL)
+        least = max(10.0 ** (max(digits - 2, 0) - most - 1), _SMALL)
         smallest = min(size for size in sizes if size >= least)
-        decimals = min(max(digits - 1 - _exponent(smallest, digits), 0), most)
+        wanted = max(digits - 1 - _exponent(smallest, digits), 0)
+        decimals = wanted if wanted <= most else max(wanted - (digits > 1), most)
     return [
         f"{value:z.{decimals}f}"
         if least <= abs(value) < _LARGE or value == 0

@@ -38,16 +38,24 @@ def _title(title: str) -> list[str]:
     return wrap(title if title[-1] in ".:" else title + ":", LINE_WIDTH) if title else []
 
 
+def _run_on(items: list[str]) -> list[str]:
+    """Short items in as few lines as will hold them, aligned in columns."""
+    sizes = [width(item) + 3 for item in items]
+    for lines in range(1, len(items)):
+        count = -(-len(items) // lines)
+        widths = [max(sizes[at::count]) for at in range(count)]
+        if sum(widths) - 3 <= LINE_WIDTH:
+            padded = [
+                item + " " * (widths[at % count] - sizes[at] + 3) for at, item in enumerate(items)
+            ]
+            return ["".join(padded[at : at + count]).rstrip() for at in range(0, len(items), count)]
+    return [line for item in items for line in wrap(item, LINE_WIDTH)]
+
+
 def _fields(block: Pairs) -> list[str]:
-    lines: list[str] = []
     if block.compact:
-        for pair in block.pairs:
-            item = pair.lead + pair.value
-            if lines and width(lines[-1]) + 3 + width(item) <= LINE_WIDTH:
-                lines[-1] += "   " + item
-            else:
-                lines += wrap(item, LINE_WIDTH)
-        return lines
+        return _run_on([pair.lead + pair.value for pair in block.pairs])
+    lines: list[str] = []
     indent = min(max([width(pair.label) for pair in block.pairs]) + 2, LINE_WIDTH // 2)
     for label, value, _ in block.pairs:
         label += ":"
