@@ -242,7 +242,7 @@ def _finite_numbers(value: Value) -> np.ndarray:
 
 def _rows_of(value: Value) -> np.ndarray:
     if isinstance(value, Factor):
-        return np.asarray(labels_of(value), dtype=object)
+        return labels_of(value)
     return np.asarray(value.values if isinstance(value, Logical | Basis) else value)
 
 

@@ -22,7 +22,8 @@ from nlreg.terms.settings import count, flag, single
 
 
 def _labels(plain: object) -> tuple[str, ...]:
-    return tuple(map(label_of, np.atleast_1d(np.asarray(plain)).tolist()))
+    values = np.atleast_1d(np.asarray(plain)).tolist()
+    return tuple(label_of(value) for value in values if value is not None and value == value)
 
 
 @function("factor", "factor", "as.factor", "droplevels")

@@ -270,8 +270,7 @@ def _combine(*values: Value) -> Value:
     if sum(np.size(is_missing(value)) for value in given) > MAX_SEQUENCE:
         raise FormulaError(f"A vector may have at most {MAX_SEQUENCE:,} elements.")
     if any(isinstance(value, Factor) for value in given):
-        labels = [label for value in given for label in np.atleast_1d(labels_of(as_factor(value)))]
-        labels = [label for label in labels if label is not None]
+        labels = [label for value in given for label in labels_of(as_factor(value))]
         return text_from(np.arange(len(labels), dtype=np.int32), labels)
     joined = np.concatenate([np.empty(0), *(np.atleast_1d(numbers(value)) for value in given)])
     all_logical = given and all(isinstance(value, Logical) for value in given)

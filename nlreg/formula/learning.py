@@ -65,7 +65,7 @@ class Learner:
         node, value = self.learn(given)
         if isinstance(node, Constant):
             raise FormulaError(
-                f"{given.label} is a constant, not a column of the data. Values that belong to "
+                f"{given.label:.120} is a constant, not a column of the data. Values that belong to "
                 "rows must be in the data, so that new data can supply them."
             )
         return self.accept(given, node, value, False, logical)

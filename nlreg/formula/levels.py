@@ -69,10 +69,11 @@ def codes_in(factor: Factor, levels: Sequence[str], absent: int = UNSEEN) -> Int
     return translate(factor.codes, [position.get(level, absent) for level in factor.levels])
 
 
-def text_from(codes: Ints, labels: Sequence[str]) -> Text:
-    """Text from positions in `labels`, which may repeat and be in any order."""
-    levels = tuple(sorted(set(labels), key=alphabetical))
-    return Text(codes_in(Factor(codes, tuple(labels)), levels), levels)
+def text_from(codes: Ints, labels: Sequence[str | None]) -> Text:
+    """Text from positions in `labels`, which may repeat, be in any order, and be None for NA."""
+    levels = tuple(sorted({label for label in labels if label is not None}, key=alphabetical))
+    position: dict[str | None, int] = {level: code for code, level in enumerate(levels)}
+    return Text(translate(codes, [position.get(label, MISSING) for label in labels]), levels)
 
 
 def factor_from_numbers(x: Floats) -> Factor:
@@ -101,7 +102,7 @@ def drop_unused(factor: Factor) -> Factor:
 
 def labels_of(factor: Factor) -> np.ndarray:
     """Each row's label, with None where it is missing."""
-    return np.array([*factor.levels, None], dtype=object)[factor.codes]
+    return np.array([*factor.levels, None], dtype=object)[np.atleast_1d(factor.codes)]
 
 
 def listed(labels: Iterable[str], most: int = 5) -> str:

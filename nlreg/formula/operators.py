@@ -109,13 +109,13 @@ def _comparable(left: Value, right: Value, equality: bool) -> tuple[Floats, Floa
             return spelt, numbers(right)
         if isinstance(left, Text) and not equality and (reason := numbers_as_text(left)):
             raise DataError(f"It compares a number with a variable that {reason}. Convert it.")
-        if not equality and not left.ordered:
-            raise DataError(f"It compares a number with text such as {listed(left.levels, 3)}.")
         if left.codes.ndim == 0 and not isinstance(right, Logical):
             raise DataError(
                 f"It compares numbers with {listed(left.levels)}, which is neither a number nor "
                 "a date such as '2020-01-31'."
             )
+        if not equality and not left.ordered:
+            raise DataError(f"It compares a number with text such as {listed(left.levels, 3)}.")
         right = as_factor(right)
     ranked = [side.levels for side in (left, right) if side.ordered and not equality]
     order = ranked[0] if ranked else sorted({*left.levels, *right.levels}, key=alphabetical)
@@ -135,7 +135,7 @@ def _member(left: Value, right: Value) -> Logical:
         spelt = _spelt_numbers(right)
         right = right if spelt is None else spelt
     if isinstance(left, Factor) or isinstance(right, Factor):
-        factor, members = as_factor(left), set(np.atleast_1d(labels_of(as_factor(right))))
+        factor, members = as_factor(left), set(labels_of(as_factor(right)))
         found = per_level(factor, [level in members for level in factor.levels]) == 1
     else:
         found = np.isin(numbers(left), numbers(right))

@@ -13,7 +13,7 @@ from nlreg.errors import FormulaError
 from nlreg.records import record
 from nlreg.terms.base import Transform
 
-Plain = bool | float | str | np.ndarray | tuple[str, ...] | None
+Plain = bool | float | str | np.ndarray | tuple[str | None, ...] | None
 
 
 @record("expression_name")

@@ -93,7 +93,7 @@ def to_plain(value: Value) -> Plain:
     if isinstance(value, Factor):
         if value.codes.ndim == 0:
             return value.levels[int(value.codes)] if value.codes >= 0 else np.nan
-        return tuple(label for label in labels_of(value) if label is not None)
+        return tuple(labels_of(value))
     array = np.asarray(numbers(value))
     if isinstance(value, Logical) and not np.isnan(array).any():
         array = array.astype(bool)

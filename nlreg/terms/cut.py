@@ -97,7 +97,7 @@ def _limit(edge: float, extreme: float, closed: bool, outward: float) -> float:
 
 def _given_labels(labels: object, intervals: int) -> list[str]:
     values = np.atleast_1d(np.asarray(labels)).tolist()
-    names = [value if isinstance(value, str) else f"{value:.15g}" for value in values]
+    names = [f"{value:.15g}" if isinstance(value, float) else str(value) for value in values]
     if len(names) != intervals or len(set(names)) != intervals:
         raise FormulaError(f"labels must be {intervals} different names, one for each interval.")
     return names

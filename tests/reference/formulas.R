@@ -86,7 +86,8 @@ further <- c(
   "y ~ I(x * 100000) + I(z * 0.0001) + I(k * 123456.7)", "y ~ pmax(xna, 40, na.rm=TRUE)",
   "y ~ I(gna %in% 'a') + is.na(xna)", "y ~ I(g > 'a') + I(k == '3')", "y ~ (b | b2)", "y ~ x + y:z",
   "y ~ x - (z - 1) - 1", "y ~ 0 + x + 1", "y ~ (x + offset(z))^2 + offset(k)", "y ~ 0 + x:g + h", "y ~ 1*x + 1/z + k",
-  "y ~ signif(x, 2) + xor(b, xna > 40) + I(k/length(k))", "y ~ x + xna - xna")
+  "y ~ signif(x, 2) + xor(b, xna > 40) + I(k/length(k))", "y ~ x + xna - xna",
+  "y ~ I(gna %in% c('a', NA)) + I(xna %in% c(1, NA))")
 
 new <- data.frame(x = c(-50, 0, min(data$x), 47.3, max(data$x), 95, 300), z = c(-9, -3, 0, 0.3, 1, 4, 9))
 beyond <- lapply(c(
