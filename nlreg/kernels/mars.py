@@ -27,8 +27,8 @@ TIE = 1e-7
 
 @kernel
 def place_knots(
-    x: Floats,
     order: Ints,
+    ordered: Floats,
     starts: Ints,
     anchors: Floats,
     parent: Floats,
@@ -37,22 +37,22 @@ def place_knots(
     endspan: int,
     layout: Ints,
     rows: Ints,
+    values: Floats,
     ends: Ints,
     knots: Floats,
 ) -> None:
-    """List the `rows` that are `inside` the parent, and the stops among them, for each predictor.
+    """For each predictor, list its `rows` and `values` `inside` the parent, and place its stops.
 
-    Predictor j's rows are order[starts[j]:starts[j + 1]]. They are sorted, with knots at the
-    ranks in `grid`, unless j has an anchor: then it is linear, and rows at the anchor are left out.
-    The rows before ends[k] are at or below stop k, and the rest at or above it.
+    Predictor j's rows and values are those of `order` and `ordered` from starts[j]. They are
+    sorted, with knots at the ranks in `grid`, unless j has an anchor: then it is linear, and rows
+    at the anchor are left out. Values before ends[k] are at most stop k, and the rest at least.
     """
     end = stop = 0
     for slot in range(len(layout)):
         j = layout[slot, PREDICTOR]
-        values = x[j]
         begin = end
         for i in range(starts[j], starts[j + 1]):
-            rows[end] = order[i]
+            rows[end], values[end] = order[i], ordered[i]
             end += inside[order[i]]
         layout[slot, FIRST] = stop
         if not np.isnan(anchors[j]):
@@ -63,15 +63,15 @@ def place_knots(
             stop += 3
             continue
 
-        least, greatest = values[rows[begin]], values[rows[end - 1]]
+        least, greatest = values[begin], values[end - 1]
         mass = moment = 0.0
         for i in range(begin, end):
             weight = parent[rows[i]] * parent[rows[i]]
             mass += weight
-            moment += weight * (values[rows[i]] - least)
+            moment += weight * (values[i] - least)
         centre = least + moment / mass
         middle = begin
-        while middle < end and values[rows[middle]] < centre:
+        while middle < end and values[middle] < centre:
             middle += 1
 
         knots[stop], ends[stop] = least, begin
@@ -80,25 +80,25 @@ def place_knots(
         # Counting by value, not by rank, keeps `endspan` rows beyond a knot where x has ties.
         low = high = least
         if len(grid):
-            low, high = values[rows[begin + endspan - 1]], values[rows[end - endspan]]
+            low, high = values[begin + endspan - 1], values[end - endspan]
         for k in range(len(grid) + 1):
             at = begin + grid[k] if k < len(grid) else end
             if not centred and at >= middle:
                 knots[stop], ends[stop], layout[slot, CENTRE] = centre, middle, stop
                 stop += 1
                 centred = True
-            if at < end and low < values[rows[at]] < high:
-                low = values[rows[at]]
+            if at < end and low < values[at] < high:
+                low = values[at]
                 knots[stop], ends[stop] = low, at
                 stop += 1
         knots[stop], ends[stop], layout[slot, LAST] = greatest, end, stop
         stop += 1
 
 
-@kernel(reorder=True)
+@kernel
 def _sweep(
-    values: Floats,
     rows: Ints,
+    values: Floats,
     ends: Ints,
     knots: Floats,
     pair: Floats,
@@ -121,9 +121,9 @@ def _sweep(
         first_u += shift * sum_u
         first_v += shift * sum_v
         knot = knots[k]
-        for i in range(begin, end):
-            row = rows[np.uint64(i)]
-            distance, u, v = values[row] - knot, pair[row, 0], pair[row, 1]
+        # Unsigned positions spare the test for negative indices.
+        for i in range(np.uint64(begin), np.uint64(end)):
+            distance, u, v = values[i] - knot, pair[rows[i], 0], pair[rows[i], 1]
             sum_u += u
             sum_v += v
             first_u += u * distance
@@ -132,13 +132,13 @@ def _sweep(
         out[0, k], out[1, k], out[2, k] = first_u, first_v, second_v
 
 
-@kernel(reorder=True)
+@kernel
 def update_table(
-    x: Floats,
     support: Ints,
     parent: Floats,
     layout: Ints,
     rows: Ints,
+    values: Floats,
     ends: Ints,
     table: Floats,
     u: Floats,
@@ -158,11 +158,10 @@ def update_table(
         pair[row, 0], pair[row, 1] = parent[row] * u[row], parent[row] * v[row]
     knots = table[KNOT]
     for slot in range(len(layout)):
-        values = x[layout[slot, PREDICTOR]]
         first, centre, last = layout[slot, FIRST], layout[slot, CENTRE], layout[slot, LAST]
-        _sweep(values, rows, ends, knots, pair, first, centre, sums)
+        _sweep(rows, values, ends, knots, pair, first, centre, sums)
         below_u, below_v, below_square = sums[0, centre], sums[1, centre], sums[2, centre]
-        _sweep(values, rows, ends, knots, pair, last, centre, sums)
+        _sweep(rows, values, ends, knots, pair, last, centre, sums)
         sums[0, centre] += below_u
         sums[1, centre] += below_v
         sums[2, centre] += below_square

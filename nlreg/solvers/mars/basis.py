@@ -58,6 +58,21 @@ class Basis:
     def take(self, terms: Ints) -> "Basis":
         return Basis(self.columns[terms], self.knots[terms], self.signs[terms])
 
+    def in_reading_order(self, terms: Ints) -> Ints:
+        """`terms`, sorted by degree, then by column, then from the lowest knot up."""
+        columns = self.columns[terms]
+        keys = self.signs[terms], self.knots[terms], columns
+        degrees = (columns >= 0).sum(axis=1)
+        return terms[np.lexsort([*(row for key in keys for row in key.T[::-1]), degrees])]
+
+    def from_zero(self, coef: Floats) -> tuple["Basis", Floats]:
+        """The same function, with x in place of x − knot where that only moves the intercept."""
+        alone = (self.signs[:, 0] == 0) & ((self.columns >= 0).sum(axis=1) == 1)
+        knots, coef = self.knots.copy(), coef.copy()
+        coef[0] -= coef[alone] @ knots[alone, 0]
+        knots[alone, 0] = 0.0
+        return Basis(self.columns, knots, self.signs), coef
+
     def matrix(self, x: Floats) -> Floats:
         """The value of each term in each row of `x`."""
         out = np.empty((len(x), len(self)))

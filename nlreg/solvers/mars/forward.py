@@ -9,8 +9,9 @@ from nlreg.kernels.mars import COLLINEAR
 from nlreg.progress import progress
 from nlreg.records import Bools, Floats, Ints, record
 from nlreg.solvers.mars.basis import Basis, Hinge, Term
+from nlreg.solvers.mars.predictors import arrange
 from nlreg.solvers.mars.pruning import EXACT, gcv
-from nlreg.solvers.mars.search import Projection, Search, arrange
+from nlreg.solvers.mars.search import Projection, Search
 
 # earth's guard against a model with nearly as many parameters as rows.
 LEAST_GRSQ = -10.0
@@ -29,6 +30,7 @@ class ForwardPass:
     triangle: Floats
     effects: Floats
     rss: float
+    nobs: int
     stopped: str
 
     def rss_by_size(self) -> Floats:
@@ -118,9 +120,9 @@ def forward_pass(
             else:
                 hinges = [Hinge(best.column, best.knot, sign) for sign in (1, -1)]
                 tolerance = COLLINEAR / 10
-            parent = math.prod((h(predictors.x[h.column]) for h in best.parent), start=root)
+            parent = math.prod((h(x[:, h.column]) for h in best.parent), start=root)
             for hinge in hinges:
-                column = parent * hinge(predictors.x[hinge.column])
+                column = parent * hinge(x[:, hinge.column])
                 if qr.add(column, tolerance):
                     terms.append((*best.parent, hinge))
                     steps.append(step)
@@ -138,4 +140,4 @@ def forward_pass(
 
     size = len(terms)
     triangle, effects = qr.triangle[:size, :size].copy(), qr.effects[:size].copy()
-    return ForwardPass(Basis.of(terms), np.array(steps), triangle, effects, rss, stopped)
+    return ForwardPass(Basis.of(terms), np.array(steps), triangle, effects, rss, n, stopped)

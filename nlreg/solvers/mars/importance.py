@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from nlreg.records import Bools, Floats, Ints
+from nlreg.records import Bools, Floats
 from nlreg.solvers.mars.pruning import Pruning
 
 
-def gcv_importance(pruning: Pruning, size: int, uses: Bools) -> tuple[Floats, Ints]:
-    """Each variable's fall in GCV, and the number of subsets that hold it.
+def gcv_importance(pruning: Pruning, size: int, uses: Bools) -> Floats:
+    """Each variable's fall in GCV.
 
     From each subset to the next larger, up to `size` terms, the fall is credited to every variable
     in the larger. uses[term, variable] says which variables each forward term has.
     """
     present = pruning.subsets[1:size].astype(float) @ uses > 0
     falls = -np.diff(pruning.gcv[:size])
-    return np.maximum(falls @ present, 0.0), present.sum(axis=0)
+    return np.maximum(falls @ present, 0.0)

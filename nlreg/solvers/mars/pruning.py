@@ -75,7 +75,7 @@ def prune(triangle: Floats, effects: Floats, rss: float, n: int, penalty: float)
     return Pruning(subsets, best, np.array(scores))
 
 
-def subset_coefficients(triangle: Floats, effects: Floats, terms: Ints) -> Floats:
-    """The least-squares coefficients of some of the terms, from the factorisation of them all."""
-    factor = _retriangulate(np.column_stack([triangle[:, terms], effects]))
-    return lapack.dtrtrs(factor[: len(terms), :-1], factor[: len(terms), -1])[0]
+def refit(triangle: Floats, effects: Floats, terms: Ints) -> tuple[Floats, Floats]:
+    """The coefficients and the QR factor of some of the terms, from the factorisation of all."""
+    factor = _retriangulate(np.column_stack([triangle[:, terms], effects]))[: len(terms)]
+    return lapack.dtrtrs(factor[:, :-1], factor[:, -1])[0], factor[:, :-1]

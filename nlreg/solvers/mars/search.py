@@ -1,7 +1,6 @@
 """The exhaustive search for the next terms: every parent, predictor and knot."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,80 +10,16 @@ from nlreg.kernels import mars as kernels
 from nlreg.kernels.threads import blocks, map_threads
 from nlreg.records import Bools, Floats, Ints
 from nlreg.solvers.mars.basis import Term
+from nlreg.solvers.mars.predictors import Predictors
 
 # Friedman's chance that a run of noise draws a knot, from which the default spans follow.
 ALPHA = 0.05
-# Tables are kept between steps up to this size. The rest are rebuilt, which only costs time.
-KEPT_BYTES = 2**31
+# Tables are kept between steps up to this many bytes, or this many times the data if that is
+# more. The rest are rebuilt at each step, which costs time but changes no result.
+KEPT_BYTES, KEPT_COPIES = 2**31, 16
 # Rows to sweep in one piece of work: enough to be worth a thread, few enough for Ctrl-C.
 _PIECE_ROWS = 2**18
 _LEAST_PREDICTORS = 5
-
-
-@dataclass(frozen=True)
-class Predictors:
-    """The columns that vary, one a row of `x`, in the order that settles ties.
-
-    `columns` has their places in the design. See `place_knots` for the other fields.
-    """
-
-    x: Floats
-    ranking: Ints
-    least: Floats
-    anchors: Floats
-    order: Ints
-    starts: Ints
-
-
-def arrange(
-    x: Floats, y: Floats, weights: Floats, names: Sequence[str], linear: Bools
-) -> Predictors:
-    """Sort each column of `x`, and rank the columns by what no reordering or rescaling changes.
-
-    The rank goes by the size of the correlation with `y`; then by the mean's place in the range,
-    so that the rarer of two levels leads; then by the correlation's sign; and last by name.
-    """
-    n, p = x.shape
-    by_column = np.empty((p, n))
-
-    def transpose(rows: slice) -> None:
-        by_column[:, rows] = x[rows].T
-
-    map_threads(transpose, blocks(n, max(_PIECE_ROWS // max(p, 1), 64)))
-    share = weights / weights.sum()
-    response = y - share @ y
-    response = share * response / (math.sqrt(share @ response**2) or 1.0)
-    least, anchors, keys = np.empty(p), np.full(p, np.nan), np.empty((3, p))
-    lists: list[Ints] = [np.empty(0, np.uint32)] * p
-
-    def describe(part: slice) -> None:
-        values = by_column[part]
-        low, high = values.min(axis=1), values.max(axis=1)
-        at_low = np.count_nonzero(values == low[:, None], axis=1)
-        at_high = np.count_nonzero(values == high[:, None], axis=1)
-        unit = values - low[:, None]
-        unit /= np.where(high > low, high - low, 1.0)[:, None]
-        mean = unit @ share
-        unit -= mean[:, None]
-        covariance = unit @ response
-        correlation = covariance / np.sqrt(np.square(unit, out=unit) @ share + 1e-300)
-        least[part], keys[:, part] = low, (-abs(correlation), mean, -correlation)
-        # A column of two values has no knot, and only its rarer value needs to be visited.
-        commoner = np.where(at_low >= at_high, low, high)
-        anchors[part] = np.where(at_low + at_high >= n, commoner, np.nan)
-        anchors[part] = np.where(linear[part], low + mean * (high - low), anchors[part])
-        for j, column in enumerate(values, part.start):
-            rows = (
-                column.argsort() if math.isnan(anchors[j]) else np.flatnonzero(column != anchors[j])
-            )
-            lists[j] = rows.astype(np.uint32)
-
-    map_threads(describe, blocks(p, max(_PIECE_ROWS // n, 1)))
-    sizes = np.array([len(rows) for rows in lists], np.int64)
-    ranking = np.lexsort((np.array(names, str), *np.round(keys[::-1], 6)))
-    order = np.concatenate([np.empty(0, np.uint32), *lists])
-    starts = np.concatenate([[0], sizes.cumsum()])
-    return Predictors(by_column, ranking[sizes[ranking] > 0], least, anchors, order, starts)
 
 
 def default_minspan(rows: int, predictors: int) -> int:
@@ -137,6 +72,10 @@ class _Parent:
     endspan: int
 
 
+# The layout, rows, values, ends and table of the kernels.
+_Arrays = tuple[Ints, Ints, Floats, Ints, Floats]
+
+
 class _Piece:
     """The candidates of one parent with some of the predictors."""
 
@@ -146,29 +85,29 @@ class _Piece:
         self.n_rows = int(np.minimum(listed, len(parent.support)).sum())
         hinged = np.count_nonzero(np.isnan(predictors.anchors[columns]))
         self.n_stops = int(3 * len(columns) + hinged * len(parent.grid))
-        self.nbytes = 4 * self.n_rows + 44 * self.n_stops
+        self.nbytes = 12 * self.n_rows + 48 * self.n_stops
         self.kept = True
-        self.arrays: tuple[Ints, Ints, Ints, Floats] | None = None
+        self.arrays: _Arrays | None = None
         self.seen = 0
 
-    def _lay_out(self) -> tuple[Ints, Ints, Ints, Floats]:
+    def _lay_out(self) -> _Arrays:
         data, parent = self.predictors, self.parent
         layout = np.empty((len(self.columns), 4), np.int64)
         layout[:, kernels.PREDICTOR] = self.columns
-        rows, ends = np.empty(self.n_rows + 1, np.uint32), np.empty(self.n_stops, np.int64)
-        table = np.empty((5, self.n_stops))
+        rows, values = np.empty(self.n_rows + 1, np.uint32), np.empty(self.n_rows + 1)
+        ends, table = np.empty(self.n_stops, np.int64), np.empty((5, self.n_stops))
         kernels.place_knots(
-            *(data.x, data.order, data.starts, data.anchors),
+            *(data.order, data.ordered, data.starts, data.anchors),
             *(parent.values, parent.inside, parent.grid, parent.endspan),
-            *(layout, rows, ends, table[kernels.KNOT]),
+            *(layout, rows, values, ends, table[kernels.KNOT]),
         )
-        return layout, rows, ends, table
+        return layout, rows, values, ends, table
 
     def best(self, model: Projection) -> Candidate:
         """Bring the table up to date with `model`, and return its best candidate."""
         parent, fresh = self.parent, self.arrays is None
         arrays = self.arrays or self._lay_out()
-        fixed = self.predictors.x, parent.support, parent.values, *arrays
+        fixed = parent.support, parent.values, *arrays
         work = np.empty((len(parent.values), 2)), np.empty((3, self.n_stops))
         size, effects = len(model.effects), model.effects
         if fresh:
@@ -181,7 +120,7 @@ class _Piece:
             second = effects[k + 1] if k + 1 < size else 0.0
             kernels.update_table(*fixed, *pair, effects[k], second, False, *work)
         self.seen, self.arrays = size, arrays if self.kept else None
-        gain, column, knot = kernels.best_candidate(arrays[0], arrays[3])
+        gain, column, knot = kernels.best_candidate(arrays[0], arrays[-1])
         return Candidate(gain, parent.term, column, knot)
 
 
@@ -192,7 +131,7 @@ class Search:
         self.predictors, self.minspan = predictors, minspan
         self.endspan = endspan or default_endspan(max(len(predictors.ranking), 1))
         self.pieces: list[_Piece] = []
-        self.nbytes = 0
+        self.room = max(KEPT_BYTES, KEPT_COPIES * predictors.ordered.nbytes)
 
     def add_parent(self, term: Term, values: Floats) -> None:
         """Let `term`, whose weighted values are given, be multiplied by the columns it lacks."""
@@ -211,8 +150,8 @@ class Search:
         parent = _Parent(term, values / abs(values).max(), inside, support, grid, endspan)
         for part in blocks(len(columns), max(_PIECE_ROWS // rows, _LEAST_PREDICTORS)):
             piece = _Piece(self.predictors, parent, columns[part])
-            piece.kept = self.nbytes + piece.nbytes <= KEPT_BYTES
-            self.nbytes += piece.nbytes * piece.kept
+            piece.kept = piece.nbytes <= self.room
+            self.room -= piece.nbytes * piece.kept
             self.pieces.append(piece)
         self.pieces.sort(key=lambda piece: len(piece.parent.term))
 

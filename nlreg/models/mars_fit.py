@@ -1,0 +1,160 @@
+"""The arguments of `mars`, and the steps from a sample to coefficients."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from nlreg.errors import ConvergenceWarning, NlregError, check_count, check_number, suggest, warn
+from nlreg.formula.design import Design
+from nlreg.formula.sample import Sample
+from nlreg.models.additive_fit import fit_matrix, separation_message
+from nlreg.models.response import Response, read_response, resolve_family
+from nlreg.records import Bools, Floats, record
+from nlreg.solvers.families import Family
+from nlreg.solvers.mars.basis import Basis
+from nlreg.solvers.mars.forward import ForwardPass, forward_pass
+from nlreg.solvers.mars.pruning import Pruning, prune, refit
+from nlreg.solvers.mars.working import search_response
+
+MOST_TERMS = 1001
+
+
+@record("mars_options")
+class MarsOptions:
+    """The arguments of `mars`."""
+
+    degree: int
+    nk: int | None
+    nprune: int | None
+    penalty: float | None
+    thresh: float
+    minspan: int
+    endspan: int
+    linpreds: bool | tuple[str, ...]
+    family: Family
+    link: str | None
+
+    def __post_init__(self) -> None:
+        nk, nprune, penalty, linpreds = self.nk, self.nprune, self.penalty, self.linpreds
+        family = resolve_family(self.family, self.link)
+        if family.distribution in ("multinomial", "huber"):
+            raise NlregError(f"mars() does not fit the {family.name} family. Use gam().")
+        if penalty is not None:
+            penalty = (
+                -1.0 if np.array_equal(penalty, -1) else check_number("penalty", penalty, least=0)
+            )
+        if not isinstance(linpreds, bool):
+            linpreds = tuple(map(str, np.atleast_1d(() if linpreds is None else linpreds)))
+        self.__dict__.update(
+            degree=check_count("degree", self.degree),
+            nk=None if nk is None else check_count("nk", nk, most=MOST_TERMS),
+            nprune=None if nprune is None else check_count("nprune", nprune),
+            penalty=penalty,
+            thresh=check_number("thresh", self.thresh, least=0, below=1),
+            minspan=check_count("minspan", self.minspan or 0, least=-(10**9), most=10**9),
+            endspan=check_count("endspan", self.endspan or 0, least=0, most=10**9),
+            linpreds=linpreds,
+            family=family,
+            link=None if self.link is None else family.link,
+        )
+
+    @property
+    def knot_cost(self) -> float:
+        """`penalty`, or earth's default for it."""
+        return (2.0 if self.degree == 1 else 3.0) if self.penalty is None else self.penalty
+
+    def most_terms(self, columns: int) -> int:
+        """`nk`, or earth's default for it."""
+        return self.nk or min(200, max(20, 2 * columns)) + 1
+
+
+def _linear_columns(design: Design, linpreds: bool | tuple[str, ...]) -> Bools:
+    """The columns that `linpreds` names, by their variable or by their term."""
+    linear = np.full(len(design.names), linpreds is True)
+    known = [*(v.name for v in design.variables), *(term.label for term in design.terms)]
+    for name in () if isinstance(linpreds, bool) else linpreds:
+        if name not in known:
+            raise NlregError(
+                f"linpreds names {name!r}, which is not a predictor.{suggest(name, known)}"
+            )
+        for term in design.terms:
+            linear[term.span] |= name == term.label or name in term.variables
+    return linear
+
+
+@record("mars_fit")
+class MarsFit:
+    """The sum of the terms of `basis` times `coefficients`, and the two passes that chose them."""
+
+    family: Family
+    basis: Basis
+    coefficients: Floats
+    forward: ForwardPass
+    pruning: Pruning
+    converged: bool = True
+    notes: tuple[str, ...] = ()
+
+    def link(self, x: Floats) -> Floats:
+        return self.basis.combine(x, self.coefficients)
+
+
+@dataclass(frozen=True)
+class Passes:
+    """The work that does not depend on `nprune`, and the data that it was done on."""
+
+    sample: Sample
+    x: Floats
+    response: Response
+    forward: ForwardPass
+    pruning: Pruning
+
+    @classmethod
+    def run(cls, options: MarsOptions, sample: Sample) -> Self:
+        design, response = sample.design, read_response(sample, options.family)
+        x = design.matrix(sample.scope)
+        y, weights = search_response(response.family, response.y, response.weights, sample.offset)
+        # A binomial row of no trials has no weight, and must not count towards a span either.
+        rows = slice(None) if weights.all() else weights > 0
+        forward = forward_pass(
+            x[rows],
+            y[rows],
+            weights[rows],
+            names=design.names,
+            linear=_linear_columns(design, options.linpreds),
+            degree=options.degree,
+            nk=options.most_terms(x.shape[1]),
+            penalty=options.knot_cost,
+            thresh=options.thresh,
+            minspan=options.minspan,
+            endspan=options.endspan,
+        )
+        pruning = prune(
+            forward.triangle, forward.effects, forward.rss, forward.nobs, options.knot_cost
+        )
+        return cls(sample, x, response, forward, pruning)
+
+    def select(self, nprune: int | None) -> MarsFit:
+        """The model of least GCV among those of at most `nprune` terms."""
+        forward, family = self.forward, self.response.family
+        terms = forward.basis.in_reading_order(self.pruning.select(nprune))
+        basis = forward.basis.take(terms)
+        coefficients, triangle = refit(forward.triangle, forward.effects, terms)
+        if family.is_linear:
+            return MarsFit(family, *basis.from_zero(coefficients), forward, self.pruning)
+
+        # Hinges at near knots are nearly collinear, so local scoring is given orthogonal columns.
+        transform = solve_triangular(triangle, np.eye(len(terms)) * triangle[0, 0])
+        glm, _ = fit_matrix(basis.matrix(self.x) @ transform, self.response, self.sample.offset)
+        notes = () if glm.drift is None else (separation_message(self.sample, glm.drift),)
+        if notes:
+            warn(notes[0])
+        elif not glm.converged:
+            warn(
+                f"The fit of {self.sample.design.response_label} on the chosen terms did not "
+                "converge. Try another link, or a smaller nprune.",
+                ConvergenceWarning,
+            )
+        function = basis.from_zero(transform @ glm.beta)
+        return MarsFit(glm.family, *function, forward, self.pruning, glm.converged, notes)

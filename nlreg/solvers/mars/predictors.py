@@ -1,0 +1,75 @@
+"""The columns of the design, sorted once for the knot search and ranked for its ties."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nlreg.kernels.threads import blocks, map_threads
+from nlreg.records import Bools, Floats, Ints
+
+_BLOCK_CELLS = 2**18
+
+
+@dataclass(frozen=True)
+class Predictors:
+    """`ranking` lists the columns that vary, in the order that settles ties.
+
+    `least` is each column's least value; `place_knots` describes the other fields.
+    """
+
+    ranking: Ints
+    least: Floats
+    anchors: Floats
+    order: Ints
+    ordered: Floats
+    starts: Ints
+
+
+def arrange(
+    x: Floats, y: Floats, weights: Floats, names: Sequence[str], linear: Bools
+) -> Predictors:
+    """Sort each column of `x`, and rank the columns by what no reordering or rescaling changes.
+
+    The rank goes by the size of the correlation with `y`; then by the mean's place in the range,
+    so that the rarer of two levels leads; then by the correlation's sign; and last by name.
+    """
+    n, p = x.shape
+    share = weights / weights.sum()
+    response = y - share @ y
+    response = share * response / (math.sqrt(share @ response**2) or 1.0)
+    least, anchors, keys = np.empty(p), np.empty(p), np.empty((3, p))
+    order: list[Ints] = [np.empty(0, np.uint32)] * (p + 1)
+    ordered = [np.empty(0)] * (p + 1)
+
+    def describe(part: slice) -> None:
+        values = np.ascontiguousarray(x[:, part].T)
+        low, high = values.min(axis=1), values.max(axis=1)
+        at_low = np.count_nonzero(values == low[:, None], axis=1)
+        at_high = np.count_nonzero(values == high[:, None], axis=1)
+        unit = values - low[:, None]
+        unit /= np.where(high > low, high - low, 1.0)[:, None]
+        mean = unit @ share
+        unit -= mean[:, None]
+        covariance = unit @ response
+        correlation = covariance / np.sqrt(np.square(unit, out=unit) @ share + 1e-300)
+        least[part], keys[:, part] = low, (-abs(correlation), mean, -correlation)
+        # A column of two values has no knot, and only its rarer value needs to be visited.
+        anchors[part] = np.where(
+            at_low + at_high >= n,
+            np.where(at_low >= at_high, low, high),
+            np.where(linear[part], low + mean * (high - low), np.nan),
+        )
+        for j, column in enumerate(values, part.start):
+            anchor = anchors[j]
+            rows = column.argsort() if math.isnan(anchor) else (column != anchor).nonzero()[0]
+            order[j + 1], ordered[j + 1] = rows.astype(np.uint32), column[rows]
+
+    map_threads(describe, blocks(p, max(_BLOCK_CELLS // n, 2)))
+    starts = np.cumsum([len(rows) for rows in order])
+    ranking = np.lexsort((np.array(names, str), *np.round(keys[::-1], 6)))
+    varying = ranking[np.diff(starts)[ranking] > 0]
+    return Predictors(
+        varying, least, anchors, np.concatenate(order), np.concatenate(ordered), starts
+    )

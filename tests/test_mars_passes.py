@@ -1,0 +1,158 @@
+"""The forward and backward passes of MARS, against brute force and against earth."""
+
+import gzip
+import json
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from nlreg.solvers.mars import search
+from nlreg.solvers.mars.basis import Basis, Hinge
+from nlreg.solvers.mars.forward import forward_pass
+from nlreg.solvers.mars.importance import gcv_importance
+from nlreg.solvers.mars.pruning import prune, refit
+
+EARTH = json.loads(gzip.decompress((Path(__file__).parent / "reference/mars.json.gz").read_bytes()))
+
+
+def run(x, y, weights=None, **changes):
+    p = x.shape[1]
+    settings = {"names": [f"x{j}" for j in range(p)], "linear": np.zeros(p, bool), "degree": 1}
+    settings |= {"nk": 15, "penalty": 2.0, "thresh": 0.0, "minspan": 1, "endspan": 1}
+    weights = np.ones(len(y)) if weights is None else weights
+    return forward_pass(x, y, weights, **settings | changes)
+
+
+def values(term, x):
+    result = np.ones(len(x))
+    for column, knot, sign in term:
+        result *= np.maximum(sign * (x[:, column] - knot), 0) if sign else x[:, column] - knot
+    return result
+
+
+def least_squares(columns, y, weights):
+    """The weighted residual sum of squares."""
+    matrix, response = np.column_stack(columns) * np.sqrt(weights)[:, None], y * np.sqrt(weights)
+    matrix = matrix / np.maximum(np.linalg.norm(matrix, axis=0), 1e-300)
+    return np.sum((response - matrix @ np.linalg.lstsq(matrix, response, rcond=1e-11)[0]) ** 2)
+
+
+def best_step(terms, x, y, weights, degree, endspan):
+    """The least RSS over every parent, column and knot, each by its own least-squares fit."""
+    model, found = [values(term, x) for term in terms], []
+    for (term, parent), j in product(zip(terms, model, strict=True), range(x.shape[1])):
+        if len(term) == degree or j in [hinge.column for hinge in term]:
+            continue
+        found.append(least_squares([*model, parent * x[:, j]], y, weights))
+        seen = x[parent != 0, j]
+        for knot in np.unique(seen):
+            if min((seen < knot).sum(), (seen > knot).sum()) >= endspan * (2 if term else 1):
+                pair = [parent * np.maximum(sign * (x[:, j] - knot), 0) for sign in (1, -1)]
+                found.append(least_squares([*model, *pair], y, weights))
+    return min(found)
+
+
+def awkward(seed, n):
+    """Uniform, skewed, tied, two-valued, mostly zero and constant columns."""
+    rng = np.random.default_rng(seed)
+    columns = [rng.random(n), rng.lognormal(0, 2, n), rng.integers(0, 5, n), rng.random(n) < 0.7]
+    x = np.column_stack([*columns, rng.random(n) * (rng.random(n) < 0.4), np.full(n, 3.0)])
+    y = np.sin(5 * x[:, 0]) * (1 + x[:, 3]) + np.log(x[:, 1]) / 3 + (x[:, 2] - 2) ** 2 * x[:, 4]
+    return x, y + rng.normal(0, 0.3, n), rng.choice([0.5, 1.0, 4.0], n)
+
+
+@pytest.mark.parametrize(("seed", "degree", "endspan"), list(product((0, 1), (1, 2, 3), (1, 3))))
+def test_each_step_is_the_best_of_a_brute_force_search(seed, degree, endspan):
+    x, y, weights = awkward(seed, 40)
+    forward = run(x, y, weights, degree=degree, endspan=endspan)
+    terms, rss = forward.basis.terms(), forward.rss_by_size()
+    assert forward.steps[-1] == 7
+    for step in range(1, 8):
+        before, after = np.searchsorted(forward.steps, [step, step + 1])
+        # Gains within 1e-7 of each other are ties.
+        expected = pytest.approx(best_step(terms[:before], x, y, weights, degree, endspan), 1e-6)
+        assert least_squares([values(term, x) for term in terms[:after]], y, weights) == expected
+        assert rss[after - 1] == expected
+
+
+@pytest.mark.parametrize("outlier", [1e9, -1e9])
+def test_an_outlier_in_x_does_not_hide_the_knots(outlier):
+    rng = np.random.default_rng(0)
+    x = np.append(rng.random(199), outlier)
+    y = np.append(np.abs(np.abs(x[:-1] - 0.5) - 0.25), 0.25) + rng.normal(0, 0.005, 200)
+    assert run(x[:, None], y, nk=21).rss < 200 * 0.006**2  # the noise, with room for its scatter
+
+
+def test_the_result_depends_on_neither_threads_nor_memory(monkeypatch):
+    x, y, weights = awkward(2, 400)
+    expected = run(x, y, weights, degree=3, nk=21)
+    for name, value in {"KEPT_BYTES": 0, "KEPT_COPIES": 2, "_PIECE_ROWS": 100}.items():
+        monkeypatch.setattr(search, name, value)
+    for threads in "12":
+        monkeypatch.setenv("NLREG_THREADS", threads)
+        assert run(x, y, weights, degree=3, nk=21).basis.terms() == expected.basis.terms()
+
+
+def test_a_long_pass_keeps_its_factorisation_exact():
+    x, y, weights = awkward(3, 600)
+    forward = run(x, y, weights, degree=2, nk=161)
+    columns = [values(term, x) for term in forward.basis.terms()]
+    assert len(columns) > 100
+    assert forward.rss == pytest.approx(least_squares(columns, y, weights), 1e-8)  # rounding
+
+
+@pytest.mark.parametrize(
+    ("rows", "minspan", "first", "last"),
+    [(100, 4, 8, 92), (101, 4, 9, 93), (103, 4, 8, 96), (103, 7, 10, 94), (200, 7, 9, 191)],
+)
+def test_knots_lie_on_the_ranks_that_earth_uses(rows, minspan, first, last):
+    assert list(search.knot_ranks(rows, minspan, 7) + 1) == list(range(first, last + 1, minspan))
+
+
+def test_default_spans_are_those_in_earths_trace():
+    assert (search.default_minspan(951, 228), search.default_endspan(228)) == (8, 15)
+    assert (search.default_minspan(100, 3), search.default_endspan(3)) == (5, 8)
+
+
+def test_each_stopping_rule():
+    x, y, _ = awkward(0, 60)
+    assert run(x, y, nk=5).stopped == "nk"
+    assert run(x, y, nk=101, thresh=0.05).stopped == "thresh"
+    assert run(x, 2 * x[:, 0], thresh=0.001).stopped == "rsq"
+    assert run(x[:, 3:4], y).stopped == "exhausted"
+    assert run(x[:9], y[:9], thresh=1e-9, penalty=4.0).stopped == "grsq"
+
+
+def test_a_straight_line_enters_without_a_knot():
+    x, _, _ = awkward(0, 60)
+    assert run(x, 2 * x[:, 0]).basis.terms() == [(), (Hinge(0, x[:, 0].min(), 0),)]
+
+
+@pytest.mark.parametrize("case", ["trees", "additive", "long"])
+def test_pruning_and_importance_equal_earths_on_earths_terms(case):
+    earth = EARTH[case]
+    (_, y), *predictors = earth["data"].items()
+    x, y = np.column_stack([column for _, column in predictors]).astype(float), np.array(y)
+    dirs, cuts = np.array(earth["dirs"]), np.array(earth["cuts"])
+    cuts[dirs == 2] = 0  # earth's code for a linear factor
+    terms = [
+        tuple(Hinge(j, cut[j], 0 if row[j] == 2 else row[j]) for j in np.flatnonzero(row))
+        for row, cut in zip(dirs, cuts, strict=True)
+    ]
+    matrix = Basis.of(terms).matrix(x)
+    q, triangle = np.linalg.qr(matrix)
+    effects, penalty = q.T @ y, 1.0 + earth["arguments"].get("degree", 1)
+    pruning = prune(triangle, effects, np.sum((y - q @ effects) ** 2), len(y), penalty)
+    selected = pruning.select(None)
+
+    assert [list(np.flatnonzero(row) + 1) for row in pruning.subsets] == earth["subsets"]
+    assert list(selected + 1) == earth["selected"]
+    # The same sums in another order.
+    np.testing.assert_allclose(pruning.gcv, earth["gcv"], 1e-9)
+    fitted = matrix[:, selected] @ refit(triangle, effects, selected)[0]
+    np.testing.assert_allclose(fitted, earth["fitted"], atol=1e-9)
+    falls = gcv_importance(pruning, len(selected), dirs != 0)
+    expected = [earth["importance"][name] for name, _ in predictors]
+    np.testing.assert_allclose(100 * np.sqrt(falls / falls.max()), expected, atol=1e-7)
