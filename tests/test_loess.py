@@ -42,6 +42,13 @@ def test_equals_r(case):
         assert_allclose(fit.enp, case["enp"], rtol=1e-8)
 
 
+def test_anova_equals_r():
+    fits = [nl.loess("accel ~ times", MCYCLE, span=span) for span in (0.5, 0.3)]
+    row = nl.anova(*fits).table.iloc[1]
+    for name, expected in R["anova"].items():
+        assert row[name] == pytest.approx(expected, rel=1e-8)  # both exact, as above
+
+
 def test_gcv_picks_the_best_of_all_spans():
     chosen = nl.loess("accel ~ times", MCYCLE, span="GCV")
     every = [nl.loess("accel ~ times", MCYCLE, span=k / 133).gcv for k in range(9, 134)]

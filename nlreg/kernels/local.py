@@ -205,7 +205,7 @@ def surface_radii(x: Floats, counts: Floats, boxes: Floats, at: Floats, rank: in
         for run in range(runs):
             values[run], repeats[run] = farthest[run], sizes[run]
         high = _select(values, repeats, runs, float(rank))
-        size, left = np.int64(0), float(rank)
+        size, left = 0, float(rank)
         for run in range(runs):
             if farthest[run] < low:
                 left -= sizes[run]

@@ -82,7 +82,7 @@ def _main_effects(sample: Sample) -> Sample:
         return sample
     terms = []
     for start, (label, each) in enumerate(inputs.items()):
-        if np.ndim(each.value(sample.scope)) > 1 and np.shape(each.value(sample.scope))[1] > 1:
+        if np.asarray(each.value(sample.scope)).size > sample.n:
             raise FormulaError(f"loess() fits all interactions itself: join {label} with a +.")
         sources = next(term.variables for term in design.terms if label in term.parts)
         own = tuple(name for name in sources if name in each.variables) or sources
@@ -154,7 +154,7 @@ class Loess(MatrixModel):
         columns, metric = _arrange(sample.design.names, matrix, options.parametric)
         x = matrix.take(columns, axis=1)
         span = 1.0 if options.span == "GCV" else options.span
-        _check_span(*x.shape, span, options.degree)
+        _check_span(len(x), len(columns), span, options.degree)
         if options.normalize and len(columns) > 1:
             scales = predictor_scales(x)
         else:  # any common scale gives the same fit
@@ -223,6 +223,10 @@ class Loess(MatrixModel):
     @property
     def _error_df(self) -> float:
         return self._plain.error_df
+
+    @property
+    def _reference_df(self) -> float:
+        return len(self.y) - self._plain.delta1
 
     # ---- Prediction ----
 

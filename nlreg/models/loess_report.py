@@ -67,6 +67,8 @@ def anova_table(fits: Sequence[Smoother]) -> doc.Table:
         df = change**2 / np.abs(spread)
     columns = (
         doc.Column("model", "", [str(i + 1) for i in range(len(fits))], "text"),
+        doc.Column("span", "Span", [fit.span for fit in fits]),
+        doc.Column("degree", "Degree", [fit.degree for fit in fits], "count"),
         doc.Column("enp", "ENP", [fit.enp for fit in fits], "df"),
         doc.Column("deviance", "RSS", rss),
         doc.Column("df", "Df", df, "df"),

@@ -270,7 +270,7 @@ class LocalFits:
             mass, totals = self._condensed.sums(weights, responses)
         else:
             rows, n = self._rows, len(weights)
-            mass = np.bincount(self._group, weights)
+            mass = np.asarray(np.bincount(self._group, weights), float)
             gather = csc_array((weights, self._group, np.arange(n + 1)), (len(mass), n))
             totals = gather.tocsr() @ responses
 

@@ -20,7 +20,7 @@ from nlreg.solvers.patches import Patches, fit_patches
 FIT, LEVERAGE, VARIANCE = range(3)
 
 # By the number of predictors: the distinct rows up to which patches would save little or nothing.
-DIRECT_ROWS = {1: 4000, 2: 8000, 3: 12_000, 4: 30_000}
+DIRECT_ROWS = {1: 4000, 2: 8000, 3: 15_000, 4: 100_000}
 # A patch's largest residual, as a share of the fitted values' deviation and of their standard error
 # and, for leverages and variances, of themselves.
 _OF_DEVIATION, _OF_ERROR, _OF_VARIANCE = 0.0015, 1.0, 0.005
@@ -148,7 +148,7 @@ class Smoother:
         rows, span, d = self.rows, self.span, self.rows.x.shape[1]
         starts = np.arange(len(rows.x))
         if len(rows.x) > _PILOT_ROWS:
-            starts = np.union1d(0, _evenly(rows.counts, _PILOT_ROWS))
+            starts = np.union1d(0, _evenly(rows.counts, min(160 * d, _PILOT_ROWS)))
             span = max(span, min(8 * coefficient_count(d, self.degree) / len(starts), 1))
         counts, mass = np.add.reduceat([rows.counts, self._sums[0]], starts, axis=1)
         pilot = rows.thinned(starts, counts)
@@ -208,7 +208,7 @@ def smoother(
 def _bisquare_units(residuals: Floats, y: Floats) -> Floats:
     """Residuals over six times their median size, where rounding error counts as no residual."""
     floor = 1e-7 * np.median(np.abs(y - np.median(y))) or 1e-7 * np.ptp(y) or 1.0
-    return residuals / max(6 * np.median(np.abs(residuals)), floor)
+    return residuals / np.maximum(6 * np.median(np.abs(residuals)), floor)
 
 
 def robust(plain: Smoother) -> Smoother:
@@ -229,7 +229,7 @@ def pseudo_values(fit: Smoother) -> Floats:
     robustness = np.where(fit.robustness > _LEAST_WEIGHT, fit.robustness, 0)
     # The mean slope of the bisquare's ψ. Very uneven weights could otherwise turn it negative.
     slope = np.mean(np.sqrt(robustness) * (1 - 5 * units**2))
-    return fit.fitted + fit.residuals * robustness / max(slope, 0.2)
+    return fit.fitted + fit.residuals * robustness / max(float(slope), 0.2)
 
 
 def choose_span(start: Smoother, symmetric: bool) -> float:

@@ -89,7 +89,8 @@ def fit_patches(
     No patch is tried on a box that extends further from its middle than `reach` there.
     """
     stencil = _stencil(x.shape[1])
-    tree, cuts, boxes, coefficients = [(-1, -1)], [0.0], [], []
+    tree, cuts, coefficients = [(-1, -1)], [0.0], []
+    boxes: list[tuple[Floats, Floats]] = []
     cells, least = [_Cell(0, x.T.copy(), np.inf)], _WORTH * len(stencil.nodes)
     while cells := [cell for cell in cells if cell.x.shape[1] >= least]:
         low = np.array([cell.x.min(axis=1) for cell in cells])
