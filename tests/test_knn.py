@@ -11,20 +11,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 import nlreg as nl
+from benchmarks.data import friedman
 from nlreg.solvers.knn import Neighbours, Rule
 
 CARET = json.loads(gzip.decompress((Path(__file__).parent / "reference/knn.json.gz").read_bytes()))
 KERNELS = ["uniform", "inverse", "triangular", "gaussian"]
 # A search keeps some 40 bits of each distance, on which the kernels' weights depend.
 CLOSE = 1e-9
-
-
-def friedman(n, p=5, seed=0):
-    rng = np.random.default_rng(seed)
-    x = rng.random((n, p))
-    a, b, c, d, e = x.T[:5]
-    y = 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e + rng.normal(size=n)
-    return pd.DataFrame(x).add_prefix("x").assign(y=y)
 
 
 def closeness(x, query, k, p=2, kernel="uniform"):
@@ -111,8 +104,8 @@ def test_single_precision_screening_loses_no_neighbour():
 
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_edf_and_coefficients_come_from_the_smoother(kernel):
-    data = friedman(120)[["x0", "x1", "y"]].round(1)
-    x, weights = data[["x0", "x1"]].to_numpy(), np.arange(120) % 3 + 1.0
+    data = friedman(120, 5)[["x1", "x2", "y"]].round(1)
+    x, weights = data[["x1", "x2"]].to_numpy(), np.arange(120) % 3 + 1.0
     fit = nl.knn("y ~ .", data, k=4, kernel=kernel, weights=weights, standardize=False)
     kernels = np.array([closeness(x, row, 4, kernel=kernel) for row in x])
     smoother = kernels * weights / (kernels @ weights)[:, None]
@@ -131,14 +124,14 @@ def test_many_queries_among_many_ties():
 
 
 def test_without_ties_edf_is_n_over_k():
-    fit = nl.knn("y ~ .", friedman(60), k=5)
+    fit = nl.knn("y ~ .", friedman(60, 5), k=5)
     assert fit.edf == pytest.approx(12)
     assert_allclose(fit.coef, 0.2)
 
 
 def test_k_minimises_the_leave_one_out_error():
-    data = friedman(70)
-    x, y = data.to_numpy()[:, :-1], data["y"].to_numpy()
+    data = friedman(70, 5)
+    x, y = data.to_numpy()[:, 1:], data["y"].to_numpy()
     distances = np.linalg.norm((x[:, None] - x) / x.std(axis=0), axis=2)
     means = np.cumsum(y[np.argsort(distances)[:, 1:]], axis=1) / np.arange(1, 70)
     errors = np.sqrt(np.mean((y[:, None] - means) ** 2, axis=0))
@@ -155,15 +148,15 @@ def test_the_search_for_k_widens_for_a_weak_signal():
 
 def test_importance_never_counts_a_row_as_its_own_neighbour():
     data = friedman(500, 10)
-    assert set(nl.knn("y ~ .", data).importance()["variable"][:5]) == {f"x{j}" for j in range(5)}
+    assert set(nl.knn("y ~ .", data).importance()["variable"][:5]) == {f"x{j}" for j in range(1, 6)}
     # With itself as its neighbour a row is fitted perfectly, and every permutation would hurt.
-    noise = data[["x0", "x1"]].assign(y=np.random.default_rng(1).normal(size=500))
+    noise = data[["x1", "x2"]].assign(y=np.random.default_rng(1).normal(size=500))
     assert nl.knn("y ~ .", noise, k=1).importance()["loss_increase"].abs().max() < 0.5
 
 
 def test_intervals_cover():
-    new = friedman(3000, seed=1)
-    band = nl.knn("y ~ .", friedman(600), k=2).predict(new, interval="prediction", level=0.9)
+    new = friedman(3000, 5, seed=1)
+    band = nl.knn("y ~ .", friedman(600, 5), k=2).predict(new, interval="prediction", level=0.9)
     # A quantile of 600 residuals has a standard error of 1.2 points.
     assert new["y"].between(band["lower"], band["upper"]).mean() == pytest.approx(0.9, abs=0.035)
 
@@ -182,10 +175,10 @@ def test_heavy_ties_take_little_memory(statistic):
 
 
 def test_order_levels_and_units_change_nothing():
-    data = friedman(400).round(1)
+    data = friedman(400, 5).round(1)
     data["g"] = pd.Categorical(np.array(list("abc"))[np.arange(400) % 3])
     other = data.sample(frac=1, random_state=1).iloc[:, ::-1]
-    other = other.assign(x0=other["x0"] * 1e-6, x1=other["x1"] + 1e8, y=other["y"] * 1e6)
+    other = other.assign(x1=other["x1"] * 1e-6, x2=other["x2"] + 1e8, y=other["y"] * 1e6)
     other["g"] = other["g"].cat.reorder_categories(list("cab"))
     fit, moved = nl.knn("y ~ .", data), nl.knn("y ~ .", other)
     assert moved.k == fit.k and moved.edf == pytest.approx(fit.edf)
@@ -195,8 +188,8 @@ def test_order_levels_and_units_change_nothing():
 
 
 def test_a_grid_equals_separate_fits():
-    data, new = friedman(150).round(1), friedman(20, seed=1).round(1)
-    new.loc[3, "x0"] = np.nan
+    data, new = friedman(150, 5).round(1), friedman(20, 5, seed=1).round(1)
+    new.loc[3, "x1"] = np.nan
     fit = nl.knn("y ~ .", data)
     changes = [{"k": k, "kernel": kernel} for k in (9, 1, None, 150) for kernel in KERNELS]
     calls = [fit.call.changed(**change) for change in changes]
@@ -207,9 +200,11 @@ def test_a_grid_equals_separate_fits():
 
 
 def test_the_smallest_fits():
-    data = friedman(10)
+    data = friedman(10, 5)
     assert_allclose(nl.knn("y ~ 1", data).predict(data), data["y"].mean())
     assert_allclose(nl.knn("y ~ .", data[:1]).predict(data), data["y"][0])
+    far = nl.knn("y ~ x1", data, k=2).predict({"x1": [1e9, 1e200]})
+    assert_allclose(far, data["y"].mean())  # all rows tie
     everything = nl.knn("y ~ .", data, k=10)
     assert_allclose(everything.fitted, data["y"].mean())
     assert "Variable importance" in str(everything.summary())
@@ -228,4 +223,4 @@ def test_the_smallest_fits():
 )
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(nl.NlregError, match=message):
-        nl.knn("y ~ .", friedman(20), **options)
+        nl.knn("y ~ .", friedman(20, 5), **options)

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist, pdist
 
 import nlreg as nl
+from benchmarks.data import friedman
 from nlreg.models.matrix_model import MatrixModel
 from nlreg.solvers import svr as solver
 
@@ -19,14 +20,6 @@ KERNLAB = json.loads(
 )
 # The solver stops within 1e-9 deviations of optimality; conditioning may magnify that.
 EXACT = 1e-6
-
-
-def friedman(n, p=5, seed=0):
-    rng = np.random.default_rng(seed)
-    x = rng.random((n, p))
-    a, b, c, d, e = x.T[:5]
-    y = 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e + rng.normal(size=n)
-    return pd.DataFrame(x).add_prefix("x").assign(y=y)
 
 
 def violation(fit, data, gram, C, epsilon=0.1, weights=1.0):
@@ -67,7 +60,7 @@ def test_default_sigma():
     assert nl.svr("compressive_strength ~ .", concrete).sigma == pytest.approx(
         KERNLAB["sigma"], rel=0.05
     )
-    data = pd.concat([friedman(80)] * 2)
+    data = pd.concat([friedman(80, 5)] * 2)
     x = data.drop(columns="y")
     squares = pdist(x / x.std(), "sqeuclidean")
     expected = np.mean(1 / np.quantile(squares[squares > 0], [0.1, 0.9]))
@@ -93,7 +86,7 @@ def test_default_sigma_when_nearly_all_rows_are_equal():
     ],
 )
 def test_the_optimum_is_reached(n, options, gram):
-    data = friedman(n)
+    data = friedman(n, 5)
     fit = nl.svr("y ~ .", data, **options)
     assert fit.converged
     assert violation(fit, data, gram, options["C"], options.get("epsilon", 0.1)) < EXACT
@@ -109,7 +102,7 @@ def test_more_free_support_vectors_than_the_working_set_holds(monkeypatch):
         "MAX_EXACT": 50,
     }.items():
         monkeypatch.setattr(solver, name, value)
-    data = friedman(500)
+    data = friedman(500, 5)
     fit = nl.svr("y ~ .", data, sigma=1, C=8)
     assert fit.converged and fit.edf > 128
     assert violation(fit, data, radial(1), 8) < solver.LOOSE
@@ -118,7 +111,7 @@ def test_more_free_support_vectors_than_the_working_set_holds(monkeypatch):
 @pytest.mark.filterwarnings("ignore:The tanh kernel")
 @pytest.mark.parametrize("options", [{}, {"scale": 1}, {"scale": 2, "offset": -1, "C": 100}])
 def test_tanh_ends_at_a_stationary_point(options):
-    data = friedman(200)
+    data = friedman(200, 5)
     fit = nl.svr("y ~ .", data, kernel="tanh", **options)
     scale, offset = fit.kernel.scale, fit.kernel.offset
     gram = lambda x: np.tanh(scale * x @ x.T + offset)  # noqa: E731
@@ -134,7 +127,7 @@ def test_tanh_fits_by_default_and_warns_when_it_cannot():
 
 def test_a_cost_beyond_the_precision_of_the_arithmetic_warns():
     with pytest.warns(nl.ConvergenceWarning, match="Lower C"):
-        fit = nl.svr("y ~ .", friedman(200), kernel="linear", C=1e14)
+        fit = nl.svr("y ~ .", friedman(200, 5), kernel="linear", C=1e14)
     assert not fit.converged and np.isfinite(fit.fitted).all()
     assert "did not converge" in str(fit.summary())
 
@@ -142,11 +135,11 @@ def test_a_cost_beyond_the_precision_of_the_arithmetic_warns():
 def test_the_cap_on_steps_ends_a_fit_with_a_warning(monkeypatch):
     monkeypatch.setattr(solver, "MAX_PIVOTS", 0.1)
     with pytest.warns(nl.ConvergenceWarning, match=r"C=1e\+06"):
-        assert not nl.svr("y ~ .", friedman(200), kernel="linear", C=1e6).converged
+        assert not nl.svr("y ~ .", friedman(200, 5), kernel="linear", C=1e6).converged
 
 
 def test_weights_multiply_the_cost_and_equal_repeated_rows():
-    data, options = friedman(100), {"sigma": 2, "standardize": False}
+    data, options = friedman(100, 5), {"sigma": 2, "standardize": False}
     weights = np.arange(100) % 3 + 1
     fit = nl.svr("y ~ .", data, weights=weights, **options)
     assert violation(fit, data, radial(2), 1, weights=weights) < EXACT
@@ -164,7 +157,7 @@ def test_linear_coefficients_are_the_plane_in_the_units_of_the_data():
 
 
 def test_a_tied_response_does_not_inflate_the_edf():
-    data = friedman(400)
+    data = friedman(400, 5)
     data["y"] = (np.arange(400) % 10 == 0) * 1.0
     fit = nl.svr("y ~ .", data, kernel="linear")
     assert fit.edf <= 6
@@ -184,10 +177,10 @@ def test_a_sine_is_followed_through_gross_outliers():
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "tanh"])
 def test_order_levels_and_units_change_nothing(kernel):
-    data = friedman(400).round(1)
+    data = friedman(400, 5).round(1)
     data["g"] = pd.Categorical(np.array(list("abc"))[np.arange(400) % 3])
     other = data.sample(frac=1, random_state=1).iloc[:, ::-1]
-    other = other.assign(x0=other["x0"] * 1e-6, x1=other["x1"] + 1e4, y=other["y"] * 1e6)
+    other = other.assign(x1=other["x1"] * 1e-6, x2=other["x2"] + 1e4, y=other["y"] * 1e6)
     other["g"] = other["g"].cat.reorder_categories(list("cab"))
     fit, moved = (nl.svr("y ~ .", frame, kernel=kernel) for frame in (data, other))
     assert_allclose(moved.fitted[data.index] / 1e6, fit.fitted, atol=EXACT)
@@ -198,7 +191,7 @@ def test_order_levels_and_units_change_nothing(kernel):
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "tanh"])
 def test_replacing_columns_equals_predicting_afresh(kernel):
     data = friedman(120, 40)
-    fit, x = nl.svr("y ~ .", data, kernel=kernel), data.to_numpy()[:, :-1]
+    fit, x = nl.svr("y ~ .", data, kernel=kernel), data.to_numpy()[:, 1:]
     columns, values = np.array([1, 30]), x[::-1, [2, 3]]
     values[::2, 0], values[::3, 1] = x[::2, 1], x[::3, 30]
     expected = MatrixModel._replacing(fit, x, None)(columns, values)
@@ -207,7 +200,7 @@ def test_replacing_columns_equals_predicting_afresh(kernel):
 
 @pytest.mark.filterwarnings("ignore:The tanh kernel")
 def test_a_grid_equals_separate_fits():
-    data, new = friedman(150), friedman(20, seed=1)
+    data, new = friedman(150, 5), friedman(20, 5, seed=1)
     fit = nl.svr("y ~ .", data)
     changes = [
         {"kernel": kernel, "C": C, "epsilon": epsilon}
@@ -240,11 +233,11 @@ def test_intervals_cover_and_importance_finds_the_real_predictors():
     band = fit.predict(new, interval="prediction", level=0.9)
     # A quantile of 600 residuals has a standard error of 1.2 points.
     assert new["y"].between(band["lower"], band["upper"]).mean() == pytest.approx(0.9, abs=0.035)
-    assert set(fit.importance()["variable"][:5]) == {f"x{j}" for j in range(5)}
+    assert set(fit.importance()["variable"][:5]) == {f"x{j}" for j in range(1, 6)}
 
 
 def test_fits_without_support_vectors_or_predictors():
-    data = friedman(50)
+    data = friedman(50, 5)
     wide = nl.svr("y ~ .", data, epsilon=10)
     assert len(wide.support) == 0
     assert_allclose(wide.predict(data), (data["y"].min() + data["y"].max()) / 2)
@@ -266,4 +259,4 @@ def test_fits_without_support_vectors_or_predictors():
 )
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(nl.NlregError, match=message):
-        nl.svr("y ~ .", friedman(20), **options)
+        nl.svr("y ~ .", friedman(20, 5), **options)

@@ -15,6 +15,7 @@ from nlreg.kernels.shared import exp
 from nlreg.records import Floats, Ints
 
 Singles = NDArray[np.float32]
+Index = int | np.integer
 
 LEAF = 64  # points in a leaf of the tree, at most
 TILE = 512  # points in one matrix product
@@ -25,7 +26,7 @@ _ATANH = tuple(2.0 / (2 * term + 1) for term in range(9))
 
 
 @kernel
-def _key(score: float, point: int, mask: int) -> int:
+def _key(score: float, point: Index, mask: int) -> int:
     return int((np.float64(score).view(np.int64) & ~mask) | np.int64(point))
 
 
@@ -37,16 +38,16 @@ def _lowest_bit(bits: np.uint64) -> np.uint64:
 
 
 @kernel
-def _offer(keys: Ints, i: int, candidates: Ints, count: int, mask: int) -> float:
+def _offer(keys: Ints, i: Index, candidates: Ints, count: Index, mask: int) -> float:
     """Keep in row i the least of it and of candidates[:count]. Returns the score now to beat."""
     one, last = np.uint64(1), np.uint64(keys.shape[1] - 1)
     for c in range(count):
         key, at, child = candidates[c], np.uint64(0), one
         if last < SORTED:
             key = min(key, keys[i, 0])
-            for at in range(last):
-                following = keys[i, at + one]
-                keys[i, at], key = max(key, following), min(key, following)
+            for slot in range(last):
+                following = keys[i, slot + one]
+                keys[i, slot], key = max(key, following), min(key, following)
             keys[i, last] = key
             continue
         if key >= keys[i, 0]:
@@ -210,8 +211,8 @@ def search_tree(
             for t in range(lanes):
                 passed |= np.uint64((scores[t] < limit) & (t < size)) << t
             while passed:
-                t = _lowest_bit(passed)
-                candidates[count] = _key(scores[t], first + t, mask)
+                lane = _lowest_bit(passed)
+                candidates[count] = _key(scores[lane], first + lane, mask)
                 passed, count = passed & (passed - one), count + 1
             if count:
                 limit = _offer(keys, np.int64(i), candidates, count, mask)
@@ -255,8 +256,7 @@ def search_product(
                         np.uint64((not scores[i, np.uint64(first) + t] > limit) & (t < size)) << t
                     )
                 while bits:
-                    t = _lowest_bit(bits)
-                    point, square = start + first + np.int64(t), 0.0
+                    point, square = start + first + np.int64(_lowest_bit(bits)), 0.0
                     for j in range(points.shape[1]):
                         square += (queries[i, j] - points[point, j]) ** 2
                     candidates[count] = _key(square, point, mask)

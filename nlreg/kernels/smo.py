@@ -62,7 +62,7 @@ def optimise_pairs(
         diagonal[t] = gram[t, t]
         rise[t] = _rise_shift(beta[t], cost[t], epsilon)
         fall[t] = _fall_shift(beta[t], cost[t], epsilon)
-    i, j, step = np.int64(0), np.int64(0), 0.0
+    i, j, step = n - 1, n - 1, 0.0  # a first step of nothing, for any pair
     for done in range(steps + 1):
         best, least = _LEAST_KEY, _LEAST_KEY
         for t in range(n):

@@ -26,7 +26,7 @@ from nlreg.solvers.distinct import radial_order
 from nlreg.solvers.knn import Neighbours, Rule, Smooth, best_k
 
 _DISTANCES = {1.0: "Manhattan", 2.0: "Euclidean", math.inf: "Chebyshev"}
-_WEIGHTS_SHOWN = 5
+_WEIGHTS_SHOWN = 3
 _CONFORMAL_ROWS = 10_000
 # The distances that varying the variables may cost where no tree helps.
 _PROBE_DISTANCES = 100_000_000

@@ -255,8 +255,8 @@ class Svr(MatrixModel):
             labels = self.support_rows if self.training is None else self.support
             terms, title = [f"row {label}" for label in labels], "Dual coefficients"
             estimates, shown = np.append(self.intercept, self.dual), _DUALS_SHOWN
-            scale = " on the standardised scale," * self.call.options.standardize
-            note = f"Each support vector's weight in the kernel sum,{scale} between -C and C."
+            scale = ", on the standardised scale" * self.call.options.standardize
+            note = f"The weight of each support vector (by its index label) in the sum{scale}."
         columns = (
             doc.Column("term", "", ["(Intercept)", *terms], "text"),
             doc.Column("estimate", "Estimate", estimates),

@@ -8,6 +8,7 @@ import numpy as np
 
 from nlreg.kernels import neighbourhoods
 from nlreg.kernels.threads import blocks, map_threads
+from nlreg.progress import progress
 from nlreg.records import Floats, Ints
 from nlreg.solvers.distinct import hashed_order, radial_order, run_starts, spread
 from nlreg.solvers.neighbour_search import Search, build_index, is_wide, varying_search
@@ -145,7 +146,8 @@ class Neighbours:
         return vary
 
     def _search(self, queries: Floats) -> Search:
-        return lambda rows, width: self.index.nearest(queries.take(rows, axis=0), width)
+        # Every point ties long before 1e100, beyond which squares would overflow.
+        return lambda rows, width: self.index.nearest(queries[rows].clip(-1e100, 1e100), width)
 
     def _first_width(self, rule: Rule, own: Ints | None) -> int:
         """Enough points for k rows, the row left out, and the first beyond them."""
@@ -183,10 +185,23 @@ class Neighbours:
             while len(attempt(spread(rows, 16), first_width, np.zeros(0))) > 8:
                 first_width = min(2 * first_width, len(self._sums))
         tasks = [rows[block] for block in blocks(len(rows), self.index.block)]
-        by_rank = sum(map_threads(settle, tasks), np.zeros(ks[-1] * ranks))
+        by_rank = sum(_map_with_progress(settle, tasks), np.zeros(ks[-1] * ranks))
         return Averages(estimates, masses, by_rank)
+
+
+def _map_with_progress(settle: Callable[[Ints], Floats], tasks: list[Ints]) -> list[Floats]:
+    if len(tasks) < 16:  # making a bar would cost more than a small search
+        return map_threads(settle, tasks)
+    with progress(len(tasks), "knn") as bar:
+
+        def counted(part: Ints) -> Floats:
+            result = settle(part)
+            bar.update()
+            return result
+
+        return map_threads(counted, tasks)
 
 
 def best_k(ks: Sequence[int] | Ints, errors: Floats) -> int:
     """The least k whose error is the lowest, to rounding."""
-    return int(ks[np.argmax(errors <= errors.min() * (1 + 1e-7))])
+    return int(ks[int(np.argmax(errors <= errors.min() * (1 + 1e-7)))])

@@ -24,15 +24,12 @@ EXACT, LOOSE = 1e-9, 1e-3
 MAX_EXACT = 2000
 
 WHOLE = 1500  # a problem of up to this many rows is one working set
-NEWCOMERS = (
-    256,
-    1024,
-)  # the fewest and most rows that join the free ones in a working set
+NEWCOMERS = (256, 1024)  # the fewest and most rows that join the free ones in a round
 MAX_WORKING = 4096  # the largest working set, whose kernel matrix takes 134 MB
 PROGRESS = 0.35  # a round that is not the last cuts its rows' violation to this share
 PIVOT_BATCH = 32  # active-set steps between returns to Python
 
-# Caps on one fit: active-set steps for each row, and rounds for each pass of newcomers through them.
+# Caps on one fit: active-set steps for each row, and rounds for each pass through the rows.
 MAX_PIVOTS, MAX_ROUNDS = 100, 50
 
 

@@ -42,7 +42,8 @@ class Kernel:
     def left(self, x: Floats) -> Floats:
         """Rows whose inner products with those of `right` are the kernel's arguments."""
         if self.name == "rbf":
-            return _extended(x, 2 * self.sigma, -self.sigma * np.vecdot(x, x), 1.0)
+            with np.errstate(over="ignore"):  # a row infinitely far away has the kernel 0
+                return _extended(x, 2 * self.sigma, -self.sigma * np.vecdot(x, x), 1.0)
         # The intercept absorbs a constant that is added to a linear kernel.
         return _extended(x, self.scale, 0.0 if self.link == 1 else self.offset)
 
