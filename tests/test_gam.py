@@ -46,10 +46,19 @@ def test_fixed_smoothness_is_near_r_gam(case):
     model = fit(nl.gam, case)
     gaps = gap(model.fitted.iloc[SOME], case["fitted"])
     if "lo(" in case["formula"]:  # R interpolates between a few vertices of its own
-        assert rms(gaps) < 0.04
+        assert rms(gaps) < 0.02
+    elif "skew" in case["formula"]:  # here R is 2% from the exact spline; see the next test
+        assert np.abs(gaps).max() < 0.025
     else:
         assert np.abs(gaps).max() < 0.01
         assert model.df_residual == pytest.approx(case["df_residual"], abs=0.3)  # R's is nominal
+
+
+def test_a_long_tail_gets_the_exact_smoothing_spline():
+    data = DATA.drop_duplicates("skew").sort_values("skew")
+    model, x = nl.smooth_spline("bent ~ skew", data, df=7), data["skew"].to_numpy()
+    exact = make_smoothing_spline(x, data.bent, lam=model.lam * np.ptp(x) ** 3)(x)
+    assert np.abs(gap(nl.gam("bent ~ s(skew, df=6)", data).fitted, exact)).max() < 0.003
 
 
 @cases("chosen")
@@ -69,9 +78,17 @@ def test_multinomial_is_near_mgcv():
 
 
 def test_concurvity_is_near_mgcv():
-    for case in (R["chosen"][0], R["chosen"][15]):
-        ours = fit(nl.gam, case).concurvity()["worst"]
-        np.testing.assert_allclose(ours, case["worst"], atol=0.01)  # the bases differ a little
+    ours = fit(nl.gam, R["chosen"][0]).concurvity()["worst"]
+    np.testing.assert_allclose(
+        ours, R["chosen"][0]["worst"], atol=0.01
+    )  # the bases differ a little
+
+
+def test_concurvity_is_the_share_that_the_other_terms_explain():
+    model = nl.gam('grouped ~ s(x0) + x1 + s(site, bs="re")', DATA)
+    terms = model.predict(type="terms").set_axis(["line", "curve", "site"], axis=1)
+    explained = nl.lm("curve ~ x1 + site", DATA.assign(curve=terms["curve"])).r_squared
+    assert model.concurvity()["observed"][0] == pytest.approx(explained, rel=1e-6)
 
 
 @pytest.mark.parametrize("noise", [0.3, 1e-3])

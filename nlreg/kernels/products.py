@@ -4,10 +4,39 @@ A basis is `start` (runs × rows) and `values` (runs × rows × width): each run
 `width` neighbouring columns. Indices are unsigned, which spares numba its check for negative ones.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from nlreg.kernels.jit import kernel
 from nlreg.records import Floats, Ints
+
+
+@intrinsic
+def _add_four(_: Any, out: Any, at: Any, times: Any, values: Any, row: Any) -> Any:
+    """out.flat[at : at + 4] += times * values[row], as one instruction.
+
+    numba vectorises loops only, and a loop of four is unrolled before it can.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        four = ir.VectorType(ir.DoubleType(), 4)
+        target, source = (
+            context.make_array(signature.args[i])(context, builder, given[i]).data for i in (0, 3)
+        )
+        target = builder.bitcast(builder.gep(target, [given[1]]), four.as_pointer())
+        source = builder.gep(builder.bitcast(source, four.as_pointer()), [given[4]])
+        factor = ir.Constant(four, None)
+        for lane in range(4):
+            factor = builder.insert_element(factor, given[2], ir.IntType(32)(lane))
+        product = builder.fmul(factor, builder.load(source, align=8), flags=["contract"])
+        total = builder.fadd(builder.load(target, align=8), product, flags=["contract"])
+        builder.store(total, target, align=8)
+
+    return types.void(out, types.intp, types.float64, values, types.intp), generate
 
 
 @kernel(reorder=True)
@@ -21,7 +50,7 @@ def add_cross(
     weights: Floats,
 ) -> None:
     """Add A'WB to the block of `out` whose first element is at the flat position `corner`."""
-    flat, stride, u = out.reshape(-1), out.shape[1], np.uint64
+    flat, stride = out.reshape(-1), out.shape[1]
     for run_a in range(len(start_a)):
         for run_b in range(len(start_b)):
             first_a, a, first_b, b = (
@@ -30,22 +59,19 @@ def add_cross(
                 start_b[run_b],
                 values_b[run_b],
             )
-            if b.shape[1] == 4:
+            if a.shape[1] == b.shape[1] == 4:
                 for i in range(len(weights)):
-                    w, at = weights[i], u(corner + first_a[i] * stride + first_b[i])
-                    b0, b1, b2, b3 = w * b[i, 0], w * b[i, 1], w * b[i, 2], w * b[i, 3]
+                    w, at = weights[i], corner + first_a[i] * stride + first_b[i]
+                    for k in range(4):
+                        _add_four(flat, at + k * stride, w * a[i, k], b, i)
+                continue
+            for i in range(len(weights)):
+                w, at = weights[i], corner + first_a[i] * stride + first_b[i]
+                if b.shape[1] == 4:
+                    _add_four(flat, at, w * a[i, 0], b, i)
+                else:
                     for k in range(a.shape[1]):
-                        value = a[i, k]
-                        flat[at] += value * b0
-                        flat[at + u(1)] += value * b1
-                        flat[at + u(2)] += value * b2
-                        flat[at + u(3)] += value * b3
-                        at += u(stride)
-            else:
-                for i in range(len(weights)):
-                    w, at = weights[i] * b[i, 0], u(corner + first_a[i] * stride + first_b[i])
-                    for k in range(a.shape[1]):
-                        flat[at + u(k * stride)] += a[i, k] * w
+                        flat[np.uint64(at + k * stride)] += w * a[i, k] * b[i, 0]
 
 
 @kernel(reorder=True)
@@ -53,11 +79,13 @@ def add_transposed(out: Floats, start: Ints, values: Floats, dense: Floats) -> N
     """Add A'D to `out`."""
     for run in range(len(start)):
         first, a = start[run], values[run]
-        if dense.shape[1] < 8:
-            for j in range(dense.shape[1]):
+        if a.shape[1] == 4 and dense.shape[1] < 16:
+            sums = np.zeros((dense.shape[1], len(out)))
+            for j in range(len(sums)):
                 for i in range(len(dense)):
-                    for k in range(a.shape[1]):
-                        out[np.uint64(first[i] + k), j] += a[i, k] * dense[i, j]
+                    _add_four(sums, j * len(out) + first[i], dense[i, j], a, i)
+                for row in range(len(out)):
+                    out[row, j] += sums[j, row]
         else:
             for i in range(len(dense)):
                 for k in range(a.shape[1]):

@@ -10,37 +10,45 @@ from nlreg.records import Floats, Ints
 def locate(edges: Floats, x: Floats, out: Ints) -> None:
     """The last edge at or below each x, or 0 if there is none.
 
-    The search goes level by level over all the rows, so that no branch depends on the data.
+    Few edges are simply counted, which vectorises. Many are halved, level by level over all the
+    rows, so that no branch depends on the data.
     """
-    for i in range(len(x)):
-        out[i] = 0
-    left = len(edges)
-    while left > 1:
-        half = left // 2
-        for i in range(len(x)):
-            out[i] += half * (edges[np.uint64(out[i] + half)] <= x[i])
-        left -= half
+    for first in range(0, len(x), 1024):
+        some, found, left = x[first : first + 1024], out[first : first + 1024], len(edges)
+        for i in range(len(some)):
+            found[i] = 0
+        if left <= 64:
+            for edge in edges[1:]:
+                for i in range(len(some)):
+                    found[i] += np.int32(edge <= some[i])
+            continue
+        while left > 1:
+            half = left // 2
+            for i in range(len(some)):
+                found[i] += half * (edges[np.uint64(found[i] + half)] <= some[i])
+            left -= half
 
 
 @kernel(reorder=True)
 def cubic_values(knots: Floats, x: Floats, start: Ints, out: Floats) -> None:
     """The B-splines start, ..., start + 3 at each x by de Boor's recurrence; linear outside."""
-    low, high = knots[3], knots[-4]
-    inverse = np.empty((len(knots) - 7, 6))
-    for j in range(len(inverse)):
+    low, high, u = knots[3], knots[-4], np.uint64
+    table = np.empty((len(knots) - 7, 12))  # an interval's six knots, and six reciprocal widths
+    for j in range(len(table)):
+        for k in range(6):
+            table[j, k] = knots[j + 1 + k]
         for degree in range(1, 4):
             for r in range(degree):
                 width = knots[j + 4 + r] - knots[j + 4 + r - degree]
-                inverse[j, degree * (degree - 1) // 2 + r] = 1 / width
+                table[j, 6 + degree * (degree - 1) // 2 + r] = 1 / width
     for i in range(len(x)):
-        at = np.uint64(start[i])
-        t, w = knots[at:], inverse[at]
+        j = u(start[i])
         inside = min(max(x[i], low), high)
         beyond = 3 * (x[i] - inside)
-        l1, l2, l3 = inside - t[3], inside - t[2], inside - t[1]
-        r1, r2, r3 = t[4] - inside, t[5] - inside, t[6] - inside
-        a, b = r1 * w[0] * w[1], l1 * w[0] * w[2]
-        p, q, s = r1 * a * w[3], (l2 * a + r2 * b) * w[4], l1 * b * w[5]
+        l3, l2, l1 = inside - table[j, 0], inside - table[j, 1], inside - table[j, 2]
+        r1, r2, r3 = table[j, 3] - inside, table[j, 4] - inside, table[j, 5] - inside
+        a, b = r1 * table[j, 6] * table[j, 7], l1 * table[j, 6] * table[j, 8]
+        p, q, s = r1 * a * table[j, 9], (l2 * a + r2 * b) * table[j, 10], l1 * b * table[j, 11]
         out[i, 0] = (r1 - beyond) * p
         out[i, 1] = (l3 + beyond) * p + (r2 - beyond) * q
         out[i, 2] = (l2 + beyond) * q + (r3 - beyond) * s

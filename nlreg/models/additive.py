@@ -16,6 +16,7 @@ from nlreg.inference.effects import Panel
 from nlreg.inference.importance import Varied
 from nlreg.kernels.threads import single_blas
 from nlreg.models import additive_effects
+from nlreg.models.additive_equation import fitted_equation
 from nlreg.models.additive_fit import AdditiveFit
 from nlreg.models.additive_terms import Sum
 from nlreg.models.base import Model
@@ -109,6 +110,18 @@ class AdditiveModel(Model):
     def _column_means(self) -> Floats:
         return self._sum.column_means(self._sample.scope)
 
+    @cached_property
+    def _effect_means(self) -> Floats:
+        """What effects are centred by. Separated rows are left out, as their errors are endless."""
+        determined = (
+            np.flatnonzero(~self._family.at_edge(self._fitted)) if self.fit.separated else ()
+        )
+        if not len(determined):
+            return self._column_means
+        return self._sum.column_means(
+            self.design.scope(self._sample.table.take(np.array(determined)))
+        )
+
     def _term_frame(self, scope: Scope, index: pd.Index, se: bool, level: float) -> pd.DataFrame:
         """Each term less its training mean; `attrs["constant"]` is what completes their sum."""
         total, columns = self._sum, {}
@@ -192,9 +205,9 @@ class AdditiveModel(Model):
         if family.distribution == "multinomial":
             return f"Log odds of each class against {family.classes[0]}."
         event = f" of {family.classes[1]} against {family.classes[0]}" if family.classes else ""
-        if family.link == "identity":
-            return f"In the units of {self.design.response_label}."
-        return f"On the scale of the {family.link} link{event}."
+        scale = "the log odds" if family.link == "logit" else f"the {family.link} link"
+        scale = self.design.response_label or "" if family.link == "identity" else scale + event
+        return f"The change in {scale} for a unit rise in the column, the others held fixed."
 
     @property
     def vcov(self) -> pd.DataFrame:
@@ -351,7 +364,7 @@ class AdditiveModel(Model):
         rows = np.flatnonzero(trust < 1)
         rows = rows[np.argsort(trust[rows], kind="stable")]
         columns = (
-            doc.Column("row", "", self._sample.index[rows].map(str).tolist(), "text"),
+            doc.Column("row", "Row", self._sample.index[rows].map(str).tolist(), "text"),
             doc.Column("residual", "Residual", residuals[rows]),
             doc.Column("weight", "Weight", trust[rows]),
         )
@@ -394,7 +407,7 @@ class AdditiveModel(Model):
     def equation(self) -> Equation:
         """The fitted equation, as text and LaTeX.
 
-        >>> print(nl.lm("mpg ~ year", nl.datasets.load("auto")).equation())  # doctest: +ELLIPSIS
-        mpg = ...
+        >>> nl.lm("mpg ~ year", nl.datasets.load("auto")).equation().styled(digits=3)
+        mpg = -70 + 1.23 * year
         """
-        return self._sum.equation(self._estimates[0])
+        return fitted_equation(self._sum, self._estimates[0])

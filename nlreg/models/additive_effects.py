@@ -68,7 +68,7 @@ def effect_panel(
     on_response = scale == "response" or (scale is None and alone)
     surface = sum(not is_discrete(variable) for variable in variables) == 2
     grid = effect_grid(model, variables, 40 if surface else 200)
-    scope, means = design.scope(grid), model._column_means
+    scope, means = design.scope(grid), model._effect_means
     terms = terms_of_effect(total, [variable.name for variable in variables])
     parts = [term.part(scope) for term in terms]
     fit = np.zeros((grid.n, total.outputs))

@@ -48,6 +48,7 @@ class AdditiveFit:
     iterations: int
     sweeps: int
     converged: bool
+    separated: bool
     notes: tuple[str, ...] = ()
 
 
@@ -227,6 +228,7 @@ def finish(
         scored.iterations,
         solver.sweeps,
         converged,
+        scored.drift is not None,
         tuple(notes),
     )
     return fit, mean

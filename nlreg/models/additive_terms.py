@@ -12,7 +12,6 @@ from nlreg.formula.design import Design, Scope, SmoothCall
 from nlreg.models.additive_fit import AdditiveFit
 from nlreg.models.additive_rows import Columns, term_part
 from nlreg.records import Floats
-from nlreg.report.equation import Equation, Name, Summand
 from nlreg.solvers.rows import Part, Sparse, times, transposed_times
 from nlreg.terms.smooth.random_effect import LevelBasis
 from nlreg.terms.smooth.term import Smooth
@@ -165,25 +164,3 @@ class Sum:
     ) -> Floats:
         values = times(parts, np.concatenate([raw[term.raw] for term in terms]))
         return values if means is None else values - sum(means[t.span] @ own[t.span] for t in terms)
-
-    def equation(self, estimates: Floats) -> Equation:
-        """Each parametric column with its coefficient, then the smooths and offsets by name."""
-        factors = [() if name == "(Intercept)" else (Name(name),) for name in self.design.names]
-        labels = [label for smooth in self.fit.smooths for label in smooth.labels]
-        named = [
-            Summand(None, (Name(label),))
-            for label in (*labels, *(o.label for o in self.design.offsets))
-        ]
-        family, response = self.fit.family, self.design.response_label or ""
-        sums = [
-            (*map(Summand, values[: len(factors)].tolist(), factors), *named)
-            for values in np.split(estimates, self.outputs)
-        ]
-        if family.distribution != "multinomial":
-            left = f"P({response} = {family.classes[1]})" if family.classes else response
-            return Equation(left, sums[0], family.link)
-        first, *others = (
-            Equation(f"P({label}) / P({family.classes[0]})", summands, "log")
-            for label, summands in zip(family.classes[1:], sums, strict=True)
-        )
-        return Equation(first.left, first.summands, "log", definitions=tuple(others))

@@ -114,7 +114,9 @@ def _nested(fits: Sequence[Model], trace: bool) -> doc.Table:
     note = "Each model against the one before it"
     note += "." if known else f", with the dispersion of model {largest + 1}."
     if any(abs(fit.edf - fit._reference_df) > 1e-6 for fit in fits):
-        note += f" Smooths count {'tr F' if trace else 'tr(2F − F²)'} degrees of freedom."
+        note += (
+            f" Smooths count {'tr A' if trace else 'tr(2A − A²)'} df, for the influence matrix A."
+        )
     return doc.Table("anova", "Nested models", columns, note)
 
 
@@ -146,7 +148,7 @@ def _terms(fit: AdditiveModel) -> doc.Table:
         doc.Column("df", "df", df, "df"),
         statistic,
         p_value,
-        *(doc.Column("p_nonlinear", "p (linear)", values, "p_value") for values in nonlinear),
+        *(doc.Column("p_nonlinear", "p (nonlinear)", values, "p_value") for values in nonlinear),
     )
     return doc.Table("anova", "Terms", columns, note)
 

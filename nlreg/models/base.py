@@ -6,6 +6,7 @@ A model is a record that subclasses `Model` and fills in the methods under "What
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
+from dataclasses import field, fields, replace
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -22,6 +23,7 @@ from nlreg.inference.effects import Panel
 from nlreg.inference.importance import Importance, Varied, rise_in_loss, spread_rows
 from nlreg.kernels.threads import single_blas
 from nlreg.models.call import Call, Source
+from nlreg.models.digest import Digest
 from nlreg.models.response import Response, read_response
 from nlreg.records import Floats, Ints, record
 from nlreg.report import document as doc
@@ -45,6 +47,7 @@ class Model:
     call: Call
     design: Design
     training: Sample | None
+    digest: Digest | None = field(default=None, kw_only=True)  # if saved without its rows
 
     # ---- What a model supplies ----
 
@@ -101,7 +104,7 @@ class Model:
     def _statistics(self) -> dict[str, doc.Field]:
         """The summary's measures of fit, keyed by their columns in `glance()`."""
         explained = "R²" if self._family.distribution == "gaussian" else "Deviance explained"
-        fields = {
+        measures = {
             "edf": doc.Field("Effective df", self.edf, "df"),
             "df_residual": doc.Field("Residual df", self.df_residual, "df"),
             "gcv": doc.Field("GCV", self.gcv, "number"),
@@ -110,8 +113,8 @@ class Model:
         }
         if self._family.distribution == "gaussian":
             rmse = math.sqrt(self.deviance / self._response.weights.sum())
-            fields["rmse"] = doc.Field("Training RMSE", rmse, "number")
-        return fields
+            measures["rmse"] = doc.Field("Training RMSE", rmse, "number")
+        return measures
 
     def _ending(self) -> str:
         """How the solver stopped, or "" if there is nothing to say."""
@@ -174,16 +177,16 @@ class Model:
         if call.source is None or call.source.data is None:
             raise NlregError("There are no data to fit. Pass data=.")
         source = call.source
-        call = call.changed(
+        kept = replace(
+            source,
             data=snapshot(source.data),
             weights=copy(source.weights),
             subset=copy(source.subset),
             env=copy(source.env),
         )
-        assert call.source is not None
         sample = prepare(
             call.formula,
-            call.source.data,
+            kept.data,
             weights=source.weights,
             subset=source.subset,
             na_action=call.na_action,
@@ -191,7 +194,7 @@ class Model:
             env=source.env,
             **cls._reading,
         )
-        return call, sample
+        return replace(call, source=kept), sample
 
     def _knowing(self, **cached: Any) -> Self:
         """Seed cached properties with what the solver has already computed."""
@@ -210,13 +213,45 @@ class Model:
             changes["formula"] = update_formula(self.design.expanded, formula)
         return self._fit(*self._prepare(self.call.changed(**changes)))
 
+    # ---- Saving ----
+
+    def save(self, path: str | PathLike[str], *, data: bool = True) -> None:
+        """Write the model to a file that `nl.load` opens, in this and every later release.
+
+        The file holds only the rows and columns that were used. With `data=False` it holds none,
+        except those that prediction needs: every row for `knn` and `loess`, the support vectors
+        of a nonlinear `svr`, and the donors of "impute_knn". Such a model still predicts and
+        reports, but has no residuals or effect plots.
+
+        >>> nl.lm("mpg ~ weight", nl.datasets.load("auto")).save("fit.nlreg", data=False)
+        >>> nl.load("fit.nlreg").predict({"weight": [3000]}).round(1).tolist()
+        [23.3]
+        """
+        from nlreg.storage import save
+
+        save(self, path, data=data)
+
+    def __post_init__(self) -> None:
+        if self.digest is not None:
+            self._knowing(**self.digest.members())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The fields without their caches; and the fitted means, which rounding would not repeat."""
+        names = {"_fitted", *(each.name for each in fields(self))}
+        state = {name: value for name, value in vars(self).items() if name in names}
+        return state | {"training": self.training and replace(self.training)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._knowing(**state).__post_init__()
+
     # ---- The training rows ----
 
     @property
     def _sample(self) -> Sample:
         if self.training is None:
             raise NlregError(
-                "This needs the training rows, but the model was saved with data=False."
+                "This needs the training rows, but the model was saved with data=False. "
+                "Save it with its data, or refit it with update(data=...)."
             )
         return self.training
 
@@ -496,10 +531,8 @@ class Model:
             "incomplete": sample.n_missing,
             "left out": sample.n_excluded + sample.n - self.nobs,
         }
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items() if count)
-        return f"{self.nobs:,} used{', weighted' * sample.weighted}" + f" ({reasons})" * bool(
-            reasons
-        )
+        reasons = ", ".join(f"{count} {reason}" for reason, count in dropped.items() if count)
+        return f"{self.nobs} used{', weighted' * sample.weighted}" + f" ({reasons})" * bool(reasons)
 
     @single_blas()
     def summary(self) -> Report:
@@ -538,7 +571,7 @@ class Model:
         >>> int(nl.lm("mpg ~ weight", nl.datasets.load("auto")).glance()["nobs"][0])
         392
         """
-        values = {name: field.value for name, field in self._statistics().items()}
+        values = {name: each.value for name, each in self._statistics().items()}
         return pd.DataFrame([{"nobs": self.nobs, **values, "converged": self.converged}])
 
     def _row_measures(self) -> dict[str, Any]:
@@ -583,7 +616,7 @@ class Model:
         scale: str | None = None,
         residuals: bool = False,
         rug: bool = True,
-        ax: "Axes | None" = None,
+        ax: Any = None,
     ) -> "Figure":
         """A panel for each effect; with one predictor, the data and the curve.
 

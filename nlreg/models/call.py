@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ParamSpec, TypeVar
 
 from nlreg.errors import NlregError, suggest
@@ -16,12 +16,30 @@ R = TypeVar("R")
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """The user's own objects: the data, and whatever is lined up with its rows or named in it."""
+    """The user's own objects: the data, and whatever is lined up with its rows or named in it.
+
+    A loaded model has only the rows that were used, already subset and with their weights as an
+    array. `first_given` then holds those two arguments for other data: their text, or None.
+    """
 
     data: Any
     weights: Any = None
     subset: Any = None
     env: Mapping[str, Any] | None = None
+    first_given: dict[str, str | None] = field(default_factory=dict)
+
+    def changed(self, **changes: Any) -> "Source":
+        """The same source with some arguments replaced."""
+        pending = {name: text for name, text in self.first_given.items() if name not in changes}
+        if "data" not in changes:
+            return replace(self, first_given=pending, **changes)
+        for name, text in pending.items():
+            if text is None:
+                raise NlregError(
+                    f"This model was fitted with {name}= as an array, which a saved file does not "
+                    f"keep for other data. Pass {name}= with data=, or {name}=None for none."
+                )
+        return replace(self, first_given={}, **pending, **changes)
 
 
 @record("call")
@@ -36,7 +54,7 @@ class Call:
 
     @property
     def argument_names(self) -> list[str]:
-        own = [field.name for field in fields(self.options)]
+        own = [each.name for each in fields(self.options)]
         return [*own, "formula", "data", "weights", "subset", "na_action", "preprocess", "env"]
 
     def changed(self, **changes: Any) -> "Call":
@@ -46,7 +64,7 @@ class Call:
         def among(holder: Any) -> dict[str, Any]:
             return {f.name: changes[f.name] for f in fields(holder) if f.name in changes}
 
-        source = replace(self.source or Source(None), **among(Source))
+        source = (self.source or Source(None)).changed(**among(Source))
         options = replace(self.options, **among(self.options))
         return replace(self, options=options, source=source, **among(self))
 

@@ -97,9 +97,9 @@ class Gam(AdditiveModel):
             doc.Column("ref_df", "Ref. df", values[1], "df"),
             doc.Column("statistic", "Chi-sq" if known else "F", values[2], "statistic"),
             doc.Column("p_value", "p (no effect)", values[3], "p_value"),
-            doc.Column("p_nonlinear", "p (linear)", values[4], "p_value"),
+            doc.Column("p_nonlinear", "p (nonlinear)", values[4], "p_value"),
         )
-        note = "Each is tested given all other terms. edf = tr F and Ref. df = tr(2F − F²)."
+        note = "Each is tested given all other terms. For its influence matrix A, edf = tr A and Ref. df = tr(2A − A²)."
         if self._chosen_by:
             note += " The p-values allow for the choice of smoothness."
         return doc.Table("smooths", "Smooth terms", columns, note, _SMOOTHS_SHOWN)
@@ -167,10 +167,10 @@ class Gam(AdditiveModel):
         for move, weight in stencil.items():
             scope = self.design.scope(grid.replace(variable, inside + move * step))
             parts, share = [term.part(scope) for term in terms], weight / step**order
-            fit += share * total.partial(terms, scope, self._column_means)[0][:, 0]
+            fit += share * total.partial(terms, scope, self._effect_means)[0][:, 0]
             spread = (
                 spread
-                + share * self._dispersion**0.5 * total.spreads(terms, parts, self._column_means)[0]
+                + share * self._dispersion**0.5 * total.spreads(terms, parts, self._effect_means)[0]
             )
         band = self._band(fit, np.linalg.norm(spread, axis=1), level)
         if check_flag("simultaneous", simultaneous):
@@ -214,13 +214,13 @@ class Gam(AdditiveModel):
 
     def _methods(self) -> str:
         smooths = zip(self._sum.columns.calls, self.fit.smooths, strict=True)
-        bases = "; ".join(f"{call.label}, {smooth.description}" for call, smooth in smooths)
+        bases = ", ".join(f"{call.label} ({smooth.description})" for call, smooth in smooths)
         how = "backfitting"
         if self._chosen_by:
             how = f"penalised likelihood, with the smoothness chosen by {self._chosen_by}"
         return (
-            f"A generalised additive model with the {self.family} family and the {self.link} link "
-            f"was fitted by {how}. {f'The smooths were: {bases}. ' * bool(bases)}Standard errors "
+            f"A generalised additive model with {self._family.phrase} "
+            f"was fitted by {how}. {f'The smooths were {bases}. ' * bool(bases)}Standard errors "
             "come from the joint covariance of all the coefficients."
         )
 

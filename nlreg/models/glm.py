@@ -66,7 +66,7 @@ class Glm(AdditiveModel):
 
     def _methods(self) -> str:
         return (
-            f"A generalised linear model with the {self.family} family and the {self.link} link was "
+            f"A generalised linear model with {self._family.phrase} was "
             "fitted by iteratively reweighted least squares. Coefficients have Wald tests."
         )
 

@@ -229,4 +229,5 @@ class MatrixModel(Model):
         if len(self.design.variables) == 1 and not on_link:
             observed = self._response.y[shown]
         label = f"{self._family.link}({label})" if on_link else label
+        label = label if alone else f"Mean predicted {label}"
         return panel(variables, grid, {"fit": fit}, label, whole.take(shown), observed)

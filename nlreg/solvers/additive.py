@@ -239,13 +239,15 @@ class AdditiveSolver:
         return family.working(problem.y[rows], family.mean(eta[rows]), problem.weights[rows])[0]
 
     def _choose(self, working: Working, penalties: Floats, fixed: Floats) -> Floats:
+        family, n, tilt = working.family, self.problem.rows.n, None
         if self.rho is None:
             self._start = starting_rho(self.products, penalties)
+            # The first working response is too crude to choose by: a term would go flat for good.
+            if self.calls == 1 and not family.is_linear:
+                return self._start
         elif self.calls > _LAST_CHOICE:
             return self.rho
-        family, n = working.family, self.problem.rows.n
-        tilt = None
-        if self.rho is not None and self.method == "REML" and n <= _LAPLACE_ROWS:
+        if self.calls > 1 and self.method == "REML" and n <= _LAPLACE_ROWS:
             tilt = self._laplace_tilt(working)
         criterion = Criterion(
             self.method, self.products, penalties, fixed, n, family.dispersion, tilt

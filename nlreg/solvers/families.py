@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln, xlog1py, xlogy
 
-from nlreg.records import Floats, record
+from nlreg.records import Bools, Floats, record
 
 # R's name for each link, and statsmodels' class.
 LINKS = {
@@ -39,7 +39,7 @@ DISTRIBUTIONS = {
 
 # Huber's threshold, in standard deviations, that keeps 95% efficiency under normal errors.
 HUBER_K = 1.345
-_EPS = float(np.finfo(float).eps)
+_EPS, _EDGE = float(np.finfo(float).eps), 1e-6
 
 
 @record("family")
@@ -63,6 +63,12 @@ class Family:
         if not self.quasi:
             return name
         return f"quasi{name}" if name in ("binomial", "poisson") else f"quasi ({name} variance)"
+
+    @property
+    def phrase(self) -> str:
+        """The family and the link, for a sentence."""
+        name = self.name.replace("gaussian", "Gaussian").replace("poisson", "Poisson")
+        return "Huber's loss" if name == "huber" else f"the {name} family and the {self.link} link"
 
     @property
     def is_linear(self) -> bool:
@@ -154,12 +160,13 @@ class Family:
             return np.maximum(y, y[y > 0].mean() / 10)
         return y
 
-    def can_separate(self, eta: Floats) -> bool:
-        """Whether some mean is so near the edge of its range that the fit may have no maximum."""
-        if self.distribution not in ("binomial", "multinomial") and not self._counts:
-            return False
-        mean = self.mean(eta)
-        return bool(mean.min() < 1e-6 or (not self._counts and mean.max() > 1 - 1e-6))
+    def at_edge(self, mean: Floats) -> Bools:
+        """The rows whose mean is so near the edge of its range that the fit may have no maximum."""
+        if self.distribution == "multinomial":
+            return mean.min(axis=1) < _EDGE
+        if self.distribution == "binomial":
+            return np.minimum(mean, 1 - mean) < _EDGE
+        return (mean < _EDGE) & self._counts
 
     def working(self, y: Floats, mean: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """The working weights and the working residuals of Fisher scoring."""
@@ -187,7 +194,7 @@ class Family:
     def deviance(self, y: Floats, mean: Floats, weights: Floats) -> float:
         if self.distribution in ("gaussian", "huber", "multinomial"):
             return float(self.unit_deviance(y, mean, weights).sum())
-        return float(self._statsmodels.deviance(y, mean, weights))
+        return max(float(self._statsmodels.deviance(y, mean, weights)), 0.0)
 
     def pearson(self, y: Floats, mean: Floats, weights: Floats) -> float:
         """The sum of squared Pearson residuals."""

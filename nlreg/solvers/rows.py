@@ -120,7 +120,8 @@ class Rows:
 
     def map(self, function: Callable[[slice, Sequence[Part]], T]) -> list[T]:
         """`function` of each chunk and its parts, on the thread pool."""
-        return map_threads(lambda rows: function(rows, self.parts(rows)), blocks(self.n, CHUNK))
+        chunks = blocks(self.n, CHUNK) or [slice(0, 0)]
+        return map_threads(lambda rows: function(rows, self.parts(rows)), chunks)
 
     def accumulate(
         self, shapes: Sequence[tuple[int, ...]], add: Callable[..., None]

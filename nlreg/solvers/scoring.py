@@ -166,8 +166,9 @@ def local_scoring(problem: Problem, solver: InnerSolver) -> Scored:
                 settled = bool(np.isclose(family.theta or 0, before.theta or 0, 1e-7, 0))
             unit = 1.0 if family.known_dispersion else working.deviance / len(y)
             done = Scored(beta, working.eta, working.family, iteration - 1, True)
-            if size <= _SEPARATED_SIZE * max(unit, family.quasi) and family.can_separate(
-                working.eta
+            if (
+                size <= _SEPARATED_SIZE * max(unit, family.quasi)
+                and family.at_edge(family.mean(working.eta)).any()
             ):
                 drift = np.abs(problem.rows.times(solver.expand(proposal - beta))).max(axis=1)
                 if drift.max() > _SEPARATED_MOVE:

@@ -78,7 +78,7 @@ class Criterion:
         if self.dispersion:
             return squares / self.dispersion, 1 / self.dispersion, 0.0
         # An exact fit leaves only rounding error, which must not steer the search.
-        squares = max(squares, 0) + 1e-13 * self.products.squares + 1e-300
+        squares = max(squares, 0) + 1e-13 * self.products.squares + 1e-140
         return df * np.log(squares), df / squares, -df / squares / squares
 
     def _reml(self, solution: Factorisation, scaled: Floats, total: Floats) -> "_Scored":
@@ -147,9 +147,9 @@ def choose_rho(criterion: Criterion, start: Floats, warm: Floats | None) -> tupl
     """Minimise by Newton's method from `warm`, within bounds set by `start`: (ρ, converged)."""
     low, high = start - _BELOW, start + _ABOVE
     point = criterion.at(start if warm is None else warm)
-    if warm is None and criterion.method == "GCV":
-        # GCV often has several minima. Begin in the best basin along the common direction.
-        shifts = np.arange(-8, 20, 1 if len(start) == 1 else 4)
+    if warm is None and criterion.method == "GCV" and len(start) == 1:
+        # GCV often has several minima, and with one λ it is cheap to begin in the best.
+        shifts = range(-8, 20)
         point = min((criterion.at(start + shift) for shift in shifts), key=lambda at: at.value)
     for _ in range(_MAX_ITERATIONS):
         if point.derivatives is None:

@@ -64,7 +64,7 @@ def _radial(x: Floats, centres: Floats) -> Floats:
 
 def _centres(points: Floats, count: int) -> tuple[Floats, Floats]:
     """Centres that stand for the points, by Lloyd's algorithm, and how many each stands for."""
-    if len(points) <= 3 * count // 2:
+    if len(points) <= 2 * count:
         return points, np.ones(len(points))
     centres = points[np.linspace(0, len(points) - 1, count).astype(int)]
     for _ in range(4):
@@ -89,7 +89,7 @@ def surface(request: Request, k: Any, df: float | None) -> Space:
         request.fail(f"the points ({names}) are too few, or lie on a line. Use s() of one of them.")
     default = max(free + (27 if x.shape[1] == 2 else 100), math.ceil(2 * (df or 0)))
     size = request.size(k, default, free + 1, len(points), f"({names})")
-    centres, masses = _centres(points, max(200, 2 * size))
+    centres, masses = _centres(points, max(250, min(4 * size, 2 * size + 250)))
     size = min(size, len(centres))
     kernel = _radial(centres, centres)
     weights, penalty = leading_weights(kernel, _polynomials(centres), np.sqrt(masses), size)

@@ -35,9 +35,9 @@ class TensorBasis(Basis):
 
 def _product(a: Sparse, b: Sparse) -> Sparse:
     """Each non-zero of `a` times the single run of `b` is a run of the product."""
-    n = a.shape[0]
-    start = np.ascontiguousarray(a.columns().transpose(0, 2, 1)).reshape(-1, n) * b.size + b.start
-    values = np.multiply(a.values.transpose(0, 2, 1).reshape(-1, n, 1), b.values, order="C")
+    runs, n = len(a.start) * 4, a.shape[0]
+    start = np.ascontiguousarray(a.columns().transpose(0, 2, 1)).reshape(runs, n) * b.size + b.start
+    values = np.multiply(a.values.transpose(0, 2, 1).reshape(runs, n, 1), b.values, order="C")
     return Sparse(start, values, a.size * b.size)
 
 
