@@ -25,8 +25,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_UNITS = 2500
-# In training, the response varies this many times as much as all the predictors together.
-_RESPONSE_WEIGHT = 2.0
 _UNITS_SHOWN, _TERMS_SHOWN = 12, 5
 
 
@@ -91,7 +89,8 @@ class Som(MatrixModel):
         rows, columns = canonical_order(x, target, shares, design.names)
         fused = x[np.ix_(rows, columns)]
         if sample.y is not None:
-            spread = math.sqrt(_RESPONSE_WEIGHT * (shares[rows] @ fused**2).sum() / sample.n)
+            # In training, the response varies as much as all the predictors together.
+            spread = math.sqrt((shares[rows] @ fused**2).sum() / sample.n)
             fused = np.column_stack([fused, spread * target[rows]])
         with progress(None, "som") as bar:
             codes, converged = train_map(fused, shares[rows], places, call.options.seed, bar)
@@ -149,6 +148,16 @@ class Som(MatrixModel):
     @cached_property
     def _mapped(self) -> tuple[Ints, Floats, Ints]:
         return self._search(self.design.matrix(self._sample.scope), runners_up=True)
+
+    @cached_property
+    def _row_order(self) -> Ints:
+        """By unit and then by value, since all the rows of a unit tie in their fitted values."""
+        sample = self._sample
+        x = on_grid(self.scaling.apply(self.design.matrix(sample.scope)))
+        weights = relative_weights(sample.weights)
+        order = canonical_order(x, np.zeros(sample.n), weights, self.design.names)[0]
+        y = np.zeros(sample.n) if sample.y is None else self._response.y
+        return order[np.lexsort((y[order], self._mapped[0][order]))]
 
     def locate(self, newdata: Any = None) -> pd.DataFrame:
         """The `unit` of each new or training row, and its standardised `distance` from that code.
@@ -286,8 +295,8 @@ class Som(MatrixModel):
             if term.is_indicator and len(term.names) > 1:
                 levels = [term.names[k].removeprefix(term.label) for k in values.argmax(axis=1)]
                 columns.append(doc.Column(name, term.label, levels, "text"))
-            else:  # rounded to a hundredth of a deviation or so
-                digits = 2 - math.floor(math.log10(self.scaling.scale[term.span.start]) + 0.5)
+            else:  # a code is exact to about a thousandth of a deviation
+                digits = 3 - math.floor(math.log10(self.scaling.scale[term.span.start]) + 0.5)
                 columns.append(doc.Column(name, term.names[0], values[:, 0].round(digits) + 0.0))
         note = "The fullest units come first, with their codes and each factor's main level."
         note += " .codes has every predictor." * (len(shown) < len(self.design.terms))
@@ -331,12 +340,6 @@ class UnsupervisedSom(Som):
 
     def _outcome(self, units: Ints, squares: Floats) -> Floats:
         return squares
-
-    @cached_property
-    def _row_order(self) -> Ints:
-        x = on_grid(self.scaling.apply(self.design.matrix(self._sample.scope)))
-        weights = relative_weights(self._sample.weights)
-        return canonical_order(x, np.zeros(len(x)), weights, self.design.names)[0]
 
     @property
     def residuals(self) -> pd.Series:

@@ -19,9 +19,7 @@ _TILE_ROWS = 1024
 # Multiplications between returns to Python, which are the chances for Ctrl-C and the progress bar.
 _WORK_PER_CALL = 1e10
 RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 1e-6, 1e-10
-# A descent at its cap has still settled if this many iterations gained under this share of the
-# response's variance: the long valleys that remain change the weights, but not the fit.
-SETTLED_ITERATIONS, SETTLED_GAIN = 50, 1e-4
+_RECENT_ITERATIONS = 50
 # Steps along a component are damped as if by this much more decay a row. Without it the first
 # steps would go furthest along the least components, which are mostly noise.
 DAMPING = 1e-3
@@ -137,9 +135,10 @@ class Descent:
         return self._losses[self.iterations] * self._scale
 
     @property
-    def settled(self) -> bool:
-        recent = self._losses[max(self.iterations - SETTLED_ITERATIONS, 0) : self.iterations + 1]
-        return self.converged or bool(recent[0] - recent[-1] < SETTLED_GAIN)
+    def recent_gain(self) -> float:
+        """The late fall in the loss, as a share of the response's variance; none if converged."""
+        recent = self._losses[max(self.iterations - _RECENT_ITERATIONS, 0) : self.iterations + 1]
+        return 0.0 if self.converged else recent[0] - recent[-1]
 
     def advance(self, until: int) -> None:
         """Go on until convergence or iteration `until`."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -20,7 +20,12 @@ Units = tuple[Floats, Floats, float, float]
 
 # A loss in the data's own units must be that of the data, so only their order is settled.
 _FINE_GRID = 2.0**-30
-_WARM_ITERATIONS, _TRIAL_ITERATIONS, _EVIDENCE_ITERATIONS = 50, 60, 150
+_WARM_ITERATIONS, _HEAT_ITERATIONS, _FINAL_ITERATIONS = 50, 60, 200
+# The slope of each pair's steep start, and the multiplications a pass that all pairs may cost.
+_STEEP, _START_BUDGET = (3, 1, 2), 500_000
+# A fit at its cap has still settled if it lately gained under this share of the response's
+# variance: the long valleys that remain change the weights, but not the fit.
+_SETTLED_GAIN = 2e-4
 # The search for a decay turns back once the log evidence is this far below the best.
 _EVIDENCE_MARGIN, _LEAST_DECAY = 8.0, 1e-6
 _ARD_ROUNDS, _ARD_RANGE = 8, (1e-3, 1e6)
@@ -123,33 +128,27 @@ class _Training:
 
     def run(self) -> Ensemble:
         data, settings = self.data, self.settings
-        everyone, weights = range(settings.repeats), [data.weights] * settings.repeats
-        resampled = settings.bag or settings.early_stopping
         basis, relative = data.basis, np.ones(data.p)
+        weights = [data.weights] * settings.repeats
+        given = settings.decay
+        decay = self._search_decay() if isinstance(given, str) else given / data.mean_weight
         descents: list[Descent] = []
-        if isinstance(settings.decay, str):
-            decay, descents = self._search_decay()
-        else:
-            decay = settings.decay / data.mean_weight
-        if settings.ard or not resampled:
-            starts = self._starts(everyone[len(descents) :], weights)
-            descents += self._launch(starts, basis, weights, decay)
         if settings.ard:
+            descents = self._launch(self._starts(weights), basis, weights, decay)
             basis, relative, decay, descents = self._determine_relevance(descents, decay)
-
-        if resampled:
-            weights = [self._resample(number) for number in everyone]
+        if settings.bag or settings.early_stopping:
+            weights = [self._resample(number) for number in range(settings.repeats)]
         if settings.early_stopping:
             networks, iterations, converged = self._stop_early(basis, weights, decay)
         else:
-            if settings.bag:
-                descents = self._launch(self._starts(everyone, weights), basis, weights, decay)
-            advance_all(descents, settings.maxit, self.bar)
+            if settings.bag or not settings.ard:
+                descents = self._launch(self._starts(weights), basis, weights, decay)
+            self._advance(descents, settings.maxit)
             networks, iterations = [d.network for d in descents], [d.iterations for d in descents]
-            converged = all(descent.settled for descent in descents)
+            converged = bool(np.mean([d.recent_gain for d in descents]) < _SETTLED_GAIN)
 
         rows, columns = np.argsort(data.rows), np.argsort(data.columns)
-        decay = decay * data.mean_weight if isinstance(settings.decay, str) else settings.decay
+        decay = decay * data.mean_weight if isinstance(given, str) else given
         return Ensemble(
             tuple(network.with_inputs(columns) for network in networks),
             Decay(decay * relative[columns], decay),
@@ -166,40 +165,45 @@ class _Training:
     def _in_units(self, network: Network) -> Network:
         return network.in_units(*self.data.units) if self.data.units else network
 
-    def _starts(self, numbers: range, weights: Sequence[Floats]) -> list[tuple[Network, Network]]:
-        """Two starts for each network, which fail in different ways.
+    def _starts(self, weights: Sequence[Floats], pairs: int = len(_STEEP)) -> list[list[Network]]:
+        """For each network, pairs of starts that fail in different ways; fewer if they are costly.
 
         One has steep units, which find fine detail but also fit noise. The other has gentle units
         first fitted under a heavy decay, which find the inputs that matter but may all turn alike.
         """
         data, settings = self.data, self.settings
-        heavy, gentle, steep = 0.015 * math.sqrt(data.n), [], []
-        for number in numbers:
+        work = data.n * (data.p + 10) * sum(settings.size)
+        slopes = _STEEP[: min(max(_START_BUDGET // work, 1), pairs)]
+        heavy = 0.015 * math.sqrt(data.n)
+        gentle: list[list[Descent]] = [[] for _ in weights]
+        steep: list[list[Network]] = [[] for _ in weights]
+        for number, each in enumerate(weights):
             rng = self._random(number, 0)
-            start = _random_network(rng, data.p, settings, 0.5, 1)
-            gentle.append(Descent(data.standard, start, weights[number], heavy))
-            steep.append(_random_network(rng, data.p, settings, 3, 2))
-        advance_all(gentle, min(_WARM_ITERATIONS, settings.maxit), self.bar)
+            for slope in slopes:
+                start = _random_network(rng, data.p, settings, 0.5, 1)
+                gentle[number].append(Descent(data.standard, start, each, heavy))
+                steep[number].append(_random_network(rng, data.p, settings, slope, 2))
+        self._advance(list(chain(*gentle)), _WARM_ITERATIONS)
         return [
-            (self._in_units(g.network), self._in_units(s))
-            for g, s in zip(gentle, steep, strict=True)
+            [self._in_units(start) for start in [d.network for d in warmed] + cold]
+            for warmed, cold in zip(gentle, steep, strict=True)
         ]
 
     def _launch(
-        self,
-        starts: Sequence[tuple[Network, Network]],
-        basis: Basis,
-        weights: Sequence[Floats],
-        decay: float,
+        self, starts: list[list[Network]], basis: Basis, weights: Sequence[Floats], decay: float
     ) -> list[Descent]:
-        """Try both starts of each network, and keep the one that gets lower."""
+        """Race the starts of each network: the better half go on, and the best of those is kept."""
         rivals = [
-            [Descent(basis, start, each, decay) for start in pair]
-            for pair, each in zip(starts, weights, strict=False)
+            [Descent(basis, start, each, decay) for start in own]
+            for own, each in zip(starts, weights, strict=True)
         ]
-        trials = [descent for pair in rivals for descent in pair]
-        advance_all(trials, min(_TRIAL_ITERATIONS, self.settings.maxit), self.bar)
-        return [min(pair, key=lambda descent: descent.loss) for pair in rivals]
+        for until, kept in ((_HEAT_ITERATIONS, len(starts[0]) // 2), (_FINAL_ITERATIONS, 1)):
+            self._advance(list(chain(*rivals)), until)
+            rivals = [sorted(own, key=lambda descent: descent.loss)[:kept] for own in rivals]
+        return list(chain(*rivals))
+
+    def _advance(self, descents: Sequence[Descent], until: int) -> None:
+        advance_all(descents, min(until, self.settings.maxit), self.bar)
 
     # ---- The evidence ----
 
@@ -222,36 +226,34 @@ class _Training:
 
         return np.mean(map_threads(measure, descents), axis=0)
 
-    def _search_decay(self) -> tuple[float, list[Descent]]:
-        """The decay of greatest evidence among 10^(k/2), and the first networks, part way there.
+    def _search_decay(self) -> float:
+        """The decay of greatest evidence among 10^(k/2), judged on two networks.
 
         MacKay's fixed-point update is not used for this. It holds the curvature fixed, and with
         about as many weights as rows it drifts to interpolation while the evidence falls.
         """
-        data = self.data
-        weights = [data.weights] * 2
-        starts = self._starts(range(min(self.settings.repeats, 2)), weights)
-        scale = 1.0
-        if data.units:
-            scale = data.basis.unit**2 / np.mean(
-                [np.mean(s.weights**2) for s, _ in starts] + [1e-6]
-            )
+        data, weights = self.data, [self.data.weights] * 2
+        starts, scale = self._starts(weights, pairs=1), 1.0
+        if data.units:  # the decay is the noise's variance over the weights'
+            squares = np.mean([warmed.weights**2 for warmed, _ in starts])
+            scale = data.basis.unit**2 / (squares + 1e-6)
+        # Past the upper end every weight collapses to zero. That has a high evidence only because
+        # the network is flat there, and small samples would choose it over a plain trend.
         least, first, most = (
-            round(2 * math.log10(scale * decay))
-            for decay in (_LEAST_DECAY, min(0.01 * math.sqrt(data.n), 1), data.n / 10)
+            math.floor(2 * math.log10(scale * decay))
+            for decay in (_LEAST_DECAY, min(0.02 * math.sqrt(data.n), 1), data.n / 20)
         )
-        best: tuple[float, float, list[Descent]] = (-math.inf, 0.0, [])
+        greatest, best = -math.inf, 0.0
         for powers in (range(first, least - 1, -1), range(first + 1, most + 1)):
             for power in powers:
                 decay = 10 ** (power / 2)
                 descents = self._launch(starts, data.basis, weights, decay)
-                advance_all(descents, min(_EVIDENCE_ITERATIONS, self.settings.maxit), self.bar)
                 evidence = self._measure(descents, Decay(np.full(data.p, decay), decay), False)[0]
-                if evidence > best[0]:
-                    best = evidence, decay, descents
-                elif evidence < best[0] - _EVIDENCE_MARGIN:
+                if evidence > greatest:
+                    greatest, best = evidence, decay
+                elif evidence < greatest - _EVIDENCE_MARGIN:
                     break
-        return best[1:]
+        return best
 
     def _determine_relevance(
         self, descents: list[Descent], decay: float
@@ -263,7 +265,7 @@ class _Training:
         data, relative, basis = self.data, np.ones(self.data.p), self.data.basis
         best, most = (basis, relative, decay, descents), -math.inf
         for _ in range(_ARD_ROUNDS):
-            advance_all(descents, min(_EVIDENCE_ITERATIONS, self.settings.maxit), self.bar)
+            self._advance(descents, _FINAL_ITERATIONS)
             measures = self._measure(descents, Decay(decay * relative, decay), True)
             if measures[0] > most:
                 best, most = (basis, relative, decay, descents), measures[0]
@@ -303,12 +305,11 @@ class _Training:
             unseen = basis.tiled(self.data.weights * (each == 0) / self.data.n)
             least, best, at, going = math.inf, descent.theta, 0, True
             while going and descent.iterations < self.settings.maxit:
-                until = min(descent.iterations + _CHECK_EVERY, self.settings.maxit)
-                advance_all([descent], until, self.bar)
+                self._advance([descent], descent.iterations + _CHECK_EVERY)
                 if (error := descent.held_out_error(unseen)) < least:
                     least, best, at = error, descent.theta.copy(), descent.iterations
                 going = not descent.converged and descent.iterations < at + _PATIENCE
             networks.append(basis.decode(best, start))
             iterations.append(at)
-            converged &= not going or descent.settled
+            converged &= not going or descent.recent_gain < _SETTLED_GAIN
         return networks, iterations, converged

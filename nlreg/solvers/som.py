@@ -10,13 +10,15 @@ from nlreg.kernels import som as kernels
 from nlreg.kernels.threads import blocks, map_threads
 from nlreg.records import Bools, Floats, Ints
 
-_ORDERING_PASSES, _REFINING_PASSES, _REFINING_TOLERANCE = 24, 200, 1e-3
-_LAST_WIDTH = 0.45
+_ORDERING_PASSES, _REFINING_PASSES, _REFINING_TOLERANCE = 24, 200, 3e-4
+_LAST_WIDTH = 0.4
 # While refining, each code is also drawn to its ordered place, as if by this many rows there.
 # Fewer lower the quantisation error further, but tear the map.
-_ANCHOR = 2.0
+_ANCHOR = 1.5
 # Rows for each unit beyond which more add nothing: while ordering, and while refining.
 _ORDERING_ROWS, _REFINING_ROWS, _LEAST_ROWS = 30, 300, 2000
+# GCV counts each df this many times (Kim and Gu 2004), as the response also shaped the map.
+_DF_COST = 1.4
 _WORK_PER_BLOCK = 2_000_000
 
 
@@ -124,5 +126,5 @@ def smooth_values(units: Ints, y: Floats, weights: Floats, touching: Bools) -> t
     edf = np.sum(shares / divisors, axis=1)
     total = weights @ (y - mean) ** 2
     squares = total - np.sum(scores**2 * (2 - shares / divisors) / divisors, axis=1)
-    best = np.argmin(np.maximum(squares, 1e-9 * total) / np.maximum(n - edf, 1e-9) ** 2)
+    best = np.argmin(np.maximum(squares, 1e-9 * total) / np.maximum(n - _DF_COST * edf, 1e-9) ** 2)
     return mean + vectors @ (scores / divisors[best]), float(edf[best])
