@@ -110,6 +110,18 @@ def test_units_change_nothing(scale, shift, linpreds):
     np.testing.assert_allclose((again.fitted - shift) / scale, fit.fitted, atol=1e-5)
 
 
+@pytest.mark.parametrize("share", [0.25, 0.5, 0.75])
+def test_the_coding_of_two_values_changes_nothing(share):
+    d = mixed()
+    on = np.arange(len(d)) % 4 < 4 * share
+    d["y"] += on * np.abs(d.x - 1) * 3
+    codings = [on, ~on, on * 1, 2.0 - on, np.where(on, "on", "off")]
+    first, *others = (nl.mars("y ~ x + z + g + k", d.assign(k=k), degree=3) for k in codings)
+    assert any("*" in name and "k" in name for name in first.coef.index)
+    for other in others:
+        np.testing.assert_allclose(other.fitted, first.fitted, atol=1e-9)
+
+
 def test_whole_weights_are_repeated_rows():
     d = mixed(120)
     weights = np.resize([1, 3, 2], 120)
@@ -165,7 +177,7 @@ def test_the_printed_equation_computes_the_predictions():
     text = " ".join(fit.equation().to_text(digits=12).split()).removeprefix("y = ")
     assert "[g = " in text
     assert "(z - 5." in text
-    code = re.sub(r"\[(\w+) = (\w+)\]", r"(\1 == '\2')", text)
+    code = re.sub(r"\[(\w+) ([=!])=? (\w+)\]", r"(\1 \2= '\3')", text)
     computed = eval(code, {"max": np.maximum, "offset": np.asarray, **d})
     np.testing.assert_allclose(computed, fit.fitted, atol=1e-8)  # twelve digits
 

@@ -19,8 +19,8 @@ EARTH = json.loads(gzip.decompress((Path(__file__).parent / "reference/mars.json
 
 def run(x, y, weights=None, **changes):
     p = x.shape[1]
-    settings = {"names": [f"x{j}" for j in range(p)], "linear": np.zeros(p, bool), "degree": 1}
-    settings |= {"nk": 15, "penalty": 2.0, "thresh": 0.0, "minspan": 1, "endspan": 1}
+    settings = {"names": [f"x{j}" for j in range(p)], "linear": np.zeros(p, bool), "factors": 0}
+    settings |= {"degree": 1, "nk": 15, "penalty": 2.0, "thresh": 0.0, "minspan": 1, "endspan": 1}
     weights = np.ones(len(y)) if weights is None else weights
     return forward_pass(x, y, weights, **settings | changes)
 

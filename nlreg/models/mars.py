@@ -21,6 +21,7 @@ from nlreg.models.matrix_model import MatrixModel, Replacing
 from nlreg.records import Bools, Floats, Ints, record
 from nlreg.report import document as doc
 from nlreg.report import equation as eq
+from nlreg.report.rounding import format_number
 from nlreg.solvers.families import Family
 from nlreg.solvers.mars.basis import Basis, Hinge
 from nlreg.solvers.mars.importance import gcv_importance
@@ -52,8 +53,10 @@ class Mars(MatrixModel):
 
     @classmethod
     def _fit(cls, call: Call, sample: Sample) -> Self:
-        solution = Passes.run(call.options, sample).select(call.options.nprune)
-        return cls(call, sample.design, sample, solution)
+        passes = Passes.run(call.options, sample)
+        fit = passes.select(call.options.nprune)
+        link = fit.link(passes.x) + (0.0 if sample.offset is None else sample.offset)
+        return cls(call, sample.design, sample, fit)._knowing(_fitted=fit.family.mean(link))
 
     @classmethod
     def _predict_grid(
@@ -193,13 +196,13 @@ class Mars(MatrixModel):
             doc.Field("Terms", terms),
         ]
         if not family.is_linear:
-            fields.insert(0, doc.Field("Family", f"{family.name}, {family.link} link"))
+            theta = f" (theta = {format_number(family.theta)})" if family.theta else ""
+            fields.insert(0, doc.Field("Family", f"{family.name}{theta}, {family.link} link"))
         return fields
 
     def _ending(self) -> str:
         options = self.call.options
-        nk = options.most_terms(len(self.design.names))
-        reason = stopping_reason(self.solution.forward, nk, options.thresh)
+        reason = stopping_reason(self.solution.forward, options.thresh)
         sentences = [
             f"The forward pass stopped because {reason}.",
             f"The effective df of M terms is M + {max(options.knot_cost, 0):g}(M - 1)/2.",
@@ -244,12 +247,14 @@ class Mars(MatrixModel):
         return eq.Equation(left, tuple(summands), fit.family.link)
 
     def _multiplicand(self, hinge: Hinge) -> eq.Multiplicand:
-        name = self.design.names[hinge.column]
+        name, term = self.design.names[hinge.column], self._term_of_column[hinge.column]
+        if term.is_indicator and len(term.parts) == 1:
+            level = name.removeprefix(term.label)
+            if hinge.sign:
+                return eq.Name(f"[{term.label} != {level}]")
+            return eq.Indicator(term.label, level)
         if hinge.sign:
             return eq.Hinge(name, hinge.knot, hinge.sign)
-        term = self._term_of_column[hinge.column]
-        if term.is_indicator and len(term.parts) == 1:
-            return eq.Indicator(term.label, name.removeprefix(term.label))
         origin = f"{'-' if hinge.knot > 0 else '+'} {abs(hinge.knot):.15g}"
         return eq.Name(f"({name} {origin})" if hinge.knot else name)
 

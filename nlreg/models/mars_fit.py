@@ -65,10 +65,6 @@ class MarsOptions:
         """`penalty`, or earth's default for it."""
         return (2.0 if self.degree == 1 else 3.0) if self.penalty is None else self.penalty
 
-    def most_terms(self, columns: int) -> int:
-        """`nk`, or earth's default for it."""
-        return self.nk or min(200, max(20, 2 * columns)) + 1
-
 
 def _linear_columns(design: Design, linpreds: bool | tuple[str, ...]) -> Bools:
     """The columns that `linpreds` names, by their variable or by their term."""
@@ -123,8 +119,9 @@ class Passes:
             weights[rows],
             names=design.names,
             linear=_linear_columns(design, options.linpreds),
+            factors=sum(term.is_indicator and len(term.names) > 1 for term in design.terms),
             degree=options.degree,
-            nk=options.most_terms(x.shape[1]),
+            nk=options.nk,
             penalty=options.knot_cost,
             thresh=options.thresh,
             minspan=options.minspan,

@@ -86,12 +86,12 @@ def pruning_frame(
     )
 
 
-def stopping_reason(forward: ForwardPass, nk: int, thresh: float) -> str:
+def stopping_reason(forward: ForwardPass, thresh: float) -> str:
     """The rule that ended the forward pass, as a clause."""
     if forward.rss_by_size()[0] == 0:
         return "the response is constant"
     return {
-        "nk": f"it reached nk = {nk} (each step counts as two terms)",
+        "nk": f"it reached nk = {forward.nk} (each step counts as two terms)",
         "thresh": f"no step would raise R² by thresh = {thresh:g}",
         "rsq": f"R² reached {1 - thresh:g}",
         "grsq": f"GCV rose above {1 - LEAST_GRSQ:g} times the mean's, for want of rows",

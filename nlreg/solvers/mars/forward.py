@@ -9,9 +9,9 @@ from nlreg.kernels.mars import COLLINEAR
 from nlreg.progress import progress
 from nlreg.records import Bools, Floats, Ints, record
 from nlreg.solvers.mars.basis import Basis, Hinge, Term
-from nlreg.solvers.mars.predictors import arrange
+from nlreg.solvers.mars.predictors import Predictors, arrange
 from nlreg.solvers.mars.pruning import EXACT, gcv
-from nlreg.solvers.mars.search import Projection, Search
+from nlreg.solvers.mars.search import Candidate, Projection, Search
 
 # earth's guard against a model with nearly as many parameters as rows.
 LEAST_GRSQ = -10.0
@@ -31,6 +31,7 @@ class ForwardPass:
     effects: Floats
     rss: float
     nobs: int
+    nk: int
     stopped: str
 
     def rss_by_size(self) -> Floats:
@@ -73,6 +74,21 @@ class _Factorisation:
         return Projection(self.columns, self.effects[: self.size], self.residuals)
 
 
+def _new_terms(best: Candidate, predictors: Predictors) -> list[Term]:
+    """The pair of terms, or the linear term, that a candidate stands for."""
+    if math.isnan(best.knot):
+        hinges = [Hinge(best.column, predictors.origins[best.column], 0)]
+    else:
+        hinges = [Hinge(best.column, best.knot, sign) for sign in (1, -1)]
+    if not best.parent:
+        return [(hinge,) for hinge in hinges]
+    # In a product, h(1 − x) says "where x is 0" more plainly than x − 1 does.
+    return [
+        tuple(h._replace(sign=-1) if predictors.inverted[h.column] else h for h in term)
+        for term in ((*best.parent, hinge) for hinge in hinges)
+    ]
+
+
 def forward_pass(
     x: Floats,
     y: Floats,
@@ -80,8 +96,9 @@ def forward_pass(
     *,
     names: Sequence[str],
     linear: Bools,
+    factors: int,
     degree: int,
-    nk: int,
+    nk: int | None,
     penalty: float,
     thresh: float,
     minspan: int,
@@ -90,10 +107,14 @@ def forward_pass(
     """Friedman's (1991) algorithm 2, with the stopping rules of earth.
 
     The columns marked `linear` get no knots. `names` settle the ties that the data cannot.
+    The default `nk` and spans go by the number of predictors as earth counts them: the columns
+    that vary, less one for each of the `factors` that has a column for every level.
     """
     n, root = len(y), np.sqrt(weights)
     predictors = arrange(x, y, weights, names, linear)
-    search = Search(predictors, minspan, endspan)
+    count = max(len(predictors.ranking) - factors, 1)
+    nk = nk or min(200, max(20, 2 * count)) + 1
+    search = Search(predictors, count, minspan, endspan)
     # Taking out a value of y first leaves exact zeros if y is constant, and spares its digits.
     level = y.min()
     qr = _Factorisation(root * (y - level), min(nk, n + 1))
@@ -114,20 +135,15 @@ def forward_pass(
             if best.gain < thresh * total:
                 stopped = "thresh"
                 break
-            if math.isnan(best.knot):
-                # Measured from its least value, a linear term has no origin for products to feel.
-                hinges, tolerance = [Hinge(best.column, predictors.least[best.column], 0)], 0.0
-            else:
-                hinges = [Hinge(best.column, best.knot, sign) for sign in (1, -1)]
-                tolerance = COLLINEAR / 10
-            parent = math.prod((h(x[:, h.column]) for h in best.parent), start=root)
-            for hinge in hinges:
-                column = parent * hinge(x[:, hinge.column])
+            # The search has vouched for a linear term. One hinge of a pair may be redundant.
+            tolerance = 0.0 if math.isnan(best.knot) else COLLINEAR / 10
+            for term in _new_terms(best, predictors):
+                column = math.prod((hinge(x[:, hinge.column]) for hinge in term), start=root)
                 if qr.add(column, tolerance):
-                    terms.append((*best.parent, hinge))
+                    terms.append(term)
                     steps.append(step)
-                    if len(terms[-1]) < degree:
-                        search.add_parent(terms[-1], column)
+                    if len(term) < degree:
+                        search.add_parent(term, column)
             rss = float(qr.residuals @ qr.residuals)
             bar.update()
             if rss <= max(thresh, EXACT) * total:
@@ -140,4 +156,4 @@ def forward_pass(
 
     size = len(terms)
     triangle, effects = qr.triangle[:size, :size].copy(), qr.effects[:size].copy()
-    return ForwardPass(Basis.of(terms), np.array(steps), triangle, effects, rss, n, stopped)
+    return ForwardPass(Basis.of(terms), np.array(steps), triangle, effects, rss, n, nk, stopped)

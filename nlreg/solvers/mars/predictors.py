@@ -10,17 +10,22 @@ from nlreg.kernels.threads import blocks, map_threads
 from nlreg.records import Bools, Floats, Ints
 
 _BLOCK_CELLS = 2**18
+# The keys of the ranking are rounded, so that rounding error does not rank equal columns.
+_KEY_DIGITS = 6
 
 
 @dataclass(frozen=True)
 class Predictors:
     """`ranking` lists the columns that vary, in the order that settles ties.
 
-    `least` is each column's least value; `place_knots` describes the other fields.
+    A linear term is measured from the column's origin, so that products do not depend on where its
+    zero lies. That is its least value, unless it is `inverted`: it has two values, and the greater
+    is the commoner. `place_knots` describes the other fields.
     """
 
     ranking: Ints
-    least: Floats
+    origins: Floats
+    inverted: Bools
     anchors: Floats
     order: Ints
     ordered: Floats
@@ -39,7 +44,7 @@ def arrange(
     share = weights / weights.sum()
     response = y - share @ y
     response = share * response / (math.sqrt(share @ response**2) or 1.0)
-    least, anchors, keys = np.empty(p), np.empty(p), np.empty((3, p))
+    origins, anchors, keys, inverted = np.empty(p), np.empty(p), np.empty((3, p)), np.empty(p, bool)
     order: list[Ints] = [np.empty(0, np.uint32)] * (p + 1)
     ordered = [np.empty(0)] * (p + 1)
 
@@ -54,10 +59,14 @@ def arrange(
         unit -= mean[:, None]
         covariance = unit @ response
         correlation = covariance / np.sqrt(np.square(unit, out=unit) @ share + 1e-300)
-        least[part], keys[:, part] = low, (-abs(correlation), mean, -correlation)
+        keys[:, part] = np.round([-abs(correlation), mean, -correlation], _KEY_DIGITS)
+        two = at_low + at_high >= n
+        balanced = keys[1, part] == 0.5
+        inverted[part] = two & np.where(balanced, keys[2, part] > 0, mean > 0.5)
+        origins[part] = np.where(inverted[part], high, low)
         # A column of two values has no knot, and only its rarer value needs to be visited.
         anchors[part] = np.where(
-            at_low + at_high >= n,
+            two,
             np.where(at_low >= at_high, low, high),
             np.where(linear[part], low + mean * (high - low), np.nan),
         )
@@ -68,8 +77,8 @@ def arrange(
 
     map_threads(describe, blocks(p, max(_BLOCK_CELLS // n, 2)))
     starts = np.cumsum([len(rows) for rows in order])
-    ranking = np.lexsort((np.array(names, str), *np.round(keys[::-1], 6)))
+    ranking = np.lexsort((np.array(names, str), *keys[::-1]))
     varying = ranking[np.diff(starts)[ranking] > 0]
     return Predictors(
-        varying, least, anchors, np.concatenate(order), np.concatenate(ordered), starts
+        varying, origins, inverted, anchors, np.concatenate(order), np.concatenate(ordered), starts
     )

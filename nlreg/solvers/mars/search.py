@@ -125,18 +125,17 @@ class _Piece:
 
 
 class Search:
-    """All candidates. A `minspan` or `endspan` of 0 asks for Friedman's."""
+    """All candidates. A `minspan` or `endspan` of 0 asks for Friedman's, for `count` predictors."""
 
-    def __init__(self, predictors: Predictors, minspan: int, endspan: int) -> None:
-        self.predictors, self.minspan = predictors, minspan
-        self.endspan = endspan or default_endspan(max(len(predictors.ranking), 1))
+    def __init__(self, predictors: Predictors, count: int, minspan: int, endspan: int) -> None:
+        self.predictors, self.count, self.minspan = predictors, count, minspan
+        self.endspan = endspan or default_endspan(count)
         self.pieces: list[_Piece] = []
         self.room = max(KEPT_BYTES, KEPT_COPIES * predictors.ordered.nbytes)
 
     def add_parent(self, term: Term, values: Floats) -> None:
         """Let `term`, whose weighted values are given, be multiplied by the columns it lacks."""
         columns = self.predictors.ranking
-        p = len(columns)
         for hinge in term:
             columns = columns[columns != hinge.column]
         if not len(columns):
@@ -146,7 +145,7 @@ class Search:
         rows = len(support)
         # As in earth, an interaction needs twice the rows at its ends: few rows support it.
         endspan = 2 * self.endspan if term else max(min(self.endspan, (rows - 1) // 2), 1)
-        grid = knot_ranks(rows, self.minspan or default_minspan(rows, p), endspan)
+        grid = knot_ranks(rows, self.minspan or default_minspan(rows, self.count), endspan)
         parent = _Parent(term, values / abs(values).max(), inside, support, grid, endspan)
         for part in blocks(len(columns), max(_PIECE_ROWS // rows, _LEAST_PREDICTORS)):
             piece = _Piece(self.predictors, parent, columns[part])
