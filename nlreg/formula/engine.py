@@ -6,6 +6,7 @@ formulaic sees only opaque factors, named by number, so it never parses or evalu
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain
+from typing import TypeAlias
 
 import numpy as np
 from formulaic.parser import DefaultOperatorResolver
@@ -14,7 +15,7 @@ from formulaic.transforms.contrasts import HelmertContrasts, PolyContrasts, SumC
 
 from nlreg.records import Floats
 
-Terms = OrderedSet[Term]
+Terms: TypeAlias = OrderedSet[Term]
 
 _OPERATORS = {each.symbol: each for each in DefaultOperatorResolver().operators if each.arity == 2}
 _CONTRASTS = {"sum": SumContrasts, "helmert": HelmertContrasts, "poly": PolyContrasts}

@@ -12,7 +12,16 @@ import numpy as np
 
 from nlreg.errors import FormulaError, NlregError
 from nlreg.formula.environment import call_user
-from nlreg.formula.levels import UNSEEN, Levels, Text, codes_in, labels_of, number_in, unseen_error
+from nlreg.formula.levels import (
+    UNSEEN,
+    Levels,
+    Text,
+    codes_in,
+    labels_of,
+    learn_levels,
+    number_in,
+    unseen_error,
+)
 from nlreg.formula.operators import binary
 from nlreg.formula.reading import check_finite
 from nlreg.formula.registry import Function, find, match
@@ -43,8 +52,10 @@ class Scope:
         table: Table,
         variables: Mapping[str, Variable],
         functions: Mapping[str, Callable[..., Any]],
+        *,
+        in_fold: bool = False,
     ) -> None:
-        self.table, self.n = table, table.n
+        self.table, self.n, self.in_fold = table, table.n, in_fold
         self.variables, self.functions = variables, functions
         self.evaluated: dict[object, Any] = {}
         self.unseen: dict[str, tuple[list[str], str]] = {}  # in held-out rows, with the stand-in
@@ -172,7 +183,13 @@ class Scope:
             raise FormulaError("It needs a column of the data, and was given a constant.")
         convert = as_factor if target.role == "factor" else _finite_numbers
         columns = [(key, convert(value)) for key, value in values]
-        transform = _invoke(target, [*columns, *settings])
+        try:
+            transform = _invoke(target, [*columns, *settings])
+        except NlregError:
+            if not (self.in_fold and target.role == "factor"):
+                raise
+            # The call held for all the rows, so it names a level that this fold lacks.
+            transform = learn_levels(as_factor(values[0][1]))
         if isinstance(transform, Levels):
             transform = self._named_by_date(transform, arguments[0])
         learned = Learned(transform, arguments, deparse(node))

@@ -73,7 +73,8 @@ def _contrasts(x: Factor, contr: object = None, base: object = None) -> Levels:
     """A factor with the named contrasts, and for treatment contrasts, this baseline."""
     if contr is None and base is None:
         return learn_levels(x)
-    coding = check_choice("contr", contrast_named(str(contr or "treatment")), CONTRASTS)
+    named = "treatment" if contr is None else contrast_named(str(contr))
+    coding = check_choice("contr", named, CONTRASTS)
     return replace(learn_levels(x) if base is None else _relevel(x, base), contrasts=coding)
 
 

@@ -39,13 +39,12 @@ class Evaluated:
 class Learner:
     """Evaluates each input once, gathers the incomplete rows, and then settles the levels.
 
-    `gaps` holds the missing rows of each source column that has any. Only on the user's own call,
-    as against a fold, is `first` True, and are the data judged and warned about.
+    `gaps` holds the missing rows of each source column that has any. The data are judged and
+    warned about on the user's own call, and not again in each fold.
     """
 
     scope: Scope
     gaps: Mapping[str, Bools]
-    first: bool
     evaluated: dict[Input, Evaluated] = field(default_factory=dict)
     missing: dict[str, Bools] = field(default_factory=dict)
     width: int = 0  # the columns of the bases built so far
@@ -65,8 +64,8 @@ class Learner:
         node, value = self.learn(given)
         if isinstance(node, Constant):
             raise FormulaError(
-                f"{given.label:.120} is a constant, not a column of the data. Values that belong to "
-                "rows must be in the data, so that new data can supply them."
+                f"{given.label:.120} is a constant, not a column of the data. Values that belong "
+                "to rows must be in the data, so that new data can supply them."
             )
         return self.accept(given, node, value, False, logical)
 
@@ -91,7 +90,7 @@ class Learner:
         self, given: Input, node: Node, value: Value, groups: bool, logical: bool
     ) -> Evaluated:
         learned = Input(given.label, node, given.variables)
-        if self.first and isinstance(value, Text) and not groups and _is_bare(node):
+        if not self.scope.in_fold and isinstance(value, Text) and not groups and _is_bare(node):
             _refuse_numbers_as_text(given.variables[0], value)
         if isinstance(value, Factor) or groups or (isinstance(value, Logical) and logical):
             found = Evaluated(learned, as_factor(value), logical=isinstance(value, Logical))
@@ -103,7 +102,7 @@ class Learner:
             found = Evaluated(learned, as_array(value))
         if (missing := missing_rows(found.column)) is not None:
             self.missing[given.label] = missing
-            if self.first and not isinstance(value, Factor):
+            if not self.scope.in_fold and not isinstance(value, Factor):
                 self._warn_if_undefined(given, missing)
         self.evaluated[given] = found
         return found

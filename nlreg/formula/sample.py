@@ -73,7 +73,9 @@ class Sample:
         """
         old = self.design
         variables = {each.name: each for each in old.variables}
-        training = Training(self.table, self.y, self.weights, self.rows, variables, old.functions)
+        training = Training(
+            self.table, self.y, self.weights, self.rows, variables, old.functions, in_fold=True
+        )
         training.keep(np.asarray(rows))
         design, scope = training.learn(self.plan)
         design = replace(design, outcome=old.outcome, outcome_variables=old.outcome_variables)
@@ -126,13 +128,12 @@ def prepare(
         np.arange(whole.n) if rows is None else rows,
         variables,
         functions,
-        first=True,
         omit=na_action == "omit",
     )
     if case_weights is not None and (gaps := missing_rows(case_weights)) is not None:
         training.missing["the weights"] = gaps
     other_gaps = find_gaps({name: whole.columns[name] for name in other_names})
-    learner = Learner(Scope(whole, variables, functions), other_gaps, first=True)
+    learner = Learner(Scope(whole, variables, functions), other_gaps)
     evaluated = [learner.evaluate(each, logical=False) for each in others]
     training.missing.update(learner.missing)
     training.y = evaluated[0].column if blueprint.outcome else None

@@ -28,7 +28,7 @@ class Variable:
             return labels_of(column)
         if self.kind == "logical":
             missing = np.isnan(column)
-            return np.where(missing, None, column == 1) if missing.any() else column == 1  # type: ignore[call-overload]
+            return np.where(missing, np.array(None), column == 1) if missing.any() else column == 1
         if self.kind == "date":
             # Days hold a present-day instant to within a microsecond, so round above that.
             dates = pd.DatetimeIndex(np.rint(column * 86_400_000).astype("datetime64[ms]"))
@@ -51,10 +51,10 @@ class Table:
         """These rows."""
         if isinstance(rows, slice):
             rows = np.arange(*rows.indices(self.n))
-        rows = np.asarray(rows)
-        rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)
-        columns = {name: column[rows] for name, column in self.columns.items()}
-        return Table(columns, len(rows), self.held_out)
+        given = np.asarray(rows)
+        at = np.flatnonzero(given) if given.dtype == bool else given.astype(np.intp, copy=False)
+        columns = {name: column[at] for name, column in self.columns.items()}
+        return Table(columns, len(at), self.held_out)
 
     def replace(self, name: str, column: Column) -> "Table":
         """The same table with one column changed; the others are shared."""
@@ -68,7 +68,7 @@ def missing_rows(column: Column) -> Bools | None:
     elif all_finite(column):
         return None
     else:
-        missing = np.isnan(column) if column.ndim == 1 else np.isnan(column).any(axis=1)
+        missing = np.asarray(np.isnan(column).any(axis=tuple(range(1, column.ndim))))
     return missing if missing.any() else None
 
 

@@ -52,7 +52,7 @@ class Training:
     rows: Ints
     variables: Mapping[str, Variable]
     functions: dict[str, Callable[..., Any]]
-    first: bool = False
+    in_fold: bool = False
     omit: bool = True
     missing: dict[str, Bools] = field(default_factory=dict)
     n_missing: int = 0
@@ -98,7 +98,9 @@ class Training:
             stage = Stage(blueprint, self.table, self.variables, self.y, self.weights)
             run_recipe(plan.recipe, stage)
             blueprint, working, gaps = stage.blueprint, stage.table, {}
-        learner = Learner(Scope(working, self.variables, self.functions), gaps, self.first)
+        learner = Learner(
+            Scope(working, self.variables, self.functions, in_fold=self.in_fold), gaps
+        )
         for inputs in blueprint.terms:
             for each in inputs:
                 learner.evaluate(each)

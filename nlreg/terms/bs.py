@@ -30,7 +30,7 @@ class BSplines:
         knots = np.concatenate((low, self.knots, high))
         width, skip = len(self.knots) + self.degree + self.intercept, int(not self.intercept)
         check_size(len(x), width)
-        x, out = np.require(x, np.float64, "CW"), np.zeros((len(x), width))
+        x, out = np.require(x, np.float64, ["C", "W"]), np.zeros((len(x), width))
         map_threads(
             lambda rows: fill_bsplines(x[rows], knots, self.degree, order, skip, out[rows]),
             blocks(len(x), BLOCK_ROWS),

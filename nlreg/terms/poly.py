@@ -73,7 +73,7 @@ class Polynomials:
 
 def powers(x: Floats, degree: int) -> Floats:
     """The columns x, x², ... up to `degree`."""
-    return np.cumprod(np.broadcast_to(x[:, None], (len(x), degree)), axis=1)
+    return np.cumprod(np.broadcast_to(x[:, None], (len(x), degree)), axis=1, dtype=np.float64)
 
 
 def _exponents(variables: int, degree: int) -> Iterator[tuple[int, ...]]:

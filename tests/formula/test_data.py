@@ -252,6 +252,7 @@ def test_the_ways_to_give_a_subset_and_weights():
         ("y ~ x", DATA, {"subset": "x"}, "must be a condition"),
         ("y ~ x", DATA, {"subset": [True, False]}, "2 values"),
         ("y ~ x", DATA, {"subset": [-1]}, "positions from 0 to 29"),
+        ("I(x/0) ~ x", DATA, {"preprocess": "screen"}, "response is infinite"),
         ("y ~ x", DATA[:0], {}, "no rows"),
         ("y ~ x", DATA.assign(x=np.nan), {}, r"No rows are complete.*x \(30\)"),
         ("y ~ x", DATA[["y", "x", "x"]], {}, "several columns named 'x'"),
@@ -302,7 +303,17 @@ def test_a_fold_learns_what_its_rows_alone_would():
     assert fold.index.equals(alone.index)
 
 
-@pytest.mark.parametrize("term", ["t", "factor(k)", "relevel(t, 'v')", "interaction(t, one)"])
+@pytest.mark.parametrize(
+    "term",
+    [
+        "t",
+        "factor(k)",
+        "relevel(t, 'v')",
+        "interaction(t, one)",
+        "relevel(factor(k), '0')",
+        "factor(k, labels=7:9)",
+    ],
+)
 def test_a_level_that_a_fold_lacks_counts_as_its_commonest(term):
     data = {"y": range(6), "t": list("uvvvur"), "k": [1, 2, 2, 2, 1, 0], "one": ["a"] * 6}
     sample = prepare(f"y ~ {term}", data)
@@ -339,7 +350,8 @@ def rebuilt(value):
 @pytest.mark.parametrize("preprocess", [None, ["impute_knn", "yeo_johnson", "pca"], "impute_mean"])
 def test_a_sample_is_plain_data(preprocess):
     formula = """y ~ x + d + bs(x, 4) + ns(x, 2):g + poly(x, 2) + cut(x, 2) + step(x) + pw(x, 1)
-        + fourier(d, 1, 7) + scale(x) + C(g, sum) + I(g %in% c('a', NA) | x > mean(x)) + s(x, k=k)"""
+        + fourier(d, 1, 7) + scale(x) + C(g, sum) + I(g %in% c('a', NA) | x > mean(x))
+        + s(x, k=k)"""
     sample = prepare(formula, GAPS, env={"k": 5}, smooths=True, preprocess=preprocess)
     expected = sample.design.matrix(sample.scope)
     for copy in (rebuilt(sample), pickle.loads(pickle.dumps(sample))):

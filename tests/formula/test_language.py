@@ -132,6 +132,7 @@ def test_errors_point_at_their_place(formula, pointed_at, message):
         ("I(x > 'high')", "neither a number nor a date"),
         ("I(mean(x))", "is a constant"),
         ("relevel(group, 'bb')", "no level 'bb'"),
+        ("C(group, c(1, 2))", "contr must be one of"),
         ("x + (1 | group)", r's\(group, bs="re"\)'),
         ("x - offset(z)", r"offset\(-x\)"),
         ("s(x)", r"only gam\(\) fits"),

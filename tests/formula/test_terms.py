@@ -6,7 +6,7 @@ import pytest
 
 import nlreg as nl
 from nlreg.formula.sample import prepare
-from nlreg.records import record
+from nlreg.records import KINDS, record
 from nlreg.terms.base import TERMS
 
 RANDOM = np.random.default_rng(0)
@@ -154,6 +154,8 @@ def test_polynomial_contrasts_stay_orthonormal_with_many_levels():
 
 
 def test_a_new_term_is_a_record_and_a_function(monkeypatch):
+    monkeypatch.setitem(KINDS, "test_hinge", None)  # so that the kind is forgotten afterwards
+
     @record("test_hinge")
     class Hinge:
         knots: np.ndarray

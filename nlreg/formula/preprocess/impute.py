@@ -38,7 +38,7 @@ _FIRST = np.zeros(1, dtype=np.int32)
 def _filled(column: Column, gaps: Bools | Ints, values: Column) -> Column:
     if not isinstance(column, Factor):
         column = column.copy()
-        column[gaps] = values
+        column[gaps] = np.asarray(values)
         return column
     assert isinstance(values, Factor)
     levels, codes = tuple(dict.fromkeys(column.levels + values.levels)), column.codes.copy()
@@ -49,7 +49,7 @@ def _filled(column: Column, gaps: Bools | Ints, values: Column) -> Column:
 def _typical(stage: Stage, statistic: str) -> tuple[dict[str, float | str], list[str], str]:
     """Each predictor's typical value, those that have gaps, and a note on any with no values."""
     fills: dict[str, float | str] = {}
-    gapped, empty = [], []
+    gapped, empty = list[str](), list[str]()
     for name in stage.predictors():
         column = stage.table.columns[name]
         if (gaps := missing_rows(column)) is not None:
@@ -99,7 +99,7 @@ class Neighbours:
     @cached_property
     def _groups(self) -> dict[str, tuple[Floats, Ints, float]]:
         """For each other predictor, its distinct values, the donors' ranks, and its weight."""
-        groups = {}
+        groups: dict[str, tuple[Floats, Ints, float]] = {}
         for name, column in self.donors.columns.items():
             if name not in self.scales:
                 values, ranks, counts = np.unique(
@@ -110,7 +110,7 @@ class Neighbours:
         return groups
 
     def _standardised(self, table: Table) -> Floats:
-        rows = [(table.columns[name] - mean) / sd for name, (mean, sd) in self.scales.items()]
+        rows = [(np.asarray(table.columns[n]) - mean) / sd for n, (mean, sd) in self.scales.items()]
         return np.array(rows).reshape(len(rows), table.n)
 
     def _codes(self, name: str, column: Column) -> Floats:
@@ -155,7 +155,8 @@ class Neighbours:
         counts, estimates = np.bincount(row), []
         for name in names:
             if name in self.scales:
-                estimates.append(np.bincount(row, self.donors.columns[name][donor]) / counts)
+                values = np.asarray(self.donors.columns[name])
+                estimates.append(np.bincount(row, values[donor]) / counts)
             else:
                 values, ranks, _ = self._groups[name]
                 votes = np.bincount(row * len(values) + ranks[donor], None, table.n * len(values))

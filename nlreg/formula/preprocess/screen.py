@@ -5,6 +5,7 @@ import numpy as np
 from nlreg.errors import NlregError, check_count, check_number
 from nlreg.formula.preprocess.filters import Filter, drop
 from nlreg.formula.preprocess.stage import Stage
+from nlreg.formula.reading import check_finite
 from nlreg.records import Floats, Ints
 from nlreg.terms.base import check_size
 from nlreg.terms.columns import Column, Factor
@@ -37,7 +38,7 @@ def screen(stage: Stage, alpha: float = 0.05, top: int | None = None, degree: in
     with np.errstate(all="ignore"):
         statistic = explained / np.maximum(rank - explained, 0) * df_error / df_model
         p_values = np.nan_to_num(fdtrc(df_model, df_error, statistic), nan=1.0)
-    best = np.lexsort((names, -explained.round(12), p_values.astype(np.float32)))
+    best = np.lexsort((np.array(names), -explained.round(12), p_values.astype(np.float32)))
     if top is None:
         keep, reason = max(np.count_nonzero(p_values < alpha), 1), f"(p ≥ {alpha:g})"
     else:
@@ -49,6 +50,8 @@ def screen(stage: Stage, alpha: float = 0.05, top: int | None = None, degree: in
 
 def _orthonormal_response(y: Column, weights: Floats) -> tuple[Floats, Floats]:
     """Centred columns that span the response and are orthonormal under the weights."""
+    if not isinstance(y, Factor):
+        check_finite("The response", y)
     if isinstance(y, Factor):
         check_size(len(y), len(y.levels), "The response")
         columns = (y.codes[:, None] == np.unique(y.codes)[1:]).astype(np.float64)
@@ -56,7 +59,7 @@ def _orthonormal_response(y: Column, weights: Floats) -> tuple[Floats, Floats]:
         trials = np.abs(y).sum(axis=1)
         columns, weights = y[:, :1] / np.where(trials > 0, trials, 1)[:, None], weights * trials
     else:
-        columns = y[:, None] - y[0]
+        columns = (y[:, None] - y[0]) / (np.ptp(y) or 1)
     columns = columns - weights @ columns / (weights.sum() or 1)
     return columns @ _inverse_root(columns.T @ (weights[:, None] * columns)), weights
 
