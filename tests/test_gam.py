@@ -129,7 +129,8 @@ def test_lo_alone_is_loess_but_for_a_line(inputs, span, degree):
     plus = inputs.replace(",", " +")
     local = nl.loess(f"y ~ {plus}", DATA, span=span, degree=degree)
     line = nl.lm(f"left ~ {plus}", DATA.assign(left=local.residuals))
-    assert rms(gap(ours.fitted, local.fitted + line.fitted)) < 0.005  # interpolation
+    # lo() interpolates between vertices, which are fewer along each side of a surface.
+    assert rms(gap(ours.fitted, local.fitted + line.fitted)) < (0.01 if "," in inputs else 0.005)
 
 
 def test_terms_are_centred_and_sum_to_the_linear_predictor():

@@ -6,11 +6,11 @@ from nlreg.records import Floats, Ints
 from nlreg.solvers.penalised import CrossProducts
 
 
-def _whitening(gram: Floats) -> Floats:
-    """Combinations of the columns that are orthonormal and span them all."""
-    scale = np.sqrt(np.maximum(np.diag(gram), 1e-300))
+def _whitening(gram: Floats, squares: Floats) -> Floats:
+    """Combinations of the columns that are orthonormal and span all but rounding in `squares`."""
+    scale = np.sqrt(np.maximum(squares, 1e-300))
     values, vectors = np.linalg.eigh(gram / scale / scale[:, None])
-    kept = values > 1e-11 * values.max(initial=0)
+    kept = values > 1e-11
     return vectors[:, kept] / np.sqrt(values[kept]) / scale[:, None]
 
 
@@ -21,13 +21,16 @@ def concurvity(products: CrossProducts, at: Ints, beta: Floats, size: int) -> tu
         return 1.0, 1.0
     p = min(products.dense, size)
     gram, border = products.gram[:p, :p], products.gram[products.dense :]
+    squares = np.diag(gram)
     levels = border / np.sqrt(np.maximum(products.diagonal, 1e-300))[:, None]
     if at[0] >= p:  # a large random effect, whose own columns are orthogonal
-        overlap, coordinates = levels @ _whitening(gram), beta * np.sqrt(products.diagonal)
+        overlap, coordinates = levels @ _whitening(gram, squares), beta * np.sqrt(products.diagonal)
     else:
-        others, own = np.delete(np.arange(p), at), _whitening(gram[np.ix_(at, at)])
+        others, own = np.delete(np.arange(p), at), _whitening(gram[np.ix_(at, at)], squares[at])
         rest = gram - levels.T @ levels if len(levels) else gram
-        explained = rest[np.ix_(at, others)] @ _whitening(rest[np.ix_(others, others)])
+        explained = rest[np.ix_(at, others)] @ _whitening(
+            rest[np.ix_(others, others)], squares[others]
+        )
         overlap = own.T @ (np.hstack([explained, levels[:, at].T]) if len(levels) else explained)
         coordinates = beta @ gram[np.ix_(at, at)] @ own
     worst = np.linalg.svd(overlap, compute_uv=False).max(initial=0) ** 2

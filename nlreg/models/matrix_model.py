@@ -1,7 +1,6 @@
 """The base of models that are a function of the design matrix, not a sum of its terms."""
 
 import math
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -10,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from nlreg.errors import NlregError, NlregWarning
+from nlreg.errors import NlregError, collected_warnings
 from nlreg.formula.design import Scope, Term
 from nlreg.formula.sample import Sample
 from nlreg.formula.table import Table, Variable
@@ -73,7 +72,7 @@ class MatrixModel(Model):
         residuals: list[Floats] = []
         for held in np.array_split(order, min(10, sample.n)):
             kept = sample.relearn(np.setdiff1d(order, held))
-            with warnings.catch_warnings(action="ignore", category=NlregWarning):
+            with collected_warnings():
                 refit = self._fit(self.call, kept)
             residuals.append(y[held] - refit._mean(kept.design.scope(sample.held_out(held, kept))))
             if sum(map(len, residuals)) >= _ENOUGH_RESIDUALS:

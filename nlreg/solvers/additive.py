@@ -239,7 +239,7 @@ class AdditiveSolver:
         return family.working(problem.y[rows], family.mean(eta[rows]), problem.weights[rows])[0]
 
     def _choose(self, working: Working, penalties: Floats, fixed: Floats) -> Floats:
-        family, n, tilt = working.family, self.problem.rows.n, None
+        family, n, tilt = working.family, float(self.problem.rows.n), None
         if self.rho is None:
             self._start = starting_rho(self.products, penalties)
             # The first working response is too crude to choose by: a term would go flat for good.
@@ -249,6 +249,9 @@ class AdditiveSolver:
             return self.rho
         if self.calls > 1 and self.method == "REML" and n <= _LAPLACE_ROWS:
             tilt = self._laplace_tilt(working)
+        if family.distribution == "gamma" and self.method == "REML" and not family.quasi:
+            # A gamma row's deviance averages φ(1 + φ/6w), so the rows count for a little more.
+            n += min(working.deviance / n * np.mean(1 / self.problem.weights), 3) * n / 6
         criterion = Criterion(
             self.method, self.products, penalties, fixed, n, family.dispersion, tilt
         )

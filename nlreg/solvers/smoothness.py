@@ -57,7 +57,7 @@ class Criterion:
     products: CrossProducts
     penalties: Floats
     fixed: Floats
-    n: int
+    n: float
     dispersion: float | None
     tilt: Floats | None = None
 
