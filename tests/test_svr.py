@@ -67,6 +67,14 @@ def test_default_sigma():
     assert nl.svr("y ~ .", data).sigma == pytest.approx(expected, rel=1e-10)
 
 
+def test_default_sigma_repeats_where_lengths_and_responses_tie():
+    rng = np.random.default_rng(0)
+    half = rng.random((300, 6))
+    data = pd.DataFrame(np.vstack([half, -half])).add_prefix("x").assign(y=np.arange(600) % 2)
+    moved = data.sample(frac=1, random_state=0) * 1e3
+    assert nl.svr("y ~ .", moved).sigma == pytest.approx(nl.svr("y ~ .", data).sigma, rel=1e-10)
+
+
 def test_default_sigma_when_nearly_all_rows_are_equal():
     x = np.r_[np.zeros(1999), 1.0]
     assert nl.svr("y ~ x", {"x": x, "y": x}).sigma == pytest.approx(x.var(ddof=1))

@@ -5,10 +5,14 @@ import numpy as np
 from nlreg.records import Floats, Ints
 
 
+def _projections(x: Floats) -> Floats:
+    """Each row along a direction on which different rows hardly ever coincide."""
+    return np.vecdot(x, np.sin(np.arange(1.0, x.shape[1] + 1))) + 0.0
+
+
 def _hashes(x: Floats) -> Ints:
     """A scrambled integer for each row, the same for equal rows."""
-    projections = np.vecdot(x, np.sin(np.arange(1.0, x.shape[1] + 1))) + 0.0
-    return projections.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    return _projections(x).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
 
 
 def radial_order(x: Floats, y: Floats) -> Ints:
@@ -17,7 +21,7 @@ def radial_order(x: Floats, y: Floats) -> Ints:
     Lengths are rounded, so that the order survives a change of units or of the columns' order.
     """
     _, exponent = np.frexp(np.max(squares := np.vecdot(x, x)))
-    return np.lexsort((_hashes(x), y, np.ldexp(squares, -exponent).astype(np.float32)))
+    return np.lexsort((_projections(x), y, np.ldexp(squares, -exponent).astype(np.float32)))
 
 
 def hashed_order(x: Floats) -> Ints:

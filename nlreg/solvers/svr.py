@@ -116,6 +116,9 @@ class Dual:
                 rounds -= 1
                 bar.update()
         level = (rise.max() + fall.min()) / 2
+        # With tied data a coefficient can end within rounding of its bound, and is not free.
+        room = np.minimum(np.abs(beta), cost - np.abs(beta))
+        free &= room * (1 + self.lengths) > 1e-12 * np.max(np.abs(beta) * (1 + self.lengths))
         return Solution(
             beta=self.unit * beta[self.merged] * self.shares,
             intercept=float(self.middle + self.unit * level),
