@@ -1,0 +1,113 @@
+"""Records as a flat list of JSON objects, in which each refers only to those before it."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from nlreg.errors import NlregError
+from nlreg.records import KINDS
+from nlreg.storage.archive import DTYPES, Refused, check_limit, require
+from nlreg.storage.schema import field_types, kinds_by_class
+
+# A record that is shared counts once for each use, since that is the work that it can cause.
+MAX_RECORDS = 1_000_000
+MAX_DEPTH = 150
+_MAX_NESTING = 20
+_NOT_FINITE = {"nan": math.nan, "inf": math.inf, "-inf": -math.inf}
+
+
+class Encoder:
+    """Collects `records` and `arrays`. What is written of a record is `stored(record)`."""
+
+    def __init__(self, stored: Callable[[Any], Any]) -> None:
+        self.records: list[dict[str, Any]] = []
+        self.arrays: list[np.ndarray] = []
+        self._stored, self._kinds = stored, kinds_by_class()
+        # Each object is held beside its reference, so that its id is not given to another.
+        self._seen: dict[int, tuple[Any, dict[str, int]]] = {}
+
+    def encode(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is None or isinstance(value, str | int):
+            return value
+        if isinstance(value, float):
+            return value if math.isfinite(value) else {"float": str(value)}
+        if isinstance(value, tuple | list):
+            return list(map(self.encode, value))
+        if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+            return {"dict": dict(zip(value, map(self.encode, value.values()), strict=True))}
+        if id(value) not in self._seen:
+            self._seen[id(value)] = value, self._add(value)
+        return self._seen[id(value)][1]
+
+    def _add(self, value: Any) -> dict[str, int]:
+        if isinstance(value, np.ndarray) and value.dtype.name in DTYPES:
+            self.arrays.append(value)
+            return {"array": len(self.arrays) - 1}
+        value = self._stored(value)
+        if type(value) not in self._kinds:
+            raise NlregError(
+                f"The model holds a {type(value).__name__}, {value!r:.60}, which cannot be saved. "
+                "Give its arguments as plain numbers, text, lists and dicts."
+            )
+        fields = {name: self.encode(getattr(value, name)) for name in field_types(type(value))}
+        self.records.append({"kind": self._kinds[type(value)], "fields": fields})
+        return {"record": len(self.records) - 1}
+
+
+class Decoder:
+    """Builds registered kinds and nothing else. Each record is passed through `opened`."""
+
+    def __init__(self, arrays: Sequence[np.ndarray], opened: Callable[[Any], Any]) -> None:
+        self._arrays, self._opened = arrays, opened
+        self._built: list[tuple[Any, int, int]] = []  # with its count of records, and their depth
+        self._count = self._depth = 0
+
+    def decode(self, records: Sequence[Any]) -> Any:
+        """The last of the records."""
+        require(type(records) is list and records, "it has no records")
+        check_limit("records", len(records), MAX_RECORDS)
+        for entry in records:
+            self._count = self._depth = 1
+            built = self._record(entry["kind"], entry["fields"])
+            self._built.append((built, self._count, self._depth))
+        return self._built[-1][0]
+
+    def _record(self, kind: str, fields: dict[str, Any]) -> Any:
+        if kind not in KINDS:
+            raise Refused(
+                f"It holds a {kind!r:.60}, which this nlreg does not know. Upgrade nlreg or, if "
+                "another package defines that kind, import the package first."
+            )
+        types = field_types(KINDS[kind])
+        require(fields.keys() == types.keys(), f"a record of kind {kind} has the wrong fields")
+        values = {name: self._value(fields[name], 0) for name in types}
+        check_limit("records", self._count, MAX_RECORDS)
+        require(self._depth <= MAX_DEPTH, f"its records nest deeper than the limit of {MAX_DEPTH}")
+        for name, expected in types.items():
+            if not expected.admits(values[name]):
+                raise NlregError(f"{kind}.{name} is not of the type {expected.name}")
+        return self._opened(KINDS[kind](**values))
+
+    def _value(self, value: Any, nesting: int) -> Any:
+        if type(value) not in (list, dict):
+            return value
+        if nesting > _MAX_NESTING:
+            raise NlregError(f"its lists nest deeper than the limit of {_MAX_NESTING}")
+        if type(value) is list:
+            return tuple(self._value(each, nesting + 1) for each in value)
+        ((tag, content),) = value.items()
+        if tag == "dict":
+            return {key: self._value(each, nesting + 1) for key, each in content.items()}
+        if tag == "float":
+            return _NOT_FINITE[content]
+        pool = {"array": self._arrays, "record": self._built}[tag]
+        require(type(content) is int and 0 <= content < len(pool), "a reference leads nowhere")
+        if tag == "array":
+            return self._arrays[content]
+        record, count, depth = self._built[content]
+        self._count, self._depth = self._count + count, max(self._depth, depth + 1)
+        return record

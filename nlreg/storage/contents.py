@@ -1,0 +1,221 @@
+"""What a file holds of a model: the rows and columns that the fit used, and nothing else.
+
+The user's frame and functions never go in. Records that stand for them are written instead, and
+are turned back as the file is read.
+"""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nlreg.formula.blueprint import Blueprint, modelled_inputs
+from nlreg.formula.design import Design
+from nlreg.formula.frames import Frame
+from nlreg.formula.inputs import Input
+from nlreg.formula.levels import MISSING, Levels, drop_unused
+from nlreg.formula.reading import read_columns
+from nlreg.formula.row_labels import RowLabels, row_labels
+from nlreg.formula.sample import Sample
+from nlreg.formula.syntax import Call, Learned, Name, Plain
+from nlreg.formula.table import Table, Variable
+from nlreg.models.base import Model
+from nlreg.models.call import Source
+from nlreg.records import Floats, record
+from nlreg.storage.rowless import without_rows
+from nlreg.terms.columns import Factor
+
+_EXACT_INTEGERS = 2**53
+
+
+@record("function_name")
+class FunctionName:
+    """A function from `env`, which `load` must be given again."""
+
+    name: str
+
+
+@record("stored_rows")
+class StoredRows:
+    """The columns that the formula names, on the rows used. `integers` were of an integer type."""
+
+    variables: tuple[Variable, ...]
+    table: Table
+    labels: RowLabels
+    integers: tuple[str, ...]
+    weights: Floats | None
+
+    def frame(self) -> pd.DataFrame:
+        columns = {}
+        for variable in self.variables:
+            values = variable.display(self.table.columns[variable.name])
+            if variable.categories:
+                values = pd.Categorical(values, variable.categories, variable.ordered)
+            columns[variable.name] = values
+        frame = pd.DataFrame(columns, self.labels.index)
+        return frame.astype(dict.fromkeys(self.integers, np.int64))
+
+
+@record("stored_source")
+class StoredSource:
+    """What `update` needs. `first_given` is as in `Source`, and `constants` came from `env`."""
+
+    rows: StoredRows | None
+    first_given: dict[str, str | None]
+    constants: dict[str, Plain]
+
+    def source(self, env: Mapping[str, Any]) -> Source:
+        rows = self.rows
+        data, weights = (None, None) if rows is None else (rows.frame(), rows.weights)
+        return Source(data, weights, None, {**env, **self.constants}, self.first_given)
+
+
+@record("stored_model")
+class StoredModel:
+    """A model with the `fitted` means that its solver found, which rounding would not repeat."""
+
+    model: Model
+    fitted: Floats | None
+
+
+class Storing:
+    """Maps each record to what is written of it. `data` says whether the rows are."""
+
+    def __init__(self, data: bool) -> None:
+        self._data = data
+        self._ready: set[Model] = set()
+
+    def __call__(self, value: Any) -> Any:
+        if isinstance(value, Model) and value not in self._ready:
+            model = _confined(value, self._data)
+            self._ready.add(model)
+            return StoredModel(model, vars(value).get("_fitted") if model.training else None)
+        if isinstance(value, Design):
+            names: dict[str, Any] = {name: FunctionName(name) for name in value.functions}
+            return replace(value, functions=names)
+        return _without_dropped_levels(value) if isinstance(value, Input) else value
+
+
+def opened(value: Any, env: Mapping[str, Any]) -> Any:
+    """What a record that was read stands for."""
+    if isinstance(value, FunctionName):
+        return env[value.name]
+    if isinstance(value, StoredSource):
+        return value.source(env)
+    if isinstance(value, StoredModel):
+        return value.model if value.fitted is None else value.model._knowing(_fitted=value.fitted)
+    return value
+
+
+def _confined(model: Model, data: bool) -> Model:
+    """The model with no trace of other rows or columns and, without `data`, none of its own."""
+    source, sample, rows = model.call.source, model.training, None
+    assert source is not None
+    given = {"weights": source.weights, "subset": source.subset}
+    first_given = {
+        name: value if isinstance(value, str) else None
+        for name, value in given.items()
+        if value is not None
+    }
+    if sample is not None:
+        rows = _used(sample, source.data)
+        confine = _confining(rows, sample.plan.blueprint)
+        if data:
+            design = confine(model.design)
+            sample = replace(
+                sample,
+                design=design if sample.design is model.design else confine(sample.design),
+                rows=np.arange(sample.n),
+                labels=rows.labels,
+            )
+            model = replace(model, design=design, training=sample)
+            rows = replace(rows, variables=tuple(map(confine, rows.variables)))
+        else:
+            rows, design = None, _without_open_text(confine(model.design))
+            model = replace(without_rows(model), design=design)
+    stored: Any = StoredSource(rows, first_given | source.first_given, model.design.constants)
+    # A dot, or a column that it leaves out, would mean something else among the stored columns.
+    return replace(model, call=replace(model.call, formula=model.design.expanded, source=stored))
+
+
+def _used(sample: Sample, data: pd.DataFrame) -> StoredRows:
+    blueprint, frame = sample.plan.blueprint, Frame(data)
+    others = [*filter(None, [blueprint.outcome]), *blueprint.removed]
+    names = {*sample.table.columns, *(name for each in others for name in each.variables)}
+    ordered = sorted(names, key=frame.position)
+    used = data.iloc[sample.rows, list(map(frame.position, ordered))]
+    variables, columns, integers = [], {}, []
+    for (variable, column), dtype in zip(
+        read_columns(Frame(used), ordered), used.dtypes, strict=True
+    ):
+        if isinstance(column, Factor):
+            column = drop_unused(column)
+            variable = replace(variable, levels=column.levels)
+        elif dtype.kind in "iu" and (np.abs(column) < _EXACT_INTEGERS).all():
+            integers.append(variable.name)
+        variables.append(variable)
+        columns[variable.name] = sample.table.columns.get(variable.name, column)
+    weights = sample.weights if sample.weighted else None
+    labels = row_labels(sample.index)
+    return StoredRows(tuple(variables), Table(columns, sample.n), labels, tuple(integers), weights)
+
+
+def _confining(rows: StoredRows, blueprint: Blueprint) -> Callable[[Any], Any]:
+    """Maps a variable, or a design's, to one that lists only the levels of the rows used."""
+    seen, ranked = {each.name: each.levels for each in rows.variables}, _ranked(blueprint)
+
+    def confine(value: Any) -> Any:
+        if isinstance(value, Design):
+            groups = {"variables": value.variables, "outcome_variables": value.outcome_variables}
+            changes: dict[str, Any] = {k: tuple(map(confine, v)) for k, v in groups.items()}
+            return replace(value, **changes)
+        levels = seen[value.name]
+        trim = value.categories and value.name not in ranked
+        return replace(value, levels=levels, categories=levels if trim else value.categories)
+
+    return confine
+
+
+def _ranked(blueprint: Blueprint) -> Collection[str]:
+    """The variables that the formula computes with, so that an unused category may matter."""
+    names = set()
+    for each in filter(None, [*modelled_inputs(blueprint), *blueprint.offsets, blueprint.outcome]):
+        node = each.expression
+        if isinstance(node, Call) and node.function in ("factor", "as.factor", "C"):
+            node = node.arguments[0] if len(node.arguments) == 1 else node
+        if not isinstance(node, Name):
+            names.update(each.variables)
+    return names
+
+
+def _without_open_text(design: Design) -> Design:
+    """The levels of text that is only converted, as by as.numeric(), are the rows' own values."""
+
+    def emptied(variables: tuple[Variable, ...]) -> tuple[Variable, ...]:
+        return tuple(replace(v, levels=()) if v.name in design.open_text else v for v in variables)
+
+    variables, outcome = emptied(design.variables), emptied(design.outcome_variables)
+    return replace(design, variables=variables, outcome_variables=outcome)
+
+
+def _without_dropped_levels(given: Input) -> Input:
+    """factor(g) learns its levels before incomplete rows go. Those of such rows are forgotten."""
+    node = given.expression
+    if given.levels is None or not isinstance(node, Learned):
+        return given
+    old, used = node.transform, set(given.levels.sources)
+    if not isinstance(old, Levels) or old.commonest == MISSING or used.issuperset(old.levels):
+        return given
+    place = {level: code for code, level in enumerate(filter(used.__contains__, old.levels))}
+    pairs = zip(old.sources, old.targets.tolist(), strict=True)
+    targets = {source: place[old.levels[at]] for source, at in pairs if old.levels[at] in used}
+    new = replace(
+        old,
+        levels=tuple(place),
+        sources=tuple(targets),
+        targets=np.array(list(targets.values())),
+        commonest=place.get(old.levels[old.commonest], 0),
+    )
+    return replace(given, expression=replace(node, transform=new))

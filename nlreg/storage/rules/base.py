@@ -1,0 +1,57 @@
+"""The table of rules, and the tests that they are written with."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from nlreg.errors import NlregError
+from nlreg.records import KINDS
+from nlreg.storage.archive import require
+
+Rule = Callable[[Any], object]
+
+RULES: dict[str, Rule] = {}
+
+
+def rule(kind: str) -> Callable[[Rule], Rule]:
+    """Enter the rule for a kind of record, and for the kinds that extend it."""
+    return lambda function: RULES.setdefault(kind, function)
+
+
+def check(record: Any) -> None:
+    """Apply the rules for this record, the most general first."""
+    for kind, function in RULES.items():
+        if kind in KINDS and isinstance(record, KINDS[kind]):
+            try:
+                function(record)
+            except NlregError as error:
+                raise NlregError(f"in a record of kind {kind}, {error}") from error
+
+
+def shapes(record: Any, sizes: dict[str, int] | None = None, /, **axes: str) -> dict[str, int]:
+    """Check arrays against letters for their axes, as in x="np", y="n". Gives their sizes."""
+    sizes = {"1": 1, "2": 2, **(sizes or {})}
+    for name, letters in axes.items():
+        if (array := getattr(record, name)) is not None:
+            wanted = tuple(map(sizes.setdefault, letters, array.shape))
+            require(
+                array.ndim == len(letters) and array.shape == wanted, f"{name} has the wrong shape"
+            )
+    return sizes
+
+
+def within(record: Any, name: str, least: float, most: float) -> None:
+    """Check that a number, or each number in an array, is in a closed range; NaN is not."""
+    if (values := getattr(record, name)) is not None and np.size(values):
+        require(least <= np.min(values) and np.max(values) <= most, f"{name} is out of range")
+
+
+def finite(record: Any, *names: str) -> None:
+    for name in names:
+        within(record, name, -np.finfo(float).max, np.finfo(float).max)
+
+
+def positive(record: Any, *names: str) -> None:
+    for name in names:
+        within(record, name, np.finfo(float).smallest_subnormal, np.finfo(float).max)
