@@ -5,7 +5,9 @@ import inspect
 import math
 import numbers
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 
 class NlregError(ValueError):
@@ -58,8 +60,28 @@ class ConvergenceWarning(NlregWarning):
     """
 
 
+_collector: ContextVar[list[NlregWarning] | None] = ContextVar("collector", default=None)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[NlregWarning]]:
+    """Gather this thread's warnings in a list, instead of showing them.
+
+    `warnings.catch_warnings` changes the whole process's filters, so threads cannot use it.
+    """
+    found: list[NlregWarning] = []
+    token = _collector.set(found)
+    try:
+        yield found
+    finally:
+        _collector.reset(token)
+
+
 def warn(message: str, category: type[NlregWarning] = NlregWarning) -> None:
     """Warn, pointing at the user's line however deep the call is."""
+    if (found := _collector.get()) is not None:
+        found.append(category(message))
+        return
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith(("nlreg.", "contextlib")):
         frame, level = frame.f_back, level + 1

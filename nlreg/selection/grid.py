@@ -1,0 +1,168 @@
+"""The candidates of a search, and the call of a fitting function that each one stands for."""
+
+import inspect
+import itertools
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nlreg.errors import NlregError, suggest
+from nlreg.formula.environment import check_env
+from nlreg.formula.frames import snapshot
+from nlreg.formula.parser import parse_formula
+from nlreg.formula.syntax import Call as FunctionCall
+from nlreg.formula.syntax import Name, walk
+from nlreg.models.base import Model
+from nlreg.models.call import Call, Source, check_names
+from nlreg.records import KINDS, record
+from nlreg.report.rounding import format_number
+from nlreg.selection.metrics import LABELS
+
+MOST_CANDIDATES = 100_000
+# These choose or weight the rows, on which all candidates must agree.
+_NOT_TUNABLE = ("data", "weights", "subset", "na_action", "env")
+_RESULT_COLUMNS = (*LABELS, *(f"{name}_se" for name in LABELS), "status", "message")
+
+
+@record("grid")
+class Grid:
+    """Each candidate's values by name. The names `in_formula` reach the formula through `env`."""
+
+    candidates: tuple[dict[str, Any], ...]
+    in_formula: tuple[str, ...]
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.candidates[0])
+
+    def call(self, base: Call, candidate: int) -> Call:
+        """`base` with the values of one candidate."""
+        values, known = self.candidates[candidate], base.argument_names
+        changes = {name: value for name, value in values.items() if name in known}
+        if self.in_formula:
+            env = check_env(base.source and base.source.env)
+            changes["env"] = {**env, **{name: values[name] for name in self.in_formula}}
+        return base.changed(**changes)
+
+    def design_key(self, candidate: int) -> str:
+        """What is equal among candidates that share a design, and so differ in options alone."""
+        values = self.candidates[candidate]
+        return repr([values.get(name) for name in ("formula", "preprocess", *self.in_formula)])
+
+    def describe(self, candidate: int) -> str:
+        """A candidate as a person would write it: "degree = 2, nprune = 10"."""
+        return ", ".join(f"{name} = {shown(v)}" for name, v in self.candidates[candidate].items())
+
+
+def shown(value: Any) -> str:
+    """One value of a grid, in print."""
+    if isinstance(value, float):
+        return format_number(value, 6)
+    return str(getattr(value, "__name__", value))
+
+
+def read_call(
+    fitter: Any, formula: str, data: Any, fixed: dict[str, Any]
+) -> tuple[type[Model], Call, set[str]]:
+    """The model that `fitter` fits, its call with nothing fitted yet, and the arguments given."""
+    if isinstance(fitter, partial):
+        fitter, fixed = fitter.func, fitter.keywords | fixed
+    if not (inspect.isfunction(fitter) and hasattr(fitter, "model")):
+        raise NlregError(
+            f"The first argument must be a fitting function such as nl.mars, not {fitter!r:.60}."
+        )
+    parameters = inspect.signature(fitter).parameters
+    check_names(fixed, [*parameters, "grid", "folds", "rule", "metric", "n_jobs"])
+    given = {name: each.default for name, each in parameters.items()} | fixed
+    options = KINDS[f"{fitter.model._name}_options"]
+    own = options(**{field.name: given[field.name] for field in fields(options)})
+    source = Source(snapshot(data), given["weights"], given["subset"], given["env"])
+    call = Call(formula, own, given["na_action"], given["preprocess"], source)
+    return fitter.model, call, set(fixed)
+
+
+def read_grid(grid: Any, call: Call, fixed: set[str]) -> Grid:
+    """Every combination in a dict of lists; those of several such dicts; or a frame's rows."""
+    if isinstance(grid, pd.DataFrame):
+        rows = grid.astype(object).where(grid.notna(), None).to_dict("records")
+        grid = [{name: [value] for name, value in row.items()} for row in rows]
+    parts = grid if isinstance(grid, list | tuple) else [grid]
+    if not parts or not all(isinstance(part, Mapping) for part in parts):
+        raise NlregError(
+            "grid must be a dict from names to the values to try, such as {'k': [3, 5, 9]}, a list "
+            f"of such dicts, or a frame with a row for each candidate; not {grid!r:.60}."
+        )
+    axes = [{name: _axis(name, values) for name, values in part.items()} for part in parts]
+    if sum(math.prod(map(len, part.values())) for part in axes) > MOST_CANDIDATES:
+        raise NlregError(f"The grid has more than the limit of {MOST_CANDIDATES:,} candidates.")
+    names = list(dict.fromkeys(name for part in axes for name in part))
+    formulas = [each for part in axes for each in part.get("formula", [call.formula])]
+    in_formula = _formula_names(names, call, formulas, fixed)
+    env = check_env(call.source and call.source.env)
+    otherwise = {
+        "formula": call.formula,
+        "preprocess": call.preprocess,
+        **env,
+        **vars(call.options),
+    }
+    unset = {name: _plain(otherwise.get(name)) for name in names}
+    candidates = tuple(
+        unset | dict(zip(part, values, strict=True))
+        for part in axes
+        for values in itertools.product(*part.values())
+    )
+    return Grid(candidates, in_formula)
+
+
+def _axis(name: str, values: Any) -> list[Any]:
+    if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+        values = [values]
+    elif isinstance(values, set | frozenset):
+        values = sorted(values, key=lambda value: (isinstance(value, str), value))
+    axis = [_plain(value) for value in itertools.islice(values, MOST_CANDIDATES + 1)]
+    if not axis:
+        raise NlregError(f"The grid has no values for {name!r}.")
+    return axis
+
+
+def _plain(value: Any) -> Any:
+    """A value as Python's own immutable types, which print plainly and can be saved."""
+    if isinstance(value, np.generic | np.ndarray | pd.Series):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {name: _plain(each) for name, each in value.items()}
+    return tuple(map(_plain, value)) if isinstance(value, list | tuple | range) else value
+
+
+def _formula_names(
+    names: list[str], call: Call, formulas: list[str], fixed: set[str]
+) -> tuple[str, ...]:
+    """Which of the grid's names the formula uses. The others must be arguments."""
+    sides = [side for formula in dict.fromkeys(formulas) for side in parse_formula(formula) if side]
+    nodes = [node for side in sides for node in walk(side)]
+    constants = {node.name for node in nodes if isinstance(node, Name)} - {"."}
+    used = constants | {node.function for node in nodes if isinstance(node, FunctionCall)}
+    assert call.source is not None
+    unbound = constants - set(map(str, call.source.data.columns)) - set(check_env(call.source.env))
+    arguments = [name for name in call.argument_names if name not in _NOT_TUNABLE]
+    for name in names:
+        if name in _NOT_TUNABLE:
+            raise NlregError(f"{name} cannot be tuned. Give it to tune() as an argument.")
+        if name in fixed:
+            raise NlregError(f"{name} is both in the grid and fixed. Give it in one place.")
+        if name in _RESULT_COLUMNS:
+            raise NlregError(f"The results have a column {name!r}. Use another name in the grid.")
+        if name not in arguments and name not in used:
+            hint = suggest(name, [*arguments, *unbound]) or (
+                " To tune a number in the formula, write a name in its place, as in ns(x, df=d)."
+            )
+            raise NlregError(
+                f"The grid's {name!r} is neither an argument of the fitting function nor a name in "
+                f"the formula.{hint}"
+            )
+    return tuple(name for name in names if name not in arguments or name in unbound)

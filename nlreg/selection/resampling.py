@@ -1,0 +1,339 @@
+"""Folds: the rows that each resample trains on, and those that it holds out."""
+
+import heapq
+import numbers
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nlreg.errors import DataError, NlregError, check_choice, check_count
+from nlreg.formula.frames import Frame, align, as_array, is_scalar
+from nlreg.records import Ints, record
+
+DEFAULT_FOLDS = 10
+_MOST_REPEATS = 1000
+# A number with more values than this is stratified by its quintiles.
+_MOST_CLASSES, _QUANTILES = 10, 5
+
+
+@record("folds")
+class Folds(Sequence[Ints]):
+    """A sequence of arrays: the positions, among `n` rows, that each fold holds out.
+
+    A fold trains on all the other rows, unless `training` lists its own, which may repeat.
+
+    >>> folds = nl.folds({"x": range(9)}, k=3)
+    >>> [len(held) for held in folds], [len(train) for train, _ in folds.split()]
+    ([3, 3, 3], [6, 6, 6])
+    """
+
+    n: int
+    held: tuple[Ints, ...]
+    training: tuple[Ints, ...] | None
+    method: str
+    description: str
+
+    def __len__(self) -> int:
+        return len(self.held)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.take(range(len(self))[index]) if isinstance(index, slice) else self.held[index]
+
+    def __repr__(self) -> str:
+        return f"<folds of {self.n:,} rows: {self.description}>"
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Folds):
+            return NotImplemented
+        ours, theirs = ((*each.held, *(each.training or ())) for each in (self, other))
+        sizes = (self.n, len(self), len(ours)) == (other.n, len(other), len(theirs))
+        return sizes and all(map(np.array_equal, ours, theirs))
+
+    def split(
+        self, X: Any = None, y: Any = None, groups: Any = None
+    ) -> Iterator[tuple[Ints, Ints]]:
+        """Each fold's training and held-out positions. This makes folds a scikit-learn `cv`.
+
+        >>> next(nl.folds({"x": range(4)}, k=3, method="rolling").split())
+        (array([0]), array([1]))
+        """
+        return (self.locate(fold, np.arange(self.n)) for fold in range(len(self)))
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """The number of folds, by scikit-learn's name.
+
+        >>> nl.folds({"x": range(20)}, k=5, repeats=2).get_n_splits()
+        10
+        """
+        return len(self)
+
+    def locate(self, fold: int, rows: Ints) -> tuple[Ints, Ints]:
+        """Which of `rows`, the positions that a model uses, the fold trains on and holds out."""
+        held = np.bincount(self.held[fold], minlength=self.n)[rows] > 0
+        if self.training is None:
+            return np.flatnonzero(~held), np.flatnonzero(held)
+        times = np.bincount(self.training[fold], minlength=self.n)[rows]
+        return np.repeat(np.arange(len(rows)), times), np.flatnonzero(held)
+
+    def take(self, chosen: Iterable[int]) -> "Folds":
+        """Only the folds with these numbers."""
+        chosen = list(chosen)
+        if chosen == list(range(len(self))):
+            return self
+        return replace(
+            self,
+            held=tuple(self.held[fold] for fold in chosen),
+            training=self.training and tuple(self.training[fold] for fold in chosen),
+            description=f"{len(chosen):,} of the folds of {self.description}",
+        )
+
+    def within(self, rows: Ints) -> "Folds":
+        """The folds that both train on some of `rows` and hold some out."""
+        used = np.bincount(rows, minlength=self.n) > 0
+        held = np.array([used[each].sum() for each in self.held])
+        trained = np.array([used[each].sum() for each in self.training or ()])
+        rest = used.sum() - held if self.training is None else trained
+        return self.take(np.flatnonzero((held > 0) & (rest > 0)).tolist())
+
+    def onto(self, rows: Ints, n: int) -> "Folds":
+        """Folds that were drawn for `rows` alone, as positions among all `n`."""
+        training = self.training and tuple(rows[each] for each in self.training)
+        return replace(self, n=n, held=tuple(rows[each] for each in self.held), training=training)
+
+
+def folds(
+    data: Any,
+    k: int = DEFAULT_FOLDS,
+    repeats: int = 1,
+    strata: Any = None,
+    groups: Any = None,
+    seed: int = 0,
+    *,
+    method: str = "kfold",
+    time: Any = None,
+    horizon: int | None = None,
+    window: int | None = None,
+    gap: int = 0,
+) -> Folds:
+    """Split the rows of `data` (or that many rows) for `tune` and `compare`.
+
+    `strata`, `groups` and `time` are column names or arrays. Each fold gets its share of every
+    stratum, and the rows of a group stay together. `method` is one of
+
+    - "kfold": `k` random parts, drawn `repeats` times.
+    - "loo": leave out one row, or one group, at a time.
+    - "bootstrap": `k` × `repeats` samples with replacement, each tested on the rows it misses.
+    - "rolling": the last `k` runs of `horizon` times (rows, without `time`), each predicted from
+      all that is over `gap` times earlier, or from the latest `window` times of that.
+
+    >>> wage = nl.datasets.load("wage")
+    >>> nl.folds(wage, k=5, repeats=2, strata="education")
+    <folds of 3,000 rows: 5-fold cross-validation, repeated 2 times, stratified by education>
+    >>> [sorted(set(wage["year"][held])) for held in nl.folds(wage, 2, method="rolling", time="year")]
+    [[2006, 2007], [2008, 2009]]
+    """
+    check_choice("method", method, ("kfold", "loo", "bootstrap", "rolling"))
+    frame = Frame({"": np.arange(data)} if isinstance(data, numbers.Integral) else data)  # type: ignore[call-overload]
+    given = {"time": time, "horizon": horizon, "window": window, "gap": gap or None}
+    if method == "rolling":
+        given = {"groups": groups}
+    if method in ("rolling", "loo"):
+        given |= {"strata": strata, "repeats": None if repeats == 1 else repeats}
+    for name, value in given.items():
+        if value is not None:
+            raise NlregError(f"{name} has no meaning with method={method!r}.")
+    k = check_count("k", k, least=2 if method == "kfold" else 1)
+    if method == "rolling":
+        return _rolling(frame, k, time, horizon, window, check_count("gap", gap, least=0))
+    repeats = check_count("repeats", repeats, most=_MOST_REPEATS)
+    rng = np.random.default_rng(check_count("seed", seed, least=0))
+
+    units = np.arange(frame.n) if groups is None else _codes(frame, "groups", groups)
+    count, unit = int(units.max(initial=-1)) + 1, "row" if groups is None else "group"
+    if count < (needed := k if method == "kfold" else 2):
+        raise DataError(
+            f"These folds need at least {needed:,} {unit}s, but the data have {count:,}."
+            + " Lower k." * (count > 1)
+        )
+    layers = np.zeros(count, np.intp)
+    if strata is not None:
+        layers = _commonest(_strata(_column(frame, "strata", strata), k), units)
+    manner = _by("stratified", strata) + _by("grouped", groups)
+
+    if method == "loo":
+        return Folds(frame.n, _parts(units), None, method, f"leave-one-{unit}-out cross-validation")
+    if method == "bootstrap":
+        total = check_count("k × repeats", k * repeats, most=10 * _MOST_REPEATS)
+        times = [_draw(layers, rng)[units] for _ in range(total)]
+        held = tuple(np.flatnonzero(each == 0) for each in times)
+        training = tuple(np.repeat(np.arange(frame.n), each) for each in times)
+        return Folds(frame.n, held, training, method, f"{total:,} bootstrap samples{manner}")
+    sizes = np.bincount(units)
+    held = tuple(
+        part for _ in range(repeats) for part in _parts(_deal(layers, sizes, k, rng)[units])
+    )
+    repeated = f", repeated {repeats} times" * (repeats > 1)
+    return Folds(frame.n, held, None, method, f"{k:,}-fold cross-validation{repeated}{manner}")
+
+
+def _by(word: str, column: Any) -> str:
+    return (
+        "" if column is None else f", {word}" + (f" by {column}" if isinstance(column, str) else "")
+    )
+
+
+def _column(frame: Frame, argument: str, given: Any) -> pd.Series:
+    if isinstance(given, str):
+        return pd.Series(frame.column(given))
+    if isinstance(given, pd.Series) and isinstance(frame.data, pd.DataFrame):
+        given = align(given, frame.index, argument)
+    if (values := as_array(given)).shape != (frame.n,):
+        raise DataError(
+            f"{argument} must be a column's name, or a value for each of the {frame.n:,} rows."
+        )
+    return pd.Series(values).infer_objects()
+
+
+def _codes(frame: Frame, argument: str, given: Any, sort: bool = False) -> Ints:
+    codes = pd.factorize(_column(frame, argument, given), sort=sort)[0]
+    if missing := np.count_nonzero(codes < 0):
+        name = f"{argument}={given!r}" if isinstance(given, str) else argument
+        raise DataError(f"{name} is missing in {missing:,} of the rows. Fill or remove them.")
+    return codes
+
+
+def _strata(values: pd.Series, k: int) -> Ints:
+    """Classes as they are, and measurements by quintile. Missing values are one more stratum."""
+    if values.dtype.kind in "fiumM" and values.nunique() > max(_MOST_CLASSES, len(values) // k):
+        values = (values.rank(method="min") - 1) * _QUANTILES // values.count()
+    return pd.factorize(values, use_na_sentinel=False)[0]
+
+
+def _commonest(strata: Ints, units: Ints) -> Ints:
+    """The stratum of most of each unit's rows."""
+    width = strata.max() + 1
+    pairs, counts = np.unique(units * width + strata, return_counts=True)
+    pairs = pairs[np.argsort(-counts, kind="stable")]
+    return pd.factorize(pairs[np.unique(pairs // width, return_index=True)[1]] % width)[0]
+
+
+def _parts(labels: Ints) -> tuple[Ints, ...]:
+    """The positions of each of the labels 0, 1, ..."""
+    return tuple(np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1]))
+
+
+def _deal(layers: Ints, sizes: Ints, k: int, rng: np.random.Generator) -> Ints:
+    """Each unit's fold. In random order, it joins the fold that has least of its stratum."""
+    shuffled, fold = rng.permutation(len(layers)), np.empty(len(layers), np.intp)
+    if sizes.max() == 1:  # which then comes to dealing in turn
+        fold[shuffled[np.argsort(layers[shuffled], kind="stable")]] = np.arange(len(fold)) % k
+        return fold
+    # A group that would swamp a fold goes first, while the other folds can still catch up.
+    swamps = sizes[shuffled] > sizes.sum() / (2 * k)
+    shuffled, totals = shuffled[np.argsort(~swamps, kind="stable")], [0] * k
+    for members in _parts(layers[shuffled]):
+        queue = sorted((0, total, number) for number, total in enumerate(totals))
+        for unit in shuffled[members].tolist():
+            own, _, number = queue[0]
+            fold[unit], size = number, int(sizes[unit])
+            totals[number] += size
+            heapq.heapreplace(queue, (own + size, totals[number], number))
+    return fold
+
+
+def _draw(layers: Ints, rng: np.random.Generator) -> Ints:
+    """How often each unit is in a bootstrap sample within strata that misses at least one."""
+    strata = _parts(layers)
+    if len(strata) == len(layers):
+        raise DataError("Every stratum has one member, so a bootstrap sample would miss no row.")
+    while True:
+        drawn = np.concatenate([rng.choice(members, len(members)) for members in strata])
+        if not (times := np.bincount(drawn, minlength=len(layers))).all():
+            return times
+
+
+def _rolling(frame: Frame, k: int, time: Any, horizon: Any, window: Any, gap: int) -> Folds:
+    """Rolling origins (Tashman 2000). Training rows are listed from the earliest."""
+    if time is not None and pd.api.types.infer_dtype(_column(frame, "time", time)) == "string":
+        raise DataError("time holds text, which has no order in time. Use pd.to_datetime on it.")
+    ticks = np.arange(frame.n) if time is None else _codes(frame, "time", time, sort=True)
+    order, starts = np.argsort(ticks, kind="stable"), np.cumsum([0, *np.bincount(ticks)])
+    count = len(starts) - 1
+    horizon = max(count // (k + 1), 1) if horizon is None else check_count("horizon", horizon)
+    window = count if window is None else check_count("window", window)
+    if count <= k * horizon + gap:
+        raise DataError(
+            f"{k:,} origins with horizon={horizon:,} and gap={gap:,} need more than "
+            f"{k * horizon + gap:,} times, but the data have {count:,}. Lower k or horizon."
+        )
+    origins = range(count - k * horizon, count, horizon)
+    held = tuple(order[starts[at] : starts[at + horizon]] for at in origins)
+    training = tuple(order[starts[max(at - gap - window, 0)] : starts[at - gap]] for at in origins)
+    description = f"{k:,} rolling origin{'s' * (k > 1)} with a horizon of {horizon:,}"
+    return Folds(frame.n, held, training, "rolling", description)
+
+
+def read_folds(given: Any, n: int, rows: Ints, classes: Any = None) -> Folds:
+    """The argument `folds`, for a model that uses these `rows` of `n`, with these `classes`.
+
+    By default, or given a number, folds are drawn among the rows used and stratified by class.
+    """
+    if given is None or isinstance(given, numbers.Real):
+        rows, first = np.unique(rows, return_index=True)
+        k = max(min(DEFAULT_FOLDS, len(rows)), 2) if given is None else given
+        strata = None if classes is None else classes[first]
+        return folds(len(rows), check_count("folds", k, least=2), strata=strata).onto(rows, n)
+    if not isinstance(given, Folds):
+        given = _from_list(given, n)
+    if given.n != n:
+        raise DataError(f"The folds were made for {given.n:,} rows, but the data have {n:,}.")
+    if not (usable := given.within(rows)):
+        raise DataError(
+            "No fold both holds out some of the rows used and leaves some to train on. A fold "
+            "lists the positions that it holds out."
+        )
+    return usable
+
+
+def _from_list(given: Any, n: int) -> Folds:
+    """Held-out positions, (training, held-out) pairs, or each row's fold."""
+    if isinstance(given, str | pd.DataFrame) or not isinstance(given, Iterable):
+        raise NlregError(
+            "folds must come from nl.folds(), or be a number, a list of arrays of held-out row "
+            f"positions, or a list of (training, held-out) pairs; not {given!r:.60}."
+        )
+    items, training = list(given.values() if isinstance(given, Mapping) else given), None
+    if items and all(map(is_scalar, items)):
+        held = _parts(_codes(Frame({"": np.arange(n)}), "folds, as fold labels,", items, sort=True))
+    elif items and all(map(_is_pair, items)):
+        training, held = (
+            tuple(_positions(each, n) for each in side) for side in zip(*items, strict=True)
+        )
+        if any(np.isin(*pair).any() for pair in zip(held, training, strict=True)):
+            raise DataError("A fold holds out rows that it also trains on.")
+    else:
+        held = tuple(_positions(each, n) for each in items)
+    held = tuple(map(np.unique, held))
+    return Folds(n, held, training, "given", f"{len(held):,} given fold{'s' * (len(held) != 1)}")
+
+
+def _is_pair(item: Any) -> bool:
+    return isinstance(item, tuple | list) and len(item) == 2 and not any(map(is_scalar, item))
+
+
+def _positions(given: Any, n: int) -> Ints:
+    values = np.asarray(pd.Series(as_array(given).ravel()).infer_objects())
+    if values.dtype == bool and len(values) == n:
+        return np.flatnonzero(values)
+    if len(values) and (
+        values.dtype.kind not in "fiu"
+        or not ((values >= 0) & (values < n) & (values == np.floor(values))).all()
+    ):
+        raise DataError(
+            f"A fold must list row positions from 0 to {n - 1:,}. Positions from R start at 1: "
+            "subtract 1. For index labels, use data.index.get_indexer(labels)."
+        )
+    return values.astype(np.intp)

@@ -1,0 +1,151 @@
+"""A grid search: which candidates are fitted together, and the rules that choose among them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from nlreg.errors import NlregError, collected_warnings
+from nlreg.formula.sample import Sample
+from nlreg.models.base import Model
+from nlreg.models.call import Call
+from nlreg.selection.grid import Grid
+from nlreg.selection.metrics import Scorer, check_comparable, family_of, in_prose, scorer_for, sign
+from nlreg.selection.resampling import read_folds
+from nlreg.selection.validation import Batch, Scores, Validation, message_of
+
+# A model may hold the predictions of a whole batch at once, so this bounds the memory.
+_BATCH = 40
+
+
+class Search:
+    """The candidates of `grid` around `call`, checked so that a mistake shows before any fit."""
+
+    def __init__(self, kind: type[Model], call: Call, grid: Grid) -> None:
+        self.kind, self.call, self.grid = kind, call, grid
+        self.errors: dict[int, Exception] = {}
+        designs, families = defaultdict(list), {}
+        for candidate in range(len(grid.candidates)):
+            try:
+                family = family_of(grid.call(call, candidate).options)
+            except NlregError as error:
+                self.errors[candidate] = error.with_traceback(None)
+            else:
+                designs[grid.design_key(candidate)].append(candidate)
+                families[family.distribution] = family
+        # The candidates that share each design. Only the first design's sample is kept.
+        self.designs: list[list[int]] = []
+        for candidates in designs.values():
+            self._admit(candidates)
+        if not self.designs:
+            raise self.errors[0]
+        self.scorer = scorer_for(self.sample, families.values())
+
+    def prepare(self, candidate: int) -> Sample:
+        with collected_warnings():  # the final fit repeats them
+            return self.kind._prepare(self.grid.call(self.call, candidate))[1]
+
+    def _admit(self, candidates: list[int]) -> None:
+        try:
+            sample = self.prepare(candidates[0])
+        except NlregError as error:
+            # Its traceback would keep a copy of the data alive.
+            self.errors |= dict.fromkeys(candidates, type(error)(str(error)))
+            return
+        design, columns = sample.design, {each.name for each in sample.design.variables}
+        for name in columns.intersection(self.grid.in_formula) - design.constants.keys():
+            raise NlregError(
+                f"The formula takes {name!r} from the column of that name, so the grid's values "
+                "would change nothing. Use another name for what is tuned."
+            )
+        if self.designs:
+            first, this = (self.grid.describe(each[0]) for each in (self.designs[0], candidates))
+            check_comparable({f"The candidates ({first})": self.sample, f"({this})": sample})
+        else:
+            self.sample: Sample = sample
+        self.designs.append(candidates)
+
+    def _batches(self) -> Iterator[Batch]:
+        """Candidates go together where they differ only in options whose fits share work."""
+        shared = getattr(self.kind, "_shared_options", ())
+        for candidates in self.designs:
+            sample = self.sample if candidates is self.designs[0] else self.prepare(candidates[0])
+            runs = defaultdict(list)
+            for candidate in candidates:
+                values = self.grid.candidates[candidate]
+                runs[repr([values[name] for name in values if name not in shared])].append(
+                    candidate
+                )
+            for run in runs.values():
+                for part in np.array_split(run, -(-len(run) // _BATCH)):
+                    calls = {each: self.grid.call(self.call, each) for each in part.tolist()}
+                    yield Batch(self.kind, sample, calls)
+
+    def validation(self, folds: Any) -> Validation:
+        """The scores to be filled in, on the user's `folds`."""
+        validation = validation_for(self.sample, self.scorer, folds, len(self.grid.candidates))
+        for candidate, error in self.errors.items():
+            validation.fail(candidate, message_of(error))
+        return validation
+
+    def run(self, validation: Validation, n_jobs: int | None) -> None:
+        validation.run(self._batches(), n_jobs)
+
+    def fit(self, candidate: int) -> Model:
+        """A candidate fitted to all the rows."""
+        return self.kind._fit(*self.kind._prepare(self.grid.call(self.call, candidate)))
+
+    def choose(self, scores: Scores, metric: str, rule: str) -> int:
+        """The best candidate, or the simplest within a standard error of it (Breiman et al. 1984)."""
+        losses = sign(metric) * scores.mean(metric)
+        usable = np.flatnonzero(np.isfinite(losses)).tolist()
+        if not usable:
+            raise NlregError(self._why_none(scores, metric))
+        least = losses[usable].min()
+        best = min((each for each in usable if losses[each] == least), key=self._complexity)
+        if rule == "best":
+            return best
+        margin = scores.standard_error(metric)[best]
+        if np.isnan(margin):
+            raise NlregError("rule='one_se' needs a standard error, and so at least two folds.")
+        finalists = []
+        for candidates in self.designs:
+            near = {
+                each: self._complexity(each)
+                for each in candidates
+                if losses[each] <= least + margin
+            }
+            simplest = min(near.values(), default=None)
+            finalists += [each for each in near if near[each] == simplest]
+        if len(finalists) == 1:
+            return finalists[0]
+        # A name in the formula may add to the model as it grows (df) or take from it (span).
+        return min(finalists, key=lambda each: (round(self._edf(each), 6), losses[each]))
+
+    def _complexity(self, candidate: int) -> tuple[float, ...]:
+        return self.kind._complexity(self.grid.call(self.call, candidate).options)
+
+    def _edf(self, candidate: int) -> float:
+        with collected_warnings():
+            return self.fit(candidate).edf
+
+    def _why_none(self, scores: Scores, metric: str) -> str:
+        if not all(scores.errors):
+            needs = " It needs folds that hold out rows of two classes." * (metric == "auc")
+            return f"No candidate has a finite {in_prose(metric)}.{needs} Choose another metric."
+        first = self.designs[0][0]
+        if len(scores.errors) == 1:
+            return f"The model could not be fitted in every fold. {scores.errors[first]}"
+        return (
+            f"No candidate could be fitted in every fold. With {self.grid.describe(first)}: "
+            f"{scores.errors[first]}"
+        )
+
+
+def validation_for(sample: Sample, scorer: Scorer, folds: Any, count: int) -> Validation:
+    """Empty scores for `count` candidates, on the user's `folds` of the sample's data."""
+    counted, classes = scorer.weights > 0, scorer.classes  # a binomial row may have no trials
+    classes = None if classes is None else classes[counted]
+    folds = read_folds(folds, len(sample.labels.index), sample.rows[counted], classes)
+    return Validation(count, folds, sample.rows, scorer)

@@ -1,0 +1,249 @@
+"""Choose a model's settings by resampling."""
+
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from nlreg.errors import NlregError, check_choice, collected_warnings, warn
+from nlreg.kernels.threads import single_blas
+from nlreg.models.base import Model
+from nlreg.records import record
+from nlreg.report import document as doc
+from nlreg.report.report import Report
+from nlreg.selection import tuning_report
+from nlreg.selection.grid import Grid, read_call, read_grid
+from nlreg.selection.metrics import family_of, scorer_for
+from nlreg.selection.resampling import Folds
+from nlreg.selection.search import Search
+from nlreg.selection.validation import Batch, Scores, Validation, message_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@record("tuned")
+class Tuned:
+    """A finished search. `best` is candidate number `chosen`, fitted to all the rows.
+
+    Whatever a model has and this lacks, such as `predict`, `coef` and `importance`, is `best`'s.
+    """
+
+    best: Model
+    grid: Grid
+    scores: Scores
+    chosen: int
+    metric: str
+    rule: str
+
+    def __getattr__(self, name: str) -> Any:
+        # Copying and unpickling look for special methods before there is a `best`.
+        if name.startswith("__") or name == "best":
+            raise AttributeError(name)
+        return getattr(self.best, name)
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *dir(self.best)})
+
+    def __repr__(self) -> str:
+        chosen = self.grid.describe(self.chosen)
+        return f"<tuned {self.best._name}: {self.best.formula}{'; ' * bool(chosen)}{chosen}>"
+
+    @property
+    def best_params(self) -> dict[str, Any]:
+        """The chosen values, by name.
+
+        >>> nl.tune(nl.knn, "accel ~ times", nl.datasets.load("mcycle"), {"k": [7, 70]}).best_params
+        {'k': 7}
+        """
+        return dict(self.grid.candidates[self.chosen])
+
+    @property
+    def folds(self) -> Folds:
+        """The folds that were used.
+
+        >>> nl.tune(nl.lm, "mpg ~ weight", nl.datasets.load("auto"), folds=5).folds
+        <folds of 392 rows: 5-fold cross-validation>
+        """
+        return self.scores.folds
+
+    @property
+    def results(self) -> pd.DataFrame:
+        """A row for each candidate: its values, each metric with its standard error, and `status`.
+
+        That is "ok", "not converged", "failed" (see `message`) or, after Ctrl-C, "not run".
+
+        >>> list(nl.tune(nl.knn, "accel ~ times", nl.datasets.load("mcycle")).results.columns[:4])
+        ['k', 'rmse', 'rmse_se', 'mae']
+        """
+        scores, columns = self.scores, self._grid_columns()
+        for metric in scores.by_fold:
+            columns[metric] = scores.mean(metric)
+            columns[f"{metric}_se"] = scores.standard_error(metric)
+        columns["status"] = list(map(scores.status, range(len(scores.errors))))
+        return pd.DataFrame(columns | {"message": list(scores.errors)})
+
+    def _grid_columns(self) -> dict[str, Any]:
+        columns = {name: [each[name] for each in self.grid.candidates] for name in self.grid.names}
+        # Among numbers, pandas would turn None into NaN.
+        return {n: pd.Series(v, dtype=object if None in v else None) for n, v in columns.items()}
+
+    @property
+    def fold_results(self) -> pd.DataFrame:
+        """A row for each candidate in each `fold`, with the metrics.
+
+        >>> nl.tune(nl.lm, "mpg ~ weight", nl.datasets.load("auto"), folds=5).fold_results.shape
+        (5, 4)
+        """
+        count, folds = len(self.grid.candidates), len(self.folds)
+        frame = pd.DataFrame(self._grid_columns(), range(count)).take(
+            np.arange(count).repeat(folds)
+        )
+        metrics = {name: values.ravel() for name, values in self.scores.by_fold.items()}
+        return frame.assign(fold=np.tile(np.arange(folds), count), **metrics).reset_index(drop=True)
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """The chosen candidate's held-out predictions: `row`, `fold`, `observed` and `predicted`.
+
+        They are computed when first asked for, so that a search need keep none. For several
+        classes, each has a column `predicted_<class>`.
+
+        >>> nl.tune(nl.lm, "mpg ~ weight", nl.datasets.load("auto")).predictions.shape
+        (392, 4)
+        """
+        return self._predictions.copy()
+
+    @cached_property
+    def _predictions(self) -> pd.DataFrame:
+        best, sample, folds = self.best, self.best._sample, range(len(self.folds))
+        scorer = scorer_for(sample, [family_of(best.call.options)])
+        validation = Validation(1, self.folds, sample.rows, scorer)
+        validation.run([Batch(type(best), sample, {0: best.call})], None, keep_means=True)
+        if validation.errors:
+            raise NlregError(validation.errors[0][1])
+        parts = [self.folds.locate(fold, sample.rows)[1] for fold in folds]
+        held, means = np.concatenate(parts), np.concatenate([validation.means[0, f] for f in folds])
+        columns = {
+            "row": sample.rows[held],
+            "fold": np.repeat(folds, list(map(len, parts))),
+            "observed": scorer.y[held],
+        }
+        if means.ndim == 1:
+            columns["predicted"] = means
+        else:
+            classes = scorer.family.classes
+            columns["observed"] = pd.Categorical.from_codes(scorer.y[held].astype(int), classes)
+            columns |= {f"predicted_{c}": mean for c, mean in zip(classes, means.T, strict=True)}
+        return pd.DataFrame(columns, sample.index[held]).sort_values("row", kind="stable")
+
+    def summary(self) -> Report:
+        """The search, and then the summary of the chosen model.
+
+        >>> report = nl.tune(nl.knn, "accel ~ times", nl.datasets.load("mcycle")).summary()
+        >>> list(report.tables)[:2]
+        ['tuning', 'coefficients']
+        """
+        model = self.best.summary()
+        search = tuning_report.parts(self.grid, self.scores, self.chosen, self.metric, self.rule)
+        heading = doc.Heading(f"The {'chosen ' * bool(self.grid.names)}model, on all the rows")
+        title = f"{model.title}, {'tuned' if self.grid.names else 'resampled'}"
+        return Report(title, (*search, heading, *model.parts), style=model.style)
+
+    def _methods(self) -> str:
+        search = tuning_report.methods(self.grid, self.scores, self.chosen, self.metric, self.rule)
+        return f"{self.best._methods()} {search}"
+
+    def plot(
+        self, variables: Any = None, *, metric: str | None = None, **settings: Any
+    ) -> "Figure":
+        """The resampled `metric` along the grid. Given `variables`, or with no grid, effects.
+
+        >>> figure = nl.tune(nl.knn, "accel ~ times", nl.datasets.load("mcycle")).plot()
+        """
+        if variables is not None or not self.grid.names or settings.keys() - {"ax"}:
+            return self.best.plot(variables, **settings)
+        from nlreg.plots.selection import plot_tuning
+
+        metric = check_choice("metric", metric or self.metric, self.scores.by_fold)
+        return plot_tuning(
+            self.results, self.grid.names, metric=metric, chosen=self.chosen, **settings
+        )
+
+    def report(self, path: str | PathLike[str], **settings: Any) -> None:
+        """Write the search, the summary, the plots and a methods paragraph to one file.
+
+        >>> nl.tune(nl.knn, "accel ~ times", nl.datasets.load("mcycle")).report("tuned.html")
+        """
+        Model.report(self, path, **settings)  # type: ignore[arg-type]
+
+    def save(self, path: str | PathLike[str], data: bool = True) -> None:
+        """Write the search and the chosen model to a file for `nl.load`."""
+        from nlreg import storage
+
+        storage.save(self, path, data=data)
+
+
+@single_blas()
+def tune(
+    fitter: Any,
+    formula: str,
+    data: Any,
+    grid: Any = None,
+    folds: Any = None,
+    rule: str = "best",
+    *,
+    metric: str | None = None,
+    n_jobs: int | None = None,
+    **fixed: Any,
+) -> Tuned:
+    """Cross-validate each candidate of a grid, and fit the best to all the rows.
+
+    - `grid`: a dict from names to the values to try, a list of such dicts, or a frame of
+      candidates. A name is an argument of `fitter` or a name in the formula. By default the model
+      supplies a grid, or is only cross-validated.
+    - `folds`: from `nl.folds`, a number, or a list of arrays of held-out row positions.
+    - `rule`: "best", or "one_se" for the simplest candidate within a standard error of the best.
+    - `metric`: "rmse", "mae", "r_squared", "deviance", "accuracy" or "auc". The default is RMSE
+      for a Gaussian response, and otherwise deviance.
+    - `n_jobs`: the number of threads. `joblib.parallel_config` chooses processes or Dask instead.
+    - Other arguments go to `fitter`.
+
+    Everything that a fit learns, preprocessing included, is learned again in each fold.
+
+    >>> auto = nl.datasets.load("auto")
+    >>> tuned = nl.tune(nl.lm, "mpg ~ poly(horsepower, d)", auto, {"d": range(1, 6)}, rule="one_se")
+    >>> tuned.best_params, len(tuned.coef)
+    ({'d': 2}, 3)
+    """
+    check_choice("rule", rule, ("best", "one_se"))
+    kind, call, given = read_call(fitter, formula, data, fixed)
+    if grid is None:
+        with collected_warnings():
+            default = kind._default_grid(*kind._prepare(call))
+        grid = {name: values for name, values in default.items() if name not in given}
+    search = Search(kind, call, read_grid(grid, call, given))
+    metric, validation = search.scorer.metric(metric), search.validation(folds)
+    try:
+        search.run(validation, n_jobs)
+    except KeyboardInterrupt:
+        scores = validation.scores()
+        if not scores.finished.any():
+            raise
+        warn(
+            f"The search was interrupted. The choice is among the {scores.finished.sum():,} of "
+            f"{len(scores.finished):,} candidates that had finished, by {scores.folds.description}."
+        )
+    while True:
+        scores = validation.scores()
+        chosen = search.choose(scores, metric, rule)
+        try:
+            best = search.fit(chosen)
+            break
+        except NlregError as error:
+            validation.fail(chosen, f"On all the rows: {message_of(error)}")
+    for message in (*tuning_report.failures(search.grid, scores), *scores.cautions):
+        warn(message)
+    return Tuned(best, search.grid, scores, chosen, metric, rule)

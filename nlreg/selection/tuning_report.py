@@ -1,0 +1,101 @@
+"""A search in print."""
+
+import numpy as np
+
+from nlreg.report import document as doc
+from nlreg.report.rounding import format_number
+from nlreg.selection.grid import Grid, shown
+from nlreg.selection.metrics import LABELS, in_prose, sign
+from nlreg.selection.validation import Scores
+
+_CANDIDATES_SHOWN = 15
+
+
+def parts(grid: Grid, scores: Scores, chosen: int, metric: str, rule: str) -> list[doc.Part]:
+    """How the candidates were judged, a table of them, and what went wrong."""
+    fields = [doc.Field("Resampling", scores.folds.description)]
+    if grid.names:
+        fields.append(doc.Field("Chosen", f"{grid.describe(chosen)}: {_why(scores, metric, rule)}"))
+    notes = [*failures(grid, scores), *remarks(scores)]
+    if stalled := np.count_nonzero(scores.finished & ~scores.converged):
+        notes.append(
+            f"{_some(stalled, scores)} did not converge in every fold. Such a fit is scored as it "
+            "stood, and may be chosen."
+        )
+    if scores.finished.sum() > 1:
+        notes.append(
+            f"The chosen {in_prose(metric)} is optimistic, as the same folds chose it. "
+            "compare(..., nested=True) allows for that."
+        )
+    return [doc.Fields(tuple(fields)), _table(grid, scores, chosen, metric), *map(doc.Note, notes)]
+
+
+def _why(scores: Scores, metric: str, rule: str) -> str:
+    best = f"the {'least' if sign(metric) > 0 else 'greatest'} {in_prose(metric)}"
+    near = "the simplest within one standard error of " * (rule == "one_se")
+    count = int(scores.finished.sum())
+    return f"{near}{best} of {count:,} candidate{'s' * (count > 1)}"
+
+
+def _some(count: int, scores: Scores) -> str:
+    total = len(scores.errors)
+    return "The model" if total == 1 else f"{count:,} of the {total:,} candidates"
+
+
+def _table(grid: Grid, scores: Scores, chosen: int, metric: str) -> doc.Table:
+    """In the grid's order if it fits on a page, and otherwise the chosen and then the best."""
+    order, title = np.arange(len(grid.candidates)), "Candidates" if grid.names else "Held-out error"
+    if len(order) > _CANDIDATES_SHOWN:
+        order = np.lexsort((sign(metric) * scores.mean(metric), order != chosen))
+        title += ", from the best"
+    columns = [
+        doc.Column(name, name, [shown(grid.candidates[each][name]) for each in order], "text")
+        for name in grid.names
+    ]
+    for name in (metric, *(other for other in scores.by_fold if other != metric)):
+        columns.append(doc.Column(name, LABELS[name], scores.mean(name)[order]))
+        if name == metric:
+            columns.append(
+                doc.Column(f"{name}_se", "Std. error", scores.standard_error(name)[order])
+            )
+    if grid.names:
+        words = [["chosen" * (each == chosen), scores.status(each)] for each in order.tolist()]
+        marks = [", ".join(word for word in pair if word not in ("", "ok")) for pair in words]
+        columns.append(doc.Column("note", "Note", marks, "text"))
+    return doc.Table("tuning", title, tuple(columns), definition(scores), _CANDIDATES_SHOWN)
+
+
+def definition(scores: Scores) -> str:
+    """The line under a table of resampled metrics."""
+    note = "Over all held-out rows together." if scores.pooled else "Means over the folds."
+    if "deviance" in scores.by_fold:
+        note += " Deviance is per observation."
+    if "r_squared" in scores.by_fold:
+        note += " R² is 1 − MSE over the variance of the response."
+    return note + " AUC needs larger folds." * (scores.pooled and "auc" in scores.by_fold)
+
+
+def failures(grid: Grid, scores: Scores) -> list[str]:
+    """A sentence on the candidates that failed, if any did."""
+    failed = [candidate for candidate, error in enumerate(scores.errors) if error]
+    return [
+        f"{_some(len(failed), scores)} failed; results has each one's message. With "
+        f"{grid.describe(first)}: {scores.errors[first]}"
+        for first in failed[:1]
+    ]
+
+
+def remarks(scores: Scores) -> list[str]:
+    """What the folds had to work around, and what their fits warned of."""
+    return [*scores.cautions, *(f"In a fold: {note}" for note in scores.notes)]
+
+
+def methods(grid: Grid, scores: Scores, chosen: int, metric: str, rule: str) -> str:
+    """The search in a sentence or two, for a paper."""
+    error = f"{in_prose(metric)} was {format_number(scores.mean(metric)[chosen])}"
+    if not grid.names:
+        return f"By {scores.folds.description}, the held-out {error}."
+    return (
+        f"The settings ({grid.describe(chosen)}) were chosen by {scores.folds.description}, as "
+        f"giving {_why(scores, metric, rule)}; their held-out {error}."
+    )

@@ -1,0 +1,288 @@
+"""Fit candidates in every fold, through joblib, and keep only their scores.
+
+A task is one batch of candidates in one fold. Batches and folds are fixed beforehand and results
+are stored by position, so nothing depends on how many workers there are, or where.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+from joblib.parallel import get_active_backend
+
+from nlreg.errors import ConvergenceWarning, NlregError, check_count, collected_warnings
+from nlreg.formula.sample import Sample
+from nlreg.formula.table import Table
+from nlreg.kernels.threads import serial, single_blas, thread_count
+from nlreg.models.base import Model
+from nlreg.models.call import Call
+from nlreg.progress import progress
+from nlreg.records import Bools, Floats, Ints, record
+from nlreg.selection.metrics import Scorer, in_classes
+from nlreg.selection.resampling import Folds
+
+_MOST_NOTES = 4
+_UNPREDICTED = (
+    "Some held-out rows had no prediction, as their values fell outside what a fold's terms or "
+    "link cover. They were predicted by the mean response of the fold's training rows."
+)
+
+
+@record("scores")
+class Scores:
+    """`by_fold[metric]` has a row for each candidate and a column for each of the `folds`.
+
+    The row is NaN where the candidate has an entry in `errors` or is not `finished`. `overlap` is
+    a fold's mean share of all the rows that were held out, and `ratio` is its held-out rows over
+    its training rows. Scores are `pooled` over folds that are too small to have their own.
+    `cautions` tell of held-out rows predicted by a stand-in, and `notes` of what the fits warned.
+    """
+
+    folds: Folds
+    by_fold: dict[str, Floats]
+    converged: Bools
+    finished: Bools
+    errors: tuple[str, ...]
+    overlap: float
+    ratio: float
+    pooled: bool
+    cautions: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    def mean(self, metric: str) -> Floats:
+        """The mean over the folds. AUC is missing from a fold that has one class."""
+        return mean_and_deviation(self.by_fold[metric])[0]
+
+    def standard_error(self, metric: str) -> Floats:
+        """The folds' deviation over √k. Repeats draw on the same rows, so they do not shrink it."""
+        return mean_and_deviation(self.by_fold[metric])[1] * math.sqrt(self.overlap)
+
+    def status(self, candidate: int) -> str:
+        if self.errors[candidate]:
+            return "failed"
+        if not self.finished[candidate]:
+            return "not run"
+        return "ok" if self.converged[candidate] else "not converged"
+
+
+def mean_and_deviation(values: Floats) -> tuple[Floats, Floats]:
+    """Of each row, less its NaNs; NaN where too few values remain."""
+    known = ~np.isnan(values)
+    count = known.sum(axis=-1)
+    with np.errstate(all="ignore"):
+        mean = values.sum(axis=-1, where=known) / count
+        squares = ((values - mean[..., None]) ** 2).sum(axis=-1, where=known)
+        return mean, np.sqrt(np.where(count > 1, squares / (count - 1), np.nan))
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Candidates that go to a model's `_predict_grid` together, and the folds to run them in."""
+
+    kind: type[Model]
+    sample: Sample
+    calls: dict[int, Call]
+    folds: Iterable[int] | None = None
+
+
+@dataclass
+class _Signal:
+    """Tells threads, which cannot be interrupted, to stop at their next candidate."""
+
+    stop: bool = False
+
+
+@dataclass
+class _Outcome:
+    """What one task found, by candidate."""
+
+    fold: int
+    scores: dict[int, list[float]] = field(default_factory=dict)
+    means: dict[int, Floats] = field(default_factory=dict)
+    converged: dict[int, bool] = field(default_factory=dict)
+    errors: dict[int, str] = field(default_factory=dict)
+    cautions: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def message_of(error: Exception) -> str:
+    """An error as a table's cell."""
+    return str(error) if isinstance(error, NlregError) else f"{type(error).__name__}: {error}"
+
+
+def _predictions(
+    kind: type[Model], calls: dict[int, Call], sample: Sample, table: Table, errors: dict[int, str]
+) -> Iterator[tuple[int, Floats, bool]]:
+    """`_predict_grid`, in which a candidate that fails costs the others only their shared work."""
+    candidates, left = list(calls), dict(calls)
+    try:
+        for position, mean, converged in kind._predict_grid(list(calls.values()), sample, table):
+            del left[candidates[position]]
+            yield candidates[position], mean, converged
+    except Exception as error:
+        if len(calls) == 1:
+            errors[candidates[0]] = message_of(error)
+            return
+        for candidate, call in left.items():
+            yield from _predictions(kind, {candidate: call}, sample, table, errors)
+
+
+@dataclass(frozen=True)
+class _Task:
+    batch: Batch
+    fold: int
+    training: Ints
+    held: Ints
+    scorer: Scorer
+    keep_means: bool
+    signal: _Signal
+
+
+def _run(task: _Task) -> _Outcome:
+    batch, outcome, scorer = task.batch, _Outcome(task.fold), task.scorer.take(task.held)
+    with serial(), single_blas(), collected_warnings() as warnings:
+        try:
+            kept = batch.sample.relearn(task.training)
+            table = batch.sample.held_out(task.held, kept)
+            outcome.cautions += kept.design.unseen(table)
+        except Exception as error:
+            outcome.errors = dict.fromkeys(batch.calls, message_of(error))
+            return outcome
+        found = _predictions(batch.kind, batch.calls, kept, table, outcome.errors)
+        for candidate, mean, converged in found:
+            if np.isnan(mean).any():
+                mean = np.where(np.isnan(mean), _mean_response(task, mean), mean)
+                outcome.cautions.append(_UNPREDICTED)
+            outcome.scores[candidate], outcome.converged[candidate] = scorer(mean), converged
+            if task.keep_means:
+                outcome.means[candidate] = mean
+            if task.signal.stop:
+                break
+    outcome.notes = [str(each) for each in warnings if not isinstance(each, ConvergenceWarning)]
+    return outcome
+
+
+def _mean_response(task: _Task, like: Floats) -> Any:
+    known = task.scorer.take(task.training)
+    y = known.y if like.ndim == 1 else known.y[:, None] == np.arange(like.shape[1])
+    return np.average(y, axis=0, weights=known.weights)
+
+
+def _workers(n_jobs: int | None) -> int:
+    """As asked here or in `joblib.parallel_config`; else a whole cluster, or nlreg's threads."""
+    if n_jobs is not None:
+        return -1 if n_jobs == -1 else check_count("n_jobs, if not -1,", n_jobs)
+    backend, configured = get_active_backend()
+    return configured or (thread_count() if backend.default_n_jobs == 1 else -1)
+
+
+class Validation:
+    """The scores of `count` candidates so far. `rows` are the positions that `scorer` describes."""
+
+    def __init__(self, count: int, folds: Folds, rows: Ints, scorer: Scorer) -> None:
+        self.folds, self.rows = folds, rows
+        # For each fold: its held-out rows, their weight, and its training rows.
+        self.sizes, self.tested = np.empty((len(folds), 3)), np.zeros(len(rows), bool)
+        for fold in range(len(folds)):
+            training, held = folds.locate(fold, rows)
+            self.sizes[fold] = len(held), scorer.weights[held].sum(), len(training)
+            self.tested[held] = True
+        self.scorer = scorer.about(np.flatnonzero(self.tested))
+        self.values = np.full((count, len(folds), len(scorer.metrics)), np.nan)
+        self.done, self.converged = np.zeros((count, len(folds)), bool), np.ones(count, bool)
+        self.means: dict[tuple[int, int], Floats] = {}
+        # Each text is kept with the first fold that gave it, whichever fold finished first.
+        self.errors: dict[int, tuple[int, str]] = {}
+        self.cautions: list[tuple[int, str]] = []
+        self.notes: list[tuple[int, str]] = []
+
+    def fail(self, candidate: int, message: str, fold: int = -1) -> None:
+        self.errors[candidate] = min(self.errors.get(candidate, (fold, message)), (fold, message))
+
+    def run(self, batches: Iterable[Batch], n_jobs: int | None, keep_means: bool = False) -> None:
+        """Score the batches. What is done by the time of a KeyboardInterrupt stays."""
+        signal = _Signal()
+        tasks = (delayed(_run)(task) for task in self._tasks(batches, keep_means, signal))
+        parallel = Parallel(_workers(n_jobs), prefer="threads", return_as="generator_unordered")
+        try:
+            with progress(self.done.size, "fits") as bar, closing(parallel(tasks)) as outcomes:
+                for outcome in outcomes:
+                    self._store(outcome)
+                    bar.update(len(outcome.scores) + len(outcome.errors))
+        finally:
+            signal.stop = True
+
+    def _tasks(self, batches: Iterable[Batch], keep: bool, signal: _Signal) -> Iterator[_Task]:
+        for batch in batches:
+            assert batch.sample.y is not None
+            # Workers need neither the user's frame nor what the sample has cached.
+            sample = replace(batch.sample, y=in_classes(batch.sample.y, self.scorer.family))
+            calls = {number: replace(call, source=None) for number, call in batch.calls.items()}
+            light = Batch(batch.kind, sample, calls)
+            for fold in range(len(self.folds)) if batch.folds is None else batch.folds:
+                yield _Task(
+                    light, fold, *self.folds.locate(fold, self.rows), self.scorer, keep, signal
+                )
+
+    def _store(self, outcome: _Outcome) -> None:
+        fold = outcome.fold
+        for candidate, scores in outcome.scores.items():
+            self.values[candidate, fold], self.done[candidate, fold] = scores, True
+            self.converged[candidate] &= outcome.converged[candidate]
+        for candidate, message in outcome.errors.items():
+            self.fail(candidate, message, fold)
+        self.means |= {(candidate, fold): mean for candidate, mean in outcome.means.items()}
+        self.cautions = _earliest(self.cautions, fold, outcome.cautions)
+        self.notes = _earliest(self.notes, fold, outcome.notes)
+
+    def scores(self) -> Scores:
+        """The result. If no candidate got through every fold, it is that of the folds done."""
+        failed = np.isin(np.arange(len(self.done)), list(self.errors))
+        done = self.done & ~failed[:, None]
+        kept = np.flatnonzero(done[done.sum(axis=1).argmax()] | ~done.any())
+        finished, values = done[:, kept].all(axis=1), self.values[:, kept]
+        values[~finished] = np.nan
+        held, weights, training = self.sizes[kept].T
+        by_fold = {name: values[..., at] for at, name in enumerate(self.scorer.metrics)}
+        if pooled := bool(held.mean() < 2):
+            by_fold = {name: _pooled(name, each, weights) for name, each in by_fold.items()}
+        return Scores(
+            self.folds.take(kept.tolist()),
+            {name: np.ascontiguousarray(each) for name, each in by_fold.items()},
+            self.converged,
+            finished,
+            tuple(self.errors.get(candidate, (0, ""))[1] for candidate in range(len(done))),
+            float(max(held.mean() / self.tested.sum(), 1 / len(kept))),
+            float(held.mean() / training.mean()),
+            pooled,
+            tuple(text for _, text in self.cautions),
+            tuple(text for _, text in self.notes),
+        )
+
+
+def _earliest(known: list[tuple[int, str]], fold: int, texts: list[str]) -> list[tuple[int, str]]:
+    first: dict[str, int] = {}
+    for number, text in sorted([*known, *((fold, text) for text in texts)]):
+        first.setdefault(text, number)
+    return [(number, text) for text, number in first.items()][:_MOST_NOTES]
+
+
+def _pooled(metric: str, values: Floats, weights: Floats) -> Floats:
+    """Each fold's linear share of the metric of all folds together, which is then their mean.
+
+    The RMSE of one row is its absolute error, so that the plain mean over such folds is the MAE.
+    """
+    shares = weights / weights.mean()
+    with np.errstate(all="ignore"):
+        if metric == "auc":
+            return np.full_like(values, np.nan)
+        losses = values**2 if metric == "rmse" else values
+        whole = (losses * shares).mean(axis=1, keepdims=True)
+        if metric != "rmse":
+            return whole + shares * (losses - whole)
+        root = np.sqrt(whole)
+        return root + shares * (losses - whole) / (2 * np.where(root > 0, root, 1))
