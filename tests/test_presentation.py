@@ -75,7 +75,7 @@ def test_a_report_in_html_is_self_contained(fits, tmp_path):
     assert not plt.get_fignums()
     page = html.fromstring((tmp_path / "fit.html").read_bytes())
     assert not page.xpath("//script | //link")
-    assert f"The model formula was {SUM}. The fit used 120 observations." in page.text_content()
+    assert f"The formula {SUM} was fitted to 120 observations." in page.text_content()
     sources = page.xpath("//@src")
     assert len(sources) == 4  # effects, importance, pruning, diagnostics
     for source in sources:
@@ -137,6 +137,7 @@ def test_side_by_side_holds_each_models_own_numbers(wage):
         frame.loc["year", "(2) std_error"] == smooth.tidy().set_index("term")["std_error"]["year"]
     )
     assert frame.loc["s(age, 4), edf", "(2)"] == smooth.smooths["edf"][0]
+    assert frame.index.str.startswith("s(").sum() == 1
     assert frame.loc["aic", ["(1)", "(2)"]].tolist() == [line.aic, smooth.aic]
     assert frame.loc["response", ["(1)", "(2)"]].tolist() == ["wage", "log(wage)"]
     assert "*" not in report.to_text(stars=False)

@@ -214,7 +214,8 @@ def test_equation_as_text():
 
 def test_equation_as_latex():
     latex = EQUATION.styled(digits=3).to_latex()
-    assert r"\operatorname{logit}(\text{y}) &= -3 + 2{\times}10^{-7} \cdot \max(0, " in latex
+    assert r"\operatorname{logit}(\text{y}) &= -3 \\" in latex
+    assert r"+ 2{\times}10^{-7} \cdot \max(0, \text{x} + 3) \cdot [\text{g} = \text{b}]" in latex
     assert r"- 1.23 \cdot \max(0, 2005.5 - \text{year})" in latex
 
 

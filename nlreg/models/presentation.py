@@ -27,6 +27,8 @@ from nlreg.report.style import Settings
 _DPI = 200
 # Panels in one figure of a report, which must fit on a page.
 _PANELS_A_PAGE = 9
+# Past this many rows, leverages take longer than the fit and are too small to show in a plot.
+_ROWS_WITH_LEVERAGE = 100_000
 # Plots that only some models have, with their captions.
 _OWN_PLOTS = {
     "plot_pruning": "GCV of the best model of each size in the backward pass.",
@@ -68,7 +70,7 @@ def _diagnostics(model: Model) -> tuple[pd.DataFrame, str]:
     """The frame, and the kind of residual in it. A row of several classes gives a row for each."""
     response, fitted, index = model._response, model._fitted, model._sample.index
     family, y, weights = model._family, response.y, response.weights
-    uniform = np.empty(fitted.shape)
+    uniform: np.ndarray = np.empty(fitted.shape)
     uniform[model._row_order] = np.random.default_rng(0).random(fitted.shape)
     if fitted.ndim > 1:
         classes = fitted.shape[1]
@@ -94,7 +96,7 @@ def _diagnostics(model: Model) -> tuple[pd.DataFrame, str]:
 
 def _standardized(model: Model, residuals: np.ndarray) -> np.ndarray:
     """The model's own standardized residuals if it has leverages; else scaled to unit size."""
-    measures = model._row_measures()
+    measures = model._row_measures() if len(residuals) <= _ROWS_WITH_LEVERAGE else {}
     if ".std_resid" in measures:
         return np.asarray(measures[".std_resid"], float)
     return residuals / (math.sqrt(np.mean(residuals**2)) or 1)
@@ -129,12 +131,13 @@ def write_report(model: Model, path: str | PathLike[str], **settings: Unpack[Set
             _picture(figure, f"Figure {number}. {caption}")
             for number, (figure, caption) in enumerate(_figures(model), 1)
         ]
-    parts = (
+    parts: tuple[doc.Part, ...] = (
         doc.Heading("Methods"),
         doc.Note(_methods(model)),
         doc.Heading("Results"),
         *summary.parts,
-        *([doc.Heading("Figures"), *pictures] if pictures else []),
+        doc.Heading("Figures" if pictures else ""),
+        *pictures,
     )
     report = Report(summary.title, parts, style=summary.style)
     if suffix == ".docx":
@@ -145,13 +148,13 @@ def write_report(model: Model, path: str | PathLike[str], **settings: Unpack[Set
 
 def _methods(model: Model) -> str:
     sample = model._sample
-    rows = f"The fit used {model.nobs:,} {'weighted ' * sample.weighted}observations"
+    rows = f"The formula {model.formula} was fitted to {model.nobs:,} "
+    rows += "weighted " * sample.weighted + "observations"
     if sample.n_missing:
         rows += f", after leaving out {sample.n_missing:,} with missing values"
     steps = "; ".join(step.rstrip(".") for step in model.design.preprocessing)
     sentences = [
         model._methods(),
-        f"The model formula was {model.formula}.",
         rows + ".",
         f"Preprocessing: {steps}." if steps else "",
         f"Computations used nlreg {nlreg.__version__}.",
@@ -182,11 +185,14 @@ def _figures(model: Model) -> Iterator[tuple[Figure, str]]:
 def _effects_caption(panels: list[Panel]) -> str:
     curves = [panel for panel in panels if panel.y is None]
     caption = "The fitted effect of each variable" if len(panels) > 1 else "The fitted effect"
+    if curves and not any("se" in panel.frame for panel in curves) and len(panels) > 1:
+        caption = "The mean prediction as each variable is varied"
     if any("lower" in panel.frame for panel in curves):
         caption += ", with 95% pointwise confidence intervals"
     if any(panel.point for panel in curves):
         return caption + ". Dots are the observations."
-    return caption + ". Marks along an axis or on a surface show where the observations lie."
+    marks = "Marks along the axis" + " and dots on a surface" * (len(curves) < len(panels))
+    return f"{caption}. {marks} show where the observations lie."
 
 
 def _picture(figure: Figure, caption: str) -> doc.Picture:

@@ -41,14 +41,14 @@ def table(
     >>> fits = {"(1)": nl.lm("wage ~ age", wage), "(2)": nl.lm("wage ~ age + year", wage)}
     >>> print(nl.table(fits, terms={"age": "Age", "year": "Year"}, statistics=["nobs"]))
     Models of wage:
-                      (1)           (2)
-    ----------------------------------------
-    Age            0.7073 ***    0.6992 ***
-                  (0.0648)      (0.0647)
-    Year                          1.197 **
-                                 (0.368)
-    ----------------------------------------
-    Observations  3000          3000
+                        (1)             (2)
+    --------------------------------------------
+    Age               0.7073 ***      0.6992 ***
+                     (0.0648)        (0.0647)
+    Year                              1.197 **
+                                     (0.369)
+    --------------------------------------------
+    Observations   3000            3000
     Standard errors are in parentheses.
     Signif. codes: *** p < 0.001, ** p < 0.01, * p < 0.05
     """
@@ -85,7 +85,9 @@ def _named(models: Any) -> dict[str, Model]:
         models = {f"({number})": model for number, model in enumerate(models, 1)}
     if not isinstance(models, Mapping) or not models:
         raise NlregError("table() takes a dict or a list of models, as in {'(1)': m1, '(2)': m2}.")
-    fits = {str(name): getattr(model, "best", model) for name, model in models.items()}
+    fits: dict[str, Any] = {
+        str(name): getattr(model, "best", model) for name, model in models.items()
+    }
     for name, fit in fits.items():
         if not isinstance(fit, Model):
             raise NlregError(f"{name!r} is a {type(fit).__name__}, not a fitted model.")
@@ -105,9 +107,13 @@ def _chosen(what: str, wanted: Any, known: list[str]) -> dict[str, str]:
 
 
 def _estimates(fit: Model) -> dict[str, _Estimate]:
+    """The coefficients that the summary prints, which leaves out those of a smooth's basis."""
     if fit._name in _OPAQUE:
         return {}
-    frame = fit.tidy().reindex(columns=["term", "estimate", "std_error", "p_value"])
+    printed = Report("", tuple(fit._body())).tables.get("coefficients")
+    if printed is None:
+        return {}
+    frame = printed.reindex(columns=["term", "estimate", "std_error", "p_value"])
     return {term: _Estimate(*numbers) for term, *numbers in frame.itertuples(index=False)}
 
 

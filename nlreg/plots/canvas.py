@@ -7,6 +7,7 @@ style's colour, so the user's own style holds.
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 import matplotlib
@@ -33,17 +34,20 @@ _DASHES = ("-", "--", "-.", ":")
 _detached = ContextVar("detached", default=False)
 
 
-class _ShownOnce(Figure):
-    """A figure that a notebook shows once, whether or not it is the value of its cell."""
+def _shown_once(figure: Figure) -> Figure:
+    """Have a notebook show the figure once, whether or not it is the value of its cell."""
+    figure._repr_mimebundle_ = partial(_close_if_inline, figure)  # type: ignore[attr-defined]
+    return figure
 
-    def _repr_mimebundle_(self, **_: object) -> dict[str, object]:
-        # The inline back end shows every open figure when a cell ends, so one that is being
-        # displayed must close. Returning no formats leaves the drawing to that back end.
-        if "inline" in matplotlib.get_backend():
-            from matplotlib import pyplot
 
-            pyplot.close(self)
-        return {}
+def _close_if_inline(figure: Figure, **_: object) -> dict[str, object]:
+    # The inline back end shows every open figure when a cell ends, so one that is being displayed
+    # must close. Returning no formats leaves the drawing to that back end.
+    if "inline" in matplotlib.get_backend():
+        from matplotlib import pyplot
+
+        pyplot.close(figure)
+    return {}
 
 
 @contextmanager
@@ -77,7 +81,7 @@ def new_figure(
     else:
         from matplotlib import pyplot
 
-        figure = pyplot.figure(FigureClass=_ShownOnce, **settings)
+        figure = _shown_once(pyplot.figure(**settings))
     # The ratios are those of the panels without their labels.
     grid = figure.add_gridspec(len(heights), columns, height_ratios=np.subtract(heights, 0.7))
     axes = [figure.add_subplot(grid[divmod(at, columns)]) for at in range(panels)]
@@ -106,7 +110,7 @@ def _users_axes(ax: Any, panels: int) -> tuple[Figure, list[Axes]]:
             f"This plot has {panels} panels, but ax holds {len(axes)}. Pass {panels} axes, or name "
             "the one variable to draw, as in plot('x', ax=ax)."
         )
-    return axes[0].figure.figure, axes[:panels]
+    return _shown_once(axes[0].figure.figure), axes[:panels]
 
 
 def literal(text: object, columns: int | None = None, lines: int = 3) -> str:
@@ -125,12 +129,13 @@ def literal(text: object, columns: int | None = None, lines: int = 3) -> str:
     return typed.replace("$", r"\$") if typed.count("$") > 1 or r"\$" in typed else typed
 
 
-def series(position: int) -> dict[str, Any]:
+def series(position: int, **changes: str) -> dict[str, Any]:
     """The colour, dashes and marker of one of several lines: it can be told apart in grey too."""
     return {
         "color": COLOURS[position % len(COLOURS)],
         "linestyle": _DASHES[position % len(_DASHES)],
         "marker": _MARKERS[position % len(_MARKERS)],
+        **changes,
     }
 
 

@@ -169,7 +169,7 @@ def _curves(ax: Axes, panel: Panel, limits: tuple[float, float], rug: bool) -> N
     coloured = sum(len(rows) > 0 for _, _, rows in groups) > 1
     handles: dict[object, Artist] = {}
     for position, (level, frame, rows) in enumerate(groups):
-        style = canvas.series(position * named) | {"marker": "none"}
+        style = canvas.series(position * named, marker="none")
         x, seen = _numbers(frame[panel.x]), _numbers(rows[panel.x])
         fit, lower, upper = _band(frame)
         if "lower" in frame and named:
@@ -205,7 +205,7 @@ def _levels(ax: Axes, panel: Panel, limits: tuple[float, float], inches: float) 
     step = 0.6 / len(groups)
     handles: dict[object, Artist] = {}
     for position, (level, frame, rows) in enumerate(groups):
-        style = canvas.series(position) | {"linestyle": "none"}
+        style = canvas.series(position, linestyle="none")
         shift = (position - (len(groups) - 1) / 2) * step
         at = levels.get_indexer(frame[panel.x]) + shift
         fit, lower, upper = _band(frame)
@@ -232,7 +232,7 @@ def _levels(ax: Axes, panel: Panel, limits: tuple[float, float], inches: float) 
             jitter = np.random.default_rng(0).uniform(-0.4, 0.4, len(rows)) * step
             across = levels.get_indexer(rows[panel.x]) + shift + jitter
             canvas.scatter(ax, *(across, rows[panel.point].to_numpy(float))[turn])
-    level_axis, effect_axis = (ax.xaxis, ax.yaxis)[turn]
+    level_axis, effect_axis = [ax.xaxis, ax.yaxis][turn]
     effect_axis.set_label_text(literal(panel.label, _LABEL_COLUMNS))
     (ax.set_ylim if upright else ax.set_xlim)(limits)
     title = panel.x if named else f"{panel.x} ({len(names)} levels, sorted)"

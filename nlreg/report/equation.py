@@ -59,8 +59,8 @@ _LINKS = {
     "sqrt": ("sqrt({})", r"\sqrt{{{}}}"),
 }
 
-# The characters that fit across a page, and the lines that fit down it.
-_LATEX_WIDTH, _LATEX_LINES = 68, 30
+# The characters that fit across a page, and the most lines that are kept on one page.
+_LATEX_WIDTH, _UNBROKEN_LINES = 68, 6
 # Marks where a name that is too long for a line goes on in the next. No printed name holds it.
 _RUN_OVER = "\r"
 
@@ -125,9 +125,8 @@ class Equation:
                 paragraphs.append("where")
             if isinstance(item, Equation):
                 rows = item._latex_rows(digits, _Latex())
-                for start in range(0, len(rows), _LATEX_LINES):
-                    body = " \\\\\n".join(rows[start : start + _LATEX_LINES])
-                    paragraphs.append(f"\\begin{{align*}}\n{body}\n\\end{{align*}}")
+                row_end = " \\displaybreak[0]" * (len(rows) > _UNBROKEN_LINES) + " \\\\\n"
+                paragraphs.append(f"\\begin{{align*}}\n{row_end.join(rows)}\n\\end{{align*}}")
             elif item:
                 paragraphs.append(latex_text.escape(printable(item)))
         return latex_text.with_definitions("\n".join(paragraphs))
@@ -191,10 +190,12 @@ class Equation:
         rows = [left + " &="] if beside else ["&" + left + " =", r"&\quad"]
         room = _LATEX_WIDTH - (indent if beside else 2)
         used = 0
+        # Long summands read best one a line; short ones fill the lines.
+        listed = sum(map(width, plains)) > room and max(map(width, plains)) > room // 3
         # The text form stands in for the typeset width, factor by factor.
         pairs = zip(self._terms(digits, notation), plains, strict=True)
         for position, (term, plain) in enumerate(pairs):
-            if used and used + width(plain) > room:
+            if used and (listed or used + width(plain) > room):
                 rows.append(r"&\quad")
                 used = 0
             pieces = (term if position else _leading(term)).split(notation.times)

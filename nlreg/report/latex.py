@@ -3,16 +3,19 @@
 import re
 from typing import Unpack
 
+from nlreg.errors import check_number
 from nlreg.report import latex_text
 from nlreg.report.document import Document, Heading, Note, Picture
 from nlreg.report.latex_text import escape
-from nlreg.report.layout import Cells, Grid, Pairs, Role, fit_columns, lay_out, split_estimate
+from nlreg.report.layout import Cells, Grid, Pairs, Role, fit_type, lay_out, split_estimate
 from nlreg.report.style import Settings
 from nlreg.report.wrapping import typeset_width, wrap
 
-# What the article class holds in small type: digits across the page, and lines down it.
-_ROOM, _LINES = 75, 38
+# Type sizes to try for a table, with the digits that an inch of each holds in a 10 pt document.
+_SIZES = {r"\small": 15.7, r"\footnotesize": 17.0, r"\scriptsize": 18.1}
 _DIGIT_EM = 0.5
+# The lines of a table that a page of the article class holds, with its title and notes.
+_LINES = 38
 
 _PAGE = """\
 \\documentclass{{article}}
@@ -23,10 +26,13 @@ _PAGE = """\
 _ALIGNMENT = {"number": "r", "estimate": "c", "stars": r"@{\,}l"}
 
 
-def to_latex(report: Document, *, standalone: bool = False, **settings: Unpack[Settings]) -> str:
+def to_latex(
+    report: Document, *, standalone: bool = False, width: float = 4.8, **settings: Unpack[Settings]
+) -> str:
     r"""The report as LaTeX to ``\input`` or, if `standalone`, as a whole document.
 
-    A table that is taken alone, or given a caption or label, is a numbered float.
+    A table that is taken alone, or given a caption or label, is a numbered float. Tables are
+    fitted to text `width` inches wide; the default is that of the article class.
 
     >>> table = nl.lm("wage ~ age", nl.datasets.load("wage")).summary()["coefficients"]
     >>> r"\caption{Wage by age}\label{tab:wage}" in table.to_latex(
@@ -34,12 +40,15 @@ def to_latex(report: Document, *, standalone: bool = False, **settings: Unpack[S
     ... )
     True
     """
+    inches = check_number("width", width, least=2, most=20)
     title, blocks = lay_out(report, report.style.updated(settings))
     paragraphs = [rf"\subsection*{{{_prose(title)}}}"] if title else []
     for block in blocks:
         match block:
             case Grid():
-                paragraphs += _table(block, floating=block.captioned or not (title or blocks[1:]))
+                paragraphs += _table(
+                    block, inches, floating=block.captioned or not (title or blocks[1:])
+                )
             case Pairs():
                 paragraphs.append(_fields(block))
             case Heading(text):
@@ -51,11 +60,13 @@ def to_latex(report: Document, *, standalone: bool = False, **settings: Unpack[S
 
 
 def _prose(text: str, longest: int = 40) -> str:
-    """Escaped text, in which a word too long for a line may break."""
-    return "".join(
-        r"\allowbreak{}".join(map(escape, wrap(piece, 10))) if at % 2 else escape(piece)
-        for at, piece in enumerate(re.split(rf"([^ ]{{{longest},}})", text))
-    )
+    """Escaped text, in which a word too long for a line may break, at punctuation if it has any."""
+    words = []
+    for word in text.split(" "):
+        pieces = re.split(r"(?<=[:*+,_/)])", word) if len(word) > longest else [word]
+        parts = [part for piece in pieces for part in wrap(piece, longest)]
+        words.append(r"\allowbreak{}".join(map(escape, parts)))
+    return " ".join(words)
 
 
 def _value(text: str, role: Role) -> str:
@@ -74,7 +85,7 @@ def _fields(block: Pairs) -> str:
             rf"\mbox{{{item}}}" if len(pair.lead + pair.value) < 50 else item
             for item, pair in zip(items, block.pairs, strict=True)
         ]
-        return _flush_left([*lines, "\\quad\n".join(boxed)])
+        return _flush_left([*lines, "\\qquad\n".join(boxed)])
     # Hanging paragraphs, unlike the cells of a table, can break across pages.
     indent = (min(max(typeset_width(pair.label) for pair in block.pairs), 30) + 2) * _DIGIT_EM
     for label, value, role in block.pairs:
@@ -84,24 +95,24 @@ def _fields(block: Pairs) -> str:
     return _flush_left(lines)
 
 
-def _table(grid: Grid, floating: bool) -> list[str]:
+def _table(grid: Grid, inches: float, floating: bool) -> list[str]:
     """A table in as many pieces as the width and the height of a page require."""
-    tabulars = []
-    for columns in fit_columns(grid.columns, _ROOM, typeset_width):
-        tabulars += _tabulars(columns, grid.footer)
+    chosen, tables = fit_type(grid.columns, [int(inches * digits) for digits in _SIZES.values()])
+    tabulars = [each for columns in tables for each in _tabulars(columns, grid.footer)]
+    setup = list(_SIZES)[chosen] + r"\frenchspacing\setlength{\tabcolsep}{0.5em}"
+    note_size = r"\scriptsize" if chosen else r"\footnotesize"
     pieces = []
     for position, tabular in enumerate(tabulars):
         title = _prose(grid.title) + " (continued)" * (position > 0)
         notes = grid.notes if position == len(tabulars) - 1 else []
-        small_print = r"\footnotesize\raggedright " + "\\par\n".join(map(_prose, notes))
-        setup = r"\small\frenchspacing\setlength{\tabcolsep}{0.5em}"
+        small_print = note_size + r"\raggedright " + "\\par\n".join(map(_prose, notes))
         if floating:
             key = rf"\label{{{grid.label}}}" if grid.label else ""
             head = rf"{title}\par" if position else rf"\caption{{{title}}}{key}"
             lines = [r"\begin{table}[!htbp]", r"\centering", head, r"\smallskip", setup]
             if notes:
                 # The notes are set to the width of the table, unless that is very narrow.
-                size = r"\ifdim\wd0>0.5\linewidth\wd0\else0.5\linewidth\fi"
+                size = r"\ifdim\wd0>0.7\linewidth\wd0\else0.7\linewidth\fi"
                 lines += [r"\sbox0{%", tabular + "}", r"\usebox0\par\smallskip"]
                 lines.append(rf"\parbox{{{size}}}{{{small_print}}}")
             else:
@@ -146,7 +157,8 @@ def _tabulars(columns: list[tuple[Cells, int]], footer: int | None) -> list[str]
 
 
 def _wrapped(text: str, size: int, position: str, setting: str) -> str:
-    if typeset_width(text) <= size:
+    # A letter that may be printed as its code point has no width that can be known here.
+    if typeset_width(text) <= size and "\\nlregchar" not in escape(text):
         return escape(text)
     body = _prose(text, longest=max(size // 2, 10))
     return rf"\parbox[{position}]{{{size * _DIGIT_EM:g}em}}{{{setting}\strut {body}\strut}}"

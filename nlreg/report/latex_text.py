@@ -75,7 +75,7 @@ FALLBACK = (
     r"\providecommand{\nlregchar}[2]{\ifdefined\Umathcode #1\else"
     r"\ifcsname u8:\detokenize{#1}\endcsname\def\nlregOT{OT1}"
     r"\expandafter\ifx\csname f@encoding\endcsname\nlregOT{\fontencoding{T1}\selectfont #1}"
-    r"\else #1\fi\else{[U+#2]}\fi\fi}"
+    r"\else #1\fi\else{[U+#2]}\allowbreak\fi\fi}"
 )
 
 
@@ -92,7 +92,7 @@ def _character(char: str) -> str:
         return char + r"\kern0pt{}"
     if char in _SYMBOLS:
         return _SYMBOLS[char]
-    base, *marks = unicodedata.normalize("NFD", char)
+    base, *marks = list(unicodedata.normalize("NFD", char))
     if marks and all(mark in _ACCENTS for mark in marks) and (base.isascii() or base in _SYMBOLS):
         written = _SYMBOLS.get(base, base)
         for mark in marks:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from nlreg.report.document import Document, Heading, Note, Picture
-from nlreg.report.layout import Cells, Grid, Pairs, Role, fit_columns, lay_out, split_estimate
+from nlreg.report.layout import Cells, Grid, Pairs, Role, fit_type, lay_out, split_estimate
 from nlreg.report.rounding import split_power
 from nlreg.report.style import Settings
 from nlreg.report.wrapping import typeset_width
@@ -15,6 +15,8 @@ from nlreg.report.wrapping import typeset_width
 _DIGIT, _PAGE = 95, 9360
 # Columns allow this much for a digit, so that a reader who lacks the font sees no broken numbers.
 _WIDE_DIGIT = 116
+# A wide table is set smaller, in these shares of the usual size, before it is split.
+_TYPE_POINTS, _SCALES = 9.5, (1, 8.5 / 9.5, 7.5 / 9.5)
 # python-docx measures in these.
 _EMU_PER_TWIP, _EMU_PER_POINT, _EMU_PER_INCH = 635, 12700, 914400
 # Rows past this many are let run over a page.
@@ -74,7 +76,7 @@ def _new_document(title: str) -> Any:
         "Heading 1": (14, 12, 3),
         "Heading 2": (12, 16, 0),
         "Caption": (11, 12, 4),
-        "Table Text": (9.5, 1, 1),
+        "Table Text": (_TYPE_POINTS, 1, 1),
         "Table Note": (9, 3, 0),
     }.items():
         style = document.styles[name]
@@ -116,7 +118,7 @@ def _fields(document: Any, block: Pairs) -> None:
     if block.compact:
         paragraph = document.add_paragraph()
         for position, pair in enumerate(block.pairs):
-            paragraph.add_run(";  " * (position > 0) + pair.lead.replace(" = ", "\xa0=\xa0"))
+            paragraph.add_run(";  " * (position > 0) + pair.lead.replace(" ", "\xa0"))
             _write(paragraph, pair.value, pair.role)
         return
     widest = min(max(typeset_width(pair.label) for pair in block.pairs), 30)
@@ -148,18 +150,17 @@ def _caption(document: Any, grid: Grid) -> None:
 def _table(document: Any, grid: Grid) -> None:
     _caption(document, grid)
     printed = [column for column in grid.columns if column.role != "bar"]
-    for position, columns in enumerate(
-        fit_columns(printed, _PAGE // _WIDE_DIGIT - 2, typeset_width)
-    ):
+    chosen, tables = fit_type(printed, [int(_PAGE / (_WIDE_DIGIT * each)) - 2 for each in _SCALES])
+    for position, columns in enumerate(tables):
         if position:
             # Without a paragraph between them, Word joins two tables.
             document.add_paragraph(style="Table Note")
-        _tabulate(document, columns, grid)
+        _tabulate(document, columns, grid, _SCALES[chosen])
     for note in grid.notes:
         document.add_paragraph(note, "Table Note")
 
 
-def _tabulate(document: Any, columns: list[tuple[Cells, int]], grid: Grid) -> None:
+def _tabulate(document: Any, columns: list[tuple[Cells, int]], grid: Grid, scale: float) -> None:
     last = len(columns[0][0].cells)
     table = document.add_table(0, len(columns))
     table.autofit = False
@@ -169,7 +170,8 @@ def _tabulate(document: Any, columns: list[tuple[Cells, int]], grid: Grid) -> No
     # The schema wants the margins before the look, which python-docx has already added.
     table._tbl.tblPr.insert(len(table._tbl.tblPr) - 2, margins)
     for target, (column, size) in zip(table.columns, columns, strict=True):
-        target.width = (size + (1 if column.role == "stars" else 2)) * _WIDE_DIGIT * _EMU_PER_TWIP
+        digits = size + (1 if column.role == "stars" else 2)
+        target.width = int(digits * scale * _WIDE_DIGIT * _EMU_PER_TWIP)
     style = document.styles["Table Text"].style_id
     points = [_point(column, size) for column, size in columns]
     for at in range(last + 1):
@@ -189,7 +191,9 @@ def _tabulate(document: Any, columns: list[tuple[Cells, int]], grid: Grid) -> No
             paragraph._p.style = style
             if last <= _KEPT_TOGETHER and (at < last or grid.notes):
                 paragraph.paragraph_format.keep_with_next = True
-            _fill(paragraph, column, at, point)
+            _fill(paragraph, column, at, point, scale)
+            for run in paragraph.runs if scale < 1 else ():
+                run.font.size = round(scale * _TYPE_POINTS * _EMU_PER_POINT)
 
 
 def _point(column: Cells, size: int) -> float:
@@ -209,7 +213,7 @@ def _rule(cell: Any, rules: dict[str, int], header: bool) -> None:
             _add(properties, "vAlign", val="bottom")
 
 
-def _fill(paragraph: Any, column: Cells, row: int, point: float) -> None:
+def _fill(paragraph: Any, column: Cells, row: int, point: float, scale: float) -> None:
     """Write the label, which is row 0, or a cell. Estimates align `point` digits from the left."""
     from docx.enum.text import WD_ALIGN_PARAGRAPH
 
@@ -220,7 +224,8 @@ def _fill(paragraph: Any, column: Cells, row: int, point: float) -> None:
         whole, tail, code = piece
         # An indent, unlike a decimal tab, does not depend on the reader's locale.
         before = len(whole) - 0.33 * whole.count("(") + 0.13 * whole.count("-")
-        paragraph.paragraph_format.left_indent = int((point - before) * _DIGIT * _EMU_PER_TWIP)
+        indent = (point - before) * scale * _DIGIT
+        paragraph.paragraph_format.left_indent = int(indent * _EMU_PER_TWIP)
         _write(paragraph, whole + tail, "number")
         paragraph.add_run(code)
         return

@@ -31,9 +31,9 @@ def typeset_width(text: str) -> int:
     """About how many digits wide the text is in a book face, erring on the wide side."""
     size = float(width(text))
     for char in text:
-        if char in "MWmw%@&<>=+~":
+        if char in "MWmw%@&<>=+~#":
             size += 0.8
-        elif char.isupper() or char == "-":
+        elif char.isupper() or char == "-" or not char.isascii():
             size += 0.5
         elif char in ".,:;()[]|!'ijlft ":
             size -= 0.3
