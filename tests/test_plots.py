@@ -20,12 +20,6 @@ from nlreg.plots.selection import plot_comparison, plot_pruning, plot_tuning
 NAMES = ["1. < HS Grad", "cost_$ & 5%", "a|b", "<script>", r"\input{x}", r"$\x$ or \$", "_a"]
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
-
-
 def effect(values, name="x", fit=None, half=0.2, **options):
     fit = np.linspace(-1, 1, len(values)) if fit is None else np.asarray(fit, float)
     band = {"fit": fit, "se": half, "lower": fit - half, "upper": fit + half}
@@ -183,3 +177,17 @@ def test_pyplot_knows_a_figure_unless_it_is_for_a_file():
         canvas.single_panel(None)
     assert not plt.get_fignums()
     assert canvas.single_panel(None)[0] is plt.gcf()
+
+
+def test_a_surface_over_two_values_is_two_curves():
+    frame = surface().frame.query("x < 2").rename(columns={"z": "upper_"})
+    (ax,) = plot_effects([Panel(frame, "x", "y", frame, y="upper_")]).axes
+    assert [line.get_ydata()[1] for line in ax.lines] == [-2, -1]
+    assert ax.get_xlabel() == "upper"
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["0", "1"]
+
+
+def test_a_flat_surface_is_drawn():
+    frame = surface().frame.assign(fit=3.0)
+    (ax,) = plot_effects([Panel(frame, "x", "y", frame, y="z")]).axes
+    assert ax.collections[0].levels.min() <= 3 <= ax.collections[0].levels.max()

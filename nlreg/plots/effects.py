@@ -1,6 +1,8 @@
 """Effect plots: curves with bands, levels with intervals, and surfaces as contours."""
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,7 @@ _UNDETERMINED = 25
 
 def plot_effects(panels: Sequence[Panel], *, rug: bool = True, ax: Any = None) -> Figure:
     """Draw the panels on one scale, so that the sizes of the effects can be compared."""
+    panels = [_as_curves(panel) for panel in panels]
     base = canvas.SINGLE if len(panels) == 1 else canvas.PANEL
     # A legend or a long label takes its room from every panel in its row.
     extra = max(map(_extra_lines, panels)) * canvas.LINE
@@ -42,6 +45,20 @@ def plot_effects(panels: Sequence[Panel], *, rug: bool = True, ax: Any = None) -
         else:
             _curves(each, panel, limits, rug)
     return figure
+
+
+def _as_curves(panel: Panel) -> Panel:
+    """A surface over a variable with two values is two curves, which can have bands."""
+    if panel.y is not None:
+        for x, by in ((panel.x, panel.y), (panel.y, panel.x)):
+            if panel.frame[by].nunique() <= 2:
+                return replace(panel, x=x, y=None, by=by)
+    return panel
+
+
+def _typed(column: object) -> str:
+    """The variable's own name: its column gains an underscore if the frame has one so named."""
+    return re.sub(r"^(fit|se|lower|upper|point)_$", r"\1", str(column))
 
 
 def _has_levels(panel: Panel) -> bool:
@@ -138,7 +155,7 @@ def _numbers(values: pd.Series) -> Floats:
 
 
 def _label_axis(axis: Axis, values: pd.Series) -> None:
-    axis.set_label_text(literal(values.name, _LABEL_COLUMNS))
+    axis.set_label_text(literal(_typed(values.name), _LABEL_COLUMNS))
     if values.dtype.kind == "M":
         locator = dates.AutoDateLocator(minticks=2, maxticks=6)
         axis.set_major_locator(locator)
@@ -156,11 +173,11 @@ def _legend(ax: Axes, panel: Panel, handles: dict[object, Artist]) -> None:
     if panel.by is None:
         return
     if len(handles) > _NAMED_CURVES:
-        title = f"{len(handles)} levels of {panel.by}"
+        title = f"{len(handles)} levels of {_typed(panel.by)}"
         ax.set_title(literal(title, 40), loc="left", fontsize="small")
     else:
         names = [f"{level:.10g}" if isinstance(level, float) else level for level in handles]
-        canvas.legend_above(ax, list(handles.values()), names, panel.by)
+        canvas.legend_above(ax, list(handles.values()), names, _typed(panel.by))
 
 
 def _curves(ax: Axes, panel: Panel, limits: tuple[float, float], rug: bool) -> None:
@@ -235,7 +252,7 @@ def _levels(ax: Axes, panel: Panel, limits: tuple[float, float], inches: float) 
     level_axis, effect_axis = [ax.xaxis, ax.yaxis][turn]
     effect_axis.set_label_text(literal(panel.label, _LABEL_COLUMNS))
     (ax.set_ylim if upright else ax.set_xlim)(limits)
-    title = panel.x if named else f"{panel.x} ({len(names)} levels, sorted)"
+    title = _typed(panel.x) if named else f"{_typed(panel.x)} ({len(names)} levels, sorted)"
     level_axis.set_label_text(literal(title, _LABEL_COLUMNS))
     if not named:
         ax.set_xticks([])
@@ -257,18 +274,10 @@ def _surface(ax: Axes, panel: Panel, rug: bool) -> None:
     colours: dict[str, Any] = {"cmap": "viridis"}
     if np.nanmin(heights) < 0 < np.nanmax(heights):
         colours = {"cmap": "RdBu_r", "norm": CenteredNorm(0, 1.2 * np.nanmax(np.abs(heights)))}
-    filled: Any
-    if min(heights.shape) > 2 and np.nanmax(heights) > np.nanmin(heights):
-        filled = ax.contourf(
-            x, y, heights, locator=MaxNLocator(10, steps=[1, 2, 2.5, 5, 10]), **colours
-        )
+    levels = MaxNLocator(10, steps=[1, 2, 2.5, 5, 10])
+    filled = ax.contourf(x, y, heights, locator=levels, **colours)
+    if np.nanmax(heights) > np.nanmin(heights):
         ax.contour(filled, colors="black", linewidths=0.4, alpha=0.4, linestyles="solid")
-    else:
-        # Contours would invent values between the two that a variable takes.
-        filled = ax.pcolormesh(x, y, heights, shading="nearest", **colours)
-        for axis, values in ((ax.xaxis, x), (ax.yaxis, y)):
-            if len(values) <= 2:
-                axis.set_ticks(values)
     if rug:
         seen = np.unique([_numbers(panel.rows[name]) for name in (panel.x, panel.y)], axis=1)
         faint = 0.5 if seen.shape[1] < 500 else 0.25
