@@ -122,6 +122,13 @@ def test_the_coding_of_two_values_changes_nothing(share):
         np.testing.assert_allclose(other.fitted, first.fitted, atol=1e-9)
 
 
+def test_a_product_of_levels_does_not_chase_one_row():
+    d = mixed().assign(a=lambda d: d.index < 100, b=lambda d: d.index >= 99)
+    d["y"] += 4 * d.a + 40 * (d.a & d.b)
+    fit = nl.mars("y ~ a + b", d.assign(b=d.b & (d.index < 200)), degree=2)
+    assert fit.residuals[99] > 30
+
+
 def test_whole_weights_are_repeated_rows():
     d = mixed(120)
     weights = np.resize([1, 3, 2], 120)

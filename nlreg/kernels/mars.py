@@ -69,7 +69,8 @@ def place_knots(
             weight = parent[rows[i]] * parent[rows[i]]
             mass += weight
             moment += weight * (values[i] - least)
-        centre = least + moment / mass
+        # Just below the mean, so that rounding cannot choose the side of a knot that equals it.
+        centre = least + moment / mass * (1 - 1e-6)
         middle = begin
         while middle < end and values[middle] < centre:
             middle += 1
@@ -146,13 +147,15 @@ def update_table(
     effect_u: float,
     effect_v: float,
     fresh: bool,
+    novelty: float,
     pair: Floats,
     sums: Floats,
 ) -> None:
     """Project the orthonormal columns `u` and `v` out of every candidate in the table.
 
     The effects are their products with the response. A `fresh` table is filled instead, from the
-    response `u` and the parent `v`. `pair` and `sums` are work space.
+    response `u` and the parent `v`; a hinge in it stays a candidate while more than the share
+    `novelty` of its square is outside the model. `pair` and `sums` are work space.
     """
     for row in support:
         pair[row, 0], pair[row, 1] = parent[row] * u[row], parent[row] * v[row]
@@ -168,10 +171,11 @@ def update_table(
         stops = range(np.uint64(first + 1), np.uint64(last))
         if fresh:
             for k in stops:
-                table[FLOOR, k] = COLLINEAR * sums[2, k]
+                table[FLOOR, k] = novelty * sums[2, k]
                 table[SQUARE, k] = sums[2, k]
                 table[CROSS, k] = sums[2, k] + (knots[k] - knots[centre]) * sums[1, k]
                 table[RESPONSE, k] = sums[0, k]
+            table[FLOOR, centre] = COLLINEAR * sums[2, centre]
         else:
             linear_u, linear_v = sums[0, centre], sums[1, centre]
             for k in stops:

@@ -25,6 +25,7 @@ class Predictors:
 
     ranking: Ints
     origins: Floats
+    two_valued: Bools
     inverted: Bools
     anchors: Floats
     order: Ints
@@ -44,7 +45,8 @@ def arrange(
     share = weights / weights.sum()
     response = y - share @ y
     response = share * response / (math.sqrt(share @ response**2) or 1.0)
-    origins, anchors, keys, inverted = np.empty(p), np.empty(p), np.empty((3, p)), np.empty(p, bool)
+    origins, anchors, keys = np.empty(p), np.empty(p), np.empty((3, p))
+    two_valued, inverted = np.empty(p, bool), np.empty(p, bool)
     order: list[Ints] = [np.empty(0, np.uint32)] * (p + 1)
     ordered = [np.empty(0)] * (p + 1)
 
@@ -60,7 +62,7 @@ def arrange(
         covariance = unit @ response
         correlation = covariance / np.sqrt(np.square(unit, out=unit) @ share + 1e-300)
         keys[:, part] = np.round([-abs(correlation), mean, -correlation], _KEY_DIGITS)
-        two = at_low + at_high >= n
+        two = two_valued[part] = at_low + at_high >= n
         balanced = keys[1, part] == 0.5
         inverted[part] = two & np.where(balanced, keys[2, part] > 0, mean > 0.5)
         origins[part] = np.where(inverted[part], high, low)
@@ -80,5 +82,12 @@ def arrange(
     ranking = np.lexsort((np.array(names, str), *keys[::-1]))
     varying = ranking[np.diff(starts)[ranking] > 0]
     return Predictors(
-        varying, origins, inverted, anchors, np.concatenate(order), np.concatenate(ordered), starts
+        varying,
+        origins,
+        two_valued,
+        inverted,
+        anchors,
+        np.concatenate(order),
+        np.concatenate(ordered),
+        starts,
     )

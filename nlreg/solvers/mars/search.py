@@ -14,6 +14,9 @@ from nlreg.solvers.mars.predictors import Predictors
 
 # Friedman's chance that a run of noise draws a knot, from which the default spans follow.
 ALPHA = 0.05
+# With the default minspan, a hinge in a product needs this share of its square outside the model.
+# One with less gets large coefficients that cancel on the training rows, and only there.
+NOVELTY = 0.01
 # Tables are kept between steps up to this many bytes, or this many times the data if that is
 # more. The rest are rebuilt at each step, which costs time but changes no result.
 KEPT_BYTES, KEPT_COPIES = 2**31, 16
@@ -62,7 +65,10 @@ class Projection:
 
 @dataclass(frozen=True)
 class _Parent:
-    """A term, its weighted values, the rows where they are not zero, and its knots' ranks there."""
+    """A term, its weighted values, the rows where they are not zero, and its knots' ranks there.
+
+    A two-valued column must split those rows into parts of at least `least_rows`.
+    """
 
     term: Term
     values: Floats
@@ -70,6 +76,8 @@ class _Parent:
     support: Ints
     grid: Ints
     endspan: int
+    least_rows: int
+    novelty: float
 
 
 # The layout, rows, values, ends and table of the kernels.
@@ -103,16 +111,24 @@ class _Piece:
         )
         return layout, rows, values, ends, table
 
+    def _bar_small_groups(self, layout: Ints, ends: Ints, table: Floats) -> None:
+        rarer = ends[layout[:, kernels.LAST]] - ends[layout[:, kernels.FIRST]]
+        small = np.minimum(rarer, len(self.parent.support) - rarer) < self.parent.least_rows
+        barred = small & self.predictors.two_valued[self.columns]
+        table[kernels.FLOOR, layout[barred, kernels.CENTRE]] = np.inf
+
     def best(self, model: Projection) -> Candidate:
         """Bring the table up to date with `model`, and return its best candidate."""
         parent, fresh = self.parent, self.arrays is None
         arrays = self.arrays or self._lay_out()
+        layout, _, _, ends, table = arrays
         fixed = parent.support, parent.values, *arrays
-        work = np.empty((len(parent.values), 2)), np.empty((3, self.n_stops))
+        work = parent.novelty, np.empty((len(parent.values), 2)), np.empty((3, self.n_stops))
         size, effects = len(model.effects), model.effects
         if fresh:
             # The residuals stand for the response, so the columns so far have no effect on it.
             kernels.update_table(*fixed, model.residuals, parent.values, 0.0, 0.0, True, *work)
+            self._bar_small_groups(layout, ends, table)
             self.seen, effects = 0, np.zeros(size)
         for k in range(self.seen, size, 2):
             # A spare row of zeros follows the model's columns, to make up an odd number.
@@ -120,7 +136,7 @@ class _Piece:
             second = effects[k + 1] if k + 1 < size else 0.0
             kernels.update_table(*fixed, *pair, effects[k], second, False, *work)
         self.seen, self.arrays = size, arrays if self.kept else None
-        gain, column, knot = kernels.best_candidate(arrays[0], arrays[-1])
+        gain, column, knot = kernels.best_candidate(layout, table)
         return Candidate(gain, parent.term, column, knot)
 
 
@@ -138,15 +154,20 @@ class Search:
         columns = self.predictors.ranking
         for hinge in term:
             columns = columns[columns != hinge.column]
-        if not len(columns):
-            return
         inside = values != 0
         support = np.flatnonzero(inside).astype(np.uint32)
         rows = len(support)
-        # As in earth, an interaction needs twice the rows at its ends: few rows support it.
-        endspan = 2 * self.endspan if term else max(min(self.endspan, (rows - 1) // 2), 1)
+        if term:
+            # Few rows support a product, so it needs more at its ends: twice as many, as in earth.
+            endspan, least_rows = 2 * self.endspan, min(self.endspan // 2, len(values) // 10)
+        else:
+            endspan, least_rows = max(min(self.endspan, (rows - 1) // 2), 1), 0
+        if not len(columns) or rows < least_rows:
+            return
+        novelty = NOVELTY if term and not self.minspan else kernels.COLLINEAR
         grid = knot_ranks(rows, self.minspan or default_minspan(rows, self.count), endspan)
-        parent = _Parent(term, values / abs(values).max(), inside, support, grid, endspan)
+        values = values / abs(values).max()
+        parent = _Parent(term, values, inside, support, grid, endspan, least_rows, novelty)
         for part in blocks(len(columns), max(_PIECE_ROWS // rows, _LEAST_PREDICTORS)):
             piece = _Piece(self.predictors, parent, columns[part])
             piece.kept = piece.nbytes <= self.room
