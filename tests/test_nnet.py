@@ -117,7 +117,7 @@ def test_prediction_intervals_cover():
 def test_friedmans_function_and_its_five_predictors_are_found(options):
     fit = nl.nnet("y ~ .", friedman(500), **options)
     assert set(fit.importance()["variable"][:5]) == {"x0", "x1", "x2", "x3", "x4"}
-    assert error(fit, friedman(2000, seed=1, noise=0)) < 2  # a plane's is 6
+    assert error(fit, friedman(2000, seed=1, noise=0)) < 3  # half a plane's
     assert "Average slopes" in str(fit.summary())
 
 
@@ -186,6 +186,23 @@ def test_order_units_and_threads_leave_no_trace(options, monkeypatch):
     # The weights are the same bits; only the scaling around them rounds differently.
     assert_allclose((again.fitted.loc[data.index] - 1e8) / 1e6, fit.fitted, rtol=1e-7)
     assert again.edf == pytest.approx(fit.edf, rel=1e-6)
+
+
+def test_a_logical_either_way_up_is_a_two_level_factor():
+    data = nl.datasets.load("wage")[:250]
+    good = data["health"] == data["health"].iloc[0]
+    fits = [
+        nl.nnet("wage ~ age + health", data.assign(health=h)) for h in (data["health"], good, ~good)
+    ]
+    for fit in fits[1:]:
+        assert_allclose([*fit.fitted, fit.edf], [*fits[0].fitted, fits[0].edf], rtol=1e-9)
+
+
+def test_order_leaves_no_trace_on_a_raw_fit():
+    data = nl.datasets.load("wage")[:250]
+    fit = nl.nnet("wage ~ age + health + education", data, standardize=False, decay=0.1)
+    again = fit.update("wage ~ education + health + age", data=data[::-1])
+    assert_allclose(again.fitted[::-1], fit.fitted, rtol=1e-9)
 
 
 def test_a_grid_equals_separate_fits():

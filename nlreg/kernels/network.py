@@ -138,7 +138,7 @@ def penalised_loss(
         for i in range(rows):
             loss += np.float64(weights[t, i] * errors[i]) * errors[i]
             errors[i] *= weights[t, i]
-        squares += _dot(errors, errors)
+        squares += np.float64(_dot(errors, errors))
 
         for k in range(last_units + direct):
             gradient[top + k] += _dot(errors, last[k] if k < last_units else feeds[k - last_units])

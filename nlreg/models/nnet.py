@@ -28,9 +28,10 @@ from nlreg.progress import progress
 from nlreg.records import Floats, Ints, record
 from nlreg.report import document as doc
 from nlreg.report.equation import Equation
+from nlreg.solvers.canonical import canonical
 from nlreg.solvers.network import Average, Decay, Network
 from nlreg.solvers.network_curvature import curvature
-from nlreg.solvers.network_training import Trainer
+from nlreg.solvers.network_training import Raw, Trainer, Units
 
 MAX_UNITS, MAX_LAYERS, MAX_REPEATS, MAX_WEIGHTS, MAX_ITERATIONS = 1000, 10, 1000, 2_000_000, 10**7
 _PREDICTION_ROWS = 2048
@@ -86,18 +87,17 @@ class _Problem:
         design = sample.design
         inputs, output = learn_scaling(x, self.weights, design), learn_scaling(y, self.weights)
         self.x, self.y = inputs.apply(x), output.apply(y)
-        groups = np.zeros(x.shape[1], np.intp)
-        for number, term in enumerate(design.terms):
-            groups[term.span] = number
-        units = None if standardize else _units(inputs, output)
-        self.trainer = Trainer(self.x, self.y, self.weights, design.names, groups, units)
+        spans = [term.span for term in design.terms]
+        form = canonical(self.x, self.y, self.weights, design.names, spans)
+        raw = None if standardize else Raw(x, y, _units(inputs, output))
+        self.trainer = Trainer(form, self.weights.mean(), spans, raw)
         if not standardize:
             self.x, self.y = x, y
             inputs, output = (learn_scaling(v, self.weights, standardize=False) for v in (x, y))
         self.inputs, self.output = inputs, output
 
 
-def _units(inputs: Scaling, output: Scaling) -> tuple[Floats, Floats, float, float]:
+def _units(inputs: Scaling, output: Scaling) -> Units:
     return inputs.center, inputs.scale, output.center.item(), output.scale.item()
 
 
@@ -122,6 +122,7 @@ class Nnet(MatrixModel):
 
     _name = "nnet"
     _title = "Neural network"
+    _shared_options = ("decay",)
 
     networks: tuple[Network, ...]
     input_scaling: Scaling
@@ -285,7 +286,7 @@ class Nnet(MatrixModel):
             return super().equation()
         units = _units(self.input_scaling, self.output_scaling)
         networks = [network.in_units(*units) for network in self.networks]
-        note = "" if self._sample.offset is None else "The offset is to be added."
+        note = "The offset is to be added." if self.design.offsets else ""
         return nnet_report.equation(
             self.design.response_label or "", networks, self.design.names, note
         )

@@ -8,24 +8,24 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 import numpy as np
 import pandas as pd
 
-from nlreg.errors import ConvergenceWarning, FormulaError, NlregError, check_count, suggest, warn
-from nlreg.formula.design import Term
+from nlreg.errors import ConvergenceWarning, FormulaError, NlregError, check_count, warn
+from nlreg.formula.design import Design
 from nlreg.formula.sample import Sample
 from nlreg.inference.importance import Importance, rise_in_loss
+from nlreg.models import som_report
 from nlreg.models.call import Call, fitter
 from nlreg.models.matrix_model import MatrixModel, Replacing, least_squares_problem
 from nlreg.models.scaling import Scaling, learn_scaling
 from nlreg.progress import progress
 from nlreg.records import Floats, Ints, record
 from nlreg.report import document as doc
-from nlreg.solvers.canonical import canonical_order, on_grid, relative_weights
+from nlreg.solvers.canonical import Canonical, canonical, on_grid
 from nlreg.solvers.som import adjacency, positions, smooth_values, train_map, winners
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_UNITS = 2500
-_UNITS_SHOWN, _TERMS_SHOWN = 12, 5
 
 
 @record("som_options")
@@ -48,6 +48,10 @@ class SomOptions:
 def _default_side(n: int) -> int:
     """The side of a square of about 2√n units."""
     return min(max(round(math.sqrt(2 * math.sqrt(n))), 2), 20)
+
+
+def _canonical(design: Design, x: Floats, y: Floats, weights: Floats) -> Canonical:
+    return canonical(x, y, weights, design.names, [term.span for term in design.terms])
 
 
 @record("som")
@@ -84,23 +88,22 @@ class Som(MatrixModel):
             raise FormulaError(f"An offset needs a response, and {design.formula} has none.")
         grid = call.options.grid or (_default_side(sample.n),) * 2
         places, scaling = positions(*grid), learn_scaling(x, weights, design)
-        x, target = on_grid(scaling.apply(x)), on_grid(learn_scaling(y, weights).apply(y))
-        shares = relative_weights(weights)
-        rows, columns = canonical_order(x, target, shares, design.names)
-        fused = x[np.ix_(rows, columns)]
+        x = scaling.apply(x)
+        form = _canonical(design, x, learn_scaling(y, weights).apply(y), weights)
+        fused = form.x
         if sample.y is not None:
             # In training, the response varies as much as all the predictors together.
-            spread = math.sqrt((shares[rows] @ fused**2).sum() / sample.n)
-            fused = np.column_stack([fused, spread * target[rows]])
+            spread = math.sqrt(np.sum(form.weights @ fused**2) / sample.n)
+            fused = np.column_stack([fused, spread * form.y])
         with progress(None, "som") as bar:
-            codes, converged = train_map(fused, shares[rows], places, call.options.seed, bar)
+            codes, converged = train_map(fused, form.weights, places, call.options.seed, bar)
         if not converged:
             warn(
                 "The map had not settled at its last pass. Try a smaller grid.", ConvergenceWarning
             )
         # With codes on the grid too, distances are exact, so a tie is a tie in any column order.
-        codebook = on_grid(codes[:, np.argsort(columns)])
-        units = winners(x, codebook)[0]
+        codebook = on_grid(codes[:, form.columns] * form.factors)
+        units = winners(on_grid(x), codebook)[0]
         if sample.y is None:
             kind: type[Som] = UnsupervisedSom
             values, edf = np.arange(1.0, len(places) + 1), float(len(np.unique(units)))
@@ -153,9 +156,8 @@ class Som(MatrixModel):
     def _row_order(self) -> Ints:
         """By unit and then by value, since all the rows of a unit tie in their fitted values."""
         sample = self._sample
-        x = on_grid(self.scaling.apply(self.design.matrix(sample.scope)))
-        weights = relative_weights(sample.weights)
-        order = canonical_order(x, np.zeros(sample.n), weights, self.design.names)[0]
+        x = self.scaling.apply(self.design.matrix(sample.scope))
+        order = _canonical(self.design, x, np.zeros(sample.n), sample.weights).rows
         y = np.zeros(sample.n) if sample.y is None else self._response.y
         return order[np.lexsort((y[order], self._mapped[0][order]))]
 
@@ -168,7 +170,7 @@ class Som(MatrixModel):
         """
         table, index = self.design.read(newdata) if newdata is not None else (None, None)
         x = self.design.matrix(self._sample.scope if table is None else self.design.scope(table))
-        complete = np.isfinite(x).all(axis=1)
+        complete = np.isfinite(x).sum(axis=1) == x.shape[1]
         units, squares, _ = self._search(np.where(complete[:, None], x, 0.0))
         columns = {
             "unit": pd.arrays.IntegerArray(units + 1, ~complete),
@@ -241,30 +243,8 @@ class Som(MatrixModel):
         """
         from nlreg.plots.som import plot_map
 
-        units, codes = self.units, self.codes
-        own = [name for name in ("fit", "count", "distance") if name in units]
-        if variables is None:
-            panels = [units[name] for name in own]
-            terms = sorted(self._leading_terms(9 - len(own)), key=lambda term: len(term.names) > 1)
-            panels = [*panels, *(codes[name] for term in terms for name in term.names)][:9]
-        else:
-            panels = []
-            for name in [variables] if isinstance(variables, str) else variables:
-                terms = self._terms_of.get(name, [])
-                if found := [name] if name in codes else [c for t in terms for c in t.names]:
-                    panels += [codes[column] for column in found]
-                elif name in own:
-                    panels.append(units[name])
-                else:
-                    hint = suggest(name, [*own, *codes, *self._terms_of])
-                    raise NlregError(f"{name!r} is not a predictor of this map.{hint}")
-            own = [name for name in own if name not in codes]
-        return plot_map(units, panels, own, self.design.response_label or "", ax=ax)
-
-    def _leading_terms(self, count: int) -> list[Term]:
-        """The first terms, when the variables are taken by importance."""
-        ranked = (term for name in self.importance()["variable"] for term in self._terms_of[name])
-        return list({term.label: term for term in ranked if term.names}.values())[:count]
+        units, response = self.units, self.design.response_label or ""
+        return plot_map(units, *som_report.panels(self, units, variables), response, ax=ax)
 
     # ---- What it reports ----
 
@@ -281,26 +261,7 @@ class Som(MatrixModel):
         return [doc.Field("Map", text)]
 
     def _body(self) -> list[doc.Part]:
-        units = self.units.sort_values("count", ascending=False, kind="stable")
-        codes = self.codes.loc[units.index].to_numpy()
-        columns = [
-            doc.Column("term", "", [f"unit {k}" for k in units.index], "text"),
-            doc.Column("count", "Rows", units["count"].to_numpy(), "count"),
-        ]
-        if "fit" in units:
-            columns.append(doc.Column("estimate", "Prediction", units["fit"].to_numpy()))
-        shown = self._leading_terms(_TERMS_SHOWN)
-        for term in shown:
-            values, name = codes[:, term.span], f"code_{term.label}"
-            if term.is_indicator and len(term.names) > 1:
-                levels = [term.names[k].removeprefix(term.label) for k in values.argmax(axis=1)]
-                columns.append(doc.Column(name, term.label, levels, "text"))
-            else:  # a code is exact to about a thousandth of a deviation
-                digits = 3 - math.floor(math.log10(self.scaling.scale[term.span.start]) + 0.5)
-                columns.append(doc.Column(name, term.names[0], values[:, 0].round(digits) + 0.0))
-        note = "The fullest units come first, with their codes and each factor's main level."
-        note += " .codes has every predictor." * (len(shown) < len(self.design.terms))
-        return [doc.Table("coefficients", "Coefficients", tuple(columns), note, _UNITS_SHOWN)]
+        return [som_report.unit_table(self)]
 
     def _map_statistics(self) -> dict[str, doc.Field]:
         return {

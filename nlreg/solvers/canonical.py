@@ -1,10 +1,11 @@
-"""One form for data that differ only in order or in the last bits, for chaotic solvers.
+"""One form for data that differ only in order, coding or the last bits, for chaotic solvers.
 
 A network's descent and a map's training can end far apart from inputs one rounding apart. Given
 the same bits in the same order they cannot, so they see their data on a grid and sorted by value.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,26 +16,61 @@ from nlreg.records import Floats, Ints
 GRID = 2.0**-12
 
 
-def on_grid(values: Floats, grid: float = GRID) -> Floats:
-    """The nearest multiples of `grid`, with no negative zero."""
-    return np.rint(values / grid) * grid + 0.0
+def on_grid(values: Floats) -> Floats:
+    """The nearest multiples of GRID, with no negative zero."""
+    rounded = np.rint(values * (1 / GRID))
+    rounded *= GRID
+    rounded += 0.0
+    return rounded
 
 
-def relative_weights(weights: Floats) -> Floats:
-    """Case weights with a mean of one, rounded so that their order and unit leave no trace."""
-    return (weights / weights.mean()).astype(np.float32).astype(float)
+@dataclass(frozen=True)
+class Canonical:
+    """Standardised data in canonical form, with case weights whose mean is one.
 
-
-def canonical_order(
-    x: Floats, y: Floats, weights: Floats, names: Sequence[str]
-) -> tuple[Ints, Ints]:
-    """Orders of the rows and of the columns that depend on their values, then on the names.
-
-    Each key is an arbitrary function, summed in whole numbers so that the sum is exact.
+    Its rows are the original's `rows`. The original's column j is `factors[j]` times its column
+    `columns[j]`, a map that keeps both distances and sums of squared weights.
     """
-    marks = 2.0**20 * np.sin(y + 0.5 * weights + 1)
-    keys = np.rint(marks[:, None] / (1 + np.abs(x - 0.3))).sum(axis=0)
-    columns = np.lexsort((np.array(names, str), keys))
-    mixture = np.zeros(x.shape[1])
-    mixture[columns] = np.rint(2.0**16 * np.sin(1 + np.arange(len(columns))))
-    return np.lexsort((np.rint(x / GRID) @ mixture, weights, y)), columns
+
+    x: Floats
+    y: Floats
+    weights: Floats
+    rows: Ints
+    columns: Ints
+    factors: Floats
+
+
+def canonical(
+    x: Floats, y: Floats, weights: Floats, names: Sequence[str], spans: Sequence[slice]
+) -> Canonical:
+    """Round standardised data, and settle the order of its rows and the order and sign of columns.
+
+    Each of `spans` is a term's columns. Those of a two-level factor mirror each other, and become
+    the one column that a logical would be; a constant column goes. `names` decide only between
+    columns that nothing else tells apart. Each key is an arbitrary function, whose sum is exact.
+    """
+    p = x.shape[1]
+    source, factors = np.arange(p), np.ones(p)
+    for span in spans:
+        if span.stop - span.start == 2 and np.abs(x[:, span].sum(axis=1)).max() < 1e-9:
+            kept, mirror = sorted(range(span.start, span.stop), key=names.__getitem__)
+            source[mirror], factors[[kept, mirror]] = kept, (0.5**0.5, -(0.5**0.5))
+    varies = x.any(axis=0)
+    factors[~varies], source[~varies] = 0, source[varies.argmax()] if p else 0
+    distinct, source = np.unique(source, return_inverse=True)
+    if len(distinct) < p:
+        x = x[:, distinct] / np.where(varies, factors, 1)[distinct]
+    x, y = on_grid(x), on_grid(y)
+    weights = (weights / weights.mean()).astype(np.float32).astype(float)
+
+    marks = np.rint(2.0**8 * np.sin(y + 0.5 * weights + np.vecdot(x, x) + 1))
+    keys = marks @ x
+    signs = np.where(keys < 0, -1.0, 1.0)
+    order = np.lexsort((np.array(names, str)[distinct], np.abs(keys)))
+    position = np.argsort(order)
+    mixture = signs * np.rint(2.0**16 * np.sin(1 + position))
+    rows = np.lexsort((x @ mixture, weights, y))
+    x = x.take(rows, axis=0).take(order, axis=1)
+    x *= signs[order]
+    x += 0.0
+    return Canonical(x, y[rows], weights[rows], rows, position[source], factors * signs[source])

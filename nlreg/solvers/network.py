@@ -54,10 +54,10 @@ class Network:
         output = np.append(direct[0] + y_center, y_scale * self.output[1:])
         return Network((unscaled(self.hidden[0]), *self.hidden[1:]), output, direct[1:])
 
-    def with_inputs(self, order: Ints) -> "Network":
-        """The same function of the inputs taken in this order."""
-        first = self.hidden[0][:, np.append(0, order + 1)]
-        skip = self.skip[order] if len(self.skip) else self.skip
+    def with_inputs(self, columns: Ints, factors: Floats | float = 1.0) -> "Network":
+        """The network whose input j has `factors[j]` times the weights of input `columns[j]`."""
+        first = np.hstack([self.hidden[0][:, :1], self.hidden[0][:, 1 + columns] * factors])
+        skip = self.skip[columns] * factors if len(self.skip) else self.skip
         return Network((first, *self.hidden[1:]), self.output, skip)
 
     def input_squares(self) -> Floats:

@@ -11,11 +11,11 @@ from nlreg.records import Floats
 from nlreg.solvers.network import Decay, Network, with_constant
 
 # Past this many rows and weights both, traces are estimated, so that no large square is held.
-EXACT_LIMIT = 2000
-_PROBES, _PROBE_STEPS, _PROBE_TOLERANCE = 8, 300, 1e-3
+EXACT_LIMIT = 3000
+_PROBES, _PROBE_STEPS, _PROBE_TOLERANCE = 8, 200, 1e-3
 # With no decay, a direction counts if its curvature is above this share of the diagonal's.
 _RANK_TOLERANCE = 1e-10
-_NO_DECAY = 1e-30
+_NO_DECAY = 1e-14
 
 # The Jacobian's columns for one layer: each column of `slopes`, which is ∂f/∂(a unit's sum),
 # times each column of `inputs`. The first factor is the first layer's, and the last the skip's.
@@ -128,11 +128,14 @@ class _ByProbes(Curvature):
     """
 
     def __init__(self, network: Network, factors: Factors) -> None:
-        self.network, self.factors = network, factors
+        self.network = network
+        # Single precision halves the time, and errs far less than the probes do.
+        self.factors = [(s.astype(np.float32), a.astype(np.float32)) for s, a in factors]
         count = len(network.weights)
         probes = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, count))
         solution, residual, direction = np.zeros_like(probes), probes.copy(), probes.copy()
-        squares, steps = [np.full(_PROBES, float(count))], []
+        squares = [np.full(_PROBES, float(count))]
+        steps: list[Floats] = []
         while len(steps) < _PROBE_STEPS and squares[-1].min() > _PROBE_TOLERANCE * count:
             product = direction + self._gram_times(direction)
             steps.append(squares[-1] / np.sum(direction * product, axis=1))
@@ -150,9 +153,9 @@ class _ByProbes(Curvature):
 
     def _gram_times(self, vectors: Floats) -> Floats:
         """J'J v, for each row v."""
-        n = len(self.factors[0][0])
+        n, vectors = len(self.factors[0][0]), vectors.astype(np.float32)
         ends = np.cumsum([s.shape[1] * a.shape[1] for s, a in self.factors])
-        along = np.zeros((n, _PROBES))
+        along = np.zeros((n, _PROBES), np.float32)
         for (s, a), part in zip(self.factors, np.split(vectors, ends[:-1], axis=1), strict=True):
             sums = a @ part.reshape(-1, a.shape[1]).T
             along += np.einsum("ipk,ik->ip", sums.reshape(n, _PROBES, -1), s)

@@ -47,7 +47,7 @@ class Basis:
     def __init__(self, x: Floats, y: Floats, relative: Floats) -> None:
         self.n, root = len(x), np.sqrt(np.append(1.0, relative))
         scores, singular, axes = np.linalg.svd(with_constant(x) / root, full_matrices=False)
-        rank = np.count_nonzero(singular > 1e-12 * singular[0])
+        rank = int(np.count_nonzero(singular > 1e-12 * singular[0]))
         self.deviations = singular[:rank] / np.sqrt(self.n)
         self.to_components = (axes[:rank] * root).T * self.deviations
         self.to_inputs = axes[:rank] / root / self.deviations[:, None]
@@ -111,14 +111,17 @@ class Descent:
         self._problem = (basis.tiles, basis.y, shares, shapes, penalty.astype(np.float32))
         width = _round_up(max(units) + 1, 4)
         spare = _aligned(width, max(width, basis.tiles.shape[1]))
-        layers = (_aligned(len(units), width, basis.rows) for _ in range(2))
-        self._work = (_aligned(len(units), *spare.shape), spare, *layers, _aligned(basis.rows))
+        outputs, deltas = (_aligned(len(units), width, basis.rows) for _ in range(2))
+        matrices = _aligned(len(units), *spare.shape)
+        self._work = (matrices, spare, outputs, deltas, _aligned(basis.rows))
         # A small network affords so many pairs that it converges as full BFGS would.
         memory = min(max(15_000 // size, 8), 50)
         self._pairs = np.zeros((memory, 2, size), np.float32), np.zeros((memory, 2), np.float32)
         self._vectors = np.zeros((6, size), np.float32)
         self._counts, self._losses = np.zeros(2, np.int64), np.zeros(1)
-        self.stride = max(int(_WORK_PER_CALL / (basis.n * (2 * size + 50 * sum(units)))), 2)
+        self.stride = max(
+            int(_WORK_PER_CALL / ((basis.n + 1000) * (2 * size + 50 * sum(units)))), 2
+        )
         self.converged = False
 
     @property

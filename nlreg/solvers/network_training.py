@@ -9,8 +9,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from nlreg.kernels.threads import map_threads
-from nlreg.records import Floats, Ints
-from nlreg.solvers.canonical import GRID, canonical_order, on_grid, relative_weights
+from nlreg.records import Floats
+from nlreg.solvers.canonical import GRID, Canonical
 from nlreg.solvers.network import Decay, Network
 from nlreg.solvers.network_curvature import curvature
 from nlreg.solvers.network_descent import Basis, Descent, advance_all
@@ -18,8 +18,6 @@ from nlreg.solvers.network_descent import Basis, Descent, advance_all
 # The centres and scales of the inputs and of the response.
 Units = tuple[Floats, Floats, float, float]
 
-# A loss in the data's own units must be that of the data, so only their order is settled.
-_FINE_GRID = 2.0**-30
 _WARM_ITERATIONS, _HEAT_ITERATIONS, _FINAL_ITERATIONS = 50, 60, 200
 # The slope of each pair's steep start, and the multiplications a pass that all pairs may cost.
 _STEEP, _START_BUDGET = (3, 1, 2), 500_000
@@ -29,7 +27,7 @@ _SETTLED_GAIN = 2e-4
 # The search for a decay turns back once the log evidence is this far below the best.
 _EVIDENCE_MARGIN, _LEAST_DECAY = 8.0, 1e-6
 _ARD_ROUNDS, _ARD_RANGE = 8, (1e-3, 1e6)
-HELD_OUT_SHARE, _CHECK_EVERY, _PATIENCE = 0.2, 2, 60
+HELD_OUT_SHARE, _CHECK_EVERY, _PATIENCE = 0.2, 2, 150
 
 
 class Settings(Protocol):
@@ -82,36 +80,45 @@ def _random_network(
     )
 
 
+@dataclass(frozen=True)
+class Raw:
+    """The data before it was standardised, for a loss and a penalty in its own units."""
+
+    x: Floats
+    y: Floats
+    units: Units
+
+
 class Trainer:
     """Standardised rows, made ready once for any number of fits.
 
-    With `units`, the loss and the penalty are those of the data before it was standardised.
-    `groups` numbers the inputs, the same for those that share a decay under `ard`.
+    `x`, `y` and `basis` are on the scale of the loss; the original's column j is `factors[j]`
+    times column `columns[j]` of that `x`. The inputs in each of `spans` share a decay under `ard`.
     """
 
     def __init__(
-        self,
-        x: Floats,
-        y: Floats,
-        weights: Floats,
-        names: Sequence[str],
-        groups: Ints,
-        units: Units | None,
+        self, form: Canonical, mean_weight: float, spans: Sequence[slice], raw: Raw | None
     ) -> None:
-        grid = _FINE_GRID if units else GRID
-        x, y = on_grid(x, grid), on_grid(y, grid)
-        self.mean_weight = float(weights.mean())
-        weights = relative_weights(weights)
-        self.rows, self.columns = canonical_order(x, y, weights, names)
-        x, y = x[np.ix_(self.rows, self.columns)], y[self.rows]
-        self.weights, self.groups = weights[self.rows], groups[self.columns]
-        self.n, self.p = x.shape
-        self.standard = self.basis = Basis(x, y, np.ones(self.p))
-        self.units = units and (units[0][self.columns], units[1][self.columns], *units[2:])
-        if self.units:
-            x, y = x * self.units[1] + self.units[0], y * self.units[3] + self.units[2]
-            self.basis = Basis(x, y, np.ones(self.p))
-        self.x, self.y = x, y
+        self.form, self.mean_weight, self.raw, self.weights = form, mean_weight, raw, form.weights
+        self.x, self.y, self.columns, self.factors = form.x, form.y, form.columns, form.factors
+        self.standard = self.basis = Basis(form.x, form.y, np.ones(form.x.shape[1]))
+        if raw:
+            order = np.lexsort((form.factors, form.columns))
+            self.x, self.y = raw.x[np.ix_(form.rows, order)], raw.y[form.rows]
+            self.columns, self.factors = np.argsort(order), np.ones(len(order))
+            self.basis = Basis(self.x, self.y, np.ones(len(order)))
+        self.n, self.p = self.x.shape
+        self.groups = np.zeros(self.p, np.intp)
+        for span in spans:
+            own = self.columns[span][self.factors[span] != 0]
+            self.groups[own] = own.min(initial=self.p)
+
+    def on_scale_of_loss(self, network: Network) -> Network:
+        """A network on the canonical form, as one on `x`."""
+        if not self.raw:
+            return network
+        original = network.with_inputs(self.form.columns, self.form.factors)
+        return original.in_units(*self.raw.units).with_inputs(np.argsort(self.columns))
 
     def train(self, settings: Settings, bar: Any) -> Ensemble:
         """Fit `settings.repeats` networks, ticking the progress `bar` once an iteration."""
@@ -147,11 +154,12 @@ class _Training:
             networks, iterations = [d.network for d in descents], [d.iterations for d in descents]
             converged = bool(np.mean([d.recent_gain for d in descents]) < _SETTLED_GAIN)
 
-        rows, columns = np.argsort(data.rows), np.argsort(data.columns)
+        rows = np.argsort(data.form.rows)
+        relative = np.where(data.factors == 0, relative.max(initial=1), relative[data.columns])
         decay = decay * data.mean_weight if isinstance(given, str) else given
         return Ensemble(
-            tuple(network.with_inputs(columns) for network in networks),
-            Decay(decay * relative[columns], decay),
+            tuple(network.with_inputs(data.columns, data.factors) for network in networks),
+            Decay(decay * relative, decay),
             [each[rows] * data.mean_weight for each in weights],
             tuple(iterations),
             converged,
@@ -162,9 +170,6 @@ class _Training:
     def _random(self, number: int, purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.settings.seed, number, purpose])
 
-    def _in_units(self, network: Network) -> Network:
-        return network.in_units(*self.data.units) if self.data.units else network
-
     def _starts(self, weights: Sequence[Floats], pairs: int = len(_STEEP)) -> list[list[Network]]:
         """For each network, pairs of starts that fail in different ways; fewer if they are costly.
 
@@ -172,7 +177,8 @@ class _Training:
         first fitted under a heavy decay, which find the inputs that matter but may all turn alike.
         """
         data, settings = self.data, self.settings
-        work = data.n * (data.p + 10) * sum(settings.size)
+        inputs = data.form.x.shape[1]
+        work = data.n * (inputs + 10) * sum(settings.size)
         slopes = _STEEP[: min(max(_START_BUDGET // work, 1), pairs)]
         heavy = 0.015 * math.sqrt(data.n)
         gentle: list[list[Descent]] = [[] for _ in weights]
@@ -180,12 +186,12 @@ class _Training:
         for number, each in enumerate(weights):
             rng = self._random(number, 0)
             for slope in slopes:
-                start = _random_network(rng, data.p, settings, 0.5, 1)
+                start = _random_network(rng, inputs, settings, 0.5, 1)
                 gentle[number].append(Descent(data.standard, start, each, heavy))
-                steep[number].append(_random_network(rng, data.p, settings, slope, 2))
+                steep[number].append(_random_network(rng, inputs, settings, slope, 2))
         self._advance(list(chain(*gentle)), _WARM_ITERATIONS)
         return [
-            [self._in_units(start) for start in [d.network for d in warmed] + cold]
+            [data.on_scale_of_loss(start) for start in [d.network for d in warmed] + cold]
             for warmed, cold in zip(gentle, steep, strict=True)
         ]
 
@@ -234,7 +240,7 @@ class _Training:
         """
         data, weights = self.data, [self.data.weights] * 2
         starts, scale = self._starts(weights, pairs=1), 1.0
-        if data.units:  # the decay is the noise's variance over the weights'
+        if data.raw:  # the decay is the noise's variance over the weights'
             squares = np.mean([warmed.weights**2 for warmed, _ in starts])
             scale = data.basis.unit**2 / (squares + 1e-6)
         # Past the upper end every weight collapses to zero. That has a high evidence only because
@@ -299,9 +305,10 @@ class _Training:
         """Keep each network as it was when it best predicted the rows that it does not see."""
         networks, iterations, converged = [], [], True
         for number, each in enumerate(weights):
-            start = _random_network(self._random(number, 0), self.data.p, self.settings, 0.5, 1)
+            rng, inputs = self._random(number, 0), self.data.form.x.shape[1]
+            start = self.data.on_scale_of_loss(_random_network(rng, inputs, self.settings, 0.5, 1))
             # Heavy damping fits the large components first, which is why stopping regularises.
-            descent = Descent(basis, self._in_units(start), each, decay, damping=0.1)
+            descent = Descent(basis, start, each, decay, damping=0.1)
             unseen = basis.tiled(self.data.weights * (each == 0) / self.data.n)
             least, best, at, going = math.inf, descent.theta, 0, True
             while going and descent.iterations < self.settings.maxit:
