@@ -198,3 +198,15 @@ def test_anova_refuses_fits_that_cannot_be_compared():
         nl.anova(model, model.update(subset="x0 > 0.5"))
     with pytest.raises(nl.NlregError, match="different responses"):
         nl.anova(model, model.update("size ~ ."))
+
+
+def test_scoring_does_not_swing_for_ever_on_heavy_tails():
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(size=300)
+    y = rng.gamma(5, size=300) * np.where(
+        x > np.sort(x)[-3], [[1e-3, 60][i % 2] for i in range(300)], 1
+    )
+    model = nl.glm("y ~ x + I(x^2)", {"x": x, "y": y}, family="Gamma(link=log)")
+    assert model.converged
+    scores = (y / model.fitted - 1).to_numpy() @ np.vander(x / x.max(), 3)
+    np.testing.assert_allclose(scores, 0, atol=1e-4)  # the likelihood equations

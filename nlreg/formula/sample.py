@@ -81,7 +81,7 @@ class Sample:
         design = replace(design, outcome=old.outcome, outcome_variables=old.outcome_variables)
         return _sample(training, self.plan, design, scope, self.weighted, self.labels, 0)
 
-    def held_out(self, rows: Ints, kept: "Sample | None" = None) -> Table:
+    def held_out(self, rows: Ints) -> Table:
         """These positions as a table for the design of any fold.
 
         A level that the fold lacks counts as its commonest level; `Design.unseen` says where.

@@ -49,7 +49,7 @@ def explained(
     weights = 2 * influence - influence @ influence
     deviance = beta @ precision @ beta + penalty[at] @ beta**2
     information = np.einsum("ij,ji->i", precision, influence)
-    return Explained(deviance, np.trace(weights), np.vdot(weights, weights.T)), information
+    return Explained(deviance, np.trace(weights), np.sum(weights * weights.T)), information
 
 
 def _explained_by_levels(

@@ -15,8 +15,7 @@ from nlreg.kernels.jit import kernel
 from nlreg.records import Floats, Ints
 
 
-@intrinsic
-def _add_four(_: Any, out: Any, at: Any, times: Any, values: Any, row: Any) -> Any:
+def _define_add_four(_: Any, out: Any, at: Any, times: Any, values: Any, row: Any) -> Any:
     """out.flat[at : at + 4] += times * values[row], as one instruction.
 
     numba vectorises loops only, and a loop of four is unrolled before it can.
@@ -37,6 +36,9 @@ def _add_four(_: Any, out: Any, at: Any, times: Any, values: Any, row: Any) -> A
         builder.store(total, target, align=8)
 
     return types.void(out, types.intp, types.float64, values, types.intp), generate
+
+
+_add_four: Any = intrinsic(_define_add_four)
 
 
 @kernel(reorder=True)
@@ -84,8 +86,8 @@ def add_transposed(out: Floats, start: Ints, values: Floats, dense: Floats) -> N
             for j in range(len(sums)):
                 for i in range(len(dense)):
                     _add_four(sums, j * len(out) + first[i], dense[i, j], a, i)
-                for row in range(len(out)):
-                    out[row, j] += sums[j, row]
+                for k in range(len(out)):
+                    out[k, j] += sums[j, k]
         else:
             for i in range(len(dense)):
                 for k in range(a.shape[1]):

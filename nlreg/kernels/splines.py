@@ -42,13 +42,13 @@ def cubic_values(knots: Floats, x: Floats, start: Ints, out: Floats) -> None:
                 width = knots[j + 4 + r] - knots[j + 4 + r - degree]
                 table[j, 6 + degree * (degree - 1) // 2 + r] = 1 / width
     for i in range(len(x)):
-        j = u(start[i])
+        at = u(start[i])
         inside = min(max(x[i], low), high)
         beyond = 3 * (x[i] - inside)
-        l3, l2, l1 = inside - table[j, 0], inside - table[j, 1], inside - table[j, 2]
-        r1, r2, r3 = table[j, 3] - inside, table[j, 4] - inside, table[j, 5] - inside
-        a, b = r1 * table[j, 6] * table[j, 7], l1 * table[j, 6] * table[j, 8]
-        p, q, s = r1 * a * table[j, 9], (l2 * a + r2 * b) * table[j, 10], l1 * b * table[j, 11]
+        l3, l2, l1 = inside - table[at, 0], inside - table[at, 1], inside - table[at, 2]
+        r1, r2, r3 = table[at, 3] - inside, table[at, 4] - inside, table[at, 5] - inside
+        a, b = r1 * table[at, 6] * table[at, 7], l1 * table[at, 6] * table[at, 8]
+        p, q, s = r1 * a * table[at, 9], (l2 * a + r2 * b) * table[at, 10], l1 * b * table[at, 11]
         out[i, 0] = (r1 - beyond) * p
         out[i, 1] = (l3 + beyond) * p + (r2 - beyond) * q
         out[i, 2] = (l2 + beyond) * q + (r3 - beyond) * s

@@ -180,6 +180,8 @@ class AdditiveModel(Model):
             names, values, errors = [names[i] for i in rows], values[rows], errors[rows]
         with np.errstate(divide="ignore", invalid="ignore"):
             ratios = values / errors
+        if rows is None:  # one coefficient of a smooth means nothing alone, so it has no test
+            ratios.reshape(self._sum.outputs, -1)[:, len(self.design.names) :] = np.nan
         known, sizes = self._family.known_dispersion, -np.abs(ratios)
         letter, tails = ("z", ndtr(sizes)) if known else ("t", stdtr(self.df_residual, sizes))
         columns = (

@@ -1,6 +1,5 @@
 """Fitting an additive model: build its smooths, run local scoring, and grow any basis too small."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -171,8 +170,7 @@ def sizes_needed(
         pulls, weights = np.einsum("ikl,il->ki", weights, residuals), np.einsum("ikk->ki", weights)
     else:
         pulls, weights = (weights * residuals)[None], weights[None]
-    noise = math.sqrt(np.vdot(residuals, residuals) / max(np.vdot(scored.eta, scored.eta), 1e-300))
-    if noise < 1e-13:  # an exact fit, whose residuals are rounding error
+    if np.linalg.norm(residuals) <= 1e-13 * np.linalg.norm(scored.eta):  # only rounding is left
         return {}
 
     def needed(position: int) -> int:

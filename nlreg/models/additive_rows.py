@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import qr, solve_triangular
 
 from nlreg.formula.design import Design, Scope, SmoothCall, Term
 from nlreg.kernels.threads import blocks
@@ -101,12 +101,12 @@ class Columns:
         triangle = np.zeros((0, p))
         for rows in blocks(scope.n, CHUNK):
             x = self.design.matrix(scope.take(rows)) - dense.centre
-            triangle = np.linalg.qr(np.vstack([triangle, x]), mode="r")
+            triangle = qr(np.vstack([triangle, x]), mode="r", check_finite=False)[0][:p]
         triangle /= np.sqrt(scope.n)
         kept = independent_columns(
             triangle, np.hypot(np.linalg.norm(triangle, axis=0), dense.centre)
         )
-        triangle = np.linalg.qr(triangle[:, kept], mode="r")
+        triangle = qr(triangle[:, kept], mode="r")[0][: kept.sum()]
         whitening = np.zeros((p, p))
         unit = triangle / np.diag(triangle)[:, None]
         whitening[np.ix_(kept, kept)] = solve_triangular(unit, np.eye(len(unit)))

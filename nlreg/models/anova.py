@@ -81,7 +81,7 @@ def _check_comparable(fits: Sequence[Model]) -> None:
                 "through missing values. Fit them to the same rows."
             )
         pairs = ((getattr(m._response, name) for m in (first, fit)) for name in ("y", "weights"))
-        if not all(np.array_equal(*map(np.sort, pair)) for pair in pairs):
+        if not all(np.array_equal(np.sort(one), np.sort(other)) for one, other in pairs):
             raise NlregError(f"Models 1 and {number} have different responses or weights.")
         if (fit._family.name, fit._family.link) != (first._family.name, first._family.link):
             raise NlregError(f"Models 1 and {number} differ in family or link. Compare their AIC.")
@@ -161,7 +161,7 @@ def _wald(fit: AdditiveModel, terms: Sequence[Term]) -> tuple[float, float]:
     at = estimate.kept[np.tile(marked, fit._sum.outputs)[estimate.kept]]
     if not len(at):
         return 0.0, 0.0
-    triangle = np.linalg.qr(estimate.root[at].T, mode="r")
+    triangle = np.linalg.qr(estimate.root[at].T).R
     return float(np.square(np.linalg.solve(triangle.T, estimate.coefficients[at])).sum()), len(at)
 
 

@@ -236,7 +236,7 @@ class Model:
             self._knowing(**self.digest.members())
 
     def __getstate__(self) -> dict[str, Any]:
-        """The fields without their caches; and the fitted means, which rounding would not repeat."""
+        """The fields and no cache but the fitted means, which rounding would not repeat."""
         names = {"_fitted", *(each.name for each in fields(self))}
         state = {name: value for name, value in vars(self).items() if name in names}
         return state | {"training": self.training and replace(self.training)}
@@ -452,7 +452,7 @@ class Model:
             raise NlregError("type='class' needs the binomial or the multinomial family.")
         chances = np.column_stack([1 - mean, mean]) if mean.ndim == 1 else mean
         codes = np.where(np.isnan(chances[:, 0]), -1, chances.argmax(axis=1))
-        labels = pd.Categorical.from_codes(codes, list(self._family.classes) or [0, 1])
+        labels = pd.Categorical.from_codes(codes, pd.Index(self._family.classes or (0, 1)))
         return pd.Series(labels, index, name="class")
 
     # ---- Importance and effects ----
@@ -591,7 +591,7 @@ class Model:
             added, source = self._row_measures(), self.call.source
             assert source is not None  # a model has its source whenever it has its rows
             frame = source.data.iloc[self._sample.rows]
-        columns = {}
+        columns: dict[str, Any] = {}
         for name, values in added.items():
             if isinstance(values, pd.DataFrame):
                 columns |= {f"{name}_{key}": values[key].to_numpy() for key in values}

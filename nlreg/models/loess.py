@@ -303,7 +303,8 @@ class Loess(MatrixModel):
         return loess_report.anova_table([model._linearised for model in models])
 
     def _body(self) -> list[doc.Part]:
-        return [self._coefficients(), self._smooth_table(), self._slopes()]
+        slopes = [self._slopes()] if self.x.shape[1] > 1 else []
+        return [self._coefficients(), self._smooth_table(), *slopes]
 
     def _statistics(self) -> dict[str, doc.Field]:
         return super()._statistics() | {

@@ -43,8 +43,8 @@ def smooth_table(fit: Smoother, x: Floats, names: Sequence[str], chosen: bool) -
         doc.Column("edf", "edf", [max(fit.trace - 1, 0)], "df"),
         doc.Column("ref_df", "Ref. df", [df], "df"),
         doc.Column("statistic", "F", [statistic], "statistic"),
-        doc.Column("p_value", "p-value", [p_value], "p_value"),
-        doc.Column("p_nonlinear", "p nonlinear", [p_nonlinear], "p_value"),
+        doc.Column("p_value", "p (no effect)", [p_value], "p_value"),
+        doc.Column("p_nonlinear", "p (nonlinear)", [p_nonlinear], "p_value"),
     )
     note = "edf is the smoother's trace less 1. F tests are against a constant and a linear fit."
     if chosen:

@@ -74,7 +74,7 @@ class MatrixModel(Model):
             kept = sample.relearn(np.setdiff1d(order, held))
             with collected_warnings():
                 refit = self._fit(self.call, kept)
-            residuals.append(y[held] - refit._mean(kept.design.scope(sample.held_out(held, kept))))
+            residuals.append(y[held] - refit._mean(kept.design.scope(sample.held_out(held))))
             if sum(map(len, residuals)) >= _ENOUGH_RESIDUALS:
                 break
         return np.concatenate(residuals)

@@ -174,7 +174,7 @@ class AdditiveSolver:
         now = np.where((fixed[kept] > 0) | penalties.any(axis=0), beta[kept], 0)
         products = CrossProducts(self._kept_gram(gram), working.diagonal, slope, working.deviance)
         pull = products.times(now)
-        squares = working.deviance + now @ (2 * slope + pull)
+        squares = working.deviance + float(now @ (2 * slope + pull))
         self.products = products = replace(products, score=slope + pull, squares=squares)
         self._origin = beta[kept] - now
         if len(penalties):
@@ -330,7 +330,7 @@ class AdditiveSolver:
                 1 - penalty * solution.squared_times(penalty[None])[0] if penalty.any() else edf
             )
 
-        def spread(values: Floats) -> Floats:
+        def spread(values: np.ndarray) -> Floats:
             out = np.zeros((self.size, *values.shape[1:]))
             out[kept] = values
             return out

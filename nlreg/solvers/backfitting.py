@@ -19,7 +19,7 @@ def backfit(system: Floats, right: Floats, terms: Sequence[slice]) -> tuple[Floa
     """
     p = len(right)
     if len(terms) == 1:
-        return np.linalg.solve(system, right), 1
+        return np.asarray(np.linalg.solve(system, right), float), 1
     scale = 1 / np.sqrt(np.abs(np.diag(system)))
     smoothed, residual = system * scale * scale[:, None], right * scale
     for term in terms:

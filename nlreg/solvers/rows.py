@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from nlreg.errors import NlregError
 from nlreg.kernels.products import add_cross, add_product, add_transposed
 from nlreg.kernels.threads import blocks, map_threads
 from nlreg.records import Floats, Ints
@@ -46,7 +47,7 @@ class Sparse:
 
     def columns(self) -> Ints:
         """The column of each of `values`."""
-        return self.start[:, :, None] + np.arange(self.values.shape[2], dtype=np.int32)
+        return np.add.outer(self.start, np.arange(self.values.shape[2], dtype=np.int32))
 
 
 Part = Sparse | Floats
@@ -54,6 +55,11 @@ Part = Sparse | Floats
 
 def times(parts: Sequence[Part], coefficients: Floats) -> Floats:
     """XB, where X is the parts side by side and B is a matrix."""
+    if (width := sum(part.shape[1] for part in parts)) != len(coefficients):
+        raise NlregError(
+            f"The terms give {width} columns where the fit has {len(coefficients)}. A function in "
+            "env= must return as many columns for new rows as it did in the fit."
+        )
     out, at = np.zeros((parts[0].shape[0], coefficients.shape[1])), 0
     for part in parts:
         block = coefficients[at : (at := at + part.shape[1])]
@@ -109,7 +115,7 @@ class Rows:
 
     @classmethod
     def of(cls, matrix: Floats) -> "Rows":
-        return cls(*matrix.shape, lambda rows: [matrix[rows]])
+        return cls(len(matrix), matrix.shape[1], lambda rows: [matrix[rows]])
 
     def parts(self, rows: slice) -> Sequence[Part]:
         """One chunk's parts. The first chunks are kept, up to a fixed amount of memory."""

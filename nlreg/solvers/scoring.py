@@ -1,5 +1,6 @@
 """Local scoring (Hastie and Tibshirani 1990): iteratively reweighted fits with step halving."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
@@ -141,56 +142,74 @@ def weigh(problem: Problem, coefficients: Floats, start: Floats | None = None) -
 
 def local_scoring(problem: Problem, solver: InnerSolver) -> Scored:
     """Fit by Fisher scoring, halving any step that is impossible or makes the fit worse."""
-    y, weights, offset, family = problem.y, problem.weights, problem.offset, problem.family
-    start = family.start(y, weights)
-    level = family.linear_predictor((weights @ start / weights.sum())[None])[0]
-    beta = solver.constant(level if offset is None else level - offset.mean())
-    working = weigh(problem, solver.expand(beta), start)
-    del start
-    for iteration in range(1, MAX_ITERATIONS + 1):
+    beta, working = _first_fit(problem, solver)
+    if not isinstance(working, Working):
+        return Scored(beta, working, problem.family, 1, True)
+    y, weights = problem.y, problem.weights
+    for iteration in range(1, MAX_ITERATIONS):
         proposal, size = solver.solve(working, beta)
-        if family.is_linear:
-            del working
-            eta = problem.rows.times(solver.expand(proposal))[:, 0]
-            return Scored(proposal, eta if offset is None else eta + offset, family, 1, True)
-        deviance, settled = np.inf, True
-        if iteration > 1:
-            deviance = working.deviance
-            if problem.retune:
-                mean = family.mean(working.eta)
-                family, before = problem.retune(family, y, mean, weights), family
-                problem, deviance = (
-                    replace(problem, family=family),
-                    family.deviance(y, mean, weights),
-                )
-                settled = bool(np.isclose(family.theta or 0, before.theta or 0, 1e-7, 0))
-            unit = 1.0 if family.known_dispersion else working.deviance / len(y)
-            done = Scored(beta, working.eta, working.family, iteration - 1, True)
-            if (
-                size <= _SEPARATED_SIZE * max(unit, family.quasi)
-                and family.at_edge(family.mean(working.eta)).any()
-            ):
-                drift = np.abs(problem.rows.times(solver.expand(proposal - beta))).max(axis=1)
-                if drift.max() > _SEPARATED_MOVE:
-                    return replace(done, drift=drift)
-            noise = 1e-26 * working.gram[0, 0, 0, 0] * np.mean(working.eta[:1000] ** 2)
-            if settled and size <= solver.tolerance * unit * (1 + len(y) / 1000) + noise:
-                return done
-        ceiling = (deviance + solver.roughness(beta)) * (1 + 1e-11)
-        for _ in range(_MAX_HALVINGS):
-            trial = weigh(problem, solver.expand(proposal))
-            if (
-                np.isfinite(trial.deviance)
-                and not trial.deviance + solver.roughness(proposal) > ceiling
-            ):
-                break
-            proposal = (beta + proposal) / 2
-        else:
-            if iteration == 1:
-                raise DataError(
-                    f"No coefficients were found that keep every mean valid for the {family.name} "
-                    f"family with the {family.link} link. Add an intercept, or use the log link."
-                )
+        family, deviance, settled = working.family, working.deviance, True
+        done = Scored(beta, working.eta, family, iteration, True)
+        unit = 1.0 if family.known_dispersion else deviance / len(y)
+        stalled = size <= _SEPARATED_SIZE * max(unit, family.quasi)
+        if stalled and family.at_edge(family.mean(working.eta)).any():
+            drift = np.abs(problem.rows.times(solver.expand(proposal - beta))).max(axis=1)
+            if drift.max() > _SEPARATED_MOVE:
+                return replace(done, drift=drift)
+        if problem.retune:
+            mean = family.mean(working.eta)
+            problem = replace(problem, family=problem.retune(family, y, mean, weights))
+            deviance = problem.family.deviance(y, mean, weights)
+            settled = math.isclose(problem.family.theta or 0, family.theta or 0, rel_tol=1e-7)
+        rounding = 1e-26 * working.gram[0, 0, 0, 0] * np.mean(working.eta[:1000] ** 2)
+        if settled and size <= solver.tolerance * unit * (1 + len(y) / 1000) + rounding:
+            return done
+        step = _step(problem, solver, beta, proposal, replace(working, deviance=deviance))
+        if step is None:
             return replace(done, converged=size <= 1e-6 * unit)
-        beta, working = proposal, trial
+        beta, working = step
     return Scored(beta, working.eta, working.family, MAX_ITERATIONS, False)
+
+
+def _first_fit(problem: Problem, solver: InnerSolver) -> tuple[Floats, Working | Floats]:
+    """The fit from the starting means: with its working problem or, if it is final, its means."""
+    family, weights, offset = problem.family, problem.weights, problem.offset
+    start = family.start(problem.y, weights)
+    level = family.linear_predictor((weights @ start / weights.sum())[None])[0]
+    constant = solver.constant(level if offset is None else level - offset.mean())
+    beta = solver.solve(weigh(problem, solver.expand(constant), start), constant)[0]
+    if family.is_linear:
+        eta = problem.rows.times(solver.expand(beta))[:, 0]
+        return beta, eta if offset is None else eta + offset
+    step = _step(problem, solver, constant, beta, None)
+    if step is None:
+        raise DataError(
+            f"No coefficients were found that keep every mean valid for the {family.name} "
+            f"family with the {family.link} link. Add an intercept, or use the log link."
+        )
+    return step
+
+
+def _step(
+    problem: Problem, solver: InnerSolver, beta: Floats, proposal: Floats, at: Working | None
+) -> tuple[Floats, Working] | None:
+    """The proposal, moved back toward `beta` until it is valid and no worse than the fit `at` it."""
+
+    def descent(working: Working, where: Floats) -> float:
+        """How fast the penalised deviance falls along the step, at `where`."""
+        rougher = solver.roughness(where + direction) - solver.roughness(where - direction)
+        return float(np.vdot(solver.expand(direction), working.score)) - rougher / 4
+
+    direction = proposal - beta
+    ceiling = (at.deviance + solver.roughness(beta)) * (1 + 1e-11) if at else np.inf
+    for halvings in range(_MAX_HALVINGS):
+        trial = weigh(problem, solver.expand(proposal))
+        worse = np.isinf(trial.deviance) or trial.deviance + solver.roughness(proposal) > ceiling
+        # With a non-canonical link Fisher's step can swing past the minimum for ever, by less than
+        # the deviance can show. The slope shows it.
+        if at and not (worse or problem.retune) and halvings < 3:
+            worse = descent(trial, proposal) < -0.6 * descent(at, beta)
+        if not (worse or np.isnan(trial.deviance)):
+            return proposal, trial
+        proposal = (beta + proposal) / 2
+    return None

@@ -83,7 +83,7 @@ class Criterion:
 
     def _reml(self, solution: Factorisation, scaled: Floats, total: Floats) -> "_Scored":
         beta, penalised = solution.beta, total > 0
-        squares = self.products.squares - beta @ self.products.score
+        squares = self.products.squares - float(beta @ self.products.score)
         misfit, slope, curve = self._misfit(squares, max(self.n - np.sum(~penalised), 1))
         value = misfit + solution.logdet - np.log(total[penalised]).sum()
 
@@ -105,9 +105,9 @@ class Criterion:
     def _gcv(self, solution: Factorisation, scaled: Floats, total: Floats) -> "_Scored":
         """n·log(GCV) or, where the dispersion is known, Mallows' Cp."""
         beta, n = solution.beta, self.n
-        squares = self.products.squares - beta @ (self.products.score + total * beta)
+        squares = self.products.squares - float(beta @ (self.products.score + total * beta))
         misfit, slope, curve = self._misfit(squares, n)
-        trace = len(beta) - total @ solution.diagonal
+        trace = len(beta) - float(total @ solution.diagonal)
         left = max(n - trace, 1e-8)
         cost, price, bend = (
             (2 * trace, 2.0, 0.0)

@@ -158,5 +158,5 @@ def p_spline(distinct: Floats, k: int) -> Margin:
     margin = (distinct[-1] - distinct[0]) / 1000
     step = (distinct[-1] - distinct[0] + 2 * margin) / (k - 3)
     basis = CubicBasis(distinct[0] + (step * np.arange(-3, k + 1) - margin))
-    columns, penalty = diagonalised(_line(np.arange(k)), None, np.diff(np.eye(k), 2, axis=0))
+    columns, penalty = diagonalised(_line(np.arange(float(k))), None, np.diff(np.eye(k), 2, axis=0))
     return Margin(basis, columns, columns, penalty)

@@ -1,7 +1,6 @@
 """lo(): the smoother of loess(), evaluated at vertices and interpolated by cubic splines."""
 
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -11,7 +10,7 @@ from nlreg.records import Floats
 from nlreg.solvers.local import LocalFits, neighbour_count, predictor_scales
 from nlreg.terms.smooth import cubic
 from nlreg.terms.smooth.space import Request, Space
-from nlreg.terms.smooth.tensor import tensor_space
+from nlreg.terms.smooth.tensor import kronecker, tensor_space
 
 # For 1 to 4 variables: vertices along each across one neighbourhood, and the fewest and most in all.
 _VERTICES = ((20, 64, 400), (11, 14, 30), (6, 7, 9), (4, 5, 5))
@@ -53,7 +52,7 @@ def lo(request: Request) -> Space:
     part = space.basis.evaluate(inputs)
     values, columns = (a.transpose(1, 0, 2).ravel() for a in (part.values, part.columns()))  # type: ignore[union-attr]
     basis = csr_array((values, columns, np.arange(n + 1) * 4**d), part.shape)
-    from_values = reduce(np.kron, [spline.values for spline in margins])[:, wiggly].T
+    from_values = kronecker([spline.values for spline in margins])[:, wiggly].T
     functions = space.transform[:, wiggly]  # type: ignore[index]
 
     def smoother(weights: Floats) -> Floats:

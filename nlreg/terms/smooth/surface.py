@@ -72,7 +72,7 @@ def _centres(points: Floats, count: int) -> tuple[Floats, Floats]:
         sizes = np.bincount(nearest)
         sums = np.column_stack([np.bincount(nearest, column) for column in points.T])
         centres, sizes = sums[sizes > 0] / sizes[sizes > 0, None], sizes[sizes > 0]
-    return centres, sizes
+    return centres, sizes.astype(float)
 
 
 def surface(request: Request, k: Any, df: float | None) -> Space:

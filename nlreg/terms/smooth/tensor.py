@@ -41,12 +41,16 @@ def _product(a: Sparse, b: Sparse) -> Sparse:
     return Sparse(start, values, a.size * b.size)
 
 
+def kronecker(matrices: Sequence[Any]) -> Floats:
+    return reduce(np.kron, matrices)
+
+
 def tensor_space(margins: Sequence[cubic.Margin], description: str) -> Space:
     sizes = [len(spline.penalty) for spline in margins]
     positions = np.indices(sizes).reshape(len(sizes), -1)
     penalties = np.array([m.penalty[at] for m, at in zip(margins, positions, strict=True)])
     basis = TensorBasis(tuple(spline.basis for spline in margins))
-    return Space(basis, reduce(np.kron, [m.transform for m in margins]), penalties, description)
+    return Space(basis, kronecker([m.transform for m in margins]), penalties, description)
 
 
 def _centred(spline: cubic.Margin, x: Floats) -> cubic.Margin:

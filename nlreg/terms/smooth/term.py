@@ -91,7 +91,7 @@ def as_term(
         transform = transform[:, 1:] - np.outer(transform[:, 0], means[1:] / means[0])
         penalties = penalties[:, 1:]
     fixed = space.unpenalised or (space.df, space.lam, space.smoother) != (None,) * 3
-    free = ~penalties.any(axis=0)
+    free = np.count_nonzero(penalties, axis=0) == 0
     nonlinear = ~free & (transform is not None)
     if (select or space.shrink) and not fixed and free.any():
         penalties = np.vstack([penalties, free])
