@@ -1,6 +1,7 @@
 """svr() beside scikit-learn-intelex, which is given the same frames and standardises them too."""
 
 from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,9 @@ def friedman() -> Race:
 def prediction() -> Race:
     train, test = data.friedman(10_000, 20), data.friedman(10_000, 20, seed=1)
     fit = nl.svr("y ~ .", train, C=4, sigma=0.025)
-    peer = cache(lambda: Intelex(train, "y", C=4, sigma=0.025))  # fitted in the warm-up
+    peer = cache(lambda: Intelex(train, "y", C=4, sigma=0.025))
+    if find_spec("sklearnex"):
+        peer()  # outside the timing, which may keep a slow first call
     return Race(
         run=lambda: fit.predict(test),
         check=within(0.005),

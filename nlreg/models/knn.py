@@ -71,6 +71,7 @@ class Knn(MatrixModel):
 
     _name = "knn"
     _title = "Nearest-neighbour regression"
+    _shared_options = ("k",)
 
     @classmethod
     def _fit(cls, call: Call, sample: Sample) -> Self:

@@ -118,6 +118,7 @@ class Svr(MatrixModel):
 
     _name = "svr"
     _title = "Support vector regression"
+    _shared_options = ("C", "epsilon")
 
     @classmethod
     def _fit(cls, call: Call, sample: Sample) -> Self:
