@@ -96,11 +96,28 @@ def test_without_its_data_a_model_predicts_and_reports(name, reloaded):
     if CASES[name][0] in ("lm", "glm", "gam"):
         terms = [each.predict(NEW_ROWS, type="terms", se=True) for each in (loaded, fit)]
         pd.testing.assert_frame_equal(*terms, rtol=1e-12)
+    if name != "som_unsupervised":
         assert str(loaded.equation()) == str(fit.equation())
     for needs_rows in (loaded.augment, loaded.predict, lambda: loaded.residuals):
         with pytest.raises(nl.NlregError, match="data=False"):
             needs_rows()
     assert_same_answers(answers(loaded.update(data=invented(60, 1))), answers(fit), 1e-9)
+
+
+@pytest.mark.parametrize("method", [{"k": 3}, {"k": 3, "method": "rolling"}])
+def test_a_tuned_result_keeps_its_search(method, reloaded):
+    data = invented(60, 1)
+    grid, folds = (
+        {"knots": [[3, 6], [4.5]], "preprocess": [None, ["nzv"]]},
+        nl.folds(data, **method),
+    )
+    tuned = nl.tune(nl.lm, "y ~ ns(x, knots=knots) + gappy", data, grid, folds, subset="u > 0.1")
+    loaded = reloaded(tuned)
+    assert str(loaded.summary()) == str(tuned.summary())
+    held_out = [each.predictions.drop(columns="row") for each in (loaded, tuned)]
+    pd.testing.assert_frame_equal(*held_out)
+    assert str(nl.compare([loaded])) == str(nl.compare([tuned]))
+    assert not any(map(len, reloaded(tuned, data=False).folds))
 
 
 def test_a_loaded_model_plots_and_joins_tables(reloaded):

@@ -7,6 +7,7 @@ from typing import IO, Any
 
 from nlreg.errors import NlregError, check_flag
 from nlreg.storage import archive, migrations
+from nlreg.storage.references import check_references
 
 # The models are imported late, so that a bad file is refused without waiting for them.
 
@@ -44,6 +45,7 @@ def read(file: IO[bytes], env: Mapping[str, Any], name: str) -> Any:
     """`load` from an open file, which messages call `name`."""
     try:
         version, records, arrays = archive.read(file, migrations.VERSION)
+        check_references(records, len(arrays))
         migrations.upgrade(version, records, arrays)
         from nlreg.storage.assembly import put_together
 

@@ -46,8 +46,8 @@ def check_limit(what: str, size: int, limit: int) -> None:
     """Refuse a file past one of the format's limits."""
     if size > limit:
         raise Refused(
-            f"The model is too large for a file: it has {size:,} {what}, and the limit is "
-            f"{limit:,}. Save it with data=False."
+            f"The file is too large: it has {size:,} {what}, and the limit is {limit:,}. "
+            "Save the model with data=False."
         )
 
 
@@ -115,13 +115,14 @@ def read(file: IO[bytes], newest: int) -> tuple[int, list[Any], list[np.ndarray]
     size = file.seek(0, io.SEEK_END)
     check_limit("bytes", size, MAX_FILE_BYTES)
     metered = _Metered(file)
-    with zipfile.ZipFile(metered) as archive:  # type: ignore[call-overload]
+    with zipfile.ZipFile(metered) as archive:
         metered.most = MAX_FILE_BYTES
         sizes = {member.filename: member.file_size for member in archive.infolist()}
         require(sizes.get(_HEADER, math.inf) <= _MAX_HEADER_BYTES, f"it has no valid {_HEADER}")
         version = _version(json.loads(_whole(archive, _HEADER)), newest)
         require(sizes.keys() == {_HEADER, _DOCUMENT, _ARRAYS}, "its members are not a model's")
-        check_limit("bytes when unpacked", sum(sizes.values()), size + MAX_EXPANSION_BYTES)
+        unpacked, most = sum(sizes.values()), size + MAX_EXPANSION_BYTES
+        require(unpacked <= most, f"unpacked, it has {unpacked:,} bytes, and the limit is {most:,}")
         check_limit("bytes of JSON", sizes[_DOCUMENT], MAX_JSON_BYTES)
         _check_text(text := _whole(archive, _DOCUMENT))
         document = json.loads(text)

@@ -10,6 +10,7 @@ from nlreg.kernels.threads import single_blas
 from nlreg.storage.archive import Refused, require
 from nlreg.storage.codec import Decoder, Encoder
 from nlreg.storage.contents import Storing, opened
+from nlreg.storage.references import check_references
 from nlreg.storage.rules import check
 from nlreg.storage.schema import register_kinds
 
@@ -21,6 +22,7 @@ def take_apart(fit: Any, data: bool) -> tuple[list[Any], list[np.ndarray]]:
     encoder.encode(fit)
     records, arrays = encoder.records, encoder.arrays
     try:
+        check_references(records, len(arrays))
         put_together(records, arrays, dict.fromkeys(_function_names(records), _never_called))
     except Exception as error:
         raise NlregError(f"The model was not saved, as it could not be loaded: {error}") from error

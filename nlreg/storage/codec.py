@@ -8,13 +8,9 @@ import numpy as np
 
 from nlreg.errors import NlregError
 from nlreg.records import KINDS
-from nlreg.storage.archive import DTYPES, Refused, check_limit, require
+from nlreg.storage.archive import DTYPES, Refused, require
 from nlreg.storage.schema import field_types, kinds_by_class
 
-# A record that is shared counts once for each use, since that is the work that it can cause.
-MAX_RECORDS = 1_000_000
-MAX_DEPTH = 150
-_MAX_NESTING = 20
 _NOT_FINITE = {"nan": math.nan, "inf": math.inf, "-inf": -math.inf}
 
 
@@ -35,8 +31,12 @@ class Encoder:
             return value
         if isinstance(value, float):
             return value if math.isfinite(value) else {"float": str(value)}
-        if isinstance(value, tuple | list):
+        if isinstance(value, tuple):
             return list(map(self.encode, value))
+        if isinstance(
+            value, list
+        ):  # told from a tuple, so that the user's arguments print as typed
+            return {"list": list(map(self.encode, value))}
         if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
             return {"dict": dict(zip(value, map(self.encode, value.values()), strict=True))}
         if id(value) not in self._seen:
@@ -48,13 +48,14 @@ class Encoder:
             self.arrays.append(value)
             return {"array": len(self.arrays) - 1}
         value = self._stored(value)
-        if type(value) not in self._kinds:
+        cls: type = type(value)
+        if cls not in self._kinds:
             raise NlregError(
-                f"The model holds a {type(value).__name__}, {value!r:.60}, which cannot be saved. "
+                f"The model holds a {cls.__name__}, {value!r:.60}, which cannot be saved. "
                 "Give its arguments as plain numbers, text, lists and dicts."
             )
-        fields = {name: self.encode(getattr(value, name)) for name in field_types(type(value))}
-        self.records.append({"kind": self._kinds[type(value)], "fields": fields})
+        fields = {name: self.encode(getattr(value, name)) for name in field_types(cls)}
+        self.records.append({"kind": self._kinds[cls], "fields": fields})
         return {"record": len(self.records) - 1}
 
 
@@ -63,18 +64,13 @@ class Decoder:
 
     def __init__(self, arrays: Sequence[np.ndarray], opened: Callable[[Any], Any]) -> None:
         self._arrays, self._opened = arrays, opened
-        self._built: list[tuple[Any, int, int]] = []  # with its count of records, and their depth
-        self._count = self._depth = 0
+        self._built: list[Any] = []
 
     def decode(self, records: Sequence[Any]) -> Any:
-        """The last of the records."""
-        require(type(records) is list and records, "it has no records")
-        check_limit("records", len(records), MAX_RECORDS)
+        """The last of the records, whose references must have been checked."""
         for entry in records:
-            self._count = self._depth = 1
-            built = self._record(entry["kind"], entry["fields"])
-            self._built.append((built, self._count, self._depth))
-        return self._built[-1][0]
+            self._built.append(self._record(entry["kind"], entry["fields"]))
+        return self._built[-1]
 
     def _record(self, kind: str, fields: dict[str, Any]) -> Any:
         if kind not in KINDS:
@@ -84,30 +80,22 @@ class Decoder:
             )
         types = field_types(KINDS[kind])
         require(fields.keys() == types.keys(), f"a record of kind {kind} has the wrong fields")
-        values = {name: self._value(fields[name], 0) for name in types}
-        check_limit("records", self._count, MAX_RECORDS)
-        require(self._depth <= MAX_DEPTH, f"its records nest deeper than the limit of {MAX_DEPTH}")
+        values = {name: self._value(fields[name]) for name in types}
         for name, expected in types.items():
             if not expected.admits(values[name]):
                 raise NlregError(f"{kind}.{name} is not of the type {expected.name}")
         return self._opened(KINDS[kind](**values))
 
-    def _value(self, value: Any, nesting: int) -> Any:
-        if type(value) not in (list, dict):
-            return value
-        if nesting > _MAX_NESTING:
-            raise NlregError(f"its lists nest deeper than the limit of {_MAX_NESTING}")
+    def _value(self, value: Any) -> Any:
         if type(value) is list:
-            return tuple(self._value(each, nesting + 1) for each in value)
+            return tuple(map(self._value, value))
+        if type(value) is not dict:
+            return value
         ((tag, content),) = value.items()
         if tag == "dict":
-            return {key: self._value(each, nesting + 1) for key, each in content.items()}
+            return {key: self._value(each) for key, each in content.items()}
+        if tag == "list":
+            return list(map(self._value, content))
         if tag == "float":
             return _NOT_FINITE[content]
-        pool = {"array": self._arrays, "record": self._built}[tag]
-        require(type(content) is int and 0 <= content < len(pool), "a reference leads nowhere")
-        if tag == "array":
-            return self._arrays[content]
-        record, count, depth = self._built[content]
-        self._count, self._depth = self._count + count, max(self._depth, depth + 1)
-        return record
+        return (self._arrays if tag == "array" else self._built)[content]

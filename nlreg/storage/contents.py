@@ -23,7 +23,9 @@ from nlreg.formula.syntax import Call, Learned, Name, Plain
 from nlreg.formula.table import Table, Variable
 from nlreg.models.base import Model
 from nlreg.models.call import Source
-from nlreg.records import Floats, record
+from nlreg.records import Floats, Ints, record
+from nlreg.selection.resampling import Folds
+from nlreg.selection.tuning import Tuned
 from nlreg.storage.rowless import without_rows
 from nlreg.terms.columns import Factor
 
@@ -92,6 +94,9 @@ class Storing:
             model = _confined(value, self._data)
             self._ready.add(model)
             return StoredModel(model, vars(value).get("_fitted") if model.training else None)
+        if isinstance(value, Tuned) and value.best.training is not None:
+            folds = _renumbered(value.folds, value.best.training.rows, self._data)
+            return replace(value, scores=replace(value.scores, folds=folds))
         if isinstance(value, Design):
             names: dict[str, Any] = {name: FunctionName(name) for name in value.functions}
             return replace(value, functions=names)
@@ -140,6 +145,13 @@ def _confined(model: Model, data: bool) -> Model:
     return replace(model, call=replace(model.call, formula=model.design.expanded, source=stored))
 
 
+def _renumbered(folds: Folds, rows: Ints, data: bool) -> Folds:
+    """The folds as positions among the stored rows; without `data`, as many empty folds."""
+    if data:
+        return folds.among(rows)
+    return replace(folds, n=0, held=(np.zeros(0, int),) * len(folds), training=None)
+
+
 def _used(sample: Sample, data: pd.DataFrame) -> StoredRows:
     blueprint, frame = sample.plan.blueprint, Frame(data)
     others = [*filter(None, [blueprint.outcome]), *blueprint.removed]
@@ -180,7 +192,7 @@ def _confining(rows: StoredRows, blueprint: Blueprint) -> Callable[[Any], Any]:
 
 def _ranked(blueprint: Blueprint) -> Collection[str]:
     """The variables that the formula computes with, so that an unused category may matter."""
-    names = set()
+    names: set[str] = set()
     for each in filter(None, [*modelled_inputs(blueprint), *blueprint.offsets, blueprint.outcome]):
         node = each.expression
         if isinstance(node, Call) and node.function in ("factor", "as.factor", "C"):

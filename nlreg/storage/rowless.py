@@ -16,10 +16,12 @@ from nlreg.report import document as doc
 
 def without_rows(model: Model) -> Model:
     """The model with a digest in place of its rows. It predicts and reports as before."""
-    with suppress(NlregError):  # a model that has no prediction intervals needs nothing for them
-        first = model._sample.scope.take(slice(0, 1))
-        model._prediction_band(first, model._link(first), None, 0.5, 1.0)
     additive = isinstance(model, AdditiveModel)
+    if not additive:
+        # One interval makes the model compute its conformal scores, if it uses any.
+        with suppress(NlregError):
+            first = model._sample.scope.take(slice(0, 1))
+            model._prediction_band(first, model._link(first), None, 0.5, 1.0)
     bare = replace(model, training=None)
     digest = Digest(
         model.nobs,
@@ -50,5 +52,5 @@ def _anonymous(part: Any, bare: Model) -> Any:
         return doc.Note(f"{part.title}: {part.note}")
     if isinstance(bare, Svr) and part.name == "coefficients":
         part = bare._coefficients()  # which numbers the support vectors, for want of their labels
-    columns = (replace(each, values=list(each.values)) for each in part.columns)
+    columns = (replace(each, values=tuple(each.values)) for each in part.columns)
     return replace(part, columns=tuple(columns))

@@ -81,8 +81,14 @@ def _type(hint: Any) -> Type:
             return Type("array", lambda value: type(value) is np.ndarray)
         name, dtypes = _ELEMENTS[get_args(arguments[1])[0]]
         return Type(name, lambda value: type(value) is np.ndarray and value.dtype in dtypes)
-    if origin in (tuple, Sequence):
-        return _sequence(arguments, origin is Sequence or arguments[-1] is ...)
+    if origin is Sequence or (origin is tuple and arguments[-1] is ...):
+        item, holders = _type(arguments[0]), (tuple,) if origin is tuple else (tuple, list)
+        return Type(
+            f"list[{item.name}]",
+            lambda value: type(value) in holders and all(map(item.admits, value)),
+        )
+    if origin is tuple:
+        return _fixed_length(arguments)
     if origin in (dict, Mapping):
         item = _type(arguments[1])
         return Type(
@@ -97,13 +103,7 @@ def _type(hint: Any) -> Type:
     return Type(kinds_by_class().get(hint, "record"), lambda value: isinstance(value, hint))
 
 
-def _sequence(arguments: tuple[Any, ...], any_length: bool) -> Type:
-    if any_length:
-        item = _type(arguments[0])
-        return Type(
-            f"list[{item.name}]",
-            lambda value: type(value) is tuple and all(map(item.admits, value)),
-        )
+def _fixed_length(arguments: tuple[Any, ...]) -> Type:
     items = list(map(_type, arguments))
 
     def admits(value: Any) -> bool:

@@ -6,4 +6,5 @@ A record is checked after its parts, and any exception in a rule counts as damag
 
 from nlreg.storage.rules import formula as formula
 from nlreg.storage.rules import models as models
+from nlreg.storage.rules import selection as selection
 from nlreg.storage.rules.base import check as check

@@ -11,7 +11,7 @@ from nlreg.formula.design import Design, Scope
 from nlreg.formula.inputs import Input
 from nlreg.formula.levels import MISSING
 from nlreg.formula.preprocess import read_recipe
-from nlreg.formula.syntax import Call, names_in, walk
+from nlreg.formula.syntax import Call, Constant, names_in, walk
 from nlreg.formula.table import Table, Variable
 from nlreg.storage.archive import require
 from nlreg.storage.rules.base import finite, positive, rule, shapes, within
@@ -141,12 +141,15 @@ def _donors(step: Any) -> None:
 
 def _width(given: Input, scope: Scope) -> int | None:
     """The columns of a numeric input, found on no rows; None if it calls the user's code."""
-    nodes = walk(given.expression)
+    nodes = list(walk(given.expression))
     if any(isinstance(node, Call) and node.function in scope.functions for node in nodes):
         require(
             set(names_in(given.expression)) <= scope.table.columns.keys(), "a column is lacking"
         )
         return None
+    # On no rows, an empty constant would pass for one that suits any number of them.
+    sizes = (np.size(node.value) for node in nodes if isinstance(node, Constant))  # type: ignore[arg-type]
+    require(all(sizes) or "%in%" in given.label, f"{given.label} has an empty constant")
     value = given.value(scope)
     require(isinstance(value, Factor) == bool(given.levels), f"{given.label} is not of its kind")
     shape = value.codes.shape if isinstance(value, Factor) else value.shape

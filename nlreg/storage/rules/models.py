@@ -14,6 +14,8 @@ from nlreg.storage.rules.formula import holds
 from nlreg.terms.smooth.random_effect import LevelBasis
 from nlreg.terms.smooth.surface import ThinPlateBasis
 
+_MOST_DF = 2**53
+
 
 def _sizes(model: Any) -> dict[str, int]:
     """p columns in the design and, if the model has its rows, n of those."""
@@ -45,7 +47,8 @@ def _report_table(table: Any) -> None:
 
 @rule("digest")
 def _digest(digest: Any) -> None:
-    within(digest, "nobs", 1, 2**53)
+    within(digest, "nobs", 1, _MOST_DF)
+    within(digest, "edf", -_MOST_DF, _MOST_DF)
     shapes(digest, column_means="p", conformal_scores="m")
 
 
@@ -104,21 +107,31 @@ def _smooth(smooth: Any) -> None:
     sizes = {"b": size} | ({"k": size} if smooth.transform is None else {})
     shapes(smooth, sizes, transform="bk", penalties="mk", nonlinear="k")
     within(smooth, "first_level", 0, 1)
+    within(smooth, "penalties", 0, math.inf)
+    finite(smooth, "transform")
 
 
 @rule("estimate")
 def _estimate(estimate: Any) -> None:
     axes = {"kept": "k", "root": "pr", "extra": "p", "edf": "p", "ref_df": "p", "response": "pp"}
     within(estimate, "kept", 0, shapes(estimate, coefficients="p", **axes)["p"] - 1)
+    for name in ("edf", "ref_df"):
+        within(estimate, name, -_MOST_DF, _MOST_DF)
 
 
 @rule("additive_fit")
 def _additive_fit(fit: Any) -> None:
+    estimate, levels = fit.estimate, 0
     if fit.smooths:
-        sizes = {"k": len(fit.estimate.kept), "p": len(fit.estimate.coefficients)}
-        shapes(fit, sizes, penalty="p")
+        sizes = shapes(fit, {"k": len(estimate.kept), "p": len(estimate.edf)}, penalty="p")
         sizes = shapes(fit.products, sizes, gram="kd", diagonal="e", score="k")
         require(sizes["d"] + sizes["e"] == sizes["k"], "the cross-products have the wrong shape")
+        finite(fit.products, "gram", "diagonal", "score")
+        within(fit, "penalty", 0, math.inf)
+        last = fit.smooths[-1]
+        levels = last.raw_size if isinstance(last.basis, LevelBasis) else 0
+    others = estimate.extra[: len(estimate.extra) - levels]
+    require(not others.any(), "only the levels of a random effect have a variance of their own")
 
 
 def _takes(smooth: Any, call: Any) -> bool:
@@ -194,6 +207,7 @@ def _svr(model: Any) -> None:
     sizes = shapes(model, _sizes(model), support_vectors="mp", support_rows="m", dual="m")
     shapes(model.x_scaling, sizes, center="p")
     shapes(model.y_scaling, center="1")
+    within(model, "edf", 0, model.nobs)
     within(model, "support_rows", 0, model.nobs - 1)
     require(model.kernel.name == model.call.options.kernel, "the kernel is not that of the call")
     within(model.kernel, "degree", 1, model.call.options.degree)
@@ -230,5 +244,6 @@ def _som(model: Any) -> None:
     sizes = shapes(model, _sizes(model) | {"u": math.prod(model.grid)}, codebook="up", values="u")
     shapes(model.scaling, sizes, center="p")
     finite(model, "codebook")
+    within(model, "edf", 0, _MOST_DF)
     supervised = type(model) is KINDS["som"]
     require(supervised == (model.design.outcome is not None), "the response is not the formula's")
