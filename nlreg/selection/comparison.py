@@ -101,16 +101,16 @@ def compare(
     tuned = {name: each for name, each in given.items() if isinstance(each, Tuned)}
     searched = {name: each for name, each in tuned.items() if each.scores.finished.sum() > 1}
     check_comparable({repr(name): fit._sample for name, fit in fits.items()})
-    # Positions are in the data of one model, which is the one that the folds come from.
-    first = (
-        next(iter(tuned.values())).best if tuned and folds is None else next(iter(fits.values()))
-    )
-    folds = next(iter(tuned.values())).folds if tuned and folds is None else folds
+    first = next(iter(fits.values()))
     scorer = scorer_for(first._sample, [fit._family for fit in fits.values()])
     metric = scorer.metric(metric)
     tested, test_note = ({}, "") if test is None else _test_scores(fits, scorer, test)
 
-    validation, batches = validation_for(first._sample, scorer, folds, len(fits)), []
+    if tuned and folds is None:
+        validation = Validation(len(fits), next(iter(tuned.values())).scores.folds, scorer)
+    else:
+        validation = validation_for(first._sample, scorer, folds, len(fits))
+    batches = []
     for number, (name, fit) in enumerate(fits.items()):
         if nested and name in searched:
             batches += _nested(searched[name], number, validation, n_jobs)
@@ -156,7 +156,6 @@ def _reuse(tuned: Tuned, number: int, validation: Validation) -> bool:
     scores, metrics = tuned.scores, validation.scorer.metrics
     if (
         scores.folds != validation.folds
-        or not np.array_equal(tuned.best._sample.rows, validation.rows)
         or scores.pooled
         or scores.cautions
         or not set(metrics) <= set(scores.by_fold)
@@ -170,12 +169,18 @@ def _reuse(tuned: Tuned, number: int, validation: Validation) -> bool:
 def _nested(tuned: Tuned, number: int, outer: Validation, n_jobs: int | None) -> list[Batch]:
     """In each outer fold, the candidate that a search of its training rows alone chooses."""
     kind, call, sample = type(tuned.best), tuned.best.call, tuned.best._sample
+    whole, folds = Search(kind, call, tuned.grid), tuned.folds
+    for candidate in filter(tuned.scores.finished.__getitem__, whole.errors):
+        raise NlregError(  # a saved file keeps only the columns of the chosen formula
+            f"The search cannot be repeated with {tuned.grid.describe(candidate)}: "
+            f"{whole.errors[candidate]} Tune it again on the whole data."
+        )
     wins: dict[int, list[int]] = {}
     for fold in range(len(outer.folds)):
-        rows = sample.rows[outer.folds.locate(fold, outer.rows)[0]]
+        rows = sample.rows[outer.folds.train(fold)]
         try:
             search = Search(kind, call.changed(subset=rows), tuned.grid)
-            inner = search.validation(_inner_folds(tuned.folds, rows))
+            inner = search.validation(_inner_folds(folds, rows))
             search.run(inner, n_jobs)
             wins.setdefault(search.choose(inner.scores(), tuned.metric, tuned.rule), []).append(
                 fold
@@ -183,10 +188,9 @@ def _nested(tuned: Tuned, number: int, outer: Validation, n_jobs: int | None) ->
         except NlregError as error:
             outer.fail(number, message_of(error), fold)
             return []
-    whole = Search(kind, call, tuned.grid)
     return [
-        Batch(kind, whole.prepare(each), {number: tuned.grid.call(call, each)}, folds)
-        for each, folds in wins.items()
+        Batch(kind, whole.prepare(each), {number: tuned.grid.call(call, each)}, won)
+        for each, won in wins.items()
     ]
 
 
@@ -195,8 +199,8 @@ def _inner_folds(folds: Folds, rows: Ints) -> Folds | None:
 
     Where fewer than two of them remain, new ones: rolling if they were, and else the default.
     """
-    if len(inner := folds.within(rows)) > 1:
-        return inner
+    if len(folds.among(rows).usable()) > 1:
+        return folds
     if folds.method != "rolling":
         return None
     assert folds.training is not None
@@ -318,11 +322,12 @@ def _others(
 def _optimism(searched: dict[str, Tuned], folds: Folds, nested: bool) -> list[str]:
     if not searched:
         return []
+    names = ", ".join(map(repr, searched))
     if nested:
-        return [f"Nested: the search was repeated inside each fold for {', '.join(searched)}."]
-    same = all(each.folds == folds for each in searched.values())
+        return [f"Nested: the search was repeated inside each fold for {names}."]
+    same = all(each.scores.folds == folds for each in searched.values())
     return [
         f"Optimistic: the same {'folds' if same else 'rows'} chose the settings of "
-        f"{', '.join(searched)}, so the resampled error is too low. A test set is free of this, "
+        f"{names}, so the resampled error is too low. A test set is free of this, "
         "and so is nested=True, which repeats each search inside each fold."
     ]

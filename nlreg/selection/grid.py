@@ -4,6 +4,7 @@ import inspect
 import itertools
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import fields
 from functools import partial
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nlreg.errors import NlregError, suggest
+from nlreg.errors import NlregError, collected_warnings, suggest
 from nlreg.formula.environment import check_env
 from nlreg.formula.frames import snapshot
 from nlreg.formula.parser import parse_formula
@@ -84,6 +85,17 @@ def read_call(
     source = Source(snapshot(data), given["weights"], given["subset"], given["env"])
     call = Call(formula, own, given["na_action"], given["preprocess"], source)
     return fitter.model, call, set(fixed)
+
+
+def default_grid(kind: type[Model], call: Call, fixed: set[str]) -> dict[str, Any]:
+    """The model's own grid, less what is `fixed` or ruled out by what is (as df is by lam)."""
+    with collected_warnings():  # the final fit repeats them
+        whole, grid = kind._default_grid(*kind._prepare(call)), {}
+    for name in filter(lambda name: name not in fixed, whole):
+        with suppress(NlregError):
+            call.changed(**{name: whole[name][0]})
+            grid[name] = whole[name]
+    return grid
 
 
 def read_grid(grid: Any, call: Call, fixed: set[str]) -> Grid:

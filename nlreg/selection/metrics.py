@@ -33,9 +33,7 @@ def sign(metric: str) -> int:
 
 def in_prose(metric: str) -> str:
     """The metric's name inside a sentence."""
-    return (
-        metric if LABELS[metric].lower() == metric and LABELS[metric].istitle() else LABELS[metric]
-    )
+    return metric if metric in ("deviance", "accuracy") else LABELS[metric]
 
 
 @dataclass(frozen=True)
@@ -110,7 +108,9 @@ def scorer_for(sample: Sample, families: Iterable[Family]) -> Scorer:
         raise NlregError(
             f"Resampling judges predictions of a response, and {sample.design.formula} has none."
         )
-    families = list(families)
+    # Each negative binomial fit has its own theta, at which deviances could not be compared.
+    poisson = Family("poisson", "log")
+    families = [poisson if each.distribution == "negative_binomial" else each for each in families]
     distributions = {family.distribution for family in families}
     if len(distributions) > 1 and "multinomial" in distributions:
         raise NlregError("A multinomial model can be compared only with other multinomial models.")
@@ -118,9 +118,6 @@ def scorer_for(sample: Sample, families: Iterable[Family]) -> Scorer:
     family, metrics = response.family, ("deviance", *_FOR_NUMBERS)
     if len(distributions) > 1 or family.distribution in ("gaussian", "huber"):
         return Scorer(_FOR_NUMBERS, family, response.y, response.weights)
-    if family.distribution == "negative_binomial":
-        # Each fit has its own theta, and deviances at different thetas cannot be compared.
-        family = Family("poisson", "log")
     is_classes = family.distribution in ("binomial", "multinomial")
     return Scorer(_FOR_CLASSES if is_classes else metrics, family, response.y, response.weights)
 

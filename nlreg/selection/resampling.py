@@ -2,7 +2,7 @@
 
 import heapq
 import numbers
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 
 from nlreg.errors import DataError, NlregError, check_choice, check_count
 from nlreg.formula.frames import Frame, align, as_array, is_scalar
-from nlreg.records import Ints, record
+from nlreg.records import Bools, Ints, record
 
 DEFAULT_FOLDS = 10
 _MOST_REPEATS = 1000
@@ -60,7 +60,7 @@ class Folds(Sequence[Ints]):
         >>> next(nl.folds({"x": range(4)}, k=3, method="rolling").split())
         (array([0]), array([1]))
         """
-        return (self.locate(fold, np.arange(self.n)) for fold in range(len(self)))
+        return ((self.train(fold), held) for fold, held in enumerate(self.held))
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """The number of folds, by scikit-learn's name.
@@ -70,13 +70,11 @@ class Folds(Sequence[Ints]):
         """
         return len(self)
 
-    def locate(self, fold: int, rows: Ints) -> tuple[Ints, Ints]:
-        """Which of `rows`, the positions that a model uses, the fold trains on and holds out."""
-        held = np.bincount(self.held[fold], minlength=self.n)[rows] > 0
+    def train(self, fold: int) -> Ints:
+        """The positions that a fold trains on."""
         if self.training is None:
-            return np.flatnonzero(~held), np.flatnonzero(held)
-        times = np.bincount(self.training[fold], minlength=self.n)[rows]
-        return np.repeat(np.arange(len(rows)), times), np.flatnonzero(held)
+            return np.delete(np.arange(self.n), self.held[fold])
+        return self.training[fold]
 
     def take(self, chosen: Iterable[int]) -> "Folds":
         """Only the folds with these numbers."""
@@ -90,18 +88,33 @@ class Folds(Sequence[Ints]):
             description=f"{len(chosen):,} of the folds of {self.description}",
         )
 
-    def within(self, rows: Ints) -> "Folds":
-        """The folds that both train on some of `rows` and hold some out."""
-        used = np.bincount(rows, minlength=self.n) > 0
-        held = np.array([used[each].sum() for each in self.held])
-        trained = np.array([used[each].sum() for each in self.training or ()])
-        rest = used.sum() - held if self.training is None else trained
-        return self.take(np.flatnonzero((held > 0) & (rest > 0)).tolist())
+    def among(self, rows: Ints) -> "Folds":
+        """The same folds for the data's `rows` alone, as positions in `rows`, which may repeat."""
+        if np.array_equal(rows, np.arange(self.n)):
+            return self
+        order, copies = np.argsort(rows, kind="stable"), np.bincount(rows, minlength=self.n)
+        ends = np.cumsum(copies)
+
+        def find(positions: Ints) -> Ints:
+            counts = copies[positions]
+            starts = np.repeat(ends[positions] - np.cumsum(counts), counts)
+            return order[starts + np.arange(len(starts))]
+
+        return self._mapped(find, len(rows))
 
     def onto(self, rows: Ints, n: int) -> "Folds":
-        """Folds that were drawn for `rows` alone, as positions among all `n`."""
-        training = self.training and tuple(rows[each] for each in self.training)
-        return replace(self, n=n, held=tuple(rows[each] for each in self.held), training=training)
+        """The reverse of `among`: folds of `rows` alone, as positions in all `n`."""
+        return self._mapped(rows.take, n)
+
+    def _mapped(self, move: Callable[[Ints], Ints], n: int) -> "Folds":
+        training = self.training and tuple(map(move, self.training))
+        return replace(self, n=n, held=tuple(map(move, self.held)), training=training)
+
+    def usable(self) -> list[int]:
+        """The numbers of the folds that both hold rows out and have rows to train on."""
+        trained = [self.n - len(each) for each in self.held]
+        trained = trained if self.training is None else list(map(len, self.training))
+        return [fold for fold, held in enumerate(self.held) if len(held) and trained[fold]]
 
 
 def folds(
@@ -132,7 +145,8 @@ def folds(
     >>> wage = nl.datasets.load("wage")
     >>> nl.folds(wage, k=5, repeats=2, strata="education")
     <folds of 3,000 rows: 5-fold cross-validation, repeated 2 times, stratified by education>
-    >>> [sorted(set(wage["year"][held])) for held in nl.folds(wage, 2, method="rolling", time="year")]
+    >>> rolling = nl.folds(wage, k=2, method="rolling", time="year")
+    >>> [sorted(set(wage["year"][held])) for held in rolling]
     [[2006, 2007], [2008, 2009]]
     """
     check_choice("method", method, ("kfold", "loo", "bootstrap", "rolling"))
@@ -276,26 +290,28 @@ def _rolling(frame: Frame, k: int, time: Any, horizon: Any, window: Any, gap: in
     return Folds(frame.n, held, training, "rolling", description)
 
 
-def read_folds(given: Any, n: int, rows: Ints, classes: Any = None) -> Folds:
-    """The argument `folds`, for a model that uses these `rows` of `n`, with these `classes`.
+def read_folds(given: Any, n: int, rows: Ints, counted: Bools, classes: Any = None) -> Folds:
+    """The argument `folds`, of `n` rows, as positions among the `rows` that a model uses.
 
-    By default, or given a number, folds are drawn among the rows used and stratified by class.
+    By default, or given a number, folds are drawn among the rows that are `counted` (a binomial
+    row may have no trials), and stratified by any `classes`.
     """
     if given is None or isinstance(given, numbers.Real):
-        rows, first = np.unique(rows, return_index=True)
-        k = max(min(DEFAULT_FOLDS, len(rows)), 2) if given is None else given
-        strata = None if classes is None else classes[first]
-        return folds(len(rows), check_count("folds", k, least=2), strata=strata).onto(rows, n)
-    if not isinstance(given, Folds):
+        distinct, first = np.unique(rows[counted], return_index=True)
+        k = max(min(DEFAULT_FOLDS, len(distinct)), 2) if given is None else given
+        strata = None if classes is None else classes[counted][first]
+        drawn = folds(len(distinct), check_count("folds", k, least=2), strata=strata)
+        given = drawn.onto(distinct, n)
+    elif not isinstance(given, Folds):
         given = _from_list(given, n)
     if given.n != n:
         raise DataError(f"The folds were made for {given.n:,} rows, but the data have {n:,}.")
-    if not (usable := given.within(rows)):
+    if not (usable := given.among(rows[counted]).usable()):
         raise DataError(
             "No fold both holds out some of the rows used and leaves some to train on. A fold "
             "lists the positions that it holds out."
         )
-    return usable
+    return given.take(usable).among(rows)
 
 
 def _from_list(given: Any, n: int) -> Folds:

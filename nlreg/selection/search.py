@@ -97,7 +97,7 @@ class Search:
         return self.kind._fit(*self.kind._prepare(self.grid.call(self.call, candidate)))
 
     def choose(self, scores: Scores, metric: str, rule: str) -> int:
-        """The best candidate, or the simplest within a standard error of it (Breiman et al. 1984)."""
+        """The best candidate, or the simplest within a standard error of it (Breiman 1984)."""
         losses = sign(metric) * scores.mean(metric)
         usable = np.flatnonzero(np.isfinite(losses)).tolist()
         if not usable:
@@ -106,9 +106,7 @@ class Search:
         best = min((each for each in usable if losses[each] == least), key=self._complexity)
         if rule == "best":
             return best
-        margin = scores.standard_error(metric)[best]
-        if np.isnan(margin):
-            raise NlregError("rule='one_se' needs a standard error, and so at least two folds.")
+        margin = np.nan_to_num(scores.standard_error(metric)[best])
         finalists = []
         for candidates in self.designs:
             near = {
@@ -145,7 +143,5 @@ class Search:
 
 def validation_for(sample: Sample, scorer: Scorer, folds: Any, count: int) -> Validation:
     """Empty scores for `count` candidates, on the user's `folds` of the sample's data."""
-    counted, classes = scorer.weights > 0, scorer.classes  # a binomial row may have no trials
-    classes = None if classes is None else classes[counted]
-    folds = read_folds(folds, len(sample.labels.index), sample.rows[counted], classes)
-    return Validation(count, folds, sample.rows, scorer)
+    n, counted = len(sample.labels.index), scorer.weights > 0
+    return Validation(count, read_folds(folds, n, sample.rows, counted, scorer.classes), scorer)

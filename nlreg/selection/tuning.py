@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from nlreg.errors import NlregError, check_choice, collected_warnings, warn
+from nlreg.errors import NlregError, check_choice, warn
 from nlreg.kernels.threads import single_blas
 from nlreg.models.base import Model
 from nlreg.records import record
 from nlreg.report import document as doc
 from nlreg.report.report import Report
 from nlreg.selection import tuning_report
-from nlreg.selection.grid import Grid, read_call, read_grid
+from nlreg.selection.grid import Grid, default_grid, read_call, read_grid
 from nlreg.selection.metrics import family_of, scorer_for
 from nlreg.selection.resampling import Folds
 from nlreg.selection.search import Search
@@ -62,12 +62,13 @@ class Tuned:
 
     @property
     def folds(self) -> Folds:
-        """The folds that were used.
+        """The folds, as positions in the data. Rows that the fit dropped are in none.
 
         >>> nl.tune(nl.lm, "mpg ~ weight", nl.datasets.load("auto"), folds=5).folds
         <folds of 392 rows: 5-fold cross-validation>
         """
-        return self.scores.folds
+        sample, folds = self.best.training, self.scores.folds
+        return folds if sample is None else folds.onto(sample.rows, len(sample.labels.index))
 
     @property
     def results(self) -> pd.DataFrame:
@@ -97,7 +98,7 @@ class Tuned:
         >>> nl.tune(nl.lm, "mpg ~ weight", nl.datasets.load("auto"), folds=5).fold_results.shape
         (5, 4)
         """
-        count, folds = len(self.grid.candidates), len(self.folds)
+        count, folds = len(self.grid.candidates), len(self.scores.folds)
         frame = pd.DataFrame(self._grid_columns(), range(count)).take(
             np.arange(count).repeat(folds)
         )
@@ -118,17 +119,17 @@ class Tuned:
 
     @cached_property
     def _predictions(self) -> pd.DataFrame:
-        best, sample, folds = self.best, self.best._sample, range(len(self.folds))
+        best, sample, folds = self.best, self.best._sample, self.scores.folds
         scorer = scorer_for(sample, [family_of(best.call.options)])
-        validation = Validation(1, self.folds, sample.rows, scorer)
+        validation = Validation(1, folds, scorer)
         validation.run([Batch(type(best), sample, {0: best.call})], None, keep_means=True)
         if validation.errors:
             raise NlregError(validation.errors[0][1])
-        parts = [self.folds.locate(fold, sample.rows)[1] for fold in folds]
-        held, means = np.concatenate(parts), np.concatenate([validation.means[0, f] for f in folds])
+        held, numbers = np.concatenate(folds.held), range(len(folds))
+        means = np.concatenate([validation.means[0, fold] for fold in numbers])
         columns = {
             "row": sample.rows[held],
-            "fold": np.repeat(folds, list(map(len, parts))),
+            "fold": np.repeat(numbers, list(map(len, folds))),
             "observed": scorer.y[held],
         }
         if means.ndim == 1:
@@ -179,11 +180,16 @@ class Tuned:
         """
         Model.report(self, path, **settings)  # type: ignore[arg-type]
 
-    def save(self, path: str | PathLike[str], data: bool = True) -> None:
-        """Write the search and the chosen model to a file for `nl.load`."""
-        from nlreg import storage
+    def save(self, path: str | PathLike[str], *, data: bool = True) -> None:
+        """Write the search and the chosen model to a file, as a model's `save` does.
 
-        storage.save(self, path, data=data)
+        >>> nl.tune(nl.lm, "mpg ~ poly(year, d)", nl.datasets.load("auto"), {"d": 2}).save("fit")
+        >>> nl.load("fit").best_params
+        {'d': 2}
+        """
+        from nlreg.storage import save
+
+        save(self, path, data=data)
 
 
 @single_blas()
@@ -220,12 +226,11 @@ def tune(
     """
     check_choice("rule", rule, ("best", "one_se"))
     kind, call, given = read_call(fitter, formula, data, fixed)
-    if grid is None:
-        with collected_warnings():
-            default = kind._default_grid(*kind._prepare(call))
-        grid = {name: values for name, values in default.items() if name not in given}
+    grid = default_grid(kind, call, given) if grid is None else grid
     search = Search(kind, call, read_grid(grid, call, given))
     metric, validation = search.scorer.metric(metric), search.validation(folds)
+    if rule == "one_se" and len(validation.folds) < 2:
+        raise NlregError("rule='one_se' needs a standard error, and so at least two folds.")
     try:
         search.run(validation, n_jobs)
     except KeyboardInterrupt:

@@ -36,7 +36,8 @@ _UNPREDICTED = (
 class Scores:
     """`by_fold[metric]` has a row for each candidate and a column for each of the `folds`.
 
-    The row is NaN where the candidate has an entry in `errors` or is not `finished`. `overlap` is
+    The folds hold positions among the rows used, not in the user's data.
+    A row is NaN where the candidate has an entry in `errors` or is not `finished`. `overlap` is
     a fold's mean share of all the rows that were held out, and `ratio` is its held-out rows over
     its training rows. Scores are `pooled` over folds that are too small to have their own.
     `cautions` tell of held-out rows predicted by a stand-in, and `notes` of what the fits warned.
@@ -147,7 +148,7 @@ def _run(task: _Task) -> _Outcome:
     with serial(), single_blas(), collected_warnings() as warnings:
         try:
             kept = batch.sample.relearn(task.training)
-            table = batch.sample.held_out(task.held, kept)
+            table = batch.sample.held_out(task.held)
             outcome.cautions += kept.design.unseen(table)
         except Exception as error:
             outcome.errors = dict.fromkeys(batch.calls, message_of(error))
@@ -181,14 +182,13 @@ def _workers(n_jobs: int | None) -> int:
 
 
 class Validation:
-    """The scores of `count` candidates so far. `rows` are the positions that `scorer` describes."""
+    """The scores of `count` candidates so far, on `folds` of the rows that `scorer` describes."""
 
-    def __init__(self, count: int, folds: Folds, rows: Ints, scorer: Scorer) -> None:
-        self.folds, self.rows = folds, rows
+    def __init__(self, count: int, folds: Folds, scorer: Scorer) -> None:
+        self.folds = folds
         # For each fold: its held-out rows, their weight, and its training rows.
-        self.sizes, self.tested = np.empty((len(folds), 3)), np.zeros(len(rows), bool)
-        for fold in range(len(folds)):
-            training, held = folds.locate(fold, rows)
+        self.sizes, self.tested = np.empty((len(folds), 3)), np.zeros(folds.n, bool)
+        for fold, (training, held) in enumerate(folds.split()):
             self.sizes[fold] = len(held), scorer.weights[held].sum(), len(training)
             self.tested[held] = True
         self.scorer = scorer.about(np.flatnonzero(self.tested))
@@ -225,7 +225,7 @@ class Validation:
             light = Batch(batch.kind, sample, calls)
             for fold in range(len(self.folds)) if batch.folds is None else batch.folds:
                 yield _Task(
-                    light, fold, *self.folds.locate(fold, self.rows), self.scorer, keep, signal
+                    light, fold, self.folds.train(fold), self.folds[fold], self.scorer, keep, signal
                 )
 
     def _store(self, outcome: _Outcome) -> None:

@@ -1,0 +1,174 @@
+"""nlreg's models as scikit-learn estimators. Needs the extra: pip install "nlreg[sklearn]"."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
+
+from nlreg.errors import DataError, NlregError
+from nlreg.formula.frames import snapshot
+from nlreg.formula.preprocess import imputes, read_recipe
+from nlreg.records import Floats
+
+
+class _Estimator(BaseEstimator):
+    """Any argument of the fitting function is a parameter, whether or not it was given at first."""
+
+    def __init__(self, fitter: Callable[..., Any], rhs: str = ".", **arguments: Any) -> None:
+        self.fitter, self.rhs, self._arguments = fitter, rhs, arguments
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return vars(self)["_arguments"][name]
+        except KeyError:
+            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}") from None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        arguments = vars(self).get("_arguments", ())
+        if name in arguments:
+            name, value = "_arguments", arguments | {name: value}
+        super().__setattr__(name, value)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """`fitter`, `rhs` and the fitting function's arguments."""
+        return {"fitter": self.fitter, "rhs": self.rhs, **self._arguments}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change parameters. As in the constructor, they are checked by `fit`."""
+        self.fitter, self.rhs = params.pop("fitter", self.fitter), params.pop("rhs", self.rhs)
+        self._arguments = self._arguments | params
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = imputes(read_recipe(self._arguments.get("preprocess")))
+        return tags
+
+    def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
+        """A frame keeps its types and names. An array's columns are numbers named x0, x1, ..."""
+        if hasattr(X, "columns"):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            frame = snapshot(X)
+        else:
+            finite = "allow-nan" if self.__sklearn_tags__().input_tags.allow_nan else True
+            frame = pd.DataFrame(validate_data(self, X, reset=reset, ensure_all_finite=finite))
+        numbered = [f"x{position}" for position in range(self.n_features_in_)]
+        return frame.set_axis(getattr(self, "feature_names_in_", numbered), axis=1)
+
+    def _target(self, y: Any, dtype: Any) -> np.ndarray:
+        if y is None:
+            raise NlregError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        y = column_or_1d(y, warn=True)
+        return check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
+
+    def _fit(self, frame: pd.DataFrame, y: Any, sample_weight: Any, **defaults: Any) -> Self:
+        check_consistent_length(frame, y)
+        arguments, response = defaults | self._arguments, "y"
+        if sample_weight is not None:
+            if arguments.get("weights") is not None:
+                raise NlregError("Give the estimator's weights= or fit's sample_weight, not both.")
+            # By position, as scikit-learn matches rows, and not by a Series's labels.
+            arguments["weights"] = check_array(
+                sample_weight, ensure_2d=False, input_name="sample_weight"
+            )
+            if arguments["weights"].ndim > 1:
+                raise DataError("sample_weight must have one value for each row.")
+        if not isinstance(self.rhs, str) or "~" in (rhs := self.rhs.strip().removeprefix("~")):
+            raise NlregError(
+                f"rhs must be the right side of a formula, such as 's(age) + year', not "
+                f"{self.rhs!r:.60}. The response is fit's y."
+            )
+        while response in frame.columns:
+            response += "_"
+        self.model_ = self.fitter(f"{response} ~ {rhs}", frame.assign(**{response: y}), **arguments)
+        return self
+
+    def _predict(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self.model_.predict(self._frame(X, reset=False)).to_numpy(copy=True)
+
+
+class Regressor(RegressorMixin, _Estimator):
+    """A scikit-learn regressor that fits `fitter("y ~ " + rhs, data, **arguments)`.
+
+    `rhs` names a frame's columns, or an array's as x0, x1, ... The fitted model is `model_`.
+
+    >>> auto = nl.datasets.load("auto")
+    >>> estimator = nl.sklearn.Regressor(nl.mars, "weight + year", degree=2)
+    >>> round(estimator.fit(auto.drop(columns="mpg"), auto["mpg"]).model_.r_squared, 1)
+    0.9
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model, with `sample_weight` as its `weights`."""
+        return self._fit(self._frame(X, reset=True), self._target(y, np.float64), sample_weight)
+
+    def predict(self, X: Any) -> Floats:
+        """The predicted means."""
+        return self._predict(X)
+
+
+class Classifier(ClassifierMixin, _Estimator):
+    """A scikit-learn classifier on `glm`, `gam` or `mars`; otherwise as `Regressor`.
+
+    The family is binomial for two classes, and multinomial (not in `mars`) for more.
+
+    >>> wage = nl.datasets.load("wage")
+    >>> estimator = nl.sklearn.Classifier(nl.gam, "s(wage, df=3) + education")
+    >>> estimator.fit(wage, wage["health_ins"]).predict(wage[:2]).tolist()
+    ['2. No', '2. No']
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = getattr(self.fitter, "__name__", "") != "mars"
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model, with `sample_weight` as its `weights`."""
+        frame, y = self._frame(X, reset=True), self._target(y, None)
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) > 2 and not self.__sklearn_tags__().classifier_tags.multi_class:
+            raise DataError(
+                f"Only binary classification is supported by this model, but y has "
+                f"{len(self.classes_)} classes. Use nl.gam or nl.glm."
+            )
+        classes = pd.Categorical.from_codes(codes, self._labels)
+        family = "multinomial" if len(self.classes_) > 2 else "binomial"
+        return self._fit(frame, classes, sample_weight, family=family)
+
+    @property
+    def _labels(self) -> pd.Index:
+        return pd.Index([str(each) for each in self.classes_.tolist()])
+
+    def predict_proba(self, X: Any) -> Floats:
+        """A column of probabilities for each of `classes_`."""
+        mean = self._predict(X)
+        known = np.column_stack([1 - mean, mean]) if mean.ndim == 1 else mean
+        # The model lacks a class whose rows were all incomplete or of weight zero.
+        chances = np.zeros((len(known), len(self.classes_)))
+        chances[:, self._labels.get_indexer(self.model_._family.classes)] = known
+        return chances
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row."""
+        chances = self.predict_proba(X)
+        if incomplete := np.count_nonzero(np.isnan(chances).any(axis=1)):
+            raise DataError(
+                f"{incomplete:,} of the rows have missing values, and so no class. Drop them, or "
+                "fit with preprocess='impute_mean'."
+            )
+        return self.classes_[chances.argmax(axis=1)]
