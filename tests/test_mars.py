@@ -226,6 +226,11 @@ def test_a_few_rows_fit_no_worse_than_their_mean(n, formula):
     assert "Coefficients" in str(fit.summary())
 
 
+def test_a_constant_column_is_named():
+    fit = nl.mars("y ~ .", friedman(100, 0).assign(flat=2.0))
+    assert "Constant, so of no use: 'flat'" in " ".join(str(fit.summary()).split())
+
+
 def test_a_noise_free_hinge_is_recovered_and_extended_linearly():
     x = np.arange(41.0)
     fit = nl.mars("y ~ x", {"x": x, "y": 1 + 2 * np.maximum(x - 20, 0)}, minspan=1, thresh=0)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from nlreg.errors import check_choice
 from nlreg.formula.design import Term
+from nlreg.formula.levels import listed
 from nlreg.formula.sample import Sample
 from nlreg.formula.table import Table, Variable
 from nlreg.inference.importance import Importance
@@ -48,6 +49,7 @@ class Mars(MatrixModel):
 
     _name = "mars"
     _title = "Multivariate adaptive regression splines"
+    _shared_options = ("nprune",)
 
     # ---- Fitting ----
 
@@ -203,9 +205,11 @@ class Mars(MatrixModel):
     def _ending(self) -> str:
         options = self.call.options
         reason = stopping_reason(self.solution.forward, options.thresh)
+        constant = [self.design.names[at] for at in self.solution.forward.constant]
         sentences = [
             f"The forward pass stopped because {reason}.",
             f"The effective df of M terms is M + {max(options.knot_cost, 0):g}(M - 1)/2.",
+            f"Constant, so of no use: {listed(constant)}." if constant else "",
             *self.solution.notes,
             super()._ending(),
         ]

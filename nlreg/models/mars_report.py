@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -76,12 +77,12 @@ def pruning_frame(
     return pd.DataFrame(
         {
             "terms": sizes,
-            "edf": [effective_df(size, penalty) for size in sizes],
+            "edf": [effective_df(size, penalty) for size in sizes.tolist()],
             "rss": pruning.rss,
             "r_squared": _explained(pruning.rss, pruning.rss[0]),
             "gcv": pruning.gcv,
             "selected": sizes == selected,
-            "subset": [tuple(labels[i] for i in np.flatnonzero(row)) for row in pruning.subsets],
+            "subset": [tuple(compress(labels, row)) for row in pruning.subsets],
         }
     )
 

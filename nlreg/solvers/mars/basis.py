@@ -76,7 +76,7 @@ class Basis:
     def matrix(self, x: Floats) -> Floats:
         """The value of each term in each row of `x`."""
         out = np.empty((len(x), len(self)))
-        evaluate_terms(np.require(x, float, "CW"), self.columns, self.knots, self.signs, out)
+        evaluate_terms(np.require(x, float, ["C", "W"]), self.columns, self.knots, self.signs, out)
         return out
 
     def combine(self, x: Floats, coef: Floats) -> Floats:

@@ -23,6 +23,7 @@ class ForwardPass:
 
     With QR the weighted basis matrix, `triangle` is R, `effects` is Q'y, and `rss` is the residual
     sum of squares of all the terms. `stopped` is "nk", "thresh", "rsq", "grsq" or "exhausted".
+    `constant` lists the columns that could not be used.
     """
 
     basis: Basis
@@ -33,6 +34,7 @@ class ForwardPass:
     nobs: int
     nk: int
     stopped: str
+    constant: Ints
 
     def rss_by_size(self) -> Floats:
         """The residual sum of squares of the first 1, 2, ... terms."""
@@ -156,4 +158,6 @@ def forward_pass(
 
     size = len(terms)
     triangle, effects = qr.triangle[:size, :size].copy(), qr.effects[:size].copy()
-    return ForwardPass(Basis.of(terms), np.array(steps), triangle, effects, rss, n, nk, stopped)
+    constant = np.flatnonzero(np.diff(predictors.starts) == 0)
+    basis = Basis.of(terms)
+    return ForwardPass(basis, np.array(steps), triangle, effects, rss, n, nk, stopped, constant)

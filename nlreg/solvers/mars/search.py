@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -105,9 +106,19 @@ class _Piece:
         rows, values = np.empty(self.n_rows + 1, np.uint32), np.empty(self.n_rows + 1)
         ends, table = np.empty(self.n_stops, np.int64), np.empty((5, self.n_stops))
         kernels.place_knots(
-            *(data.order, data.ordered, data.starts, data.anchors),
-            *(parent.values, parent.inside, parent.grid, parent.endspan),
-            *(layout, rows, values, ends, table[kernels.KNOT]),
+            data.order,
+            data.ordered,
+            data.starts,
+            data.anchors,
+            parent.values,
+            parent.inside,
+            parent.grid,
+            parent.endspan,
+            layout,
+            rows,
+            values,
+            ends,
+            table[kernels.KNOT],
         )
         return layout, rows, values, ends, table
 
@@ -122,19 +133,18 @@ class _Piece:
         parent, fresh = self.parent, self.arrays is None
         arrays = self.arrays or self._lay_out()
         layout, _, _, ends, table = arrays
-        fixed = parent.support, parent.values, *arrays
+        update = partial(kernels.update_table, parent.support, parent.values, *arrays)
         work = parent.novelty, np.empty((len(parent.values), 2)), np.empty((3, self.n_stops))
         size, effects = len(model.effects), model.effects
         if fresh:
             # The residuals stand for the response, so the columns so far have no effect on it.
-            kernels.update_table(*fixed, model.residuals, parent.values, 0.0, 0.0, True, *work)
+            update(model.residuals, parent.values, 0.0, 0.0, True, *work)
             self._bar_small_groups(layout, ends, table)
             self.seen, effects = 0, np.zeros(size)
         for k in range(self.seen, size, 2):
             # A spare row of zeros follows the model's columns, to make up an odd number.
-            pair = model.columns[k], model.columns[k + 1]
             second = effects[k + 1] if k + 1 < size else 0.0
-            kernels.update_table(*fixed, *pair, effects[k], second, False, *work)
+            update(model.columns[k], model.columns[k + 1], effects[k], second, False, *work)
         self.seen, self.arrays = size, arrays if self.kept else None
         gain, column, knot = kernels.best_candidate(layout, table)
         return Candidate(gain, parent.term, column, knot)
