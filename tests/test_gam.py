@@ -303,3 +303,14 @@ def test_leave_one_out_equals_brute_force():
     ]
     assert model.loocv == pytest.approx(np.mean(np.square(errors)), rel=1e-9)
     assert all(model.update(lam=model.lam * times).loocv > model.loocv for times in (0.9, 1.1))
+
+
+def test_importance_is_the_mean_over_all_permutations():
+    data = DATA.head(40)
+    model = nl.gam("y ~ s(x2, df=4) + g + x0 * x1", data, weights="w")
+    rises = model.importance().set_index("variable")["loss_increase"]
+    for name in ("x2", "g", "x0"):
+        shifts = (data.assign(**{name: np.roll(data[name], by)}) for by in range(40))
+        errors = [np.average((data.y - model.predict(d)) ** 2, weights=data.w) for d in shifts]
+        exact = name != "x0"  # in an interaction, the permutations are sampled
+        assert rises[name] == pytest.approx(np.mean(errors) - errors[0], rel=1e-9 if exact else 0.3)

@@ -61,6 +61,13 @@ def shuffled(n: int) -> Ints:
     return np.random.default_rng(0).permutation(n)
 
 
+def expected_rise(effect: Floats, residuals: Floats, weights: Floats) -> float:
+    """The rise in mean squared error when an additive `effect` is permuted, over all permutations."""
+    centred = effect - effect.mean()
+    own = weights @ (centred * (centred + 2 * residuals)) / weights.sum()
+    return float(own + centred @ centred / len(centred))
+
+
 def rise_in_loss(
     table: Table, variables: Sequence[str], varied: Varied, loss: Callable[[Floats], Floats]
 ) -> Floats:

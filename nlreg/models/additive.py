@@ -13,7 +13,7 @@ from nlreg.errors import NlregError, check_choice, check_number
 from nlreg.formula.design import Scope
 from nlreg.formula.table import Table, Variable
 from nlreg.inference.effects import Panel
-from nlreg.inference.importance import Varied
+from nlreg.inference.importance import Varied, expected_rise, spread_rows
 from nlreg.kernels.threads import single_blas
 from nlreg.models import additive_effects
 from nlreg.models.additive_equation import fitted_equation
@@ -28,6 +28,8 @@ from nlreg.solvers.families import Family
 from nlreg.terms.columns import Column
 
 _COEFFICIENTS_SHOWN, _ROWS_SHOWN = 40, 8
+# Exact importance takes every row, up to this many rows times terms.
+_EXACT_CELLS = 1_000_000
 
 
 @record("additive_model")
@@ -99,7 +101,7 @@ class AdditiveModel(Model):
         return self._sum.link(scope)
 
     def _link_se(self, scope: Scope) -> Floats:
-        if self._sum.outputs > 1:
+        if self._sum.has_classes:
             raise NlregError(
                 "predict() has no intervals for the multinomial family. effects() has them for "
                 "each class's log odds, and vcov holds the covariance."
@@ -138,6 +140,25 @@ class AdditiveModel(Model):
             frame = frame[["fit", "se", "lower", "upper"]]
         frame.attrs["constant"] = np.squeeze(self._column_means @ total.coefficients).tolist()
         return frame
+
+    def _rises(self, names: Sequence[str]) -> Floats:
+        """For squared error and a variable with terms of its own, the mean over all permutations."""
+        if not self._family.is_linear:
+            return super()._rises(names)
+        total, scope, rows = self._sum, self._sample.scope, slice(None)
+        if scope.n > (most := max(_EXACT_CELLS // max(len(total.terms), 1), 2000)):
+            rows = spread_rows(self._row_order, most)  # type: ignore[assignment]
+            scope = self.design.scope(self._sample.table.take(rows))
+        residuals, weights = (self._response.y - self._fitted)[rows], self._response.weights[rows]
+        rises = dict.fromkeys(names, 0.0)
+        for name in total.terms_of.keys() & rises.keys():
+            terms, rises[name] = [total.terms[i] for i in total.terms_of[name]], np.nan
+            if all(term.variables == (name,) for term in terms):
+                effect = total.partial(terms, scope)[0][:, 0]
+                rises[name] = expected_rise(effect, residuals, weights)
+        if shared := [name for name in names if math.isnan(rises[name])]:
+            rises |= zip(shared, super()._rises(shared), strict=True)
+        return np.array(list(rises.values()))
 
     def _varied(self, table: Table, rows: Ints) -> Varied:
         total, scope = self._sum, self.design.scope(table)
@@ -259,7 +280,7 @@ class AdditiveModel(Model):
     @cached_property
     @single_blas()
     def _leverage(self) -> Floats:
-        if self._sum.outputs > 1:
+        if self._sum.has_classes:
             raise NlregError("Leverage and standardised residuals are for one linear predictor.")
         response, weights = self._response, self._response.weights
         if self._family.distribution != "huber":
@@ -310,7 +331,7 @@ class AdditiveModel(Model):
         True
         """
         kinds = ("deviance", "pearson", "working", "response", "standardized", "studentized")
-        if check_choice("type", type, kinds) == "pearson" and self._sum.outputs > 1:
+        if check_choice("type", type, kinds) == "pearson" and self._sum.has_classes:
             mean, weights = self._fitted, self._response.weights[:, None]
             return self._per_row(self._residuals_of(type) * np.sqrt(weights / mean), type)
         if type in kinds[:4]:
@@ -327,7 +348,7 @@ class AdditiveModel(Model):
         return self._per_row(scores, type)
 
     def _row_measures(self) -> dict[str, Any]:
-        if self._sum.outputs > 1:
+        if self._sum.has_classes:
             return super()._row_measures()
         return super()._row_measures() | {
             ".hat": self._leverage,

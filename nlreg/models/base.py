@@ -471,22 +471,26 @@ class Model:
     @cached_property
     def _probe_rows(self) -> Ints:
         """The training rows on which variables are varied; fewer where the variables are many."""
-        size = np.clip(40_000 // max(len(self._predictors), 1), 250, 2000)
+        size = np.clip(40_000 // max(len(self._predictors), 1), 250, 8000)
         return spread_rows(self._row_order, int(size))
 
-    @cached_property
-    def _permutation_importance(self) -> Importance:
+    def _rises(self, names: Sequence[str]) -> Floats:
+        """The rise in mean loss when each of these variables is permuted."""
         rows, family = self._probe_rows, self._family
         table = self._sample.table.take(rows)
         y, weights = self._response.y[rows], self._response.weights[rows]
         weights = weights / weights.mean()
-        names = [variable.name for variable in self._predictors]
-        rises = rise_in_loss(
+        return rise_in_loss(
             table,
             names,
             self._varied(table, rows),
             lambda link: weights * family.unit_deviance(y, family.mean(link)),
         )
+
+    @cached_property
+    def _permutation_importance(self) -> Importance:
+        names, family = [variable.name for variable in self._predictors], self._family
+        rises = self._rises(names)
         loss = "squared error" if family.distribution == "gaussian" else "deviance"
         note = f"The rise in mean {loss} when the variable is permuted; the largest is 100."
         return Importance(names, rises, "loss_increase", "Rise in loss", note)

@@ -99,7 +99,7 @@ class Gam(AdditiveModel):
             doc.Column("p_value", "p (no effect)", values[3], "p_value"),
             doc.Column("p_nonlinear", "p (nonlinear)", values[4], "p_value"),
         )
-        note = "Each is tested given all other terms. For its influence matrix A, edf = tr A and Ref. df = tr(2A − A²)."
+        note = "Each given all other terms. With A the influence matrix, edf = tr A and Ref. df = tr(2A − A²)."
         if self._chosen_by:
             note += " The p-values allow for the choice of smoothness."
         return doc.Table("smooths", "Smooth terms", columns, note, _SMOOTHS_SHOWN)
@@ -149,7 +149,7 @@ class Gam(AdditiveModel):
         order = check_count("derivative", derivative, least=0, most=2)
         check_number("level", level, above=0, below=1)
         total, variables = self._sum, [self._variable(variable)]
-        if is_discrete(variables[0]) or total.outputs > 1:
+        if is_discrete(variables[0]) or total.has_classes:
             raise NlregError(
                 f"curve() is for a numeric variable and one link. Use effects({variable!r})."
             )
