@@ -12,7 +12,7 @@ from nlreg.formula.engine import contrast_matrix
 from nlreg.formula.evaluate import Scope as Scope
 from nlreg.formula.frames import Frame
 from nlreg.formula.inputs import Input
-from nlreg.formula.levels import listed
+from nlreg.formula.levels import UNSEEN, listed
 from nlreg.formula.reading import read_like
 from nlreg.formula.syntax import Plain
 from nlreg.formula.table import Table, Variable
@@ -137,8 +137,21 @@ class SmoothCall:
         return self.by_argument.label if self.by_argument else None
 
     def inputs(self, scope: Scope) -> tuple[Column, ...]:
-        """The values that are smoothed. A logical is a factor of FALSE and TRUE."""
-        return tuple(each.value(scope) for each in self.arguments)
+        """The values that are smoothed. A logical is a factor of FALSE and TRUE.
+
+        A random effect needs no stand-in for a level that a fold lacks, and gets the code UNSEEN.
+        """
+        values = [each.value(scope) for each in self.arguments]
+        for at, (label, value) in enumerate(zip(self.input_labels, values, strict=True)):
+            if self.is_random and label in scope.unseen and isinstance(value, Factor):
+                codes = np.where(scope.unseen[label][1], UNSEEN, value.codes)
+                values[at] = Factor(codes, value.levels, value.ordered)
+        return tuple(values)
+
+    @property
+    def is_random(self) -> bool:
+        """Whether it is a random effect."""
+        return self.options.get("bs") == "re"
 
     def by(self, scope: Scope) -> Column | None:
         """The values of by=."""
@@ -236,13 +249,18 @@ class Design:
         """For held-out rows, a sentence on each factor with levels that training lacked."""
         scope = self.scope(table)
         inputs = [each for term in self.terms for each in term.inputs]
+        random: list[Input] = []
         for smooth in self.smooths:
-            inputs += [*smooth.arguments, *filter(None, [smooth.by_argument])]
-        for each in inputs:
+            (random if smooth.is_random else inputs).extend(smooth.arguments)
+            inputs += filter(None, [smooth.by_argument])
+        for each in (*inputs, *random):
             if each.levels is not None:
                 each.value(scope)
+        only_random = {each.label for each in random} - {each.label for each in inputs}
         return tuple(
-            f"A fold lacked {listed(levels)} of {label}; its held-out rows at such a level were "
-            "predicted at the fold's commonest level."
+            f"Held-out rows at a level of {label} that their fold lacked had a random effect of 0."
+            if label in only_random
+            else f"A fold lacked {listed(levels)} of {label}; its held-out rows at such a level "
+            "were predicted at the fold's commonest level."
             for label, (levels, _) in scope.unseen.items()
         )

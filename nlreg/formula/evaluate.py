@@ -28,6 +28,7 @@ from nlreg.formula.registry import Function, find, match
 from nlreg.formula.syntax import Call, Chain, Constant, Learned, Name, Node, deparse
 from nlreg.formula.table import Table, Variable
 from nlreg.formula.values import Logical, Value, as_factor, from_plain, length, numbers, to_plain
+from nlreg.records import Bools
 from nlreg.terms.base import Basis
 from nlreg.terms.columns import Factor
 
@@ -58,7 +59,7 @@ class Scope:
         self.table, self.n, self.in_fold = table, table.n, in_fold
         self.variables, self.functions = variables, functions
         self.evaluated: dict[object, Any] = {}
-        self.unseen: dict[str, tuple[list[str], str]] = {}  # in held-out rows, with the stand-in
+        self.unseen: dict[str, tuple[list[str], Bools]] = {}  # levels, and their held-out rows
 
     def take(self, rows: slice) -> "Scope":
         """A run of rows, as views of the columns and of what is already evaluated."""
@@ -66,6 +67,7 @@ class Scope:
         table = Table(columns, len(range(self.n)[rows]), self.table.held_out)
         part = Scope(table, self.variables, self.functions)
         part.evaluated = {key: value[rows] for key, value in self.evaluated.copy().items()}
+        part.unseen = {key: (new, at[rows]) for key, (new, at) in self.unseen.copy().items()}
         return part
 
     def column(self, name: str) -> Value:
@@ -89,7 +91,7 @@ class Scope:
         unseen = [given.levels[code] for code in np.unique(given.codes[factor.codes == UNSEEN])]
         if not self.table.held_out:
             raise unseen_error(label, unseen, levels.levels)
-        self.unseen[label] = unseen, levels.levels[levels.commonest]
+        self.unseen[label] = unseen, factor.codes == UNSEEN
         factor.codes[factor.codes == UNSEEN] = levels.commonest
         return factor
 

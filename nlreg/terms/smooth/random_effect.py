@@ -29,7 +29,8 @@ class LevelBasis(Basis):
         for column in inputs:
             if isinstance(column, Factor):
                 cells = cells * len(column.levels) + np.maximum(column.codes, 0, dtype=np.int32)
-                values[column.codes < 0] = np.nan
+                values[column.codes == -1] = np.nan
+                values[column.codes < -1] *= 0  # a level that a fold lacks has the mean effect
             else:
                 values *= column
         return Sparse(cells[None], values[None, :, None], self.size)
