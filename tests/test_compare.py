@@ -40,6 +40,12 @@ def test_the_table_follows_its_definitions():
     assert [label.get_text() for label in report.plot().axes[0].get_yticklabels()] == list(fits)
 
 
+def test_gcv_is_on_one_scale_for_all_models():
+    robust = nl.rlm("y ~ x", FRAME)
+    table = nl.compare([nl.lm("y ~ x", FRAME), robust], FOLDS).table
+    assert table["gcv"][1] == pytest.approx(120 * (robust.residuals**2).sum() / 118**2)
+
+
 def test_test_rows_are_those_that_every_model_predicts():
     fits = [nl.lm("y ~ x", FRAME, weights="w"), nl.lm("y ~ x + z", FRAME, weights="w")]
     test = TEST.drop(columns="w")
@@ -81,7 +87,7 @@ def test_nesting_repeats_the_search_without_the_held_out_rows(tmp_path):
     for outer, (train, held) in enumerate(FOLDS.split()):
         inner = [np.searchsorted(train, each) for at, each in enumerate(FOLDS) if at != outer]
         rest = FRAME.iloc[train]
-        d = min(grid["d"], key=lambda d: by_hand(nl.lm, formula, rest, inner, env={"d": d}).mean())  # noqa: B023
+        d = min(grid["d"], key=lambda d: by_hand(nl.lm, formula, rest, inner, env={"d": d}).mean())
         expected.append(by_hand(nl.lm, formula, FRAME, [held], env={"d": d})[0])
     # Rows that the fit drops come first, so that positions in the data are not those in the fit.
     padded = pd.concat([TEST.assign(y=np.nan), FRAME], ignore_index=True)

@@ -247,6 +247,17 @@ def test_a_level_that_a_fold_lacks_counts_as_the_commonest(fitter):
     assert tuned.predictions["predicted"][0] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("group", ["id", "factor(id)", "name"])
+def test_a_group_that_a_fold_lacks_has_no_random_effect(group):
+    ids = np.arange(120) % 12
+    frame = FRAME.assign(id=ids, name=[f"g{each}" for each in ids], y=FRAME["y"] + ids)
+    formula = f"y ~ x + s({group}, bs='re')"
+    with pytest.warns(nl.NlregWarning, match="a random effect of 0"):
+        tuned = nl.tune(nl.gam, formula, frame, folds=[ids >= 9])
+    intercept, slope = nl.gam(formula, frame[ids < 9]).coef[:2]
+    assert_allclose(tuned.predictions["predicted"], intercept + slope * frame["x"][ids >= 9])
+
+
 def test_a_class_that_a_fold_lacks_stops_nothing():
     frame = FRAME.assign(c=np.append(1, np.where(FRAME["z"][1:] > 0, 2, 3)))
     tuned = nl.tune(nl.glm, "c ~ x", frame, folds=FOLDS, family="multinomial")
@@ -374,6 +385,7 @@ def test_a_tuned_result_serves_as_a_model(tmp_path):
     )
     assert {"importance", "smooths", "results"} <= set(dir(tuned))
     assert tuned.update(". ~ . - g").edf == pytest.approx(6)
+    assert nl.anova(nl.lm("y ~ x + g", FRAME), tuned).table["p_value"][1] < 1e-6
     assert str(tuned.best.summary()).split("\n", 1)[1] in str(tuned.summary())
     assert pickle.loads(pickle.dumps(tuned)).results.equals(tuned.results)
     with pytest.raises(AttributeError):

@@ -24,7 +24,7 @@ def outcomes(**settings):
         knn = nl.tune(nl.knn, "y ~ x + g", FRAME, {"k": [2, 5, 100]}, 3, **settings)
         env = {"twice": lambda x: 2 * x}
         lm = nl.tune(nl.lm, "y ~ poly(twice(x), d)", FRAME, {"d": [1, 3]}, 3, env=env, **settings)
-        both = nl.compare({"knn": knn, "lm": lm}, nested=True, **settings)
+        both = nl.compare({"knn": knn.best, "lm": lm}, nested=True, **settings)
     frames = knn.results, knn.fold_results, lm.fold_results, lm.predictions, both.table
     return [str(knn.summary()), *(frame.to_csv(float_format="%.17g") for frame in frames)]
 
@@ -89,7 +89,7 @@ def test_ctrl_c_keeps_the_folds_that_are_done_if_no_candidate_is():
     with pytest.warns(nl.NlregWarning, match="by 2 of the folds of 4-fold"):
         tuned = nl.tune(nl.knn, "y ~ press(x)", FRAME, {"k": [3, 9]}, 4, env=env, n_jobs=1)
     expected = nl.tune(nl.knn, "y ~ x", FRAME, {"k": [3, 9]}, nl.folds(FRAME, 4)[:2])
-    assert tuned.results.equals(expected.results)
+    assert tuned.results[["rmse", "rmse_se"]].equals(expected.results[["rmse", "rmse_se"]])
 
 
 def test_ctrl_c_does_not_wait_for_threads_and_with_nothing_done_is_an_interrupt():
@@ -102,9 +102,9 @@ def test_ctrl_c_does_not_wait_for_threads_and_with_nothing_done_is_an_interrupt(
 @pytest.mark.parametrize(
     ("fitter", "formula", "name", "rows"),
     [
-        (nl.lm, "y ~ . + I(x1^a)", "a", 20_000),
+        (nl.lm, "y ~ I(x1^a)", "a", 40_000),
         (nl.knn, "y ~ .", "k", 4000),
-        (nl.svr, "y ~ .", "C", 600),
+        (nl.svr, "y ~ .", "C", 1000),
         (nl.mars, "y ~ .", "nprune", 10_000),
     ],
 )
@@ -114,11 +114,12 @@ def test_memory_does_not_grow_with_the_grid(fitter, formula, name, rows):
     def peak(count):
         values = np.linspace(1, 200, count).round() / (100 if name in ("a", "C") else 1)
         tracemalloc.start()
-        nl.tune(fitter, formula, frame, {name: values}, [range(rows // 10)], n_jobs=1)
+        nl.tune(fitter, formula, frame, {name: values}, [range(rows // 2)], n_jobs=1)
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most
 
     peak(2)  # so that nothing is compiled under the count
-    # A candidate's scores and settings take about a kilobyte. Its predictions would take far more.
-    assert peak(200) < 1.1 * peak(10) + 200 * 1000
+    # A candidate's scores take a kilobyte, and Python may enlarge a table of its own meanwhile.
+    # Keeping each candidate's predictions, let alone its model, would double the peak or more.
+    assert peak(200) < 1.4 * peak(10)

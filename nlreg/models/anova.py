@@ -37,6 +37,7 @@ def anova(*fits: Any, ref_df: str = "wood") -> Report:
     [nan, 143.5, 9.9]
     """
     check_choice("ref_df", ref_df, ("wood", "trace"))
+    fits = tuple(getattr(fit, "best", fit) for fit in fits)  # a tuned result is its best model
     if not fits or not all(isinstance(fit, Model) for fit in fits):
         raise NlregError("anova() takes one fitted model, or several, each as its own argument.")
     for fit in fits:

@@ -42,7 +42,20 @@ _GCV_LIMIT = 0.9
 
 @record("model")
 class Model:
-    """A fitted model. It never changes: `update` returns a new one."""
+    """A fitted model. It never changes: `update` returns a new one.
+
+    `edf` is its effective degrees of freedom, and `converged` whether its solver met its tolerance.
+
+    >>> fit = nl.lm("mpg ~ weight", nl.datasets.load("auto"))
+    >>> fit.formula, fit.nobs, round(fit.edf), round(fit.df_residual), fit.converged
+    ('mpg ~ weight', 392, 2, 390, True)
+    >>> fit.coef.round(4).to_dict()
+    {'(Intercept)': 46.2165, 'weight': -0.0076}
+    >>> print(f"{fit.fitted[0]:.1f} {fit.residuals[0]:.1f}")
+    19.4 -1.4
+    >>> print(f"{fit.deviance:.0f} {fit.null_deviance:.0f} {fit.r_squared:.3f} {fit.gcv:.2f}")
+    7321 23819 0.693 18.87
+    """
 
     call: Call
     design: Design
@@ -137,6 +150,9 @@ class Model:
     def _panel_variables(self) -> list[list[Variable]]:
         """What `plot()` draws by default."""
         return [[self._variable(name)] for name in self.importance()["variable"][:9]]
+
+    # The options along which `_predict_grid` shares work; `tune` sends such calls together.
+    _shared_options: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def _predict_grid(

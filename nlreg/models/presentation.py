@@ -164,6 +164,8 @@ def _methods(model: Model) -> str:
 
 def _figures(model: Model) -> Iterator[tuple[Figure, str]]:
     """Every plot that the model has, with its caption."""
+    if getattr(model, "best_params", None):  # a tuned result, whose own plot is its profile
+        yield model.plot(), "The resampled performance of each candidate. The chosen one is ringed."
     supervised = model.design.response_label is not None
     panels = _panels(model, None, None, False) if supervised else []
     for start in range(0, len(panels), _PANELS_A_PAGE):

@@ -34,8 +34,9 @@ from nlreg.selection.metrics import (
 from nlreg.selection.resampling import Folds
 from nlreg.selection.search import Search, validation_for
 from nlreg.selection.tuning import Tuned
-from nlreg.selection.tuning_report import definition, remarks
+from nlreg.selection.tuning_report import caution, definition, remarks
 from nlreg.selection.validation import Batch, Scores, Validation, mean_and_deviation, message_of
+from nlreg.solvers.families import GAUSSIAN, Family
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -121,7 +122,7 @@ def compare(
     problems = [f"{name!r} failed. {e}" for name, e in zip(fits, scores.errors, strict=True) if e]
     if len(problems) == len(fits):
         raise NlregError(f"No model could be fitted in every fold. {problems[0]}")
-    for message in (*problems, *scores.cautions):
+    for message in (*problems, *caution(scores)):
         warn(message)
 
     marks = dict.fromkeys(searched, "nested" if nested else "optimistic")
@@ -133,7 +134,7 @@ def compare(
     )
     notes = [*problems, *_optimism(searched, scores.folds, nested), *remarks(scores)]
     tables = (
-        _main_table(fits, scores, metric, tested, marks, level),
+        _main_table(fits, scorer, scores, metric, tested, marks, level),
         _others(fits, scores, metric, tested),
     )
     parts = (doc.Fields(head), *tables, *map(doc.Note, notes))
@@ -272,8 +273,17 @@ def _differences(scores: Scores, metric: str, level: float) -> tuple[Floats, Flo
     return mean, half
 
 
+def _gcv(fit: Model, loss: Family) -> float:
+    """GCV on a deviance that all the models share: Huber's, say, is less than the squared error."""
+    if not fit._gcv_is_meaningful:
+        return math.nan
+    deviance = loss.deviance(fit._response.y, fit._fitted, fit._response.weights)
+    return fit.nobs * deviance / fit.df_residual**2
+
+
 def _main_table(
     fits: dict[str, Model],
+    scorer: Scorer,
     scores: Scores,
     metric: str,
     tested: dict[str, Floats],
@@ -281,7 +291,8 @@ def _main_table(
     level: float,
 ) -> doc.Table:
     difference, half = _differences(scores, metric, level)
-    gcv = [fit.gcv if fit._gcv_is_meaningful else math.nan for fit in fits.values()]
+    loss = scorer.family if "deviance" in scorer.metrics else GAUSSIAN
+    gcv = [_gcv(fit, loss) for fit in fits.values()]
     columns = [
         doc.Column("model", "", list(fits), "text"),
         doc.Column("edf", "edf", [fit.edf for fit in fits.values()], "df"),
@@ -302,6 +313,9 @@ def _main_table(
         f"Vs. best is the paired difference in {in_prose(metric)}; its {100 * level:g}% limits "
         "allow for the overlap of the folds."
     )
+    if any(fit._family.distribution != loss.distribution for fit in fits.values()):
+        common = "squared error" if loss is GAUSSIAN else f"{loss.name.capitalize()} deviance"
+        note += f" Every model's GCV is that of its {common}."
     if np.isnan(gcv).any():
         note += " GCV is blank where edf nears the number of rows."
     return doc.Table("comparison", f"Held-out {in_prose(metric)}", tuple(columns), note)

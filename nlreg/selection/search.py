@@ -68,7 +68,7 @@ class Search:
 
     def _batches(self) -> Iterator[Batch]:
         """Candidates go together where they differ only in options whose fits share work."""
-        shared = getattr(self.kind, "_shared_options", ())
+        shared = self.kind._shared_options
         for candidates in self.designs:
             sample = self.sample if candidates is self.designs[0] else self.prepare(candidates[0])
             runs = defaultdict(list)

@@ -249,6 +249,6 @@ def tune(
             break
         except NlregError as error:
             validation.fail(chosen, f"On all the rows: {message_of(error)}")
-    for message in (*tuning_report.failures(search.grid, scores), *scores.cautions):
+    for message in (*tuning_report.failures(search.grid, scores), *tuning_report.caution(scores)):
         warn(message)
     return Tuned(best, search.grid, scores, chosen, metric, rule)

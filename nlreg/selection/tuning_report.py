@@ -85,6 +85,12 @@ def failures(grid: Grid, scores: Scores) -> list[str]:
     ]
 
 
+def caution(scores: Scores) -> list[str]:
+    """One warning on the held-out rows that were predicted by a stand-in, if any were."""
+    more = " The summary tells of other such rows." * (len(scores.cautions) > 1)
+    return [first + more for first in scores.cautions[:1]]
+
+
 def remarks(scores: Scores) -> list[str]:
     """What the folds had to work around, and what their fits warned of."""
     return [*scores.cautions, *(f"In a fold: {note}" for note in scores.notes)]

@@ -4,8 +4,10 @@ A task is one batch of candidates in one fold. Batches and folds are fixed befor
 are stored by position, so nothing depends on how many workers there are, or where.
 """
 
+import itertools
 import math
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -25,6 +27,9 @@ from nlreg.records import Bools, Floats, Ints, record
 from nlreg.selection.metrics import Scorer, in_classes
 from nlreg.selection.resampling import Folds
 
+# Brief fits spend their time in Python, where threads only get in each other's way. So tasks on a
+# table of few cells stay in the calling thread while they average under _BRIEF seconds.
+_FEW_CELLS, _BRIEF, _SLACK = 100_000, 0.02, 0.1
 _MOST_NOTES = 4
 _UNPREDICTED = (
     "Some held-out rows had no prediction, as their values fell outside what a fold's terms or "
@@ -173,12 +178,23 @@ def _mean_response(task: _Task, like: Floats) -> Any:
     return np.average(y, axis=0, weights=known.weights)
 
 
-def _workers(n_jobs: int | None) -> int:
-    """As asked here or in `joblib.parallel_config`; else a whole cluster, or nlreg's threads."""
-    if n_jobs is not None:
-        return -1 if n_jobs == -1 else check_count("n_jobs, if not -1,", n_jobs)
+def _outcomes(tasks: Iterator[_Task], n_jobs: int | None) -> Generator[_Outcome, None, None]:
+    """Run the tasks as `n_jobs` or `joblib.parallel_config` asks, or else on nlreg's threads."""
     backend, configured = get_active_backend()
-    return configured or (thread_count() if backend.default_n_jobs == 1 else -1)
+    if n_jobs is not None and n_jobs != -1:
+        check_count("n_jobs, if not -1,", n_jobs)
+    n_jobs = n_jobs or configured or (-1 if backend.default_n_jobs == -1 else None)
+    if n_jobs is None:
+        n_jobs, allowed = thread_count(), time.thread_time() + _SLACK
+        for task in tasks:
+            table = task.batch.sample.table
+            if table.n * len(table.columns) > _FEW_CELLS or time.thread_time() > allowed:
+                tasks = itertools.chain([task], tasks)
+                break
+            yield _run(task)
+            allowed += _BRIEF
+    parallel = Parallel(int(n_jobs), prefer="threads", return_as="generator_unordered")
+    yield from parallel(map(delayed(_run), tasks))
 
 
 class Validation:
@@ -206,10 +222,9 @@ class Validation:
     def run(self, batches: Iterable[Batch], n_jobs: int | None, keep_means: bool = False) -> None:
         """Score the batches. What is done by the time of a KeyboardInterrupt stays."""
         signal = _Signal()
-        tasks = (delayed(_run)(task) for task in self._tasks(batches, keep_means, signal))
-        parallel = Parallel(_workers(n_jobs), prefer="threads", return_as="generator_unordered")
+        outcomes = _outcomes(self._tasks(batches, keep_means, signal), n_jobs)
         try:
-            with progress(self.done.size, "fits") as bar, closing(parallel(tasks)) as outcomes:
+            with progress(self.done.size, "fits") as bar, closing(outcomes):
                 for outcome in outcomes:
                     self._store(outcome)
                     bar.update(len(outcome.scores) + len(outcome.errors))
