@@ -1,4 +1,4 @@
-"""nlreg's models as scikit-learn estimators. Needs the extra: pip install "nlreg[sklearn]"."""
+"""nlreg's models as scikit-learn estimators. Needs the extra `sklearn`."""
 
 from collections.abc import Callable
 from typing import Any, Self

@@ -133,6 +133,12 @@ class Loess(MatrixModel):
 
     `x` is the `columns` of the design matrix after `scaling`, and the first `metric` of them count
     in a distance. `robustness` is each row's last bisquare weight, or None.
+
+    `span` is the span in use, whether it was given or chosen.
+
+    >>> fit = nl.loess("accel ~ times", nl.datasets.load("mcycle"), span=0.3)
+    >>> print(f"{fit.span} {fit.enp:.0f} {fit.sigma:.0f}", fit.smooths["term"][0])
+    0.3 11 23 lo(times)
     """
 
     _name = "loess"

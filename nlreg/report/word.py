@@ -24,7 +24,7 @@ _KEPT_TOGETHER = 30
 
 
 def to_docx(report: Document, path: str | os.PathLike[str], **settings: Unpack[Settings]) -> None:
-    """Write the report as a Word file. This needs the extra ``nlreg[word]``.
+    """Write the report as a Word file. This needs the extra ``word``.
 
     >>> import pathlib, tempfile
     >>> fit = nl.lm("wage ~ age", nl.datasets.load("wage"))
@@ -60,7 +60,7 @@ def _new_document(title: str) -> Any:
         from docx.enum.style import WD_STYLE_TYPE
         from docx.shared import RGBColor
     except ImportError as error:
-        raise ImportError("Word files need python-docx: pip install 'nlreg[word]'") from error
+        raise ImportError("Word files need python-docx: pip install python-docx") from error
 
     document: Any = docx.Document()
     properties = document.core_properties

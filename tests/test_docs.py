@@ -1,0 +1,76 @@
+"""The README's output, the code in the manual, and the reference's examples."""
+
+import inspect
+import re
+import runpy
+from functools import cached_property
+from pathlib import Path
+
+import pytest
+
+import nlreg as nl
+from nlreg.records import KINDS
+from nlreg.report.report import Report
+from nlreg.selection.comparison import Comparison
+from nlreg.selection.tuning import Tuned
+from nlreg.terms.base import TERMS
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
+    for path in sorted(ROOT.glob("docs/**/*.md"))
+}
+CODE = {
+    name: code
+    for name, text in PAGES.items()
+    if (code := "\n".join(re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE)))
+}
+MODELS = [getattr(nl, name).model for name in nl.__all__ if hasattr(getattr(nl, name), "model")]
+PROPERTIES = (property, cached_property)
+
+
+def test_the_readme_shows_what_its_example_prints():
+    refreshed = runpy.run_path(str(ROOT / "docs/refresh_readme.py"))["refreshed"]
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert readme == refreshed(readme), "Run python docs/refresh_readme.py"
+
+
+@pytest.fixture
+def registries_restored():
+    """The contributors' page defines a term, which the other tests must not see."""
+    yield
+    TERMS.pop("hinge", None)
+    KINDS.pop("broken_line", None)
+
+
+@pytest.mark.parametrize("page", CODE)
+def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch, registries_restored):
+    monkeypatch.chdir(tmp_path)
+    exec(compile(CODE[page], page, "exec"), {"__name__": __name__})
+
+
+def test_the_reference_lists_every_public_name_and_every_model():
+    listed = "".join(text for name, text in PAGES.items() if name.startswith("docs/reference/"))
+    for name in nl.__all__:
+        assert re.search(rf":: nlreg\.{name}\b", listed), name
+    for model in MODELS:
+        if own_members(model):
+            assert f":: {model.__module__}.{model.__name__}\n" in listed, model
+
+
+def own_members(cls):
+    return {
+        name: member
+        for name, member in vars(cls).items()
+        if name[0] != "_" and (inspect.isfunction(member) or isinstance(member, PROPERTIES))
+    }
+
+
+@pytest.mark.parametrize("cls", [*MODELS, Tuned, Report, Comparison], ids=lambda cls: cls.__name__)
+def test_every_member_is_described_and_has_an_example(cls):
+    """An attribute's example may be in the docstring of its class or of a base."""
+    shared = "".join(base.__doc__ or "" for base in cls.__mro__)
+    for base in cls.__mro__:
+        for name, member in own_members(base).items():
+            assert member.__doc__, name
+            assert ">>>" in member.__doc__ or re.search(rf">>> .*\.{name}\b", shared), name
