@@ -7,7 +7,12 @@ drown it. A table holds, for each candidate, what is left of c'c, c'l and c'y af
 the model. The model only gains columns, so one sweep over the rows brings the table up to date.
 """
 
+from typing import Any
+
+import numba
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 
 from nlreg.kernels.jit import kernel
 from nlreg.records import Bools, Floats, Ints
@@ -23,6 +28,24 @@ COLLINEAR = 1e-8
 # Gains that differ by less than this share are tied. It is far above rounding error, so that row
 # order and units cannot settle a tie.
 TIE = 1e-7
+# A sweep visits the rows out of order. Asking for each this many visits early makes it about four
+# times as fast once they outgrow the processor's cache.
+_AHEAD = 96
+
+
+@intrinsic
+def _prefetch(typing_context: Any, address: Any) -> Any:
+    """Ask for the memory at `address` to be brought into the cache. Any address is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        for_reading, keep_close, is_data = flag(0), flag(3), flag(1)
+        target = builder.inttoptr(arguments[0], pointer)
+        builder.call(function, [target, for_reading, keep_close, is_data])
+
+    return numba.void(numba.uintp), emit
 
 
 @kernel
@@ -113,17 +136,20 @@ def _sweep(
     """
     step = 1 if start < centre else -1
     sum_u = sum_v = first_u = first_v = second_v = 0.0
-    k = start
+    k, at = start, ends[start] - (step < 0)
+    address, last = pair.ctypes.data, len(rows) - 1
     while k != centre:
         shift = knots[k] - knots[k + step]
-        begin, end = (ends[k], ends[k + 1]) if step > 0 else (ends[k - 1], ends[k])
         k += step
         second_v += shift * (2 * first_v + shift * sum_v)
         first_u += shift * sum_u
         first_v += shift * sum_v
         knot = knots[k]
-        # Unsigned positions spare the test for negative indices.
-        for i in range(np.uint64(begin), np.uint64(end)):
+        for _ in range(abs(ends[k] - ends[k - step])):
+            # Unsigned positions spare the test for negative indices.
+            i, ahead = np.uint64(at), np.uint64(min(max(at + step * _AHEAD, 0), last))
+            at += step
+            _prefetch(address + np.uintp(2 * pair.itemsize) * rows[ahead])
             distance, u, v = values[i] - knot, pair[rows[i], 0], pair[rows[i], 1]
             sum_u += u
             sum_v += v

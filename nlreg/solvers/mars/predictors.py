@@ -47,8 +47,7 @@ def arrange(
     response = share * response / (math.sqrt(share @ response**2) or 1.0)
     origins, anchors, keys = np.empty(p), np.empty(p), np.empty((3, p))
     two_valued, inverted = np.empty(p, bool), np.empty(p, bool)
-    order: list[Ints] = [np.empty(0, np.uint32)] * (p + 1)
-    ordered = [np.empty(0)] * (p + 1)
+    sizes = np.empty(p, np.int64)
 
     def describe(part: slice) -> None:
         values = np.ascontiguousarray(x[:, part].T)
@@ -72,22 +71,19 @@ def arrange(
             np.where(at_low >= at_high, low, high),
             np.where(linear[part], low + mean * (high - low), np.nan),
         )
-        for j, column in enumerate(values, part.start):
-            anchor = anchors[j]
-            rows = column.argsort() if math.isnan(anchor) else (column != anchor).nonzero()[0]
-            order[j + 1], ordered[j + 1] = rows.astype(np.uint32), column[rows]
+        sizes[part] = np.count_nonzero(values != anchors[part, None], axis=1)
 
-    map_threads(describe, blocks(p, max(_BLOCK_CELLS // n, 2)))
-    starts = np.cumsum([len(rows) for rows in order])
+    def list_rows(part: slice) -> None:
+        for j, column in enumerate(np.ascontiguousarray(x[:, part].T), part.start):
+            anchor, span = anchors[j], slice(starts[j], starts[j + 1])
+            rows = column.argsort() if math.isnan(anchor) else (column != anchor).nonzero()[0]
+            order[span], ordered[span] = rows, column[rows]
+
+    parts = blocks(p, max(_BLOCK_CELLS // n, 2))
+    map_threads(describe, parts)
+    starts = np.append(0, sizes.cumsum())
+    order, ordered = np.empty(starts[-1], np.uint32), np.empty(starts[-1])
+    map_threads(list_rows, parts)
     ranking = np.lexsort((np.array(names, str), *keys[::-1]))
-    varying = ranking[np.diff(starts)[ranking] > 0]
-    return Predictors(
-        varying,
-        origins,
-        two_valued,
-        inverted,
-        anchors,
-        np.concatenate(order),
-        np.concatenate(ordered),
-        starts,
-    )
+    varying = ranking[sizes[ranking] > 0]
+    return Predictors(varying, origins, two_valued, inverted, anchors, order, ordered, starts)
