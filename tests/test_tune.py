@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.metrics import mean_poisson_deviance, roc_auc_score
+from sklearn.metrics import mean_gamma_deviance, mean_poisson_deviance, roc_auc_score
 
 import nlreg as nl
 from tests.selection_reference import AUTO, CARET, by_hand, wave
@@ -290,6 +290,18 @@ def test_a_row_that_a_fold_cannot_predict_gets_the_mean():
     assert tuned.predictions["predicted"][0] == pytest.approx(frame["y"][3:].mean())
 
 
+def test_a_mean_beyond_the_familys_range_is_not_passed_over():
+    frame = FRAME.assign(
+        x=FRAME["x"].mask(FRAME.index == 0, 5), y=np.exp(2 * FRAME["x"] + FRAME["z"] / 9)
+    )
+    assert nl.glm("y ~ x", frame[3:], family="gamma").predict(frame)[0] < 0
+    with pytest.warns(nl.NlregWarning, match="predicted by the mean response"):
+        tuned = nl.tune(nl.glm, "y ~ x", frame, folds=[[0, 1, 2]], family="gamma")
+    assert tuned.predictions["predicted"][0] == pytest.approx(frame["y"][3:].mean())
+    expected = mean_gamma_deviance(frame["y"][:3], tuned.predictions["predicted"])
+    assert tuned.results["deviance"][0] == pytest.approx(expected)
+
+
 # ---- The grid ----
 
 
@@ -300,6 +312,12 @@ def test_a_candidate_that_fails_loses_no_other():
     assert "more than the 90 rows" in results["message"][2]
     others = nl.tune(nl.knn, "y ~ x", FRAME, {"k": [3, 5]}, FOLDS).results
     assert_array_equal(results["rmse"], [np.nan, others["rmse"][0], np.nan, others["rmse"][1]])
+
+
+def test_a_family_that_the_response_rules_out_loses_no_other():
+    with pytest.warns(nl.NlregWarning, match="binomial family needs"):
+        tuned = nl.tune(nl.glm, "y ~ x", FRAME, {"family": ["binomial", "gaussian"]}, FOLDS)
+    assert tuned.results["rmse"][1] == pytest.approx(by_hand(nl.lm, "y ~ x", FRAME, FOLDS).mean())
 
 
 def test_a_candidate_that_does_not_converge_is_scored_and_flagged():

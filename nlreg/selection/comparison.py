@@ -137,7 +137,7 @@ def compare(
         _main_table(fits, scorer, scores, metric, tested, marks, level),
         _others(fits, scores, metric, tested),
     )
-    parts = (doc.Fields(head), *tables, *map(doc.Note, notes))
+    parts: tuple[doc.Part, ...] = (doc.Fields(head), *tables, *map(doc.Note, notes))
     return Comparison("Comparison of models", parts, tuple(fits), scores, metric)
 
 

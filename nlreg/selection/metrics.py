@@ -10,7 +10,7 @@ import numpy as np
 from nlreg.errors import DataError, NlregError, check_choice
 from nlreg.formula.sample import Sample
 from nlreg.models.response import read_response
-from nlreg.records import Floats, Ints
+from nlreg.records import Bools, Floats, Ints
 from nlreg.solvers.families import GAUSSIAN, Family
 from nlreg.terms.columns import Column, Factor
 
@@ -68,12 +68,20 @@ class Scorer:
         variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
         return replace(self, variance=float(variance) if np.ptp(y) else math.nan)
 
+    def undefined(self, mean: Floats) -> Bools:
+        """The predictions that are NaN or, as some links allow, beyond the family's range."""
+        if "deviance" not in self.metrics:
+            return np.isnan(mean)
+        return ~((mean > 0) & (mean <= (1 if "auc" in self.metrics else math.inf)))
+
     def __call__(self, mean: Floats) -> list[float]:
         """Each of `metrics`, for these predicted means."""
         y, shares, found = self.y, self.weights / self.weights.sum(), {}
         with np.errstate(all="ignore"):
             if "deviance" in self.metrics:
-                found["deviance"] = shares @ self.family.unit_deviance(y, mean)
+                deviance = shares @ self.family.unit_deviance(y, mean)
+                impossible = np.isnan(deviance) or self.undefined(mean).any()
+                found["deviance"] = math.inf if impossible else deviance
             if "rmse" in self.metrics:
                 square = shares @ (y - mean) ** 2
                 found["rmse"], found["mae"] = np.sqrt(square), shares @ np.abs(y - mean)
@@ -91,9 +99,9 @@ class Scorer:
 def auc(scores: Floats, hits: Floats, misses: Floats) -> float:
     """The chance that a hit outscores a miss, a tie counting half; NaN without one of each."""
     ranks = np.unique_inverse(scores).inverse_indices
-    hits, misses = np.bincount(ranks, hits), np.bincount(ranks, misses)
+    hits_at, misses_at = np.bincount(ranks, hits), np.bincount(ranks, misses)
     pairs = hits.sum() * misses.sum()
-    return float(hits @ (np.cumsum(misses) - misses / 2) / pairs) if pairs else math.nan
+    return float(hits_at @ (np.cumsum(misses_at) - misses_at / 2) / pairs) if pairs else math.nan
 
 
 def family_of(options: Any) -> Family:
@@ -143,7 +151,8 @@ def check_comparable(samples: dict[str, Sample]) -> None:
         same_y = np.array_equal(_values(first.y), _values(sample.y))
         if not same_y and (same_rows or labels[0] != labels[1]):
             shown = " and ".join(map(str, dict.fromkeys(labels)))
-            shown = f"other values of {shown}" if labels[0] == labels[1] else shown
+            if labels[0] == labels[1]:
+                shown = f"other values of {shown}, or its rows in another order"
             raise DataError(
                 f"{both} model different responses ({shown}), so their errors cannot be compared."
             )

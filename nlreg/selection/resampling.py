@@ -172,7 +172,7 @@ def folds(
             f"These folds need at least {needed:,} {unit}s, but the data have {count:,}."
             + " Lower k." * (count > 1)
         )
-    layers = np.zeros(count, np.intp)
+    layers: Ints = np.zeros(count, np.intp)
     if strata is not None:
         layers = _commonest(_strata(_column(frame, "strata", strata), k), units)
     manner = _by("stratified", strata) + _by("grouped", groups)
@@ -182,7 +182,7 @@ def folds(
     if method == "bootstrap":
         total = check_count("k × repeats", k * repeats, most=10 * _MOST_REPEATS)
         times = [_draw(layers, rng)[units] for _ in range(total)]
-        held = tuple(np.flatnonzero(each == 0) for each in times)
+        held: tuple[Ints, ...] = tuple(np.flatnonzero(each == 0) for each in times)
         training = tuple(np.repeat(np.arange(frame.n), each) for each in times)
         return Folds(frame.n, held, training, method, f"{total:,} bootstrap samples{manner}")
     sizes = np.bincount(units)

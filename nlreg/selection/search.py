@@ -10,10 +10,12 @@ from nlreg.errors import NlregError, collected_warnings
 from nlreg.formula.sample import Sample
 from nlreg.models.base import Model
 from nlreg.models.call import Call
+from nlreg.models.response import read_response
 from nlreg.selection.grid import Grid
 from nlreg.selection.metrics import Scorer, check_comparable, family_of, in_prose, scorer_for, sign
 from nlreg.selection.resampling import read_folds
 from nlreg.selection.validation import Batch, Scores, Validation, message_of
+from nlreg.solvers.families import Family
 
 # A model may hold the predictions of a whole batch at once, so this bounds the memory.
 _BATCH = 40
@@ -40,7 +42,16 @@ class Search:
             self._admit(candidates)
         if not self.designs:
             raise self.errors[0]
-        self.scorer = scorer_for(self.sample, families.values())
+        # A family that the response rules out fails its own candidates, and decides no metric.
+        possible = list(filter(self._suits, families.values()))
+        self.scorer = scorer_for(self.sample, possible or families.values())
+
+    def _suits(self, family: Family) -> bool:
+        try:
+            read_response(self.sample, family)
+        except NlregError:
+            return False
+        return True
 
     def prepare(self, candidate: int) -> Sample:
         with collected_warnings():  # the final fit repeats them

@@ -17,7 +17,7 @@ def parts(grid: Grid, scores: Scores, chosen: int, metric: str, rule: str) -> li
     if grid.names:
         fields.append(doc.Field("Chosen", f"{grid.describe(chosen)}: {_why(scores, metric, rule)}"))
     notes = [*failures(grid, scores), *remarks(scores)]
-    if stalled := np.count_nonzero(scores.finished & ~scores.converged):
+    if stalled := int(np.sum(scores.finished & ~scores.converged)):
         notes.append(
             f"{_some(stalled, scores)} did not converge in every fold. Such a fit is scored as it "
             "stood, and may be chosen."

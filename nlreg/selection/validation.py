@@ -160,8 +160,8 @@ def _run(task: _Task) -> _Outcome:
             return outcome
         found = _predictions(batch.kind, batch.calls, kept, table, outcome.errors)
         for candidate, mean, converged in found:
-            if np.isnan(mean).any():
-                mean = np.where(np.isnan(mean), _mean_response(task, mean), mean)
+            if (undefined := scorer.undefined(mean)).any():
+                mean = np.where(undefined, _mean_response(task, mean), mean)
                 outcome.cautions.append(_UNPREDICTED)
             outcome.scores[candidate], outcome.converged[candidate] = scorer(mean), converged
             if task.keep_means:
@@ -259,7 +259,7 @@ class Validation:
         failed = np.isin(np.arange(len(self.done)), list(self.errors))
         done = self.done & ~failed[:, None]
         kept = np.flatnonzero(done[done.sum(axis=1).argmax()] | ~done.any())
-        finished, values = done[:, kept].all(axis=1), self.values[:, kept]
+        finished, values = np.asarray(done[:, kept].all(axis=1)), self.values[:, kept]
         values[~finished] = np.nan
         held, weights, training = self.sizes[kept].T
         by_fold = {name: values[..., at] for at, name in enumerate(self.scorer.metrics)}
