@@ -16,7 +16,6 @@ root_doc = "docs/index"
 include_patterns = ["README.md", "docs/**.md", "vignettes/*.py"]
 exclude_patterns = [".*", "site"]
 
-myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 
 nb_custom_formats = {".py": ["jupytext.reads", {"fmt": "py:percent"}]}

@@ -6,7 +6,7 @@
 #
 # A generalised additive model (GAM) gives each predictor a function of its own and adds them up:
 #
-# $$\text{wage} = \beta_0 + f_1(\text{year}) + f_2(\text{age}) + f_3(\text{education}) + \epsilon.$$
+# > wage = β₀ + *f*₁(year) + *f*₂(age) + *f*₃(education) + error.
 #
 # Because the effects add, each can be drawn and tested alone, as in a linear model.
 
@@ -51,9 +51,9 @@ fit.plot()
 
 # %% [markdown]
 # An edf of 1 is a straight line. Year gets 1.16, and its test of nonlinearity finds nothing
-# (p = 0.33), while its test of no effect rejects (p = 0.0004). Age gets 5.07 and certainly bends.
-# Each test is made given all the other terms, so their order does not matter. We can therefore
-# let year enter as a line. `anova` of one fit also tests a factor as a whole.
+# (p = 0.33), while its test of no effect rejects (p = 0.0004). We can let year enter as a line. Age
+# gets 5.07, and clearly bends. Each test is made given all the other terms, so their order does not
+# matter. `anova` of one fit also tests a factor as a whole.
 
 # %%
 fit = fit.update("wage ~ year + s(age) + education")
@@ -72,11 +72,10 @@ _, ax = plt.subplots(figsize=(5, 3), layout="constrained")
 ax.fill_between(slope["age"], slope["lower"], slope["upper"], alpha=0.2)
 ax.plot(slope["age"], slope["fit"])
 ax.axhline(0, color="grey", linewidth=0.8)
-ax.set(xlabel="age", ylabel="Change in wage per year of age")
-plt.draw()
+_ = ax.set(xlabel="age", ylabel="Change in wage per year of age")
 
 # %% [markdown]
-# The rise is certain up to 39.5. There is no age at which we can be sure that the curve falls.
+# The band lies above zero up to 39.5, and at no age does it lie below.
 #
 # ## Interactions
 #
@@ -168,8 +167,8 @@ print(pd.concat([fit.concurvity(), cars.concurvity()], ignore_index=True).round(
 #
 # With education and year held fixed, wages rise with age until about 40. A later decline is
 # suggested but not established. The climb is steeper for the better educated, and has not visibly
-# changed over the years. For statements about single workers, prefer the gamma model, whose AIC is
-# far lower.
+# changed over the years. The errors are skewed and of unequal spread, so take the Gaussian model's
+# prediction intervals as rough; the gamma model's AIC is far lower.
 #
 # Here we chose the terms. [MARS](mars.py) searches for them.
 

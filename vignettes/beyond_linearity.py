@@ -21,6 +21,7 @@ def draw(fits):
     for ax, (title, fit) in zip(axes, fits.items(), strict=True):
         fit.plot(ax=ax)
         ax.set_title(title)
+        ax.label_outer()
 
 
 # %% [markdown]
@@ -105,7 +106,7 @@ print(pd.concat(table, axis=1).round(1))
 #
 # ## How many degrees of freedom?
 #
-# More knots always fit the training rows better, so the choice needs rows that the fit has not
+# More knots follow the training rows more closely, so the choice needs rows that the fit has not
 # seen. `tune` cross-validates any name in the formula, and places the knots anew in each fold.
 
 # %%
@@ -122,7 +123,7 @@ search.plot()
 #
 # Instead of choosing knots, put one at every distinct age and charge for bending. The fit minimises
 #
-# $$\sum_i (y_i - f(x_i))^2 + \lambda \int f''(x)^2\,dx.$$
+# > Σ (*yᵢ* − *f*(*xᵢ*))² + λ ∫ *f*″(*x*)² d*x*.
 #
 # A large λ leaves a straight line, and λ = 0 passes through the mean at every age. In between, the
 # fitted values are a matrix times the responses. That matrix's trace is the *effective degrees of
@@ -165,9 +166,10 @@ print(nl.compare(fits)["comparison"])
 
 # %% [markdown]
 # The mean wage rises steeply until about 40, holds until about 60, and then falls, though few men
-# that old are in the data. The line is clearly worse than any curve. Among the smooth curves the
-# RMSE differs by less than 0.1, so choose by what else you need: steps to quote, a natural spline
-# for calm ends, a smoothing spline to have the flexibility chosen for you.
+# that old are in the data. The line is the only fit that is clearly worse than the best. Among the
+# smooth curves the RMSE differs by less than 0.1, so choose by what else you need: a natural spline
+# for calm ends, or a smoothing spline to have the flexibility chosen for you. Steps cost little
+# more, and are easier to quote.
 #
 # Age explains only 8.8% of the variation. [Additive models](additive_models.py) bring in the other
 # predictors.

@@ -21,6 +21,7 @@ def draw(fits):
     for ax, (title, fit) in zip(axes, fits.items(), strict=True):
         fit.plot(ax=ax)
         ax.set_title(title)
+        ax.label_outer()
 
 
 # %% [markdown]
@@ -49,7 +50,7 @@ draw({f"decay = {d:g}, edf = {fit.edf:.0f}": fit for d, fit in networks.items()}
 print(nl.nnet("accel ~ times", mcycle, size=3).summary())
 
 # %% [markdown]
-# The weights are there for the record. Read the decay, the edf and GCV, which compare with those of
+# The weights are there for the record. Read instead the edf and GCV, which compare with those of
 # any other model.
 #
 # ### Averaging
@@ -81,7 +82,7 @@ print("RMSE of their mean:  ", np.sqrt(np.mean(np.mean(errors, axis=0) ** 2)).ro
 #
 # `svr` builds its curve from a bump centred on each row. Its loss ignores any residual smaller than
 # `epsilon`, so the curve has a tube around it. Rows inside the tube get a bump of height zero. The
-# others are the *support vectors*, and they alone determine the fit.
+# others, in black, are the *support vectors*, and they alone determine the fit.
 
 # %%
 _, axes = plt.subplots(1, 2, figsize=(8, 3), sharey=True, layout="constrained")
@@ -118,7 +119,7 @@ for name, fit in fits.items():
     print(f"{name:<18} moved by up to {shift.abs().max():.0f} g")
 
 # %% [markdown]
-# Least squares loses most of the trough. The support vector fit keeps it, and so does a GAM with
+# Least squares loses the trough altogether. The support vector fit keeps it, and so does a GAM with
 # Huber's loss, which is linear in large residuals too.
 #
 # ## Nearest neighbours

@@ -48,7 +48,7 @@ print(crash.forward[["step", "added", "terms", "rss", "gcv"]].round(1).to_string
 # Pruning removes terms one at a time, always the one that is missed least, and so finds a model of
 # each size. The sizes are judged by generalised cross-validation,
 #
-# $$\text{GCV} = \frac{n \cdot \text{RSS}}{(n - \text{edf})^2}.$$
+# > GCV = *n* · RSS / (*n* − edf)².
 #
 # The effective df is more than the number of terms, because each knot was picked from many.
 
@@ -67,10 +67,13 @@ auto = nl.datasets.load("auto")
 formula = "mpg ~ . - name - origin + factor(origin)"
 additive = nl.mars(formula, auto)
 print(additive.summary())
+additive.plot(["weight", "year", "horsepower"])
 
 # %% [markdown]
 # Read the hinges of one variable together. Below 3158 pounds, each pound saved is worth 0.0078 mpg.
-# Above that, a pound costs only 0.0025. `cylinders` is in no term: pruning selects variables too.
+# Above that, a pound costs only 0.0025. `cylinders` is in no term: MARS selects variables too. The
+# panels show *partial dependence*: the mean prediction when one variable is set to each value, and
+# the others are left as they are.
 #
 # The table has no p-values, because the terms were chosen for fitting these very rows. Be wary of
 # near neighbours with opposite signs, such as the hinges of `displacement` at 85 and 89. They
@@ -98,12 +101,12 @@ print(additive.importance("permutation").round(1).to_string(index=False))
 # %%
 products = additive.update(degree=2)
 print(products.summary()["coefficients"])
-products.plot(["weight", "year", ("year", "horsepower")])
+products.plot([("year", "horsepower")])
 
 # %% [markdown]
 # `h(year-73)*h(horsepower-65)` has a negative coefficient: the gains after 1973 were smaller for
-# powerful cars. The panels show *partial dependence*, the mean prediction when those variables are
-# set and the others are left as they are.
+# powerful cars. Trust the surface only where there are dots. No late car had 200 horsepower, and
+# there the product just runs on.
 #
 # GCV only approximates the cost of the search. Cross-validation repeats both passes in every fold,
 # so it pays that cost in full.
@@ -116,7 +119,7 @@ print(nl.compare(models)["comparison"])
 # ## Conclusion
 #
 # Weight and model year set most of a car's fuel economy, and neither acts as a straight line.
-# Hinges lower the held-out RMSE from 3.35 to 2.9 mpg, and their products lower it to 2.6. The
+# Hinges lower the held-out RMSE from 3.3 to 2.9 mpg, and their products lower it to 2.6. The
 # interval for that last gain only just excludes zero, so the case for interactions is fair rather
 # than strong.
 #

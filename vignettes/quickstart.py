@@ -8,7 +8,7 @@
 #
 # There is no reason to expect a straight line, so we let the data choose the shape. In the
 # formula, `s(age, df=5)` is a smooth curve that may bend as much as five parameters would allow.
-# `education` is text, so it becomes a factor.
+# `education` is a factor of five levels.
 
 # %%
 import matplotlib.pyplot as plt
@@ -49,8 +49,9 @@ fit.plot()
 
 # %%
 graduates = pd.DataFrame({"year": 2009, "age": [25, 45, 65], "education": "4. College Grad"})
-print(fit.predict(graduates, interval="confidence").round(1))
-print(fit.predict(graduates, interval="prediction").round(1))
+for interval in ("confidence", "prediction"):
+    print(f"\nCollege graduates in 2009, with 95% {interval} intervals:")
+    print(graduates[["age"]].join(fit.predict(graduates, interval=interval)).round(1))
 
 # %% [markdown]
 # ## Try another model
@@ -61,6 +62,7 @@ print(fit.predict(graduates, interval="prediction").round(1))
 # %%
 line = nl.lm("wage ~ year + age + education", wage)
 hinges = nl.mars("wage ~ year + age + education", wage)
+print()
 print(nl.compare({"linear": line, "GAM": fit, "MARS": hinges})["comparison"])
 
 # %% [markdown]

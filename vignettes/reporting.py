@@ -76,7 +76,7 @@ figure.savefig(folder / "effects.pdf")
 
 # %%
 (folder / "wages.tex").write_text(table.to_latex(), encoding="utf-8")
-print(fit.equation().to_latex(digits=3))
+print(fit.equation().to_latex())
 
 # %% [markdown]
 # The paper then needs only this:

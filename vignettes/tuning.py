@@ -92,6 +92,8 @@ comparison.plot()
 print(nl.compare({"svr": svr, "lm": models["lm"]}, folds, nested=True)["comparison"])
 
 # %% [markdown]
+# The honest figure is 6.39, not 6.04. The optimism was more than the winner's lead.
+#
 # ## What ungrouped folds would have said
 
 # %%
@@ -108,16 +110,20 @@ print(careless["comparison"])
 # A tuned result predicts and reports as its best model does.
 
 # %%
-print(svr.summary()["slopes"])
+print(svr.summary()["importance"])
 svr.plot(["age", "cement", "water"])
 
 # %% [markdown]
+# Cement matters most, and age does nearly all its work in the first hundred days. Read the ends of
+# these curves with care: a cubic metre holds only so much, so changing one ingredient alone soon
+# makes a recipe that nobody has poured.
+#
 # ## Conclusion
 #
 # A new mixture's strength can be predicted with an RMSE of about 6 MPa. The support vector fit, the
-# network, the GAM and MARS all reach that on the test set, where the linear model has 7.8. These
-# data cannot rank those four, so if the model must be explained, take the GAM or MARS. How the data
-# were split changed the apparent error more than the choice among them did.
+# network, the GAM, `loess` and MARS all come near that on the test set, where the linear model has
+# 7.8. These data cannot rank those five, so if the model must be explained, take the GAM or MARS.
+# How the data were split changed the apparent error more than the choice among them did.
 #
 # The last step is to [write it up](reporting.py).
 

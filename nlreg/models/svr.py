@@ -328,7 +328,7 @@ def svr(
 ) -> Svr:
     """Epsilon-insensitive support vector regression (Vapnik 1995), as in R's kernlab.
 
-    Minimises ½‖f‖² + C Σ weightᵢ · max(|yᵢ − f(xᵢ)| − epsilon, 0). With `standardize`, x and y are
+    Minimises `½‖f‖² + C Σ wᵢ · max(|yᵢ − f(xᵢ)| − epsilon, 0)`. With `standardize`, x and y are
     standardised first, so `epsilon` is in standard deviations of y. `kernel` is one of
 
     - "rbf": exp(−sigma·‖x − u‖²). By default, sigma comes from the distances between rows.

@@ -155,7 +155,8 @@ def _line_style(position: int, count: int) -> dict[str, Any]:
 
 
 def _plain_log_ticks(ax: Axes, ratio: float) -> None:
-    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5) if ratio < 50 else (1,)))
+    steps = (1, 1.5, 2, 3, 4, 6, 8) if ratio < 10 else (1, 2, 3, 5) if ratio < 50 else (1,)
+    ax.yaxis.set_major_locator(LogLocator(subs=steps))
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: format_number(value)))
     ax.yaxis.set_minor_locator(NullLocator())
 
