@@ -149,7 +149,7 @@ def _sweep(
             # Unsigned positions spare the test for negative indices.
             i, ahead = np.uint64(at), np.uint64(min(max(at + step * _AHEAD, 0), last))
             at += step
-            _prefetch(address + np.uintp(2 * pair.itemsize) * rows[ahead])
+            _prefetch(address + np.uintp(2 * pair.itemsize) * rows[ahead])  # type: ignore[call-arg]
             distance, u, v = values[i] - knot, pair[rows[i], 0], pair[rows[i], 1]
             sum_u += u
             sum_v += v
