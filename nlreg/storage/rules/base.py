@@ -52,6 +52,12 @@ def finite(record: Any, *names: str) -> None:
         within(record, name, -np.finfo(float).max, np.finfo(float).max)
 
 
+def squarable(record: Any, *names: str) -> None:
+    """Sums of squares, and searches for neighbours by squared distance, must stay finite."""
+    for name in names:
+        within(record, name, -1e150, 1e150)
+
+
 def positive(record: Any, *names: str) -> None:
     for name in names:
         within(record, name, np.finfo(float).smallest_subnormal, np.finfo(float).max)

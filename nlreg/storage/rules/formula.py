@@ -14,7 +14,7 @@ from nlreg.formula.preprocess import read_recipe
 from nlreg.formula.syntax import Call, Constant, names_in, walk
 from nlreg.formula.table import Table, Variable
 from nlreg.storage.archive import require
-from nlreg.storage.rules.base import finite, positive, rule, shapes, within
+from nlreg.storage.rules.base import positive, rule, shapes, squarable, within
 from nlreg.terms.base import MAX_COLUMNS, MAX_DEGREE
 from nlreg.terms.columns import Factor
 from nlreg.terms.contrasts import CONTRASTS, FIRST_INDICATED, contrast_names
@@ -43,6 +43,14 @@ def holds(table: Table, variables: tuple[Variable, ...]) -> None:
         levels = getattr(table.columns[variable.name], "levels", None)
         wanted = variable.levels if variable.kind == "factor" else None
         require(levels == wanted, f"the column {variable.name!r} is not of its kind")
+        if variable.kind == "logical":
+            values = np.nan_to_num(np.asarray(table.columns[variable.name]))
+            require(np.isin(values, (0, 1)).all(), f"the column {variable.name!r} is not logical")
+
+
+@rule("expression_call")
+def _call(call: Any) -> None:
+    require(len(call.keys) == len(call.arguments), "the arguments and their names are uneven")
 
 
 @rule("factor")
@@ -210,4 +218,4 @@ def _sample(sample: Any) -> None:
         require(len(y) == n and y.codes.min() >= 0, "the response has the wrong classes")
     else:
         shapes(sample, {"n": n}, y="n" if np.ndim(y) == 1 else "n2")
-        finite(sample, "y")
+        squarable(sample, "y")

@@ -8,13 +8,16 @@ from nlreg.records import KINDS
 from nlreg.solvers.families import DISTRIBUTIONS
 from nlreg.solvers.local import neighbour_count
 from nlreg.solvers.multinomial import Multinomial
+from nlreg.solvers.penalised import Factorisation
 from nlreg.storage.archive import require
-from nlreg.storage.rules.base import finite, positive, rule, shapes, within
+from nlreg.storage.rules.base import finite, positive, rule, shapes, squarable, within
 from nlreg.storage.rules.formula import holds
 from nlreg.terms.smooth.random_effect import LevelBasis
 from nlreg.terms.smooth.surface import ThinPlateBasis
 
 _MOST_DF = 2**53
+# The cost is cubic, and larger cross-products would hold up every load.
+_MOST_FACTORISED = 1000
 
 
 def _sizes(model: Any) -> dict[str, int]:
@@ -32,6 +35,8 @@ def _family(family: Any) -> None:
     require(many == isinstance(family, Multinomial), "the family is not of its kind")
     require(many or len(family.classes) in (0, 2), "there are too many classes")
     within(family, "theta", 0, math.inf)
+    if family.distribution == "negative_binomial":
+        positive(family, "theta")
     positive(family, "k")
 
 
@@ -66,6 +71,7 @@ def _model(model: Any) -> None:
         if sample.y is not None:
             classes = read_response(sample, model._family).family.classes
             require(classes == model._family.classes, "the classes are not the response's")
+            require(model.nobs, "no row has any trials")
 
 
 @rule("stored_model")
@@ -122,12 +128,15 @@ def _estimate(estimate: Any) -> None:
 @rule("additive_fit")
 def _additive_fit(fit: Any) -> None:
     estimate, levels = fit.estimate, 0
+    require(not fit.pearson < 0, "a sum of squares is negative")
     if fit.smooths:
         sizes = shapes(fit, {"k": len(estimate.kept), "p": len(estimate.edf)}, penalty="p")
         sizes = shapes(fit.products, sizes, gram="kd", diagonal="e", score="k")
         require(sizes["d"] + sizes["e"] == sizes["k"], "the cross-products have the wrong shape")
         finite(fit.products, "gram", "diagonal", "score")
         within(fit, "penalty", 0, math.inf)
+        if sizes["d"] <= _MOST_FACTORISED:
+            Factorisation(fit.products, fit.penalty[estimate.kept])  # it is positive definite
         last = fit.smooths[-1]
         levels = last.raw_size if isinstance(last.basis, LevelBasis) else 0
     others = estimate.extra[: len(estimate.extra) - levels]
@@ -185,6 +194,8 @@ def _mars_fit(fit: Any) -> None:
 def _mars(model: Any) -> None:
     for basis in (model.solution.basis, model.solution.forward.basis):
         within(basis, "columns", -1, len(model.design.names) - 1)
+    shapes(model.solution.forward, constant="c")
+    within(model.solution.forward, "constant", 0, len(model.design.names) - 1)
     model._coefficients(), model._ending()  # the forward pass names the knots, and why it stopped
 
 
@@ -220,7 +231,7 @@ def _knn(model: Any) -> None:
     require(sizes.get("c", 1), "no k was tried")
     shapes(model.scaling, sizes, center="p")
     within(model, "k", 1, sizes["n"])
-    finite(model, "x", "y")
+    squarable(model, "x", "y")
     positive(model, "case_weights")
 
 
@@ -232,7 +243,7 @@ def _loess(model: Any) -> None:
     within(model, "columns", 0, sizes["p"] - 1)
     within(model, "metric", 1, sizes["d"])
     within(model, "robustness", 0, 1)
-    finite(model, "x", "y")
+    squarable(model, "x", "y")
     positive(model, "weights", "span")
     degree = model.call.options.degree
     require(neighbour_count(sizes["n"], model.span) > degree + 1, "the span is too small")
