@@ -106,7 +106,11 @@ JOBS = [
     *sized(nl.lm, "2,000 columns, ", "y ~ .", {5000: LM}, p=2000),
     on_awkward(nl.lm, "300 levels", "y ~ skew + tied + x + level", 10**5, LM),
     *sized(
-        nl.glm, "", SPLINES.replace("y", "I(y > 14)", 1), {100: GLM, 10**6: GLM}, family="binomial"
+        nl.glm,
+        "",
+        SPLINES.replace("y", "I(y > 16 | y %% 1 < 0.3)", 1),
+        {100: GLM, 10**6: GLM},
+        family="binomial",
     ),
     *sized(nl.rlm, "", "y ~ .", {100: RLM, 10**6: RLM}),
     *sized(nl.gam, "fixed df, ", FIXED, {100: GAM, 10**5: GAM}),

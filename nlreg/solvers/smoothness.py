@@ -14,7 +14,7 @@ from nlreg.solvers.penalised import CrossProducts, Factorisation
 
 # ρ stays within these distances of its start. Beyond them a term is unpenalised, or is gone.
 _BELOW, _ABOVE = 22.0, 26.0
-_MAX_STEP, _MAX_ITERATIONS = 4.0, 100
+_MAX_STEP, _TRUSTED_FALL, _MAX_ITERATIONS = 4.0, 2.0, 100
 # In units of twice a log-likelihood, so far below anything that the data can tell apart.
 _GRADIENT = 1e-4
 
@@ -78,7 +78,7 @@ class Criterion:
         if self.dispersion:
             return squares / self.dispersion, 1 / self.dispersion, 0.0
         # An exact fit leaves only rounding error, which must not steer the search.
-        squares = max(squares, 0) + 1e-13 * self.products.squares + 1e-140
+        squares = max(squares, 0) + 1e-13 * abs(self.products.squares) + 1e-140
         return df * np.log(squares), df / squares, -df / squares / squares
 
     def _reml(self, solution: Factorisation, scaled: Floats, total: Floats) -> "_Scored":
@@ -146,10 +146,14 @@ class _Point:
 def choose_rho(criterion: Criterion, start: Floats, warm: Floats | None) -> tuple[Floats, bool]:
     """Minimise by Newton's method from `warm`, within bounds set by `start`: (ρ, converged)."""
     low, high = start - _BELOW, start + _ABOVE
+    if warm is not None:
+        # The working model holds only near the last fit, and would promise a far rougher one gains
+        # that are not there.
+        low = np.maximum(low, np.minimum(warm, start) - _TRUSTED_FALL)
     point = criterion.at(start if warm is None else warm)
     if warm is None and criterion.method == "GCV" and len(start) == 1:
         # GCV often has several minima, and with one λ it is cheap to begin in the best.
-        shifts = range(-8, 20)
+        shifts = range(-8, 20, 2)
         point = min((criterion.at(start + shift) for shift in shifts), key=lambda at: at.value)
     for _ in range(_MAX_ITERATIONS):
         if point.derivatives is None:
