@@ -182,6 +182,17 @@ def settled(found: Evaluated, column: Column) -> tuple[Input, Column]:
     return each, column
 
 
+def warn_if_identifier(given: Input, n: int) -> None:
+    """A column of names or dates as text, which `y ~ .` takes in, fits every row by its label."""
+    count = len(given.levels.levels) if given.levels else 0
+    if isinstance(given.expression, Name) and n >= 10 and count > 0.9 * n:
+        warn(
+            f"{given.label} has {count:,} different values in {n:,} rows, so the model can fit "
+            f"rows by name and cannot predict new ones. Leave it out (~ . - {given.label}), "
+            f"convert it to numbers or dates, or write factor({given.label}) if it is meant."
+        )
+
+
 def _is_bare(node: Node) -> bool:
     return isinstance(node, Name) or (
         isinstance(node, Call) and node.function in ("I", "(") and _is_bare(node.arguments[0])

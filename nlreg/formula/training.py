@@ -11,7 +11,7 @@ from nlreg.errors import DataError
 from nlreg.formula.blueprint import Blueprint
 from nlreg.formula.design import Design
 from nlreg.formula.evaluate import Scope
-from nlreg.formula.learning import Learner, code_terms
+from nlreg.formula.learning import Learner, code_terms, warn_if_identifier
 from nlreg.formula.levels import drop_unused
 from nlreg.formula.preprocess import Recipe, Stage, imputes, run_recipe
 from nlreg.formula.reading import check_finite
@@ -114,6 +114,10 @@ class Training:
         by_name = {each.name: each for each in variables}
         scope = Scope(self.table if stage is None else working, by_name, self.functions)
         learner.settle(kept, scope)
+        if not self.in_fold:
+            for inputs in blueprint.terms:
+                if len(inputs) == 1:
+                    warn_if_identifier(learner.evaluated[inputs[0]].input, scope.n)
         design = Design(
             blueprint.formula,
             blueprint.expanded,

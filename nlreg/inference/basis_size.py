@@ -15,6 +15,8 @@ from nlreg.terms.smooth.cubic import distinct_values
 _LEVEL = 2e-4
 # The residuals are searched for patterns up to this many times finer than the basis.
 _REACH = 16
+# The median of a squared normal, and how many of them estimate it well enough.
+_MEDIAN, _ENOUGH = 0.455, 100
 
 
 def functions_needed(
@@ -56,6 +58,10 @@ def functions_needed(
         :, np.argsort(np.square(np.indices(shape[1:])).sum(axis=0).ravel(), kind="stable")
     ]
     filled = np.mean(variances.reshape(shape[0], -1) > 0, axis=1).clip(0.5)
+    # Rows that come in clusters leave more noise in a bin than the dispersion accounts for. That
+    # raises every coefficient alike, whereas a curve leaves most of them alone.
+    if power.shape[1] - k >= _ENOUGH:
+        filled = np.maximum(filled, np.median(power[:, k:], axis=1) / _MEDIAN)
     needed, low = k, k
     while low < power.shape[1]:
         band = power[:, low : 2 * low]

@@ -77,9 +77,9 @@ def selection_exponent(information: Floats, penalties: Floats, method: str) -> f
 
     It is found by replaying the choice on simulated null scores, for a grid of each λ.
     """
-    penalties = penalties[penalties.any(axis=1)] / np.maximum(information, 1e-300)
-    if not len(penalties):
+    if not (penalties.any() and information.max() > 0):
         return 1.0
+    penalties = penalties[penalties.any(axis=1)] / (information / information.max()).clip(1e-30)
     penalties /= np.where(penalties > 0, penalties, np.inf).min(axis=1, keepdims=True)
     penalties = penalties[:, np.argsort(penalties.sum(axis=0), kind="stable")[:_COMPONENTS]]
     steps = np.exp(np.linspace(6, -9, (16, 10, 6, 4, 3)[len(penalties) - 1]))

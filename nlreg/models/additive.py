@@ -19,7 +19,7 @@ from nlreg.models import additive_effects
 from nlreg.models.additive_equation import fitted_equation
 from nlreg.models.additive_fit import AdditiveFit
 from nlreg.models.additive_terms import Sum
-from nlreg.models.base import Model
+from nlreg.models.base import LEAST_DF, Model
 from nlreg.records import Floats, Ints, record
 from nlreg.report import document as doc
 from nlreg.report.equation import Equation
@@ -34,7 +34,18 @@ _EXACT_CELLS = 1_000_000
 
 @record("additive_model")
 class AdditiveModel(Model):
-    """g(mean) = offset + the sum of the terms, with the coefficients' joint covariance."""
+    """g(mean) = offset + the sum of the terms, with the coefficients' joint covariance.
+
+    >>> fit = nl.lm("mpg ~ weight", nl.datasets.load("auto"))
+    >>> fit.family, fit.link, fit.theta, fit.vcov.shape
+    ('gaussian', 'identity', None, (2, 2))
+    >>> print(f"{fit.sigma:.3f} {fit.dispersion:.2f} {fit.loglik:.0f} {fit.aic:.0f} {fit.bic:.0f}")
+    4.333 18.77 -1130 2266 2278
+    >>> print(f"{fit.leverage.sum():.1f} {fit.cooks_distance.max():.2f}")
+    2.0 0.04
+    >>> len(nl.rlm("mpg ~ weight", nl.datasets.load("auto")).robustness_weights)
+    392
+    """
 
     fit: AdditiveFit
 
@@ -72,6 +83,7 @@ class AdditiveModel(Model):
 
     @property
     def converged(self) -> bool:
+        """Whether local scoring and the choice of smoothness met their tolerances."""
         return self.fit.converged
 
     @property
@@ -228,7 +240,7 @@ class AdditiveModel(Model):
         if family.distribution == "multinomial":
             return f"Log odds of each class against {family.classes[0]}."
         event = f" of {family.classes[1]} against {family.classes[0]}" if family.classes else ""
-        scale = "the log odds" if family.link == "logit" else f"the {family.link} link"
+        scale = "the log odds" if family.link == "logit" else f"{family.link}(mean)"
         scale = self.design.response_label or "" if family.link == "identity" else scale + event
         return f"The change in {scale} for a unit rise in the column, the others held fixed."
 
@@ -281,7 +293,10 @@ class AdditiveModel(Model):
     @single_blas()
     def _leverage(self) -> Floats:
         if self._sum.has_classes:
-            raise NlregError("Leverage and standardised residuals are for one linear predictor.")
+            raise NlregError(
+                "The multinomial family has no leverage, Cook's distance or standardised "
+                "residuals. Use resid('deviance') or resid('pearson')."
+            )
         response, weights = self._response, self._response.weights
         if self._family.distribution != "huber":
             weights = self._family.working(response.y, self._fitted, weights)[0]
@@ -400,7 +415,7 @@ class AdditiveModel(Model):
     def _statistics(self) -> dict[str, doc.Field]:
         fields, family = super()._statistics(), self._family
         if family.distribution == "gaussian":
-            left = self.df_residual or math.nan
+            left = self.df_residual if self.df_residual > LEAST_DF else math.nan
             adjusted = 1 - (1 - self.r_squared) * (self.nobs - self.design.intercept) / left
             del fields["rmse"]
             fields["r_squared"] = doc.Field("Deviance explained (R²)", self.r_squared, "percent")
@@ -412,7 +427,7 @@ class AdditiveModel(Model):
             fields["null_deviance"] = doc.Field("Null deviance", self.null_deviance, "number")
             if not family.known_dispersion:
                 fields["dispersion"] = doc.Field("Dispersion", self.dispersion, "number")
-        if not math.isnan(self.loglik):
+        if math.isfinite(self.loglik):
             fields["loglik"] = doc.Field("Log-likelihood", self.loglik, "statistic")
             fields["aic"] = doc.Field("AIC", self.aic, "statistic")
             fields["bic"] = doc.Field("BIC", self.bic, "statistic")

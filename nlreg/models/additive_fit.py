@@ -162,7 +162,7 @@ def sizes_needed(
 ) -> dict[int, int]:
     """For each smooth whose basis is ours to size and that the residuals follow, a larger size."""
     growing = [i for i, space in enumerate(spaces) if space.most]
-    if not growing or scored.drift is not None:
+    if not growing or scored.drift is not None or not scored.converged:
         return {}
     family, scope = scored.family, sample.scope
     weights, residuals = family.working(response.y, family.mean(scored.eta), response.weights)
@@ -208,14 +208,10 @@ def finish(
         estimate = replace(estimate, response=restore(restore(estimate.response).T))
     converged = scored.converged and solver.smoothness_found
     if scored.drift is not None:
-        notes = [separation_message(sample, scored.drift), *notes]
+        notes = [separation_message(sample, scored), *notes]
         warn(notes[0])
     elif not converged:
-        warn(
-            f"The fit of {sample.design.response_label} did not converge in {scored.iterations} "
-            "iterations. Try another link, or fewer terms.",
-            ConvergenceWarning,
-        )
+        warn(_unconverged_message(sample, scored), ConvergenceWarning)
     fit = AdditiveFit(
         family,
         tuple(columns.smooths),
@@ -232,9 +228,23 @@ def finish(
     return fit, mean
 
 
-def separation_message(sample: Sample, drift: Floats) -> str:
+def _unconverged_message(sample: Sample, scored: Scored) -> str:
+    response, family = sample.design.response_label, scored.family
+    if scored.converged:
+        return f"The search for the smoothness of {response} did not converge. Give the terms df=."
+    cure = "Use fewer or smoother terms."
+    link = "logit" if family.distribution == "binomial" else "log"
+    if family.link in {"identity", "sqrt", "inverse", "1/mu^2", "log"} - {link}:
+        cure = f"The {family.link} link lets means leave their range; try link={link!r}."
+    if family.distribution == "huber":
+        cure = "Most rows may lie exactly on the fit, which leaves no scale; try least squares."
+    return f"The fit of {response} did not converge in {scored.iterations} iterations. {cure}"
+
+
+def separation_message(sample: Sample, scored: Scored) -> str:
     """Name the levels, or else the variables, along which the linear predictor runs away."""
-    running, causes = drift > 0.05, []
+    assert scored.drift is not None
+    running, causes = scored.drift > 0.05, []
     for variable in sample.design.variables if not running.all() else ():
         column = sample.table.columns[variable.name]
         if isinstance(column, Factor):
@@ -251,13 +261,15 @@ def separation_message(sample: Sample, drift: Floats) -> str:
         )
         causes += [f"{variable.name} = {levels[i]!r}" for i in np.flatnonzero(seen * (steady == 0))]
     response = sample.design.response_label
+    several = len(scored.family.classes) > 2
+    what = "has a class that is ruled out" if several else "is predicted exactly"
     if causes:
         listed = ", ".join(causes[:5]) + f" and {len(causes) - 5} more" * (len(causes) > 5)
-        cause, cure = f"is predicted exactly where {listed}", "Merge or leave out these levels"
+        cause, cure = f"{what} where {listed}", "Merge or leave out these levels"
     else:
         names = [variable.name for variable in sample.design.variables]
         listed = ", ".join(names[:8]) + ", ..." * (len(names) > 8) or "the constant"
-        cause = f"is predicted exactly in {running.sum():,} rows by {listed}"
+        cause = f"{what} in {running.sum():,} rows by {listed}"
         cure = "Use fewer or smoother terms"
     return (
         f"Separation: {response} {cause}, so some coefficients are infinite in theory and their "

@@ -41,6 +41,7 @@ class Sum:
         self.columns = Columns(design, fit.smooths)
         self.layout = self.columns.layout()
         self.outputs = len(fit.estimate.coefficients) // self.layout.size
+        self.has_classes = fit.family.distribution == "multinomial"
         self.coefficients = fit.estimate.coefficients.reshape(self.outputs, -1).T
         self._raw = self.layout.expand(self.coefficients)
 
@@ -74,7 +75,7 @@ class Sum:
 
     def by_output(self, names: Sequence[str]) -> list[str]:
         """The names, once for each class of a multinomial model."""
-        if self.fit.family.distribution != "multinomial":
+        if not self.has_classes:
             return list(names)
         return [f"{label}:{name}" for label in self.fit.family.classes[1:] for name in names]
 
@@ -95,7 +96,7 @@ class Sum:
     def link(self, scope: Scope) -> Floats:
         link, offset = self.columns.rows(scope).times(self._raw), self.design.offset(scope)
         link = link if offset is None else link + offset[:, None]
-        return link if self.fit.family.distribution == "multinomial" else link[:, 0]
+        return link if self.has_classes else link[:, 0]
 
     def _own_variance(self, last: Part) -> Floats | float:
         """What the levels of an eliminated random effect add, if `last` is its part."""

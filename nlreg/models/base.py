@@ -38,6 +38,8 @@ if TYPE_CHECKING:
 
 # GCV divides by (n - edf)², which is noise once edf passes this share of n.
 _GCV_LIMIT = 0.9
+# Fewer residual df than this are rounding error in the edf, and estimate no dispersion.
+LEAST_DF = 1e-3
 
 
 @record("model")
@@ -332,12 +334,13 @@ class Model:
     def null_deviance(self) -> float:
         """The deviance of the offset and a constant; as in R, of the offset alone after `- 1`."""
         response, offset = self._response, self._sample.offset
-        if self._has_constant:
-            means = null_means(self._family, response.y, response.weights, offset)
-        else:
-            means = self._family.mean(
-                0 * self._link(self._sample.scope) + (0 if offset is None else offset)
-            )
+        if not self._has_constant:
+            link = 0 * self._link(self._sample.scope)
+            link = link if offset is None else (link.T + offset).T
+            # Some links, such as the inverse, have no mean at zero; they keep the constant.
+            if self._family.allows(link, means := self._family.mean(link)):
+                return self._family.deviance(response.y, means, response.weights)
+        means = null_means(self._family, response.y, response.weights, offset)
         return self._family.deviance(response.y, means, response.weights)
 
     @property
@@ -354,7 +357,7 @@ class Model:
     def gcv(self) -> float:
         """Generalised cross-validation: n · deviance / (n − edf)²."""
         left = self.nobs - self.edf
-        return self.nobs * self.deviance / left**2 if left > 1e-6 else math.inf
+        return self.nobs * self.deviance / left**2 if left > LEAST_DF else math.inf
 
     @property
     def _gcv_is_meaningful(self) -> bool:
@@ -421,7 +424,7 @@ class Model:
         """The variance of a row of weight one, for models that have standard errors."""
         if self._family.known_dispersion:
             return 1.0
-        return self._pearson / self.df_residual if self.df_residual > 1e-6 else math.nan
+        return self._pearson / self.df_residual if self.df_residual > LEAST_DF else math.nan
 
     @property
     def _pearson(self) -> float:

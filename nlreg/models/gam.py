@@ -18,6 +18,7 @@ from nlreg.kernels.threads import single_blas
 from nlreg.models.additive import AdditiveModel
 from nlreg.models.additive_effects import effect_grid, terms_of_effect
 from nlreg.models.additive_fit import fit_additive
+from nlreg.models.base import LEAST_DF
 from nlreg.models.call import Call, fitter
 from nlreg.models.response import FamilyOptions, read_response
 from nlreg.records import record
@@ -41,7 +42,11 @@ class GamOptions(FamilyOptions):
 
 @record("gam")
 class Gam(AdditiveModel):
-    """A generalised additive model (Hastie and Tibshirani 1990; Wood 2017)."""
+    """A generalised additive model (Hastie and Tibshirani 1990; Wood 2017).
+
+    >>> nl.gam("accel ~ s(times)", nl.datasets.load("mcycle")).smooths["term"].tolist()
+    ['s(times)']
+    """
 
     _name = "gam"
     _title = "Generalised additive model"
@@ -64,7 +69,7 @@ class Gam(AdditiveModel):
     def _smooth_table(self) -> doc.Table:
         fit, total, known = self.fit, self._sum, self._family.known_dispersion
         error_df = math.inf if known else self.nobs - self._reference_df
-        dispersion = 1.0 if known else self._pearson / error_df if error_df > 1e-6 else math.nan
+        dispersion = 1.0 if known else self._pearson / error_df if error_df > LEAST_DF else math.nan
         smooths = [smooth for smooth in fit.smooths for _ in smooth.labels] * total.outputs
         spans = [
             np.arange(span.start, span.stop) + output * total.layout.size
@@ -155,7 +160,9 @@ class Gam(AdditiveModel):
             )
         terms = terms_of_effect(total, [variable])
         if not terms:
-            raise NlregError(f"No term of the model is left that uses {variable!r}.")
+            raise NlregError(
+                f"No term of the model is left that uses {variable!r}: preprocessing dropped it."
+            )
         others = [self._variable(name) for term in terms for name in term.variables]
         variables += [other for other in others if is_discrete(other)][:1]
         grid = effect_grid(self, variables, 200)

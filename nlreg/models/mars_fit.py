@@ -144,7 +144,7 @@ class Passes:
         # Hinges at near knots are nearly collinear, so local scoring is given orthogonal columns.
         transform = solve_triangular(triangle, np.eye(len(terms)) * triangle[0, 0])
         glm, _ = fit_matrix(basis.matrix(self.x) @ transform, self.response, self.sample.offset)
-        notes = () if glm.drift is None else (separation_message(self.sample, glm.drift),)
+        notes = () if glm.drift is None else (separation_message(self.sample, glm),)
         if notes:
             warn(notes[0])
         elif not glm.converged:

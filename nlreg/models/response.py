@@ -129,7 +129,8 @@ def read_response(sample: Sample, family: Family) -> Response:
         values, codes = np.unique(y, return_inverse=True)
         if y.ndim > 1 or (values % 1).any():
             raise DataError(
-                f"The multinomial family needs classes, but {label} holds measurements."
+                f"The multinomial family needs classes, but {label} holds measurements. Group "
+                f"them with cut({label}, 3), or use another family."
             )
         y = Factor(codes, tuple(f"{value:.0f}" for value in values))
     if isinstance(y, Factor):
@@ -152,7 +153,9 @@ def read_response(sample: Sample, family: Family) -> Response:
     elif distribution in ("gamma", "inverse_gaussian"):
         _require(y > 0, y, label, family, "values above 0")
     elif family.link in ("log", "sqrt") and y.max() <= 0:
-        raise DataError(f"The {family.link} link needs a positive mean, but no {label} is above 0.")
+        raise DataError(
+            f"The {family.link} link needs a positive mean, but no {label} is above 0. Use link='identity'."
+        )
     return Response(family, y, weights)
 
 
@@ -165,7 +168,9 @@ def _read_classes(y: Factor, weights: Floats, family: Family, label: str | None)
             f"but this model needs numbers. Use gam() or glm() with family={fitting!r}."
         )
     if count < 2:
-        raise DataError(f"The response {label} has the one class {y.levels[0]!r}; it needs two.")
+        raise DataError(
+            f"The response {label} has the one class {y.levels[0]!r} in the rows used; it needs two. Check subset= and missing values."
+        )
     if family.distribution == "binomial" and count > 2:
         raise DataError(
             f"The response {label} has {count} classes, but the binomial family takes two. "
@@ -178,5 +183,6 @@ def _require(valid: Any, y: Floats, label: str | None, family: Family, wanted: s
     if not valid.all():
         raise DataError(
             f"The {family.name} family needs {wanted}, but the response {label} has "
-            f"{np.count_nonzero(~valid):,} that are not, such as {y[~valid][0]:g}."
+            f"{np.count_nonzero(~valid):,} that are not, such as {y[~valid][0]:g}. Leave those "
+            "rows out, or use another family."
         )

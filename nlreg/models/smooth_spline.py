@@ -26,6 +26,9 @@ from nlreg.terms.smooth.term import as_term
 
 # Up to this many distinct values each is a knot. With more, knots are added as the df calls for.
 _ALL_KNOTS, _FIRST_KNOTS, _MOST_KNOTS = 100, 60, 1000
+# GCV takes repeated rows for signal and would use any number of knots to interpolate them. So past
+# about as many as R uses, only a pattern in the residuals adds more.
+_CHOSEN_KNOTS = 120
 
 
 @record("smooth_spline_options")
@@ -59,7 +62,14 @@ def _as_smooth(sample: Sample) -> Sample:
 
 @record("smooth_spline")
 class SmoothSpline(Gam):
-    """The f that minimises Σw(y − f(x))² + λ∫f''², with x scaled to [0, 1] and w to mean 1."""
+    """The f that minimises Σw(y − f(x))² + λ∫f''², with x scaled to [0, 1] and w to mean 1.
+
+    `lam` is λ, whether it was given or found.
+
+    >>> fit = nl.smooth_spline("wage ~ age", nl.datasets.load("wage"), criterion="LOOCV")
+    >>> print(f"{fit.df:.1f} {fit.lam:.2f} {fit.loocv:.0f}")
+    6.8 0.03 1593
+    """
 
     lam: float
 
@@ -91,6 +101,7 @@ class SmoothSpline(Gam):
                 break
             wanted = KNOTS_PER_DF * fitting.solver.estimate(fitting.scored.beta).edf.sum()
             if lam is None:
+                wanted = min(wanted, _CHOSEN_KNOTS)
                 check = replace(space, k=knots // 2, most=_MOST_KNOTS)
                 wanted = max(
                     wanted, 2 * sizes_needed(smooth, response, fitting.scored, [check]).get(0, 0)

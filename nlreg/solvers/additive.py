@@ -17,8 +17,10 @@ from nlreg.solvers.smoothness import Criterion, choose_rho, lambda_for_trace, st
 
 # The Laplace term is of relative order 1/n, so beyond this many rows it is not worth its pass.
 _LAPLACE_ROWS = 10_000
-# Smoothness chosen anew at each iteration can cycle; by this iteration it is held where it is.
+# Smoothness chosen anew at each iteration can cycle; after this many choices it is held.
 _LAST_CHOICE = 40
+# It is chosen again only when the next step would gain less than this share of the deviance.
+_NEAR = 0.01
 
 
 @dataclass(frozen=True)
@@ -144,7 +146,7 @@ class AdditiveSolver:
         self.kept = np.arange(self.size)
         self.penalty = np.zeros(self.size)
         self.rho: Floats | None = None
-        self.calls = self.sweeps = 0
+        self.calls = self.choices = self.sweeps = 0
         self.smoothness_found = True
         self._local: list[tuple[Ints, Floats, Floats]] = []
 
@@ -178,7 +180,8 @@ class AdditiveSolver:
         self.products = products = replace(products, score=slope + pull, squares=squares)
         self._origin = beta[kept] - now
         if len(penalties):
-            fixed = fixed + np.exp(self._choose(working, penalties, fixed[kept])) @ self.penalties
+            rho = self._choose(working, penalties, fixed[kept], now)
+            fixed = fixed + np.exp(rho) @ self.penalties
         self.penalty = fixed
         if len(penalties) and not self._local:
             solution = Factorisation(products, self.penalty[kept]).beta
@@ -238,15 +241,20 @@ class AdditiveSolver:
         problem = self.problem
         return family.working(problem.y[rows], family.mean(eta[rows]), problem.weights[rows])[0]
 
-    def _choose(self, working: Working, penalties: Floats, fixed: Floats) -> Floats:
+    def _choose(self, working: Working, penalties: Floats, fixed: Floats, now: Floats) -> Floats:
         family, n, tilt = working.family, float(self.problem.rows.n), None
         if self.rho is None:
             self._start = starting_rho(self.products, penalties)
             # The first working response is too crude to choose by: a term would go flat for good.
             if self.calls == 1 and not family.is_linear:
                 return self._start
-        elif self.calls > _LAST_CHOICE:
-            return self.rho
+        else:
+            # Far from its fit, the working model would chase a few rows that it has left behind.
+            step = Factorisation(self.products, fixed + np.exp(self.rho) @ penalties).beta - now
+            far = step @ self.products.times(step) > _NEAR * working.deviance
+            if far or self.choices >= _LAST_CHOICE:
+                return self.rho
+        self.choices += 1
         if self.calls > 1 and self.method == "REML" and n <= _LAPLACE_ROWS:
             tilt = self._laplace_tilt(working)
         if family.distribution == "gamma" and self.method == "REML" and not family.quasi:
@@ -351,7 +359,7 @@ def _symmetric(lower: Floats) -> Floats:
 
 
 def _square_root(covariance: Floats) -> Floats:
-    deviations = np.sqrt(np.maximum(np.diag(covariance), 1e-300))
+    deviations = np.sqrt(np.abs(np.diag(covariance)).clip(1e-300))
     values, vectors = np.linalg.eigh(covariance / np.outer(deviations, deviations))
     return deviations[:, None] * vectors * np.sqrt(values.clip(0))
 
@@ -359,7 +367,8 @@ def _square_root(covariance: Floats) -> Floats:
 def null_means(family: Family, y: Floats, weights: Floats, offset: Floats | None) -> Floats:
     """The fitted means of the model that has only a constant and the offset."""
     if offset is None and family.distribution not in ("huber", "multinomial"):
-        return np.full(len(y), y[0] + weights @ (y - y[0]) / weights.sum())
+        mean = y[0] + weights @ (y - y[0]) / weights.sum()
+        return np.full(len(y), mean if family.distribution == "gaussian" else max(mean, 1e-300))
     problem = Problem(Rows.of(np.ones((len(y), 1))), y, weights, offset, family)
     solver = AdditiveSolver(problem, Layout(np.arange(1), True), "REML")
     return family.mean(local_scoring(problem, solver).eta)

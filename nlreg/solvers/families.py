@@ -40,6 +40,7 @@ DISTRIBUTIONS = {
 # Huber's threshold, in standard deviations, that keeps 95% efficiency under normal errors.
 HUBER_K = 1.345
 _EPS, _EDGE = float(np.finfo(float).eps), 1e-6
+CLIPPED = -float(np.log(_EPS))
 
 
 @record("family")
@@ -195,6 +196,18 @@ class Family:
         if self.distribution in ("gaussian", "huber", "multinomial"):
             return float(self.unit_deviance(y, mean, weights).sum())
         return max(float(self._statsmodels.deviance(y, mean, weights)), 0.0)
+
+    def clipped_deviance(self, y: Floats, eta: Floats, weights: Floats) -> float:
+        """What `deviance` misses where `mean` is held off the edge of its range.
+
+        Without it, giving up on a row would cost no more however wrong its fit became.
+        """
+        logistic = self.distribution == "binomial" and self.link == "logit"
+        if not (logistic or (self._counts and self.link == "log")):
+            return 0.0
+        at = np.flatnonzero(np.abs(eta) > CLIPPED)
+        below, above = (np.maximum(sign * eta[at] - CLIPPED, 0) for sign in (-1, 1))
+        return 2 * float(weights[at] @ (y[at] * below + logistic * (1 - y[at]) * above))
 
     def pearson(self, y: Floats, mean: Floats, weights: Floats) -> float:
         """The sum of squared Pearson residuals."""

@@ -18,6 +18,9 @@ _MAX_HALVINGS = 25
 # A step's size is its squared length in standard errors. One that no longer changes the deviance,
 # yet still moves a linear predictor this far, is a coefficient on its way to infinity.
 _SEPARATED_SIZE, _SEPARATED_MOVE = 1e-7, 0.2
+# Some fits never stall, such as a separated smooth of fixed df, whose penalty shrinks with the
+# weights. After this many iterations, steps of these sizes are taken for running away or crawling.
+_PATIENCE, _RUNNING, _CRAWL = 60, 1.0, 1e-5
 
 
 @dataclass(frozen=True)
@@ -121,7 +124,11 @@ def weigh(problem: Problem, coefficients: Floats, start: Floats | None = None) -
             residuals -= 0 if offset is None else offset[:, None]
         pulls = np.einsum("ikl,il->ik", weights, residuals)
         score += transposed_times(parts, pulls)
-        deviance += family.deviance(y, mean, prior) if start is None else np.vdot(pulls, residuals)
+        if start is None:
+            deviance += family.deviance(y, mean, prior)
+            deviance += family.clipped_deviance(y, etas[rows, flat], prior)
+        else:
+            deviance += np.vdot(pulls, residuals)
         for low, high in combinations_with_replacement(range(outputs), 2):
             add_gram(gram[high, low], parts, np.ascontiguousarray(weights[:, high, low]))
         if problem.levels:
@@ -148,23 +155,29 @@ def local_scoring(problem: Problem, solver: InnerSolver) -> Scored:
     y, weights = problem.y, problem.weights
     for iteration in range(1, MAX_ITERATIONS):
         proposal, size = solver.solve(working, beta)
-        family, deviance, settled = working.family, working.deviance, True
+        family, settled = working.family, True
         done = Scored(beta, working.eta, family, iteration, True)
-        unit = 1.0 if family.known_dispersion else deviance / len(y)
-        stalled = size <= _SEPARATED_SIZE * max(unit, family.quasi)
-        if stalled and family.at_edge(family.mean(working.eta)).any():
+        unit = 1.0 if family.known_dispersion else working.deviance / len(y)
+        small = solver.tolerance * unit * (1 + len(y) / 1000)
+        stalled = size <= max(_SEPARATED_SIZE * max(unit, family.quasi), small)
+        patient = iteration >= _PATIENCE
+        if (stalled or patient) and family.at_edge(family.mean(working.eta)).any():
             drift = np.abs(problem.rows.times(solver.expand(proposal - beta))).max(axis=1)
-            if drift.max() > _SEPARATED_MOVE:
+            if drift.max() > _SEPARATED_MOVE and (stalled or size < _RUNNING * max(unit, 1)):
                 return replace(done, drift=drift)
         if problem.retune:
             mean = family.mean(working.eta)
             problem = replace(problem, family=problem.retune(family, y, mean, weights))
-            deviance = problem.family.deviance(y, mean, weights)
             settled = math.isclose(problem.family.theta or 0, family.theta or 0, rel_tol=1e-7)
         rounding = 1e-26 * working.gram[0, 0, 0, 0] * np.mean(working.eta[:1000] ** 2)
-        if settled and size <= solver.tolerance * unit * (1 + len(y) / 1000) + rounding:
+        if settled and size <= small + rounding:
             return done
-        step = _step(problem, solver, beta, proposal, replace(working, deviance=deviance))
+        # A threshold far below most residuals, or at rounding error, makes Huber's loss a sum of
+        # absolute values, along whose flat valleys the steps shrink for ever.
+        crawling = patient and family.distribution == "huber"
+        if crawling and size <= _CRAWL * max(unit, 1e-6 * y.var()):
+            return done
+        step = _step(problem, solver, beta, proposal, working, size)
         if step is None:
             return replace(done, converged=size <= 1e-6 * unit)
         beta, working = step
@@ -181,7 +194,7 @@ def _first_fit(problem: Problem, solver: InnerSolver) -> tuple[Floats, Working |
     if family.is_linear:
         eta = problem.rows.times(solver.expand(beta))[:, 0]
         return beta, eta if offset is None else eta + offset
-    step = _step(problem, solver, constant, beta, None)
+    step = _step(problem, solver, constant, beta)
     if step is None:
         raise DataError(
             f"No coefficients were found that keep every mean valid for the {family.name} "
@@ -191,7 +204,12 @@ def _first_fit(problem: Problem, solver: InnerSolver) -> tuple[Floats, Working |
 
 
 def _step(
-    problem: Problem, solver: InnerSolver, beta: Floats, proposal: Floats, at: Working | None
+    problem: Problem,
+    solver: InnerSolver,
+    beta: Floats,
+    proposal: Floats,
+    at: Working | None = None,
+    size: float = 0.0,
 ) -> tuple[Floats, Working] | None:
     """The proposal, moved back toward `beta` until it is valid and no worse than the fit `at` it."""
 
@@ -201,10 +219,22 @@ def _step(
         return float(np.vdot(solver.expand(direction), working.score)) - rougher / 4
 
     direction = proposal - beta
-    ceiling = (at.deviance + solver.roughness(beta)) * (1 + 1e-11) if at else np.inf
+    ceiling = most = np.inf
+    if at:
+        ceiling = (at.deviance + solver.roughness(beta)) * (1 + 1e-11)
+        # A penalty that has just grown makes `beta` look so rough that any step would pass. So the
+        # deviance may also rise by little more than the working model foretold.
+        foretold = size - 2 * np.vdot(solver.expand(direction), at.score)
+        most = at.deviance * (1 + 1e-11) + max(foretold, 0) + size / 2
     for halvings in range(_MAX_HALVINGS):
         trial = weigh(problem, solver.expand(proposal))
-        worse = np.isinf(trial.deviance) or trial.deviance + solver.roughness(proposal) > ceiling
+        deviance = trial.deviance
+        if at and problem.retune and np.isfinite(deviance):
+            # The step goes downhill for the theta that proposed it, not always for the new one.
+            deviance = at.family.deviance(problem.y, at.family.mean(trial.eta), problem.weights)
+            deviance += at.family.clipped_deviance(problem.y, trial.eta, problem.weights)
+        worse = np.isinf(deviance) or deviance > most
+        worse = worse or deviance + solver.roughness(proposal) > ceiling
         # With a non-canonical link Fisher's step can swing past the minimum for ever, by less than
         # the deviance can show. The slope shows it.
         if at and not (worse or problem.retune) and halvings < 3:

@@ -25,7 +25,8 @@ def _huber_threshold(family: Family, y: Floats, mean: Floats, weights: Floats) -
     """k robust standard deviations, from the median absolute residual."""
     sizes = np.abs(y - mean) * np.sqrt(weights)
     # Where most rows fit exactly the median is zero; the floor lets the others count for nothing.
-    floor = 1e-10 * sizes.max() + 1e-300
+    # Where all do, it keeps rounding error from counting as residuals.
+    floor = max(1e-10 * sizes.max(), 1e-13 * np.abs(mean * np.sqrt(weights)).max(), 1e-300)
     return replace(family, theta=family.k * max(float(np.median(sizes)) / _MAD, floor))
 
 

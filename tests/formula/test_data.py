@@ -142,6 +142,7 @@ def test_dates_are_days_and_come_back_as_dates():
         ([str(i / 4) for i in range(30)], "such as"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:t has 30 different values")
 def test_numbers_stored_as_text_are_refused_unless_groups_are_meant(values, shown):
     data = DATA.assign(t=values)
     for formula in ("y ~ t", "y ~ g:t", "t ~ x", "y ~ log(t)", "y ~ s(t)", "y ~ I(t > 2)"):

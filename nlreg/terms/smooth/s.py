@@ -117,7 +117,9 @@ def margin(
             return cubic.cyclic(knots) if kind == "cc" else cubic.natural(knots)
         distinct = np.union1d(knots[0] + (distinct - knots[0]) % (knots[1] - knots[0]), knots)
     if least == 4 and len(distinct) < 4:
-        request.fail(f"{name} has {len(distinct)} distinct values, and bs={kind!r} needs 4.")
+        request.fail(
+            f"{name} has {len(distinct)} distinct values, and bs={kind!r} needs 4. Drop bs=."
+        )
     k = request.size(k, default, least, len(distinct), name)
     if kind in ("tp", "ts"):
         return cubic.thin_plate(distinct, k)

@@ -32,8 +32,10 @@ class ThinPlateBasis(Basis):
 
     def evaluate(self, inputs: Sequence[Any]) -> Floats:
         x = (np.column_stack(inputs) - self.shift) / self.scale
-        radial = [_radial(x[rows], self.centres) @ self.weights for rows in blocks(len(x), 256)]
-        return np.hstack([_polynomials(x), np.vstack(radial)])
+        radial = np.empty((len(x), self.weights.shape[1]))
+        for rows in blocks(len(x), 256):
+            radial[rows] = _radial(x[rows], self.centres) @ self.weights
+        return np.hstack([_polynomials(x), radial])
 
 
 def _order(dimension: int) -> int:

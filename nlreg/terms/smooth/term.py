@@ -64,6 +64,18 @@ class Smooth:
         return [replace(curve, raw=raw) for raw in map(slice, edges, edges[1:])]
 
 
+def _check_levels(request: Request, df: float, by: Factor, name: str | None, first: int) -> None:
+    """Each level's curve has the whole df, so its own rows must be able to give it."""
+    cells = np.unique(np.column_stack([by.codes, *request.inputs]), axis=0)[:, 0]
+    counts = np.bincount(cells.astype(int), minlength=len(by.levels))[first:]
+    if df > (fewest := counts.min()) - 1:
+        request.fail(
+            f"{', '.join(request.names)} has {fewest} distinct value{'s' * int(fewest > 1)} where "
+            f"{name} = {by.levels[first + counts.argmin()]!r}, so df can be at most {fewest - 1}. "
+            "Merge or leave out that level, or omit df to have the smoothness chosen."
+        )
+
+
 def as_term(
     request: Request,
     space: Space,
@@ -82,7 +94,9 @@ def as_term(
         first = int(by.ordered)  # as in mgcv, differences from the first level
         labels = tuple(f"{name}:{by_name}{level}" for level in by.levels[first:])
         if not labels:
-            request.fail(f"{by_name} has one level, so no other can differ from it.")
+            request.fail(f"{by_name} has one level, so no other can differ from it. Drop by=.")
+        if space.df is not None:
+            _check_levels(request, space.df, by, by_name, first)
     elif by is not None:
         labels = (f"{name}:{by_name}",)
     # The intercept takes the constant, except in a varying coefficient, where it is the mean slope.
