@@ -30,6 +30,7 @@ os.environ["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
 
 # Docstrings mark code with single backticks.
 default_role = "code"
+smartquotes = False  # quoted words are often Python strings
 add_module_names = False
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"

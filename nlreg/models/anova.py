@@ -28,8 +28,8 @@ def anova(*fits: Any, ref_df: str = "wood") -> Report:
     With one fit, each term is tested given all the others that do not contain it, so the order of
     the formula does not matter. With several, the dispersion is that of the largest.
 
-    A smooth counts tr(2F − F²) degrees of freedom, which keeps the test's level.
-    `ref_df="trace"` counts tr F instead, as R's `gam` and the textbooks do.
+    With A its influence matrix, a smooth counts tr(2A − A²) df, which keeps the test's level.
+    `ref_df="trace"` counts tr A instead, as R's `gam` and the textbooks do.
 
     >>> wage = nl.datasets.load("wage")
     >>> fits = [nl.lm("wage ~ poly(age, d)", wage, env={"d": d}) for d in (1, 2, 3)]

@@ -56,9 +56,10 @@ class KnnOptions:
 
 @record("knn")
 class Knn(MatrixModel):
-    """The training rows, with `x` on its scaling and `y` less any offset, and the k in use.
+    """A nearest-neighbour regression. `k` is the number in use, whether it was given or chosen.
 
-    If k was chosen, `candidates` holds those tried and `candidate_rmse` their leave-one-out error.
+    It holds the training rows, with `x` on its scaling and `y` less any offset. If k was chosen,
+    `candidates` holds those tried and `candidate_rmse` their leave-one-out error.
     """
 
     scaling: Scaling
