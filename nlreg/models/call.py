@@ -39,7 +39,8 @@ class Source:
                     f"This model was fitted with {name}= as an array, which a saved file does not "
                     f"keep for other data. Pass {name}= with data=, or {name}=None for none."
                 )
-        return replace(self, first_given={}, **(changes | pending))
+            changes[name] = text
+        return replace(self, first_given={}, **changes)
 
 
 @record("call")
