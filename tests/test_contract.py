@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import subprocess
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -219,3 +220,24 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout.strip() == "True", done.stderr
+
+
+@every_model(lambda model: model.linear)
+def test_a_band_on_many_rows_needs_no_square_array(model):
+    data = frame(20_000)
+    model.fit(DATA).predict(DATA, se=True)
+    tracemalloc.start()
+    model.fit(data).predict(data.head(200), se=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20_000**2 / 4  # a thirty-second of such an array
+
+
+@every_model(lambda model: model.linear and model.fitter != "loess")
+def test_terms_are_centred_and_sum_to_the_linear_predictor(model):
+    fit = model.fit(DATA)
+    terms = fit.predict(type="terms")
+    np.testing.assert_allclose(terms.mean(), 0, 0, 1e-10)
+    np.testing.assert_allclose(
+        terms.sum(axis=1) + terms.attrs["constant"], fit.predict(type="link")
+    )

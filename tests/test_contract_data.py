@@ -171,3 +171,38 @@ def test_input_past_a_limit_is_refused(model):
         model.fit(wide, "v0 ~ .^5")
     with pytest.raises(nl.NlregError, match="limit"):
         model.fit(DATA, "y ~ " + "(" * 5000 + "x" + ")" * 5000)
+
+
+@with_a_factor
+def test_a_column_of_names_is_pointed_out(model):
+    named = DATA.head(40).assign(name=[f"n{row}" for row in range(40)])
+    with pytest.warns(nl.NlregWarning, match="name has 40 different values in 40 rows"):
+        model.fit(named, model.formula(extra=" + name"))
+
+
+@with_a_factor
+def test_a_gap_inside_an_expression_drops_that_row_alone(model):
+    data = DATA.assign(u=np.cos(np.arange(120)))
+    data.loc[[5, 50], "u"] = np.nan
+    for term in ("step(u)", "I(u > 0)"):
+        fit = model.fit(data, model.formula(extra=f" + {term}"))
+        assert fit.fitted.index.equals(DATA.index.drop([5, 50]))
+        assert fit.predict(data).isna().to_numpy().nonzero()[0].tolist() == [5, 50]
+
+
+@with_a_factor
+def test_a_collinear_column_leaves_the_fit_whole(model):
+    data = DATA.assign(twice=2 * DATA.z + 1)
+    fit = model.fit(data, model.formula(extra=" + twice"))
+    assert fit.converged and fit.residuals.std() < 0.85 * DATA.y.std()
+    if model.fitter in ("lm", "glm", "rlm"):
+        assert np.isnan(fit.coef["twice"])
+        model.assert_same(fit.fitted, model.fit(DATA).fitted)
+
+
+@with_a_factor
+def test_a_factor_of_a_million_levels_is_refused(model):
+    n = 1_000_000
+    data = {"y": np.ones(n), "x": np.arange(n), "z": np.arange(n), "g": np.arange(n)}
+    with pytest.raises(nl.NlregError, match="limit"):
+        model.fit(data, "y ~ x + factor(g)")

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -268,3 +269,18 @@ def test_fits_without_support_vectors_or_predictors():
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(nl.NlregError, match=message):
         nl.svr("y ~ .", friedman(20, 5), **options)
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs interval timers")
+def test_ctrl_c_ends_a_long_fit():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(4000, 6))).add_prefix("v")
+    nl.svr("v0 ~ .", data.head(50))
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.2)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            nl.svr("v0 ~ .", data, kernel="poly", degree=6, scale=1, C=1e6)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)

@@ -1,0 +1,139 @@
+"""Additive models on the awkward data that real data sets turn out to hold."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, softmax
+
+import nlreg as nl
+
+
+def frame(n=200, seed=1):
+    rng = np.random.default_rng(seed)
+    x, z = rng.uniform(size=(2, n))
+    signal = np.sin(5 * x) + z
+    columns = {
+        "x": x,
+        "z": z,
+        "g": rng.choice(list("abc"), n),
+        "count": rng.poisson(np.exp(signal)),
+    }
+    columns |= {"y": signal + 0.3 * rng.normal(size=n), "size": rng.gamma(5, np.exp(signal) / 5)}
+    return pd.DataFrame(columns | {"event": rng.uniform(size=n) < expit(signal)})
+
+
+DATA = frame()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_moving_theta_does_not_stop_the_fit_short(seed):
+    rng = np.random.default_rng(seed)
+    data = frame(40, seed).assign(y=lambda d: d.y + rng.standard_cauchy(40))
+    robust = nl.gam("y ~ s(x) + s(z)", data, family="huber")
+    counts = nl.gam("count ~ s(x) + s(z)", data, family="nb")
+    # The constant's estimating equation, to the solver's tolerance of 3e-4 standard errors.
+    pulls = robust.robustness_weights * robust.residuals
+    assert robust.converged and abs(pulls.sum()) < 0.02 * pulls.std()
+    pulls = counts.residuals / (1 + counts.fitted / counts.theta)
+    assert counts.converged and abs(pulls.sum()) < 0.02 * pulls.std()
+
+
+@pytest.mark.parametrize(("fitter", "terms"), [(nl.rlm, "x + z"), (nl.gam, "s(x) + s(z)")])
+def test_a_robust_fit_to_an_identity_is_exact_and_trusts_every_row(fitter, terms):
+    data = DATA.assign(y=3000 * DATA.x - 7 * DATA.z + 0.1)
+    fit = fitter(f"y ~ {terms}", data, **{"family": "huber"} if fitter is nl.gam else {})
+    np.testing.assert_allclose(fit.fitted, data.y, 0, 1e-8)
+    assert fit.converged and (fit.robustness_weights == 1).all()
+
+
+@pytest.mark.parametrize("n", [200, 5000])
+@pytest.mark.parametrize("term", ["s(x)", "s(x, df=4)", "lo(x)"])
+@pytest.mark.parametrize(("family", "y"), [("binomial", "event"), ("poisson", "count")])
+def test_a_level_without_events_is_named_whatever_the_smooth(family, y, term, n):
+    data = frame(n).assign(y=lambda d: d[y] * (d.g != "c"))
+    with pytest.warns(nl.NlregWarning, match="Separation: y .* g = 'c'") as caught:
+        fit = nl.gam(f"y ~ {term} + g", data, family=family)
+    assert len(caught) == 1 and fit.fitted[data.g == "c"].max() < 1e-6
+
+
+@pytest.mark.parametrize("terms", ["s(x, 4) + lo(z)", "s(x) + s(z)", "s(x, 4)"])
+def test_complete_separation_by_a_smooth_is_called_that(terms):
+    with pytest.warns(nl.NlregWarning, match="Separation"):
+        fit = nl.gam(f"I(x > 0.5) ~ {terms}", DATA, family="binomial")
+    assert ((fit.fitted > 0.5) == (DATA.x > 0.5)).all()
+
+
+def test_rare_classes_in_rare_levels_get_their_shares():
+    cells = {("a", "p"): 900, ("a", "q"): 90, ("b", "q"): 3, ("b", "r"): 1, ("c", "s"): 2}
+    data = pd.DataFrame([cell for cell, n in cells.items() for _ in range(n)], columns=["g", "y"])
+    with pytest.warns(nl.NlregWarning, match="a class that is ruled out"):
+        fit = nl.glm("y ~ g", data, family="multinomial")
+    shares = pd.crosstab(data.g, data.y, normalize="index")
+    np.testing.assert_allclose(fit.predict({"g": list("abc")}), shares, 0, 1e-6)
+
+
+def test_sharp_classes_with_a_few_misgraded_rows_do_not_run_away():
+    rng = np.random.default_rng(0)
+    x, z = rng.standard_t(4, (2, 1500))
+    chances = softmax(np.column_stack([0 * x, 6 - 3 * x**2, 4 * np.abs(z) - 9, 5 * x - 6]), axis=1)
+    y = (chances.cumsum(axis=1) < rng.uniform(size=(1500, 1))).sum(axis=1)
+    y[:6] = rng.integers(0, 4, 6)
+    fit = nl.gam("y ~ s(x) + s(z)", {"y": y, "x": x, "z": z}, family="multinomial")
+    assert fit.converged and np.abs(fit.fitted - chances).to_numpy().mean() < 0.03
+
+
+def test_a_multinomial_of_two_classes_is_the_binomial():
+    two, one = (nl.glm("event ~ x + g", DATA, family=name) for name in ("multinomial", "binomial"))
+    np.testing.assert_allclose(two.coef, one.coef, 1e-6)
+    np.testing.assert_allclose(two.augment()[".fitted_1"], one.fitted, 1e-6)
+    with pytest.raises(nl.NlregError, match="multinomial"):
+        two.predict(se=True)
+
+
+def clustered():
+    """Households of several people who share an x and a y, of which x says nothing."""
+    rng = np.random.default_rng(0)
+    homes = pd.DataFrame({"x": rng.exponential(size=700), "y": rng.poisson(rng.gamma(2, 30, 700))})
+    return homes.loc[homes.index.repeat(rng.integers(1, 5, 700))]
+
+
+def test_repeated_rows_do_not_grow_a_basis():
+    assert nl.gam("y ~ s(x)", clustered(), family="poisson").edf <= 10
+    # GCV cannot tell them from signal; R's smooth.spline has 129 knots here, and so 131 df at most.
+    assert nl.smooth_spline("y ~ x", clustered()).edf <= 131
+
+
+def test_a_df_that_one_level_cannot_give_is_refused_by_level():
+    data = DATA.assign(g=DATA.g.mask(DATA.index < 2, "rare"))
+    with pytest.raises(nl.FormulaError, match="2 distinct values where g = 'rare'.* at most 1"):
+        nl.gam("y ~ s(x, by=g, df=3) + g", data)
+
+
+def test_a_surface_predicts_no_rows():
+    assert nl.gam("y ~ s(x, z)", DATA).predict(DATA.head(0), se=True).empty
+
+
+@pytest.mark.parametrize(("y", "family"), [("size", "Gamma"), ("count", "poisson(sqrt)")])
+def test_a_link_with_no_mean_at_zero_keeps_the_constant_in_the_null_deviance(y, family):
+    without, plain = (nl.glm(f"{y} ~ {terms}", DATA, family=family) for terms in ("0 + g", "g"))
+    assert without.null_deviance == pytest.approx(plain.null_deviance)
+
+
+def test_counts_that_are_all_zero():
+    with pytest.warns(nl.NlregWarning, match="Separation"):
+        fit = nl.gam("count ~ s(x)", DATA.assign(count=0), family="poisson")
+    assert fit.null_deviance == pytest.approx(0) and "GCV" in str(fit.summary())
+
+
+@pytest.mark.parametrize("family", ["gaussian", "Gamma(log)"])
+def test_a_saturated_fit_has_no_tests(family):
+    fit = nl.gam("size ~ factor(x) + lo(z) + s(y)", DATA.head(30), family=family)
+    assert fit.smooths["p_value"].isna().all() and fit.tidy()["p_value"].isna().all()
+    assert "Inf" not in str(fit.summary())
+
+
+def test_a_smooth_that_a_factor_already_spans_adds_nothing():
+    data = DATA.assign(x=(DATA.x * 8).round())
+    fit = nl.gam("y ~ factor(x) + s(x)", data)
+    np.testing.assert_allclose(fit.fitted, data.groupby("x").y.transform("mean"), 0, 1e-6)
+    assert not fit.smooths["p_value"].iloc[0] < 0.5
