@@ -105,7 +105,7 @@ def test_repeated_rows_do_not_grow_a_basis():
 
 def test_a_df_that_one_level_cannot_give_is_refused_by_level():
     data = DATA.assign(g=DATA.g.mask(DATA.index < 2, "rare"))
-    with pytest.raises(nl.FormulaError, match="2 distinct values where g = 'rare'.* at most 1"):
+    with pytest.raises(nl.FormulaError, match=r"2 distinct values where g = 'rare'.* at most 1"):
         nl.gam("y ~ s(x, by=g, df=3) + g", data)
 
 

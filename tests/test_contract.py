@@ -93,7 +93,7 @@ def test_prediction_intervals_cover_new_rows(model):
     new = frame(2000, seed=1)
     band = model.fit(frame(300)).predict(new, interval="prediction", level=0.9)
     assert list(band.columns) == ["fit", "se", "lower", "upper"]
-    # One training set of 300 rows fixes the width to about 5%, and so the coverage to about 2 points.
+    # One training set of 300 rows fixes the width to 5%, and so the coverage to about 2 points.
     assert 0.84 < new.y.between(band["lower"], band["upper"]).mean() < 0.96
 
 
@@ -213,7 +213,8 @@ def test_every_model_fits_after_a_fork():
 import multiprocessing
 from tests.contract import MODELS, frame
 def edfs():
-    return [m.fit(frame(20_000 if m.fitter in ("gam", "mars") else 300)).edf for m in MODELS.values()]
+    rows = {"gam": 20_000, "mars": 20_000}  # enough to start the thread pool
+    return [m.fit(frame(rows.get(m.fitter, 300))).edf for m in MODELS.values()]
 before = edfs()
 with multiprocessing.get_context("fork").Pool(1) as pool:
     print(pool.apply_async(edfs).get(120) == before)

@@ -1,4 +1,4 @@
-"""Every model on data as users have it: the same fit as on clean data, or a message with the cause."""
+"""Every model on data as users have it: the fit of clean data, or a message with the cause."""
 
 import numpy as np
 import pandas as pd
@@ -103,6 +103,7 @@ def test_levels_are_matched_by_label(model):
         (lambda d: d.assign(x=d.x.astype(str).mask(d.index == 4, "?")), r"\bx\b.*'\?'"),
         (lambda d: d.assign(x=d.x.astype(str).str.replace(".", ",")), r"\bx\b.*\d,\d"),
         (lambda d: d.assign(x=d.x.mask(d.index == 4, np.inf)), r"\bx\b.*infinite"),
+        (lambda d: d.assign(x=d.x.mask(d.index == 4, 1e300)), r"\bx\b.*limit"),
         (lambda d: d.assign(y=d.y.mask(d.index == 4, -np.inf)), r"\by\b.*infinite"),
         (lambda d: d.assign(w=np.where(d.index == 4, -1, 1)), "weights.*negative"),
         (lambda d: d.assign(x=np.nan), r"\bx\b"),

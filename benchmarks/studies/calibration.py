@@ -1,4 +1,4 @@
-"""Level, power and coverage of gam's inference: ``python -m benchmarks.studies.calibration [RUNS]``.
+"""The level, power and coverage of gam: ``python -m benchmarks.studies.calibration [RUNS]``.
 
 Each run has 200 rows, a sine effect of x1, and an effect of x2 that is absent, a line or a wave.
 Power is measured on a fifth as many runs, beside mgcv on the same data, if R is installed.
@@ -85,9 +85,7 @@ def coverage(runs: int, noise: float = 0.1) -> float:
 
 def main(runs: int) -> None:
     print(f"Coverage with related predictors: {coverage(runs):.1f}%\n")
-    print(
-        "| Family | Smooth | Level | Level of p_nonlinear | Power, line | mgcv | Power, wave | mgcv |"
-    )
+    print("| Family | Smooth | Level | Nonlinear level | Power, line | mgcv | Power, wave | mgcv |")
     print("|---" * 8 + "|")
     for family in FAMILIES:
         for smooth in SMOOTHS:

@@ -23,7 +23,7 @@ from nlreg.formula.levels import (
     text_from,
     unseen_error,
 )
-from nlreg.formula.table import Table, Variable, all_finite
+from nlreg.formula.table import LARGEST, Table, Variable, all_finite
 from nlreg.records import Floats
 from nlreg.terms.columns import Column, Factor
 
@@ -136,11 +136,12 @@ def zone_name(zone: tzinfo) -> str:
 
 
 def check_finite(what: str, values: np.ndarray, advice: str = "") -> None:
-    """Refuse infinite values."""
-    infinite = np.isinf(values) if values.ndim == 1 else np.isinf(values).any(axis=1)
+    """Refuse values that are infinite, or as good as."""
+    infinite = (np.abs(values) > LARGEST).reshape(len(values), -1).any(axis=1)
     if count := int(infinite.sum()):
+        size = "infinite" if np.isinf(values).any() else f"beyond the limit of ±{LARGEST:g}"
         advice = advice or "Remove such rows, or set the values to NaN to treat them as missing."
-        raise DataError(f"{what} is infinite in {count:,} row{'s' * (count > 1)}. {advice}")
+        raise DataError(f"{what} is {size} in {count:,} row{'s' * (count > 1)}. {advice}")
 
 
 def read_like(frame: Frame, variables: Sequence[Variable], open_text: Collection[str]) -> Table:

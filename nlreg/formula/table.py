@@ -9,6 +9,9 @@ from nlreg.formula.levels import labels_of
 from nlreg.records import Bools, Ints, record
 from nlreg.terms.columns import Column, Factor
 
+# Sums of squares of larger numbers overflow, and no measurement is this large.
+LARGEST = 1e100
+
 
 @record("variable")
 class Variable:
@@ -73,6 +76,6 @@ def missing_rows(column: Column) -> Bools | None:
 
 
 def all_finite(values: np.ndarray) -> bool:
-    """Whether no value is NaN or infinite."""
+    """Whether no value is NaN, or larger than `LARGEST`."""
     # One BLAS pass with no temporary array settles nearly every case.
-    return bool(np.vdot(values, values) < np.inf or np.isfinite(values).all())
+    return bool(np.vdot(values, values) < LARGEST**2 or (np.abs(values) <= LARGEST).all())

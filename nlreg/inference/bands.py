@@ -10,7 +10,7 @@ _DRAWS = 10_000
 
 
 def simultaneous_multiplier(spread: Floats, level: float, error_df: float) -> float:
-    """The `level` quantile of the largest |error| / se along a curve of covariance spread·spread'."""
+    """The `level` quantile of max |error| / se along a curve of covariance spread·spread'."""
     errors = np.linalg.norm(spread, axis=1)
     unit = spread[errors > 0] / errors[errors > 0, None]
     if not len(unit):

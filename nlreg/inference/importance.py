@@ -62,7 +62,7 @@ def shuffled(n: int) -> Ints:
 
 
 def expected_rise(effect: Floats, residuals: Floats, weights: Floats) -> float:
-    """The rise in mean squared error when an additive `effect` is permuted, over all permutations."""
+    """The rise in mean squared error over all permutations of an additive `effect`."""
     centred = effect - effect.mean()
     own = weights @ (centred * (centred + 2 * residuals)) / weights.sum()
     return float(own + centred @ centred / len(centred))

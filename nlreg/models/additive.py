@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, stdtr
+from scipy.special import chdtrc, ndtr, stdtr
 
 from nlreg.errors import NlregError, check_choice, check_number
 from nlreg.formula.design import Scope
@@ -19,7 +19,8 @@ from nlreg.models import additive_effects
 from nlreg.models.additive_equation import fitted_equation
 from nlreg.models.additive_fit import AdditiveFit
 from nlreg.models.additive_terms import Sum
-from nlreg.models.base import LEAST_DF, Model
+from nlreg.models.base import Model
+from nlreg.models.core import LEAST_DF
 from nlreg.records import Floats, Ints, record
 from nlreg.report import document as doc
 from nlreg.report.equation import Equation
@@ -154,7 +155,7 @@ class AdditiveModel(Model):
         return frame
 
     def _rises(self, names: Sequence[str]) -> Floats:
-        """For squared error and a variable with terms of its own, the mean over all permutations."""
+        """For squared error and a variable with terms of its own, over all permutations."""
         if not self._family.is_linear:
             return super()._rises(names)
         total, scope, rows = self._sum, self._sample.scope, slice(None)
@@ -433,6 +434,21 @@ class AdditiveModel(Model):
             fields["bic"] = doc.Field("BIC", self.bic, "statistic")
         return fields
 
+    def _overdispersion(self) -> str:
+        """A Poisson fit to counts that vary far more is wrong in every test, and looks fine."""
+        df = self.df_residual
+        if self.family != "poisson" or df < 1:
+            return ""
+        spread = min(self._pearson, self.deviance)
+        if spread < 2 * df or chdtrc(df, spread) > 0.001:
+            return ""
+        rough = " and the smooths too rough" * any(not each.fixed for each in self.fit.smooths)
+        return (
+            f"The counts vary {self._pearson / df:.1f} times as much as the Poisson family allows, "
+            f"so the standard errors are too small{rough}. "
+            "Use family='quasipoisson' or 'nb'."
+        )
+
     def _ending(self) -> str:
         fit = self.fit
         counts = {"local scoring iteration": fit.iterations * (not self._family.is_linear)}
@@ -440,7 +456,7 @@ class AdditiveModel(Model):
         work = " and ".join(f"{n} {what}{'s' * (n > 1)}" for what, n in counts.items() if n)
         verdict = "Converged" if self.converged else "Did not converge"
         ending = f"{verdict} in {work}." if work else f"{verdict}." * bool(fit.smooths)
-        return " ".join([*fit.notes, ending]).strip()
+        return " ".join(filter(None, [*fit.notes, self._overdispersion(), ending]))
 
     def equation(self) -> Equation:
         """The fitted equation, as text and LaTeX.

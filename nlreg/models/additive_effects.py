@@ -118,7 +118,7 @@ def _by_class(
     rows: Table,
     classes: tuple[str, ...],
 ) -> Panel:
-    """A curve for each class, along the first of the variables; any second is held in the middle."""
+    """A curve for each class, along the first variable; any second is held in the middle."""
     n = grid.n
     keep = np.arange(n)
     if len(variables) > 1:

@@ -134,8 +134,8 @@ def _terms(fit: AdditiveModel) -> doc.Table:
     labels = [term.label for term in terms]
     statistic, p_value = _test_columns(drop.clip(0), df, fit._dispersion, error_df)
     note = (
-        f"{'Likelihood-ratio' if refit else 'F' if family.is_linear else 'Wald'} tests of each term, "
-        "given all the others that do not contain it."
+        f"{'Likelihood-ratio' if refit else 'F' if family.is_linear else 'Wald'} tests of each "
+        "term, given all the others that do not contain it."
     )
     nonlinear = []
     if isinstance(fit, Gam) and fit.fit.smooths:

@@ -18,8 +18,8 @@ from nlreg.kernels.threads import single_blas
 from nlreg.models.additive import AdditiveModel
 from nlreg.models.additive_effects import effect_grid, terms_of_effect
 from nlreg.models.additive_fit import fit_additive
-from nlreg.models.base import LEAST_DF
 from nlreg.models.call import Call, fitter
+from nlreg.models.core import LEAST_DF
 from nlreg.models.response import FamilyOptions, read_response
 from nlreg.records import record
 from nlreg.report import document as doc
@@ -104,7 +104,10 @@ class Gam(AdditiveModel):
             doc.Column("p_value", "p (no effect)", values[3], "p_value"),
             doc.Column("p_nonlinear", "p (nonlinear)", values[4], "p_value"),
         )
-        note = "Each given all other terms. With A the influence matrix, edf = tr A and Ref. df = tr(2A − A²)."
+        note = (
+            "Each given all other terms. "
+            "With A the influence matrix, edf = tr A and Ref. df = tr(2A − A²)."
+        )
         if self._chosen_by:
             note += " The p-values allow for the choice of smoothness."
         return doc.Table("smooths", "Smooth terms", columns, note, _SMOOTHS_SHOWN)
@@ -118,7 +121,7 @@ class Gam(AdditiveModel):
     def concurvity(self) -> pd.DataFrame:
         """How much of each smooth the other terms could reproduce, from 0 to 1.
 
-        `worst` is over all the functions in the smooth's basis, and `observed` is for the one fitted.
+        `worst` is over all functions in the smooth's basis, and `observed` is for the one fitted.
 
         >>> fit = nl.gam("mpg ~ s(weight) + s(displacement)", nl.datasets.load("auto"))
         >>> bool((fit.concurvity()["worst"] > 0.9).all())

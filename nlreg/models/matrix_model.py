@@ -110,7 +110,7 @@ class MatrixModel(Model):
     def _prediction_band(
         self, scope: Scope, link: Floats, error: Floats | None, level: float, weights: Any
     ) -> dict[str, Floats]:
-        """Cross-validated conformal limits (Vovk 2015); unbounded if rows are too few for `level`."""
+        """Cross-validated conformal limits (Vovk 2015)."""
         if self._family.distribution != "gaussian":
             raise NlregError(
                 f"Prediction intervals need a Gaussian response, not a {self._family.name} one."

@@ -154,7 +154,8 @@ def read_response(sample: Sample, family: Family) -> Response:
         _require(y > 0, y, label, family, "values above 0")
     elif family.link in ("log", "sqrt") and y.max() <= 0:
         raise DataError(
-            f"The {family.link} link needs a positive mean, but no {label} is above 0. Use link='identity'."
+            f"The {family.link} link needs a positive mean, but no {label} is above 0. "
+            "Use link='identity'."
         )
     return Response(family, y, weights)
 
@@ -164,12 +165,14 @@ def _read_classes(y: Factor, weights: Floats, family: Family, label: str | None)
     if family.distribution not in ("binomial", "multinomial"):
         fitting = "binomial" if count <= 2 else "multinomial"
         raise DataError(
-            f"The response {label} holds classes ({', '.join(y.levels[:3])}{', ...' * (count > 3)}), "
+            f"The response {label} holds classes "
+            f"({', '.join(y.levels[:3])}{', ...' * (count > 3)}), "
             f"but this model needs numbers. Use gam() or glm() with family={fitting!r}."
         )
     if count < 2:
         raise DataError(
-            f"The response {label} has the one class {y.levels[0]!r} in the rows used; it needs two. Check subset= and missing values."
+            f"The response {label} has the one class {y.levels[0]!r} in the rows used; "
+            "it needs two. Check subset= and missing values."
         )
     if family.distribution == "binomial" and count > 2:
         raise DataError(

@@ -40,8 +40,9 @@ class Rlm(AdditiveModel):
 
     def _methods(self) -> str:
         return (
-            f"A linear model was fitted by M-estimation with Huber's loss (k = {self._family.k:g}), "
-            "the scale being re-estimated at each iteration from the median absolute residual."
+            f"A linear model was fitted by M-estimation with Huber's loss "
+            f"(k = {self._family.k:g}), the scale being re-estimated at each iteration from the "
+            "median absolute residual."
         )
 
 

@@ -286,7 +286,7 @@ class AdditiveSolver:
         return self.layout.reduce(np.sum(self.problem.rows.map(tilt), axis=0))[self.kept, 0]
 
     def _equations(self) -> tuple[Floats, Floats]:
-        """The estimating equations, in which a local regression's rows are those of its smoother."""
+        """The estimating equations; a local regression's rows are those of its smoother."""
         gram, score = self.products.gram, self.products.score
         system, right = gram + np.diag(self.penalty[self.kept]), score.copy()
         for at, gain, smoother in self._local:

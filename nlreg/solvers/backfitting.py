@@ -1,4 +1,4 @@
-"""Backfitting (Buja, Hastie and Tibshirani 1989) on cross-products, so a sweep costs nothing in n."""
+"""Backfitting (Buja, Hastie and Tibshirani 1989) on cross-products: a sweep is free of n."""
 
 from collections.abc import Sequence
 

@@ -211,7 +211,7 @@ def _step(
     at: Working | None = None,
     size: float = 0.0,
 ) -> tuple[Floats, Working] | None:
-    """The proposal, moved back toward `beta` until it is valid and no worse than the fit `at` it."""
+    """The proposal, moved toward `beta` until it is valid and no worse than the fit `at` that."""
 
     def descent(working: Working, where: Floats) -> float:
         """How fast the penalised deviance falls along the step, at `where`."""

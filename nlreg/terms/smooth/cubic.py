@@ -58,7 +58,7 @@ class CubicBasis(Basis):
 class Margin:
     """Splines in which the penalty is diagonal, smoothest first, beginning with the constant.
 
-    `transform` holds their B-spline coefficients, and `values` their orthonormal values at the knots.
+    `transform` holds their B-spline coefficients; `values` are orthonormal, at the knots.
     """
 
     basis: CubicBasis

@@ -12,7 +12,7 @@ from nlreg.terms.smooth import cubic
 from nlreg.terms.smooth.space import Request, Space
 from nlreg.terms.smooth.tensor import kronecker, tensor_space
 
-# For 1 to 4 variables: vertices along each across one neighbourhood, and the fewest and most in all.
+# For 1 to 4 variables: vertices along each across one neighbourhood, the fewest and the most.
 _VERTICES = ((20, 64, 400), (11, 14, 30), (6, 7, 9), (4, 5, 5))
 
 

@@ -100,7 +100,7 @@ def margin(
     default: int,
     knots: Any = None,
 ) -> cubic.Margin:
-    """The spline `kind` for one variable. `knots` are all its knots or, if cyclic, a period's ends."""
+    """The spline `kind` for one variable. `knots` are all its knots, or a cycle's two ends."""
     least = 4 if kind in ("ps", "cc") else 3
     if knots is not None:
         knots = np.atleast_1d(knots)

@@ -40,8 +40,9 @@ class Basis:
 class Space:
     """Combinations of a basis, the columns of `transform`, in which every penalty is diagonal.
 
-    If `has_constant`, the first is the constant. `df`, `lam` or a `smoother` (see `Curve`) fixes the
-    smoothness. `k` is the size of the basis, and `most` the size to which it may grow, or 0 if it may not.
+    If `has_constant`, the first is the constant. `df`, `lam` or a `smoother` (see `Curve`) fixes
+    the smoothness. `k` is the size of the basis, and `most` the size to which it may grow, or 0 if
+    it may not.
     """
 
     basis: Basis
@@ -105,7 +106,7 @@ class Request:
         return numbers
 
     def size(self, k: Any, default: int, least: int, distinct: int, of: str) -> int:
-        """The number of basis functions: the user's `k`, or as near the default as the data allow."""
+        """The size of the basis: the user's `k`, or as near the default as the data allow."""
         if k is None or k == -1:
             return min(max(default, self.grown), distinct)
         k = check_count(f"In {self.label}: k", k, least=least, most=MAX_FUNCTIONS)

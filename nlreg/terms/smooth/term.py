@@ -17,7 +17,8 @@ class Smooth:
     """One function for each of `labels`: `transform` maps its coefficients to the `basis`.
 
     `position` is its place among the formula's smooths. `nonlinear` marks the coefficients that
-    the test of nonlinearity is about. With a factor `by`, the functions are those of its levels from `first_level` on.
+    the test of nonlinearity is about. With a factor `by`, the functions are those of its levels
+    from `first_level` on.
     """
 
     position: int
@@ -66,7 +67,7 @@ class Smooth:
 
 def _check_levels(request: Request, df: float, by: Factor, name: str | None, first: int) -> None:
     """Each level's curve has the whole df, so its own rows must be able to give it."""
-    cells = np.unique(np.column_stack([by.codes, *request.inputs]), axis=0)[:, 0]
+    cells = np.unique(np.column_stack([by.codes, *request.numbers(1, 4)]), axis=0)[:, 0]
     counts = np.bincount(cells.astype(int), minlength=len(by.levels))[first:]
     if df > (fewest := counts.min()) - 1:
         request.fail(

@@ -1,0 +1,112 @@
+"""Which variables matter to a model, and what each does."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nlreg.errors import NlregError, check_choice, suggest
+from nlreg.formula.table import Table, Variable
+from nlreg.inference.effects import Panel
+from nlreg.inference.importance import Importance, Varied, rise_in_loss, spread_rows
+from nlreg.kernels.threads import single_blas
+from nlreg.models.core import Core
+from nlreg.records import Floats, Ints
+
+
+class Explanation(Core):
+    """Importance and effects, by source variable."""
+
+    # ---- What a model supplies ----
+
+    def _panel(self, variables: Sequence[Variable], scale: str | None, residuals: bool) -> Panel:
+        """The effect of one variable, or of two together."""
+        raise NotImplementedError
+
+    # ---- What a model may change ----
+
+    def _varied(self, table: Table, rows: Ints) -> Varied:
+        """Predictions for `table`, which is these training `rows`, with one variable replaced."""
+        return lambda name, column: self._link(self.design.scope(table.replace(name, column)))
+
+    def _importance(self, method: str | None) -> Importance:
+        check_choice("method", method or "permutation", ["permutation"])
+        return self._permutation_importance
+
+    def _panel_variables(self) -> list[list[Variable]]:
+        """What `plot()` draws by default."""
+        return [[self._variable(name)] for name in self.importance()["variable"][:9]]
+
+    # ---- Importance and effects ----
+
+    @cached_property
+    def _predictors(self) -> list[Variable]:
+        """The source variables, less those that only an offset uses."""
+        return [v for v in self.design.variables if v.name not in self.design.offset_only]
+
+    def _variable(self, name: str) -> Variable:
+        by_name = {variable.name: variable for variable in self._predictors}
+        if name not in by_name:
+            raise NlregError(f"{name!r} is not a predictor of this model.{suggest(name, by_name)}")
+        return by_name[name]
+
+    @cached_property
+    def _probe_rows(self) -> Ints:
+        """The training rows on which variables are varied; fewer where the variables are many."""
+        size = np.clip(40_000 // max(len(self._predictors), 1), 250, 8000)
+        return spread_rows(self._row_order, int(size))
+
+    def _rises(self, names: Sequence[str]) -> Floats:
+        """The rise in mean loss when each of these variables is permuted."""
+        rows, family = self._probe_rows, self._family
+        table = self._sample.table.take(rows)
+        y, weights = self._response.y[rows], self._response.weights[rows]
+        weights = weights / weights.mean()
+        return rise_in_loss(
+            table,
+            names,
+            self._varied(table, rows),
+            lambda link: weights * family.unit_deviance(y, family.mean(link)),
+        )
+
+    @cached_property
+    def _permutation_importance(self) -> Importance:
+        names, family = [variable.name for variable in self._predictors], self._family
+        rises = self._rises(names)
+        loss = "squared error" if family.distribution == "gaussian" else "deviance"
+        note = f"The rise in mean {loss} when the variable is permuted; the largest is 100."
+        return Importance(names, rises, "loss_increase", "Rise in loss", note)
+
+    @single_blas()
+    def importance(self, method: str | None = None) -> pd.DataFrame:
+        """Each variable's `importance` (the top is 100) and the raw measure, largest first.
+
+        >>> nl.lm("mpg ~ weight + year", nl.datasets.load("auto")).importance()["variable"][0]
+        'weight'
+        """
+        return self._importance(method).frame()
+
+    def _panels(self, variables: Any, scale: str | None, residuals: bool) -> list[Panel]:
+        """Panels for the given names or pairs of names; by default, for the whole model."""
+        if scale is not None:
+            check_choice("scale", scale, ("link", "response"))
+        if variables is None:
+            groups = self._panel_variables()
+        else:
+            names = [variables] if isinstance(variables, str) else variables
+            groups = [[self._variable(n) for n in np.atleast_1d(group).tolist()] for group in names]
+        if any(len(group) not in (1, 2) for group in groups):
+            raise NlregError("An effect is of one variable, or of two together.")
+        with single_blas():
+            return [self._panel(group, scale, residuals) for group in groups]
+
+    def effects(self, variable: str | Sequence[str], scale: str | None = None) -> pd.DataFrame:
+        """The frame behind the effect plot of a variable, or of a pair of them.
+
+        >>> fit = nl.gam("wage ~ s(age, 4) + education", nl.datasets.load("wage"))
+        >>> list(fit.effects("age").columns)
+        ['age', 'fit', 'se', 'lower', 'upper']
+        """
+        return self._panels([variable], scale, False)[0].frame

@@ -1,0 +1,133 @@
+"""Predictions, with their standard errors and intervals."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri, stdtrit
+
+from nlreg.errors import NlregError, check_choice, check_number
+from nlreg.formula.design import Scope
+from nlreg.kernels.threads import single_blas
+from nlreg.models.core import LEAST_DF, Core
+from nlreg.records import Floats
+
+
+class Prediction(Core):
+    """A model that has standard errors supplies `_link_se`, and gets Wald intervals."""
+
+    @single_blas()
+    def predict(
+        self,
+        newdata: Any = None,
+        type: str = "response",
+        se: bool = False,
+        interval: str | None = None,
+        level: float = 0.95,
+    ) -> Any:
+        """Predict `newdata`, or the training rows. An incomplete row gives NaN.
+
+        Returns a Series with `newdata`'s index or, with `se` or an `interval` ("confidence" or
+        "prediction"), a frame of `fit`, `se`, `lower` and `upper`. `type` is "response", "link",
+        "terms" (a frame of centred terms) or, for a categorical response, "class".
+
+        >>> fit = nl.lm("mpg ~ weight", nl.datasets.load("auto"))
+        >>> fit.predict({"weight": [3000]}, interval="prediction").round(1)
+            fit   se  lower  upper
+        0  23.3  0.2   14.7   31.8
+        """
+        check_choice("type", type, ("response", "link", "terms", "class"))
+        check_number("level", level, above=0, below=1)
+        if interval is not None:
+            check_choice("interval", interval, ("confidence", "prediction"))
+        if newdata is None:
+            scope, index = self._sample.scope, self._sample.index
+        else:
+            table, index = self.design.read(newdata)
+            scope = self.design.scope(table)
+        if type == "terms":
+            return self._term_frame(scope, index, bool(se or interval), level)
+        if type == "class":
+            return self._classify(self._mean(scope), index)
+        link = self._link(scope)
+        if not (se or interval):
+            return self._labelled(link if type == "link" else self._family.mean(link), index, "fit")
+        error = self._link_se(scope) if se or interval == "confidence" else None
+        if interval == "prediction":
+            weights = self._response.weights if newdata is None else 1.0
+            columns = self._prediction_band(scope, link, error, level, weights)
+        else:
+            assert error is not None
+            columns = self._band(link, error, level, on_response=type == "response")
+        return pd.DataFrame(columns, index)
+
+    def _link_se(self, scope: Scope) -> Floats:
+        raise NlregError(
+            f"{self._name}() has no sampling model for its parameters, so it has no standard "
+            "errors or confidence intervals. Use interval='prediction', from held-out residuals."
+        )
+
+    def _quantile(self, level: float) -> float:
+        upper = (1 + level) / 2
+        return ndtri(upper) if self._family.known_dispersion else stdtrit(self._error_df, upper)
+
+    @property
+    def _error_df(self) -> float:
+        """The degrees of freedom of the estimated dispersion."""
+        return self.df_residual
+
+    @property
+    def _dispersion(self) -> float:
+        """The variance of a row of weight one, for models that have standard errors."""
+        if self._family.known_dispersion:
+            return 1.0
+        return self._pearson / self.df_residual if self.df_residual > LEAST_DF else math.nan
+
+    @property
+    def _pearson(self) -> float:
+        """The sum of squared Pearson residuals."""
+        return self.deviance
+
+    @property
+    def _reference_df(self) -> float:
+        """tr(2S − S'S) for the influence matrix S: the mean of the deviance that noise explains."""
+        return self.edf
+
+    def _band(
+        self, link: Floats, error: Floats, level: float, on_response: bool = False
+    ) -> dict[str, Floats]:
+        """Wald limits, formed on the scale of the link so that they keep to the mean's range."""
+        half = self._quantile(level) * error
+        if not on_response or self._family.link == "identity":
+            return {"fit": link, "se": error, "lower": link - half, "upper": link + half}
+        mean = self._family.mean(link)
+        lower, upper = self._family.mean_limits(link - half, link + half)
+        error = error * np.abs(self._family.slope(mean))
+        return {"fit": mean, "se": error, "lower": lower, "upper": upper}
+
+    def _prediction_band(
+        self, scope: Scope, link: Floats, error: Floats | None, level: float, weights: Any
+    ) -> dict[str, Floats]:
+        """Limits for a new response, of which `weights` divide the variance."""
+        band = self._band(link, self._link_se(scope) if error is None else error, level, True)
+        if self._family.distribution not in ("gaussian", "huber"):
+            raise NlregError(
+                f"Prediction intervals need a Gaussian response, not a {self._family.name} one. "
+                "Use interval='confidence' for the mean."
+            )
+        half = self._quantile(level) * np.sqrt(band["se"] ** 2 + self._dispersion / weights)
+        return band | {"lower": band["fit"] - half, "upper": band["fit"] + half}
+
+    def _term_frame(self, scope: Scope, index: pd.Index, se: bool, level: float) -> pd.DataFrame:
+        raise NlregError(
+            f"type='terms' is for sums of terms, which {self._name}() does not fit. Use effects()."
+        )
+
+    def _classify(self, mean: Floats, index: pd.Index) -> pd.Series:
+        if self._family.distribution not in ("binomial", "multinomial"):
+            raise NlregError("type='class' needs the binomial or the multinomial family.")
+        chances = np.column_stack([1 - mean, mean]) if mean.ndim == 1 else mean
+        codes = np.where(np.isnan(chances[:, 0]), -1, chances.argmax(axis=1))
+        labels = pd.Categorical.from_codes(codes, pd.Index(self._family.classes or (0, 1)))
+        return pd.Series(labels, index, name="class")
