@@ -137,3 +137,70 @@ def test_a_smooth_that_a_factor_already_spans_adds_nothing():
     fit = nl.gam("y ~ factor(x) + s(x)", data)
     np.testing.assert_allclose(fit.fitted, data.groupby("x").y.transform("mean"), 0, 1e-6)
     assert not fit.smooths["p_value"].iloc[0] < 0.5
+
+
+def test_an_interval_is_never_on_another_scale_than_was_asked():
+    fit = nl.glm("size ~ x", DATA, family="gaussian(log)")
+    for scale in ("link", "terms"):
+        with pytest.raises(nl.NlregError, match="type='response'"):
+            fit.predict(DATA, type=scale, interval="prediction")
+    with pytest.raises(nl.NlregError, match="no interval"):
+        nl.glm("event ~ x", DATA, family="binomial").predict(type="class", se=True)
+
+
+def test_prediction_intervals_say_when_weight_one_is_unlike_any_row():
+    with pytest.warns(nl.NlregWarning, match="weight 1, but the weights run from 1e"):
+        nl.lm("y ~ x", DATA, weights="1000 + x").predict(DATA, interval="prediction")
+
+
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [("size ~ z", "Gamma"), ("size ~ z", "inverse_gaussian"), ("event ~ z", "binomial(log)")],
+)
+def test_an_impossible_mean_is_not_predicted_in_silence(formula, family):
+    with pytest.warns(nl.NlregWarning, match="In 1 of 2 rows.*link='log"):
+        nl.glm(formula, DATA, family=family).predict({"z": [0.5, 30]})
+
+
+def test_a_new_family_brings_its_own_link():
+    fit = nl.glm("size ~ x", DATA, family="Gamma", link="log")
+    assert fit.update(family="gaussian").link == "identity"
+    assert fit.update(family="gaussian", link="log").link == fit.update("size ~ z").link == "log"
+    with pytest.raises(nl.NlregError, match="disagree"):
+        nl.glm("count ~ x", DATA, family="poisson(sqrt)", link="log")
+
+
+def test_an_offset_for_several_classes_is_refused():
+    with pytest.raises(nl.FormulaError, match="offset"):
+        nl.glm("g ~ x + offset(z)", DATA, family="multinomial")
+
+
+@pytest.mark.parametrize("times", [1e-9, 1e9])
+def test_quasi_counts_have_no_units(times):
+    before, after = (
+        nl.gam("size ~ s(x)", DATA.assign(size=DATA["size"] * k), family="quasipoisson")
+        for k in (1, times)
+    )
+    np.testing.assert_allclose(after.fitted / times, before.fitted, 1e-4)  # the solver's tolerance
+
+
+def test_rows_of_no_trials_do_not_count_toward_the_dispersion():
+    data = DATA.assign(hits=DATA["count"].clip(upper=4), trials=4)
+    both = pd.concat([data, data.assign(hits=0, trials=0)])
+    one, other = (
+        nl.gam("cbind(hits, trials - hits) ~ s(x)", d, family="quasibinomial") for d in (data, both)
+    )
+    assert other.edf == pytest.approx(one.edf, 1e-3)  # the solver's tolerance
+    assert other.nobs == 200
+
+
+def test_the_summary_says_when_the_family_or_the_loss_misleads():
+    def summary(fit):
+        return " ".join(str(fit.summary()).split())
+
+    spread = "times as much as the Poisson"
+    assert spread in summary(nl.gam("round(9 * size) ~ s(x)", DATA, family="poisson"))
+    assert spread not in summary(nl.gam("count ~ s(x) + z", DATA, family="poisson"))
+    assert "Theta is at its limit" in summary(nl.gam("count ~ s(x) + s(z)", DATA, family="nb"))
+    assert "scale is zero" in summary(nl.rlm("I(y * (z > 0.8)) ~ x", DATA))
+    assert "scale is zero" not in summary(nl.rlm("y ~ x", DATA))

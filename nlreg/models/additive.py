@@ -26,6 +26,7 @@ from nlreg.report import document as doc
 from nlreg.report.equation import Equation
 from nlreg.report.rounding import format_number
 from nlreg.solvers.families import Family
+from nlreg.solvers.shape import MOST_THETA
 from nlreg.terms.columns import Column
 
 _COEFFICIENTS_SHOWN, _ROWS_SHOWN = 40, 8
@@ -437,6 +438,8 @@ class AdditiveModel(Model):
     def _overdispersion(self) -> str:
         """A Poisson fit to counts that vary far more is wrong in every test, and looks fine."""
         df = self.df_residual
+        if math.isclose(self.theta or 0, MOST_THETA):
+            return "Theta is at its limit: the counts vary no more than Poisson counts do."
         if self.family != "poisson" or df < 1:
             return ""
         spread = min(self._pearson, self.deviance)

@@ -28,6 +28,11 @@ from nlreg.terms.smooth.term import Smooth, as_term
 _MANY_LEVELS = 100
 # The cross-products of more columns than this would take gigabytes.
 _MAX_COLUMNS = 12_000
+_IGNORED = 1e-9  # a robustness weight that only the floor under Huber's threshold gives
+_NO_SCALE = (
+    "Beside the largest residual, the robust scale is zero. If that is because most rows lie "
+    "exactly on the fit, the others count for nothing and the standard errors mean nothing."
+)
 
 
 @record("additive_fit")
@@ -129,6 +134,11 @@ def run_scoring(
     local = any(space.smoother for space in spaces)
     if local and family.distribution == "multinomial":
         raise FormulaError("lo() does not go with the multinomial family. Use s() in its place.")
+    if len(family.classes) > 2 and sample.offset is not None:
+        raise FormulaError(
+            "An offset cannot say to which of the multinomial family's classes it belongs. "
+            "Make its variable an ordinary term."
+        )
     levels = 0
     effects = [s for s in smooths if s.transform is None and len(s.labels) == 1]
     if effects and method == "REML" and not local and family.distribution != "multinomial":
@@ -197,6 +207,8 @@ def finish(
     estimate = solver.estimate(scored.beta)
     if family.distribution == "huber":
         pearson = huber_dispersion(family, y, mean, weights, estimate.edf.sum())
+        if family.trust(y - mean, weights).min() < _IGNORED:
+            notes = [*notes, _NO_SCALE]
     else:
         pearson = family.pearson(y, mean, weights)
     outputs = solver.problem.outputs
@@ -233,9 +245,10 @@ def _unconverged_message(sample: Sample, scored: Scored) -> str:
     if scored.converged:
         return f"The search for the smoothness of {response} did not converge. Give the terms df=."
     cure = "Use fewer or smoother terms."
-    link = "logit" if family.distribution == "binomial" else "log"
-    if family.link in {"identity", "sqrt", "inverse", "1/mu^2", "log"} - {link}:
-        cure = f"The {family.link} link lets means leave their range; try link={link!r}."
+    if family.can_overstep:
+        cure = (
+            f"The {family.link} link lets means leave their range; try link={family.safe_link!r}."
+        )
     if family.distribution == "huber":
         cure = "Most rows may lie exactly on the fit, which leaves no scale; try least squares."
     return f"The fit of {response} did not converge in {scored.iterations} iterations. {cure}"

@@ -118,6 +118,8 @@ class Core:
         """
         if formula is not None:
             changes["formula"] = update_formula(self.design.expanded, formula)
+        if "family" in changes and "link" in self.call.argument_names:
+            changes.setdefault("link", None)  # as in R, where the link is part of the family
         return self._fit(*self._prepare(self.call.changed(**changes)))
 
     def __post_init__(self) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
-from nlreg.errors import NlregError, check_choice, check_number
+from nlreg.errors import NlregError, check_choice, check_number, warn
 from nlreg.formula.design import Scope
 from nlreg.kernels.threads import single_blas
 from nlreg.models.core import LEAST_DF, Core
@@ -41,6 +41,14 @@ class Prediction(Core):
         check_number("level", level, above=0, below=1)
         if interval is not None:
             check_choice("interval", interval, ("confidence", "prediction"))
+        on_response = type == "response" or (type == "link" and self._family.link == "identity")
+        if interval == "prediction" and not on_response:
+            raise NlregError(
+                "A prediction interval is for a new response, so it needs type='response', not "
+                f"{type!r}. Use interval='confidence' on other scales."
+            )
+        if type == "class" and (se or interval):
+            raise NlregError("A class has no interval. Use type='response' for its probability's.")
         if newdata is None:
             scope, index = self._sample.scope, self._sample.index
         else:
@@ -51,6 +59,12 @@ class Prediction(Core):
         if type == "class":
             return self._classify(self._mean(scope), index)
         link = self._link(scope)
+        if type == "response" and (count := self._family.count_impossible(link)):
+            warn(
+                f"In {count:,} of {len(link):,} rows, unlike any in training, the "
+                f"{self._family.link} link gives a mean that the {self._family.name} family cannot "
+                f"have. Refit with link={self._family.safe_link!r}, which never does."
+            )
         if not (se or interval):
             return self._labelled(link if type == "link" else self._family.mean(link), index, "fit")
         error = self._link_se(scope) if se or interval == "confidence" else None
@@ -116,6 +130,13 @@ class Prediction(Core):
                 f"Prediction intervals need a Gaussian response, not a {self._family.name} one. "
                 "Use interval='confidence' for the mean."
             )
+        if np.isscalar(weights) and self.training is not None:
+            low, high = self.training.weights.min(), self.training.weights.max()
+            if not low / 2 <= 1 <= 2 * high:
+                warn(
+                    "These prediction intervals are for rows of weight 1, but the weights run "
+                    f"from {low:.3g} to {high:.3g}. Scale them so that a new row's is 1."
+                )
         half = self._quantile(level) * np.sqrt(band["se"] ** 2 + self._dispersion / weights)
         return band | {"lower": band["fit"] - half, "upper": band["fit"] + half}
 

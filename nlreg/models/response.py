@@ -33,6 +33,8 @@ def resolve_family(family: Any, link: Any = None) -> Family:
         arguments |= {"theta": family.theta} if family.theta else {}  # type: ignore[dict-item]
     elif isinstance(family, str):
         name, arguments = _read_call(family)
+        if link and arguments.get("link", _link_name(link)) != _link_name(link):
+            raise NlregError(f"family={family!r} and link={link!r} disagree. Give the link once.")
     else:
         name, arguments = _read_statsmodels(family)
     name = name.lower().replace(".", "_").replace(" ", "_")

@@ -242,7 +242,8 @@ class AdditiveSolver:
         return family.working(problem.y[rows], family.mean(eta[rows]), problem.weights[rows])[0]
 
     def _choose(self, working: Working, penalties: Floats, fixed: Floats, now: Floats) -> Floats:
-        family, n, tilt = working.family, float(self.problem.rows.n), None
+        # A binomial row of no trials has weight zero, and is no observation.
+        family, n, tilt = working.family, float(np.count_nonzero(self.problem.weights)), None
         if self.rho is None:
             self._start = starting_rho(self.products, penalties)
             # The first working response is too crude to choose by: a term would go flat for good.

@@ -151,12 +151,30 @@ class Family:
             return bool(np.isfinite(low) and np.isfinite(high))
         return bool(low > 0 and high < (1 if self.distribution == "binomial" else np.inf))
 
+    @property
+    def safe_link(self) -> str:
+        """The link that keeps every mean within the distribution's range."""
+        return "logit" if self.distribution == "binomial" else "log"
+
+    @property
+    def can_overstep(self) -> bool:
+        """Whether some linear predictors give no mean that the distribution can have."""
+        links = {"identity", "sqrt", "inverse", "1/mu^2", "log"} - {self.safe_link}
+        return self.link in links and self.distribution not in ("gaussian", "huber")
+
+    def count_impossible(self, eta: Floats) -> int:
+        """How many of these linear predictors do so."""
+        if not self.can_overstep:
+            return 0
+        most = 1 if self.distribution == "binomial" else np.inf
+        return int(np.sum((eta > 0) if self.link == "log" else (eta < 0) | (eta > most)))
+
     def start(self, y: Floats, weights: Floats) -> Floats:
         """Means to begin local scoring from: the response, moved inside its range."""
         if self.distribution == "binomial":
             return (weights * y + 0.5) / (weights + 1)
         if self._counts:
-            return y + 0.1
+            return y + 0.1 * ((y.mean() or 1) if self.quasi else 1)  # quasi-counts have units
         if self.link != "identity" and y.min() <= 0 < y.max():
             return np.maximum(y, y[y > 0].mean() / 10)
         return y
@@ -167,7 +185,7 @@ class Family:
             return mean.min(axis=1) < _EDGE
         if self.distribution == "binomial":
             return np.minimum(mean, 1 - mean) < _EDGE
-        return (mean < _EDGE) & self._counts
+        return (mean < _EDGE * max(mean.mean(), 1)) & self._counts
 
     def working(self, y: Floats, mean: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """The working weights and the working residuals of Fisher scoring."""

@@ -153,17 +153,21 @@ def local_scoring(problem: Problem, solver: InnerSolver) -> Scored:
     if not isinstance(working, Working):
         return Scored(beta, working, problem.family, 1, True)
     y, weights = problem.y, problem.weights
+    # Under separation an estimated dispersion falls to zero with the steps, so it needs a floor.
+    least_unit = (np.mean(weights * y) or 1.0) if problem.family.quasi else 0.0
     for iteration in range(1, MAX_ITERATIONS):
         proposal, size = solver.solve(working, beta)
         family, settled = working.family, True
         done = Scored(beta, working.eta, family, iteration, True)
         unit = 1.0 if family.known_dispersion else working.deviance / len(y)
         small = solver.tolerance * unit * (1 + len(y) / 1000)
-        stalled = size <= max(_SEPARATED_SIZE * max(unit, family.quasi), small)
+        stalled = size <= max(_SEPARATED_SIZE * max(unit, least_unit), small)
         patient = iteration >= _PATIENCE
         if (stalled or patient) and family.at_edge(family.mean(working.eta)).any():
             drift = np.abs(problem.rows.times(solver.expand(proposal - beta))).max(axis=1)
-            if drift.max() > _SEPARATED_MOVE and (stalled or size < _RUNNING * max(unit, 1)):
+            if drift.max() > _SEPARATED_MOVE and (
+                stalled or size < _RUNNING * max(unit, least_unit)
+            ):
                 return replace(done, drift=drift)
         if problem.retune:
             mean = family.mean(working.eta)

@@ -10,7 +10,7 @@ from nlreg.records import Floats
 from nlreg.solvers.families import Family
 
 # Past the upper bound, a negative binomial is a Poisson.
-_LEAST_THETA, _MOST_THETA = 1e-4, 1e5
+_LEAST_THETA, MOST_THETA = 1e-4, 1e5
 _MAD = 0.6745  # the median of |z|, to the digits that MASS uses
 
 
@@ -42,7 +42,7 @@ def _negative_binomial_shape(family: Family, y: Floats, mean: Floats, weights: F
         smooth = weights @ ((mean - y) / (mean + theta) - np.log1p(mean / theta))
         return theta * (totals @ (digamma(counts + theta) - digamma(theta)) + smooth)
 
-    low, high = np.log(_LEAST_THETA), np.log(_MOST_THETA)
+    low, high = np.log(_LEAST_THETA), np.log(MOST_THETA)
     if family.theta:  # it moves little from one iteration to the next
         near = np.clip(np.log(family.theta) + np.array([-0.05, 0.05]), low, high)
         if score(near[0]) > 0 > score(near[1]):
