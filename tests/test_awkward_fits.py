@@ -204,3 +204,29 @@ def test_the_summary_says_when_the_family_or_the_loss_misleads():
     assert "Theta is at its limit" in summary(nl.gam("count ~ s(x) + s(z)", DATA, family="nb"))
     assert "scale is zero" in summary(nl.rlm("I(y * (z > 0.8)) ~ x", DATA))
     assert "scale is zero" not in summary(nl.rlm("y ~ x", DATA))
+
+
+SPREADS = (
+    lambda rng, n: rng.lognormal(0, 2, n),
+    lambda rng, n: np.append(rng.normal(size=n - 1), 1e5),
+    lambda rng, n: rng.integers(0, 6, n) + 1e-9 * rng.normal(size=n),
+)
+
+
+@pytest.mark.filterwarnings("ignore::nlreg.errors.NlregWarning")
+@pytest.mark.parametrize("terms", ["s(x, by=g) + g", "te(x, z)", "s(x, 3) + s(z, 3)", "lo(x) + z"])
+@pytest.mark.parametrize("seed", range(15))
+def test_functions_that_no_row_reaches_keep_the_fit_sound(terms, seed):
+    """Outliers in x, values that differ by next to nothing, and levels of a few rows."""
+    rng, n = np.random.default_rng(seed), (15, 60)[seed % 2]
+    data = frame(n, seed).assign(x=SPREADS[seed % 3](rng, n), z=SPREADS[seed // 3 % 3](rng, n))
+    y, family = [
+        ("y", "gaussian"),
+        ("y", "huber"),
+        ("event", "binomial(probit)"),
+        ("count", "poisson"),
+        ("size", "gaussian(log)"),
+    ][seed % 5]
+    fit = nl.gam(f"{y} ~ {terms}", data, family=family, method=("REML", "GCV")[seed // 2 % 2])
+    assert 1 < fit.edf < n + 0.5 and np.isfinite(fit.predict(data)).all()
+    assert fit.deviance < 1.2 * fit.null_deviance and "GCV" in str(fit.summary())

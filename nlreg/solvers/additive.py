@@ -21,6 +21,8 @@ _LAPLACE_ROWS = 10_000
 _LAST_CHOICE = 40
 # It is chosen again only when the next step would gain less than this share of the deviance.
 _NEAR = 0.01
+# The relative error of a sum of cross-products, with room to spare.
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,8 @@ class Curve:
         block, wiggly = gram[self.raw, self.raw], self.transform[:, ~free]
         explained = np.linalg.lstsq(null.T @ block @ null, null.T @ block @ wiggly, rcond=1e-13)[0]
         wiggly = wiggly - null @ explained
-        return wiggly.T @ block @ wiggly
+        rounding = _ROUNDING * (np.sqrt(np.diag(block)) @ np.abs(wiggly)) ** 2
+        return wiggly.T @ block @ wiggly + np.diag(rounding)
 
 
 @dataclass(frozen=True)
@@ -169,6 +172,7 @@ class AdditiveSolver:
         gram = self._reduced_gram(raw)
         if self.calls == 1:
             self._find_aliases(gram, (fixed == 0) & ~self.penalties.any(axis=0))
+        self._outweigh_rounding(gram, raw, working.family)
         kept, penalties = self.kept, self.penalties[:, self.kept]
         # The unpenalised coefficients are solved for as changes, which keeps a large constant in
         # the response from swamping the sums of squares.
@@ -203,6 +207,21 @@ class AdditiveSolver:
         reduce = self.layout.reduce
         blocks = [[reduce(reduce(block).T).T for block in row] for row in raw]
         return blocks[0][0] if len(blocks) == 1 else np.block(blocks)
+
+    def _outweigh_rounding(self, gram: Floats, raw: Floats, family: Family) -> None:
+        """Raise the diagonal by its rounding error, so that the matrix stays positive definite.
+
+        Least squares without smooths needs none, as its columns are checked for aliasing. Weights
+        that vanish as the fit goes on, and functions that no row reaches, escape that check.
+        """
+        sizes = []
+        for output in range(len(raw)):
+            lengths = np.sqrt(np.abs(np.diag(raw[output, output])))
+            sizes.append(lengths[self.layout.parametric] * (not family.is_linear))
+            for curve in self.layout.curves:
+                own = lengths[curve.raw]
+                sizes.append(own if curve.transform is None else own @ np.abs(curve.transform))
+        gram[np.diag_indices(gram.shape[1])] += _ROUNDING * np.concatenate(sizes) ** 2
 
     def _find_aliases(self, gram: Floats, unpenalised: Floats) -> None:
         at = np.flatnonzero(unpenalised)
@@ -312,9 +331,8 @@ class AdditiveSolver:
         raw, chosen = _symmetric(working.gram), self.penalties.any(axis=0)
         self.penalty = np.where(chosen, self.penalty / trust, self._fixed_penalty(raw, working))
         kept, self._origin = self.kept, 0 * self._origin
-        products = CrossProducts(
-            self._kept_gram(self._reduced_gram(raw)), working.diagonal, beta, 0
-        )
+        self._outweigh_rounding(gram := self._reduced_gram(raw), raw, GAUSSIAN)
+        products = CrossProducts(self._kept_gram(gram), working.diagonal, beta, 0)
         own = np.where(kept < len(self.layout.parametric), 0, beta[kept])
         self.products = replace(products, score=products.times(own) + self.penalty[kept] * own)
 

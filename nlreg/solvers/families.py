@@ -112,7 +112,9 @@ class Family:
             mean = self._statsmodels.link.inverse(eta)
         if self.distribution == "binomial" and self.link != "log":
             return np.clip(mean, _EPS, 1 - _EPS, out=mean)
-        return np.maximum(mean, _EPS) if self.link == "log" and self._counts else mean
+        if self.link == "log":  # the working residual divides by the mean
+            return np.maximum(mean, _EPS if self._counts else 1e-100)
+        return mean
 
     @property
     def _counts(self) -> bool:

@@ -104,6 +104,7 @@ def weigh(problem: Problem, coefficients: Floats, start: Floats | None = None) -
     etas = np.empty((problem.rows.n, outputs))
     flat = slice(None) if family.distribution == "multinomial" else 0
 
+    @np.errstate(over="ignore", invalid="ignore")  # a step so wild is refused for its deviance
     def add(rows: slice, parts: Sequence[Part], *totals: Floats) -> None:
         deviance, gram, diagonal, score = totals
         y, prior = problem.y[rows], problem.weights[rows]
@@ -149,7 +150,7 @@ def weigh(problem: Problem, coefficients: Floats, start: Floats | None = None) -
 
 def local_scoring(problem: Problem, solver: InnerSolver) -> Scored:
     """Fit by Fisher scoring, halving any step that is impossible or makes the fit worse."""
-    beta, working = _first_fit(problem, solver)
+    beta, working, worst = _first_fit(problem, solver)
     if not isinstance(working, Working):
         return Scored(beta, working, problem.family, 1, True)
     y, weights = problem.y, problem.weights
@@ -161,13 +162,11 @@ def local_scoring(problem: Problem, solver: InnerSolver) -> Scored:
         done = Scored(beta, working.eta, family, iteration, True)
         unit = 1.0 if family.known_dispersion else working.deviance / len(y)
         small = solver.tolerance * unit * (1 + len(y) / 1000)
-        stalled = size <= max(_SEPARATED_SIZE * max(unit, least_unit), small)
         patient = iteration >= _PATIENCE
-        if (stalled or patient) and family.at_edge(family.mean(working.eta)).any():
+        stall = (_RUNNING if patient else _SEPARATED_SIZE) * max(unit, least_unit)
+        if size <= max(stall, small) and family.at_edge(family.mean(working.eta)).any():
             drift = np.abs(problem.rows.times(solver.expand(proposal - beta))).max(axis=1)
-            if drift.max() > _SEPARATED_MOVE and (
-                stalled or size < _RUNNING * max(unit, least_unit)
-            ):
+            if drift.max() > _SEPARATED_MOVE:
                 return replace(done, drift=drift)
         if problem.retune:
             mean = family.mean(working.eta)
@@ -181,15 +180,18 @@ def local_scoring(problem: Problem, solver: InnerSolver) -> Scored:
         crawling = patient and family.distribution == "huber"
         if crawling and size <= _CRAWL * max(unit, 1e-6 * y.var()):
             return done
-        step = _step(problem, solver, beta, proposal, working, size)
+        step = _step(
+            problem, solver, beta, proposal, np.inf if problem.retune else worst, working, size
+        )
         if step is None:
             return replace(done, converged=size <= 1e-6 * unit)
         beta, working = step
     return Scored(beta, working.eta, working.family, MAX_ITERATIONS, False)
 
 
-def _first_fit(problem: Problem, solver: InnerSolver) -> tuple[Floats, Working | Floats]:
-    """The fit from the starting means: with its working problem or, if it is final, its means."""
+def _first_fit(problem: Problem, solver: InnerSolver) -> tuple[Floats, Working | Floats, float]:
+    """The fit from the starting means, with its working problem or, if it is final, its means;
+    and the deviance that no later fit should exceed."""
     family, weights, offset = problem.family, problem.weights, problem.offset
     start = family.start(problem.y, weights)
     level = family.linear_predictor((weights @ start / weights.sum())[None])[0]
@@ -197,14 +199,26 @@ def _first_fit(problem: Problem, solver: InnerSolver) -> tuple[Floats, Working |
     beta = solver.solve(weigh(problem, solver.expand(constant), start), constant)[0]
     if family.is_linear:
         eta = problem.rows.times(solver.expand(beta))[:, 0]
-        return beta, eta if offset is None else eta + offset
-    step = _step(problem, solver, constant, beta)
+        return beta, eta if offset is None else eta + offset, np.inf
+    worst = _worst_deviance(problem, constant)
+    step = _step(problem, solver, constant, beta, worst)
     if step is None:
         raise DataError(
             f"No coefficients were found that keep every mean valid for the {family.name} "
             f"family with the {family.link} link. Add an intercept, or use the log link."
         )
-    return step
+    return *step, worst
+
+
+def _worst_deviance(problem: Problem, constant: Floats) -> float:
+    """A little more than the constant's. A step past it has sent some row's fit far astray."""
+    family = problem.family
+    if not constant.any() or family.distribution == "multinomial":
+        return np.inf
+    eta = np.full(len(problem.y), constant[0]) + (0 if problem.offset is None else problem.offset)
+    if not family.allows(eta, mean := family.mean(eta)):
+        return np.inf
+    return 1.1 * family.deviance(problem.y, mean, problem.weights) or np.inf
 
 
 def _step(
@@ -212,6 +226,7 @@ def _step(
     solver: InnerSolver,
     beta: Floats,
     proposal: Floats,
+    most: float,
     at: Working | None = None,
     size: float = 0.0,
 ) -> tuple[Floats, Working] | None:
@@ -223,13 +238,14 @@ def _step(
         return float(np.vdot(solver.expand(direction), working.score)) - rougher / 4
 
     direction = proposal - beta
-    ceiling = most = np.inf
+    ceiling = np.inf
     if at:
         ceiling = (at.deviance + solver.roughness(beta)) * (1 + 1e-11)
         # A penalty that has just grown makes `beta` look so rough that any step would pass. So the
         # deviance may also rise by little more than the working model foretold.
         foretold = size - 2 * np.vdot(solver.expand(direction), at.score)
-        most = at.deviance * (1 + 1e-11) + max(foretold, 0) + size / 2
+        level = at.deviance * (1 + 1e-11)
+        most = min(max(most, level), level + max(foretold, 0) + size / 2)
     for halvings in range(_MAX_HALVINGS):
         trial = weigh(problem, solver.expand(proposal))
         deviance = trial.deviance
