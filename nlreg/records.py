@@ -7,14 +7,14 @@ string-keyed dicts of these.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeVar, dataclass_transform
+from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.integer]
-Bools = NDArray[np.bool_]
+# Spelt out, as saving reads these annotations, and what NDArray is made of varies with numpy.
+Floats = np.ndarray[Any, np.dtype[np.float64]]
+Ints = np.ndarray[Any, np.dtype[np.integer]]
+Bools = np.ndarray[Any, np.dtype[np.bool_]]
 
 T = TypeVar("T")
 

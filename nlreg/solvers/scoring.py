@@ -59,6 +59,11 @@ class Working:
     diagonal: Floats
     score: Floats
 
+    @property
+    def rounding(self) -> float:
+        """The size of a step that is a few hundred times the rounding error in `eta`."""
+        return 1e-26 * self.gram[0, 0, 0, 0] * float(np.mean(self.eta[:1000] ** 2))
+
 
 class InnerSolver(Protocol):
     """What local scoring asks of the solver of each weighted problem."""
@@ -172,8 +177,7 @@ def local_scoring(problem: Problem, solver: InnerSolver) -> Scored:
             mean = family.mean(working.eta)
             problem = replace(problem, family=problem.retune(family, y, mean, weights))
             settled = math.isclose(problem.family.theta or 0, family.theta or 0, rel_tol=1e-7)
-        rounding = 1e-26 * working.gram[0, 0, 0, 0] * np.mean(working.eta[:1000] ** 2)
-        if settled and size <= small + rounding:
+        if settled and size <= small + working.rounding:
             return done
         # A threshold far below most residuals, or at rounding error, makes Huber's loss a sum of
         # absolute values, along whose flat valleys the steps shrink for ever.
@@ -240,11 +244,11 @@ def _step(
     direction = proposal - beta
     ceiling = np.inf
     if at:
-        ceiling = (at.deviance + solver.roughness(beta)) * (1 + 1e-11)
+        level = at.deviance * (1 + 1e-11) + math.sqrt(at.deviance * at.rounding) / 100
+        ceiling = level + solver.roughness(beta) * (1 + 1e-11)
         # A penalty that has just grown makes `beta` look so rough that any step would pass. So the
         # deviance may also rise by little more than the working model foretold.
         foretold = size - 2 * np.vdot(solver.expand(direction), at.score)
-        level = at.deviance * (1 + 1e-11)
         most = min(max(most, level), level + max(foretold, 0) + size / 2)
     for halvings in range(_MAX_HALVINGS):
         trial = weigh(problem, solver.expand(proposal))

@@ -76,7 +76,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("data", [DATA, GAPS], ids=["complete", "gaps"])
 def test_every_form_of_data_gives_the_same_matrix(form, data):
-    complete, given = data.notna().all(axis=1).to_numpy(), FORMS[form](data)
+    complete, given = data.notna().all(axis=1).to_numpy(), FORMS[form](data.copy())
     for each in (given, snapshot(given)):
         x = nl.model_matrix(FORMULA, each)[1]
         assert list(x) == ["(Intercept)", "x", "gb", "gC", "bTRUE", "d"]
