@@ -1,7 +1,6 @@
-"""Sphinx's settings. Build from the project's root: sphinx-build -W -c docs . site
+"""Sphinx's settings. Build from the project's root: sphinx-build -W -c docs . build/site
 
-The root is the source folder, so that a link between files is the same in the repository and on the
-site.
+The root is the source folder, so that one link works in the repository and on the site.
 """
 
 import os
@@ -14,7 +13,7 @@ release = nlreg.__version__
 extensions = ["myst_nb", "sphinx.ext.autodoc"]
 root_doc = "docs/index"
 include_patterns = ["README.md", "docs/**.md", "vignettes/*.py"]
-exclude_patterns = [".*", "site"]
+exclude_patterns = [".*", "build"]
 
 myst_heading_anchors = 3
 
@@ -32,7 +31,6 @@ os.environ["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
 default_role = "code"
 smartquotes = False  # quoted words are often Python strings
 add_module_names = False
-autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 toc_object_entries_show_parents = "hide"
 
