@@ -59,6 +59,14 @@ def test_each_thread_collects_its_own_warnings():
     assert list(map(str, ours)) == ["ours"]
 
 
+@pytest.fixture(autouse=True)
+def _ctrl_c_is_heard():
+    """A shell starts its background jobs deaf to it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def interrupting(after):
     """A function for a formula, which presses Ctrl-C as one more than `after` folds begin."""
     begun, resumed = [], threading.Event()
