@@ -1,7 +1,7 @@
 """The level, power and coverage of gam: ``python -m benchmarks.studies.calibration [RUNS]``.
 
 Each run has 200 rows, a sine effect of x1, and an effect of x2 that is absent, a line or a wave.
-Power is measured on a fifth as many runs, beside mgcv on the same data, if R is installed.
+Power, and mgcv's level, are measured on a fifth as many runs, with both sides on the same data.
 """
 
 import sys
@@ -85,11 +85,12 @@ def coverage(runs: int, noise: float = 0.1) -> float:
 
 def main(runs: int) -> None:
     print(f"Coverage with related predictors: {coverage(runs):.1f}%\n")
-    print("| Family | Smooth | Level | Nonlinear level | Power, line | mgcv | Power, wave | mgcv |")
-    print("|---" * 8 + "|")
+    print("| Family | Smooth | Nonlinear level | Level | mgcv | Line | mgcv | Wave | mgcv |")
+    print("|---" * 9 + "|")
     for family in FAMILIES:
         for smooth in SMOOTHS:
-            row = [*rejected(family, smooth, "none", runs)]
+            row = [*rejected(family, smooth, "none", runs)[::-1]]
+            row.append(rejected_by_mgcv(family, smooth, "none", runs // 5))
             for effect in ("line", "wave"):
                 row.append(rejected(family, smooth, effect, runs // 5)["p_value"])
                 row.append(rejected_by_mgcv(family, smooth, effect, runs // 5))

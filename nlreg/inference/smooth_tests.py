@@ -13,10 +13,13 @@ from functools import cache
 import numpy as np
 from scipy.special import chdtrc, chdtri, fdtrc
 
-from nlreg.records import Floats, Ints
+from nlreg.records import Bools, Floats, Ints
 from nlreg.solvers.penalised import CrossProducts, Factorisation
 
 _DRAWS, _COMPONENTS, _LEVEL = 10_000, 48, 0.05
+# The share of the correction for chosen smoothness that falls on a straight fit. It trades power
+# against lines for power against curves; this value gives about the balance of mgcv's test.
+_LINE_SHARE = 0.17
 
 
 @dataclass(frozen=True)
@@ -72,28 +75,43 @@ def _null_scores() -> Floats:
     return np.random.default_rng(0).permuted(strata, axis=1).T.astype(np.float32)
 
 
-def selection_exponent(information: Floats, penalties: Floats, method: str) -> float:
+def selection_exponent(
+    information: Floats, penalties: Floats, nonlinear: Bools, bend: float, method: str
+) -> float:
     """The b for which p^b rejects a true null 5% of the time, when `method` chooses the weights.
 
-    It is found by replaying the choice on simulated null scores, for a grid of each λ.
+    It is found by replaying the choice on simulated null scores, for a grid of each λ. The choice
+    flatters a fit by letting it bend, so 1 − b grows with `bend`, the edf of the `nonlinear`
+    coefficients, and a fitted line keeps nearly the p-value of a line.
     """
     if not (penalties.any() and information.max() > 0):
         return 1.0
     penalties = penalties[penalties.any(axis=1)] / (information / information.max()).clip(1e-30)
     penalties /= np.where(penalties > 0, penalties, np.inf).min(axis=1, keepdims=True)
-    penalties = penalties[:, np.argsort(penalties.sum(axis=0), kind="stable")[:_COMPONENTS]]
+    smoothest = np.argsort(penalties.sum(axis=0), kind="stable")[:_COMPONENTS]
     steps = np.exp(np.linspace(6, -9, (16, 10, 6, 4, 3)[len(penalties) - 1]))
     grid = steps[np.indices((len(steps),) * len(penalties)).reshape(len(penalties), -1).T]
-    shrunk = grid @ penalties
+    shrunk = grid @ penalties[:, smoothest]
     kept = 1 / (1 + shrunk)
     weights = kept * (2 - kept)
     if method == "REML":
         gain, cost = kept, np.log1p(1 / np.where(shrunk > 0, shrunk, np.inf)).sum(axis=1)
     else:
         gain, cost = weights, 2 * kept.sum(axis=1)
-    scores = _null_scores()[:, : penalties.shape[1]]
+    scores = _null_scores()[:, : len(smoothest)]
     chosen = (scores @ gain.T.astype(np.float32) - cost.astype(np.float32)).argmax(axis=1)
     total, squares = weights.sum(axis=1), np.square(weights).sum(axis=1)
-    critical = chdtri(total**2 / squares, _LEVEL) * squares / total
-    size = np.mean(np.einsum("ij,ij->i", scores, weights[chosen]) > critical[chosen])
-    return min(1.0, math.log(size) / math.log(_LEVEL))
+    df = total**2 / squares
+    statistics = np.einsum("ij,ij->i", scores, (weights * (total / squares)[:, None])[chosen])
+    rejected = statistics > chdtri(df, _LEVEL)[chosen]
+    if (excess := int(rejected.sum() - _LEVEL * _DRAWS)) <= 0:
+        return 1.0
+
+    def share(edf: Floats | float) -> Floats | float:
+        return 1.0 if nonlinear.all() else (edf + _LINE_SHARE) / (edf + 1)
+
+    # The least correction that would acquit each rejected draw; enough of them must be acquitted.
+    at = chosen[rejected]
+    needed = 1 - math.log(_LEVEL) / np.log(chdtrc(df[at], statistics[rejected]))
+    needed /= share(kept[:, nonlinear[smoothest]].sum(axis=1)[at])
+    return max(float(1 - np.partition(needed, excess)[excess] * share(bend)), 0.1)

@@ -91,8 +91,11 @@ class Gam(AdditiveModel):
                 drop, information = explained(fit.products, solution, penalty, place[span[tested]])
                 row[column] = drop.p_value(dispersion, error_df)
                 if not smooth.fixed and smooth.transform is not None:
-                    penalties = smooth.penalties[:, tested]
-                    row[column] **= selection_exponent(information, penalties, self._chosen_by)
+                    penalties, nonlinear = smooth.penalties[:, tested], smooth.nonlinear[tested]
+                    bend = fit.estimate.edf[span[smooth.nonlinear]].sum()
+                    row[column] **= selection_exponent(
+                        information, penalties, nonlinear, bend, self._chosen_by
+                    )
                 if column == 3 and dispersion > 0 and drop.total > 0:
                     row[2] = drop.deviance / dispersion / (1 if known else drop.total)
         labels = total.by_output([label for smooth in fit.smooths for label in smooth.labels])
