@@ -230,3 +230,13 @@ def test_functions_that_no_row_reaches_keep_the_fit_sound(terms, seed):
     fit = nl.gam(f"{y} ~ {terms}", data, family=family, method=("REML", "GCV")[seed // 2 % 2])
     assert 1 < fit.edf < n + 0.5 and np.isfinite(fit.predict(data)).all()
     assert fit.deviance < 1.2 * fit.null_deviance and "GCV" in str(fit.summary())
+
+
+@pytest.mark.parametrize("family", ["Gamma(log)", "Gamma", "quasipoisson"])
+def test_a_response_that_a_code_determines_is_fitted_exactly(family):
+    rng = np.random.default_rng(0)
+    code = rng.integers(0, 40, 1000)
+    data = pd.DataFrame({"y": rng.uniform(10, 60, 40)[code], "code": code})
+    fit = nl.gam("y ~ s(code) + s(z)", data.assign(z=rng.uniform(size=1000)), family=family)
+    assert fit.converged
+    np.testing.assert_allclose(fit.fitted, data.y, 1e-5)  # a deviance of 1e-13 has no digits left

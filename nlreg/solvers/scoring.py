@@ -61,8 +61,13 @@ class Working:
 
     @property
     def rounding(self) -> float:
-        """The size of a step that is a few hundred times the rounding error in `eta`."""
-        return 1e-26 * self.gram[0, 0, 0, 0] * float(np.mean(self.eta[:1000] ** 2))
+        """The size of a step that is lost in the rounding error of `eta`, or of the deviance."""
+        family, weight = self.family, self.gram[0, 0, 0, 0]
+        squares = weight * float(np.mean(self.eta[:1000] ** 2))
+        if family.known_dispersion or family.distribution in ("gaussian", "huber"):
+            return 1e-26 * squares
+        # The other deviances are differences of logarithms, and near an exact fit keep no digits.
+        return 1e-15 * (weight if family.link in ("log", "logit") else squares)
 
 
 class InnerSolver(Protocol):
@@ -244,7 +249,7 @@ def _step(
     direction = proposal - beta
     ceiling = np.inf
     if at:
-        level = at.deviance * (1 + 1e-11) + math.sqrt(at.deviance * at.rounding) / 100
+        level = at.deviance * (1 + 1e-11) + math.sqrt(at.deviance * at.rounding) / 100 + at.rounding
         ceiling = level + solver.roughness(beta) * (1 + 1e-11)
         # A penalty that has just grown makes `beta` look so rough that any step would pass. So the
         # deviance may also rise by little more than the working model foretold.
