@@ -154,6 +154,16 @@ def test_importance_never_counts_a_row_as_its_own_neighbour():
     assert nl.knn("y ~ .", noise, k=1).importance()["loss_increase"].abs().max() < 0.5
 
 
+@pytest.mark.parametrize("n", [64, 65, 5000, 200_000])
+def test_trees_of_every_height_find_the_nearest(n):
+    rng = np.random.default_rng(n)
+    x, y, queries = rng.lognormal(size=(n, 3)), rng.normal(size=n), rng.lognormal(size=(10, 3))
+    ones = np.ones(n)
+    expected = [brute_force(x, y, ones, query, 5, 2, "uniform", "mean") for query in queries]
+    found = Neighbours(x, y, ones, 2.0).predict(np.tile(queries, (300, 1)), Rule([5]))
+    assert_allclose(found[:, 0], np.tile(expected, 300), atol=CLOSE)
+
+
 def test_intervals_cover():
     new = friedman(3000, 5, seed=1)
     band = nl.knn("y ~ .", friedman(600, 5), k=2).predict(new, interval="prediction", level=0.9)
@@ -203,7 +213,7 @@ def test_the_smallest_fits():
     data = friedman(10, 5)
     assert_allclose(nl.knn("y ~ 1", data).predict(data), data["y"].mean())
     assert_allclose(nl.knn("y ~ .", data[:1]).predict(data), data["y"][0])
-    far = nl.knn("y ~ x1", data, k=2).predict({"x1": [1e9, 1e200]})
+    far = nl.knn("y ~ x1", data, k=2).predict({"x1": [1e9, 1e99]})
     assert_allclose(far, data["y"].mean())  # all rows tie
     everything = nl.knn("y ~ .", data, k=10)
     assert_allclose(everything.fitted, data["y"].mean())

@@ -17,11 +17,12 @@ from nlreg.records import Floats, Ints
 Singles = NDArray[np.float32]
 Index = int | np.integer
 
-LEAF = 64  # points in a leaf of the tree, at most
+LEAF = 64  # points in a leaf of the tree, and children of any other node, at most
 TILE = 512  # points in one matrix product
 STRIP = 64  # scores that one vectorised test passes over
 SORTED = 48  # rows up to this long are kept sorted, which needs no branch; longer ones are heaps
 
+_NONE = 0x7FF << 52  # the key of an infinite score
 _ATANH = tuple(2.0 / (2 * term + 1) for term in range(9))
 
 
@@ -145,77 +146,80 @@ def _gap(value: float, low: float, high: float) -> float:
     return (inside if inside < high else high) - value
 
 
-@kernel
+@kernel(reorder=True)
 def search_tree(
     points: Floats,
     columns: Floats,
-    nodes: Ints,
+    children: Ints,
     boxes: Floats,
+    height: int,
     p: float,
     queries: Floats,
     keys: Ints,
     mask: int,
 ) -> None:
-    """Depth-first search, nearer child first. `columns` is pointsᵀ with LEAF columns to spare.
+    """Depth-first search, nearest child first, of a tree whose nodes have up to LEAF children.
 
+    A row of `children` is a range of nodes or, `height` levels below the root (the last row), of
+    points. `columns` is pointsᵀ and `boxes` is (low, high) × columns × nodes. Both have LEAF to
+    spare, as each node is read at full width so that the loops have no scalar remainder.
     Keys hold the distance, squared if 1 < p ≤ 2. Indices are unsigned, which spares each a test.
     """
     one, dimensions = np.uint64(1), np.uint64(points.shape[1])
-    lanes = np.uint64(columns.shape[1] - len(points))
+    lanes, top = np.uint64(columns.shape[1] - len(points)), np.uint64(height)
     scores, candidates = np.empty(LEAF), np.empty(LEAF, np.int64)
-    pending, bounds = np.empty(256, np.uint64), np.empty(256)
+    pending, firsts = np.empty((height + 1, LEAF), np.int64), np.empty(height + 1, np.uint64)
     for i in range(np.uint64(len(queries))):
-        pending[0], bounds[0], depth, limit = 0, 0.0, one, np.inf
-        while depth:
-            depth -= one
-            node, bound = pending[depth], bounds[depth]
-            while bound < limit and nodes[node, 2]:
-                left = np.uint64(nodes[node, 2])
-                right, to_left, to_right = left + one, 0.0, 0.0
+        node, level, limit = np.uint64(len(children) - 1), top, np.inf
+        while level <= top:
+            first = np.uint64(children[node, 0])
+            size = np.uint64(children[node, 1]) - first
+            if level:
+                scores[:] = 0.0
                 for j in range(dimensions):
                     value = queries[i, j]
-                    to_left = _accumulate(
-                        to_left, _gap(value, boxes[left, j, 0], boxes[left, j, 1]), p
-                    )
-                    to_right = _accumulate(
-                        to_right, _gap(value, boxes[right, j, 0], boxes[right, j, 1]), p
-                    )
-                swap = np.uint64(to_right < to_left)
-                node, bound = left + swap, to_right if to_right < to_left else to_left
-                pending[depth], bounds[depth] = (
-                    right - swap,
-                    to_left if to_left > to_right else to_right,
-                )
-                depth += np.uint64(bounds[depth] < limit)
-            if bound >= limit:
-                continue
-
-            # Every leaf is read at full width, so that the loops have no scalar remainder.
-            first = np.uint64(nodes[node, 0])
-            size = np.uint64(nodes[node, 1]) - first
-            if dimensions & one:
-                value = queries[i, 0]
+                    for t in range(lanes):
+                        gap = _gap(value, boxes[0, j, first + t], boxes[1, j, first + t])
+                        scores[t] = _accumulate(scores[t], gap, p)
+                firsts[level] = first
                 for t in range(lanes):
-                    scores[t] = _accumulate(0.0, columns[0, first + t] - value, p)
+                    pending[level, t] = _key(scores[t] if t < size else np.inf, t, LEAF - 1)
             else:
-                scores[:] = 0.0
-            for j in range(dimensions & one, dimensions, one + one):
-                value, following = queries[i, j], queries[i, j + one]
+                if dimensions & one:
+                    value = queries[i, 0]
+                    for t in range(lanes):
+                        scores[t] = _accumulate(0.0, columns[0, first + t] - value, p)
+                else:
+                    scores[:] = 0.0
+                for j in range(dimensions & one, dimensions, one + one):
+                    value, following = queries[i, j], queries[i, j + one]
+                    for t in range(lanes):
+                        score = _accumulate(scores[t], columns[j, first + t] - value, p)
+                        scores[t] = _accumulate(score, columns[j + one, first + t] - following, p)
+                if p != 2.0 and p != 1.0 and p != np.inf:
+                    _measure(queries[i], points[first : first + size], p, limit, scores)
+                passed, count = np.uint64(0), np.int64(0)
                 for t in range(lanes):
-                    score = _accumulate(scores[t], columns[j, first + t] - value, p)
-                    scores[t] = _accumulate(score, columns[j + one, first + t] - following, p)
-            if p != 2.0 and p != 1.0 and p != np.inf:
-                _measure(queries[i], points[first : first + size], p, limit, scores)
+                    passed |= np.uint64((scores[t] < limit) & (t < size)) << t
+                while passed:
+                    lane = _lowest_bit(passed)
+                    candidates[count] = _key(scores[lane], first + lane, mask)
+                    passed, count = passed & (passed - one), count + 1
+                if count:
+                    limit = _offer(keys, np.int64(i), candidates, count, mask)
+                level = one
 
-            passed, count = np.uint64(0), np.int64(0)
-            for t in range(lanes):
-                passed |= np.uint64((scores[t] < limit) & (t < size)) << t
-            while passed:
-                lane = _lowest_bit(passed)
-                candidates[count] = _key(scores[lane], first + lane, mask)
-                passed, count = passed & (passed - one), count + 1
-            if count:
-                limit = _offer(keys, np.int64(i), candidates, count, mask)
+            # Go on to the nearest child not yet opened, at the lowest level that has one in reach.
+            while level <= top:
+                nearest = _NONE
+                for t in range(lanes):
+                    nearest = min(nearest, pending[level, t])
+                if np.int64(nearest & -LEAF).view(np.float64) < limit:
+                    lane = np.uint64(nearest & (LEAF - 1))
+                    pending[level, lane] = _NONE
+                    node, level = firsts[level] + lane, level - one
+                    break
+                level += one
 
 
 @kernel(reorder=True)
@@ -265,68 +269,51 @@ def search_product(
                 limit = np.float32(limits[i])
 
 
+@kernel(inline=True)
+def _any_power(x: float, p: float) -> float:
+    return x * x if p == 2.0 else abs(x) if p == 1.0 else _power(x, p)
+
+
 @kernel(reorder=True)
-def _add_powers(totals: Floats, sign: float, value: float, column: Floats, p: float) -> None:
-    if p == 2.0:
-        for t in range(len(totals)):
-            totals[t] += sign * (column[t] - value) * (column[t] - value)
-    elif p == 1.0:
-        for t in range(len(totals)):
-            totals[t] += sign * abs(column[t] - value)
-    else:
-        for t in range(len(totals)):
-            totals[t] += sign * _power(column[t] - value, p)
-
-
-@kernel
 def sum_powers(columns: Floats, p: float, queries: Floats, totals: Floats) -> None:
     """Add Σ|query − point|ᵖ to `totals`, for every query and point."""
     for j in range(len(columns)):
         for i in range(len(queries)):
-            _add_powers(totals[i], 1.0, queries[i, j], columns[j], p)
+            value = queries[i, j]
+            for t in range(columns.shape[1]):
+                totals[i, t] += _any_power(columns[j, t] - value, p)
 
 
 @kernel
 def search_changed(
     totals: Floats,
+    ranked: Ints,
     columns: Floats,
     p: float,
     old: Floats,
     new: Floats,
+    most: Floats,
     rows: Ints,
-    seeds: Ints,
     keys: Ints,
     mask: int,
 ) -> None:
-    """Search from the `totals` of `sum_powers`, for `rows` whose values in `columns` changed.
+    """Search for `rows` whose values in `columns` changed. Keys hold sums of powers.
 
-    `seeds` are each row's nearest points before the change, which give a first bound. Keys hold
-    sums of powers.
+    A row's `totals` from `sum_powers` ascend, and belong to the points `ranked`. The change takes
+    at `most` so much from any of them, so only the first few can be among the nearest.
     """
-    n, width = totals.shape[1], keys.shape[1]
-    scores, candidates = np.empty(n), np.empty(n, np.int64)
+    candidate = np.empty(1, np.int64)
     for i in range(len(rows)):
-        row = rows[i]
-        for t in range(n):
-            scores[t] = totals[row, t]
-        for j in range(len(columns)):
-            if new[row, j] != old[row, j]:
-                _add_powers(scores, -1.0, old[row, j], columns[j], p)
-                _add_powers(scores, 1.0, new[row, j], columns[j], p)
-        limit = np.inf
-        if seeds.shape[1] >= width:
-            limit = 0.0
-            for t in range(width):
-                limit = max(limit, scores[seeds[row, t]])
-        count = np.int64(0)
-        for first in range(np.uint64(0), np.uint64(n), np.uint64(STRIP)):
-            passed = np.uint64(0)
-            for t in range(min(np.uint64(STRIP), np.uint64(n) - first)):
-                passed |= np.uint64(scores[first + t] <= limit) << t
-            while passed:
-                point = first + _lowest_bit(passed)
-                # What is left of a term that was added and taken away is rounding.
-                score = scores[point] if scores[point] > 1e-13 * totals[row, point] else 0.0
-                candidates[count] = _key(score, point, mask)
-                passed, count = passed & (passed - np.uint64(1)), count + 1
-        _offer(keys, i, candidates, count, mask)
+        row, limit = np.uint64(rows[i]), np.inf
+        for t in range(totals.shape[1]):
+            point, score = np.uint64(ranked[row, t]), totals[row, t]
+            if score - most[row] > limit:
+                break
+            for j in range(len(columns)):
+                value = columns[j, point]
+                score += _any_power(value - new[row, j], p) - _any_power(value - old[row, j], p)
+            # What is left of a term that was added and taken away is rounding.
+            score = score if score > 1e-13 * totals[row, t] else 0.0
+            if score < limit:
+                candidate[0] = _key(score, point, mask)
+                limit = _offer(keys, i, candidate, 1, mask)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from nlreg.errors import NlregError, check_choice, check_count, check_flag, check_number
-from nlreg.formula.design import Scope
+from nlreg.formula.design import Design, Scope
 from nlreg.formula.sample import Sample
 from nlreg.formula.table import Table
 from nlreg.inference.importance import spread_rows
@@ -28,8 +28,14 @@ from nlreg.solvers.knn import Neighbours, Rule, Smooth, best_k
 _DISTANCES = {1.0: "Manhattan", 2.0: "Euclidean", math.inf: "Chebyshev"}
 _WEIGHTS_SHOWN = 3
 _CONFORMAL_ROWS = 10_000
-# The distances that varying the variables may cost where no tree helps.
-_PROBE_DISTANCES = 100_000_000
+# What varying the variables may cost: distances where no tree helps, and else searches.
+_PROBE_DISTANCES, _PROBE_SEARCHES = 100_000_000, 10_000
+
+
+def _dimensions(design: Design) -> float:
+    """The dimensions that the rows fill: a tree parts a factor's few levels in a few splits."""
+    widths = [len(term.names) for term in design.terms if term.is_indicator]
+    return len(design.names) - sum(w - max(math.log(w, 4), 1) for w in widths if 1 < w <= 32)
 
 
 @record("knn_options")
@@ -88,7 +94,7 @@ class Knn(MatrixModel):
             )
         scaling = learn_scaling(x, weights, sample.design, options.standardize)
         x = scaling.apply(x)
-        neighbours = Neighbours(x, y, weights, options.p)
+        neighbours = Neighbours(x, y, weights, options.p, _dimensions(sample.design))
         k, ks, errors = options.k or 1, None, None
         if options.k is None and sample.n > 1:
             ks, errors = neighbours.cross_validate(options.rule())
@@ -98,7 +104,8 @@ class Knn(MatrixModel):
 
     @cached_property
     def _neighbours(self) -> Neighbours:
-        return Neighbours(self.x, self.y, self.case_weights, self.call.options.p)
+        p = self.call.options.p
+        return Neighbours(self.x, self.y, self.case_weights, p, _dimensions(self.design))
 
     @property
     def _rule(self) -> Rule:
@@ -156,10 +163,12 @@ class Knn(MatrixModel):
         rows = super()._probe_rows
         n, variables = len(self.y), max(len(self._predictors), 1)
         # Many rows afford a share of what their fitted values cost.
-        affordable = max(_PROBE_DISTANCES // (n * variables), n // (12 * variables), 120)
-        if self._neighbours.is_wide and affordable < len(rows):
-            return spread_rows(self._row_order, affordable)
-        return rows
+        if self._neighbours.is_wide:
+            affordable = max(_PROBE_DISTANCES // (n * variables), n // (12 * variables))
+        else:
+            affordable = max(_PROBE_SEARCHES, n // 12, _PROBE_DISTANCES // n) // variables
+        affordable = max(affordable, 120)
+        return spread_rows(self._row_order, affordable) if affordable < len(rows) else rows
 
     def _held_out_residuals(self) -> Floats:
         # Leaving a row out of the search does not undo what its response taught the screening.

@@ -158,10 +158,12 @@ class MatrixModel(Model):
             columns = np.concatenate([np.zeros(0, np.intp), *spans])
             values = np.hstack([x[:, :0], *(term.columns(scope) for term in terms.values())])
             valid = np.isfinite(values)
-            result = predict(columns, np.where(valid, values, x[:, columns]))
-            return np.where(
-                valid.all(axis=1), result if offset is None else result + offset, np.nan
-            )
+            if valid.all():
+                result = predict(columns, values)
+            else:
+                result = predict(columns, np.where(valid, values, x[:, columns]))
+                result = np.where(valid.all(axis=1), result, np.nan)
+            return result if offset is None else result + offset
 
         return link
 
@@ -184,7 +186,8 @@ class MatrixModel(Model):
             values = table.columns[variable.name]
             if variable.grouping or not isinstance(values, np.ndarray):
                 continue
-            seen = np.unique(values[~np.isnan(values)])
+            known = values[~np.isnan(values)]
+            seen = np.unique(known)
             if len(seen) < 2:
                 continue
             rank, step = np.searchsorted(seen, values), max(len(seen) // 10, 1)
@@ -193,7 +196,7 @@ class MatrixModel(Model):
             usable = np.isfinite(rise + values)
             names.append(variable.name)
             slopes.append(rise[usable].sum() / ((above - below)[usable].sum() or np.inf))
-            deviations.append(np.nanstd(values, ddof=1))
+            deviations.append(known.std(ddof=1))
         per_deviation = np.multiply(slopes, deviations)
         order = np.argsort(-np.abs(per_deviation), kind="stable")
         columns = (

@@ -19,6 +19,7 @@ from nlreg.errors import (
 )
 from nlreg.formula.sample import Sample
 from nlreg.formula.table import Table
+from nlreg.inference.importance import spread_rows
 from nlreg.models.call import Call, fitter
 from nlreg.models.matrix_model import MatrixModel, Replacing, least_squares_problem
 from nlreg.models.scaling import Scaling, learn_scaling
@@ -40,6 +41,8 @@ _MAX_DEGREE = 20
 _DUALS_SHOWN = 6
 # The most kernel arguments that are kept while variables are varied: 67 MB.
 _MAX_ARGUMENTS = 1 << 23
+# The kernel values that one pass over the variables may cost, unless the fit cost more.
+_PROBE_VALUES = 130_000_000
 
 
 @record("svr_options")
@@ -190,6 +193,13 @@ class Svr(MatrixModel):
         return lambda columns, values: self.y_scaling.restore(
             self.intercept + vary(columns, self.x_scaling.of(columns).apply(values))
         )
+
+    @cached_property
+    def _probe_rows(self) -> Ints:
+        rows = super()._probe_rows
+        evaluations = max(_PROBE_VALUES // max(len(self.dual), 1), self.nobs // 2)
+        affordable = max(evaluations // max(len(self._predictors), 1), 120)
+        return spread_rows(self._row_order, affordable) if affordable < len(rows) else rows
 
     # ---- Tuning ----
 

@@ -11,7 +11,7 @@ from nlreg.kernels.threads import blocks, map_threads
 from nlreg.progress import progress
 from nlreg.records import Floats, Ints
 from nlreg.solvers.distinct import hashed_order, radial_order, run_starts, spread
-from nlreg.solvers.neighbour_search import Search, build_index, is_wide, varying_search
+from nlreg.solvers.neighbour_search import Search, binary_tree, build_index, is_wide, varying_search
 
 # Leave-one-out tries k in stages: (the largest k, the step up to it, the most rows predicted).
 STAGES = ((64, 1, 20_000), (256, 4, 5000), (1024, 16, 2500))
@@ -48,13 +48,19 @@ class Averages:
 
 
 class Neighbours:
-    """The training rows, indexed. Rows with equal predictors are one point, so ties are cheap."""
+    """The training rows, indexed. Rows with equal predictors are one point, so ties are cheap.
 
-    def __init__(self, x: Floats, y: Floats, weights: Floats, p: float):
+    `dimensions` is how many the points fill, if that is fewer than their columns.
+    """
+
+    def __init__(
+        self, x: Floats, y: Floats, weights: Floats, p: float, dimensions: float | None = None
+    ):
         self.x, self.y, self.weights, self.p = x, y, weights, p
         order = hashed_order(x)
         starts = run_starts(x, order)
-        self.index = build_index(x.take(order[starts[:-1]], axis=0), p)
+        self.is_wide = is_wide(len(starts) - 1, dimensions or x.shape[1])
+        self.index = build_index(x.take(order[starts[:-1]], axis=0), p, self.is_wide)
         counts = np.diff(starts)[self.index.order]
         self.starts = np.concatenate([[0], np.cumsum(counts)])
         self.point = np.repeat(np.arange(len(counts)), counts)
@@ -70,10 +76,6 @@ class Neighbours:
         sums = [np.bincount(self.point, v) for v in (self._weights, self._weights * self._y)]
         self._sums = np.column_stack([counts, *sums])
 
-    @property
-    def is_wide(self) -> bool:
-        return is_wide(*self.index.points.shape)
-
     @cached_property
     def _running(self) -> Floats:
         """Cumulative weights within each point."""
@@ -85,7 +87,7 @@ class Neighbours:
         """A column of estimates for each k. `own` is a training row for each query to leave out."""
         # Queries that follow each other in space find their points still in the cache.
         many = len(queries) > self.index.block and queries.shape[1] and not self.is_wide
-        order = np.argsort(queries[:, 0]) if many else np.arange(len(queries))
+        order = binary_tree(queries.clip(-1e100, 1e100))[0] if many else np.arange(len(queries))
         return self._average(self._search(queries), order, len(queries), rule, own).estimates
 
     def smooth(self, rule: Rule) -> Smooth:
@@ -131,8 +133,7 @@ class Neighbours:
         replacing: Callable[[Ints, Floats], Search] = afresh
         # Higher powers span so many digits that one cannot be taken out of their sum.
         if self.is_wide and self.p <= 4 and len(queries) * len(points) <= MAX_TABLE:
-            _, seeds = self.index.nearest(queries, self._first_width(rule, own))
-            replacing = varying_search(points, self.p, queries, seeds)
+            replacing = varying_search(points, self.p, queries)
 
         def vary(columns: Ints, values: Floats) -> Floats:
             rows = np.flatnonzero((values != queries[:, columns]).any(axis=1))
@@ -151,7 +152,8 @@ class Neighbours:
 
     def _first_width(self, rule: Rule, own: Ints | None) -> int:
         """Enough points for k rows, the row left out, and the first beyond them."""
-        return min(rule.ks[-1] + 1 + (own is not None), len(self._sums))
+        ties = 3 * self.is_wide  # distances crowd together in many dimensions
+        return min(rule.ks[-1] + 1 + (own is not None) + ties, len(self._sums))
 
     def _average(
         self, search: Search, rows: Ints, n: int, rule: Rule, own: Ints | None, ranks: bool = False

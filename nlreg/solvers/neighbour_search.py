@@ -25,29 +25,61 @@ def _run(
     return (keys & ~mask).view(np.float64) ** (1 / power), keys & mask
 
 
-def is_wide(points: int, dimensions: int) -> bool:
+def is_wide(points: int, dimensions: float) -> bool:
     """Whether a tree would have to open so many of its leaves that it saves nothing."""
     return dimensions > max(8, 0.6 * math.log2(points))
+
+
+def binary_tree(points: Floats) -> tuple[Ints, Ints, Floats]:
+    """The `order`, `nodes` and `boxes` of `build_tree`. Near points are together in the order."""
+    n, dimensions = points.shape
+    # A split leaves each side an eighth, so no leaf is smaller than an eighth of LEAF.
+    room = 2 * (8 * n // neighbours.LEAF) + 1
+    order = np.arange(n, dtype=np.int64)
+    nodes, boxes = np.zeros((room, 3), np.int64), np.empty((room, dimensions, 2))
+    count = neighbours.build_tree(points, order, nodes, boxes)
+    return order, nodes[:count], boxes[:count]
+
+
+def _widen(nodes: Ints) -> tuple[list[Ints], Ints]:
+    """The nodes that stay, level by level upward, if each takes up to LEAF of the level below.
+
+    Also returns the range of each one's children. A vector measures them all at once.
+    """
+    parents = np.flatnonzero(nodes[:, 2])
+    spans, levels, children, below = nodes[:, :2], [], [], 0
+    while not levels or len(levels[-1]) > 1:
+        fits = spans[:, 1] - spans[:, 0] <= neighbours.LEAF
+        fits[nodes[parents[fits[parents]], 2, None] + [0, 1]] = False
+        level = np.flatnonzero(fits)
+        level = level[np.argsort(nodes[level, 0])]
+        children.append(below + spans[level])
+        below = sum(map(len, levels))
+        levels.append(level)
+        spans = np.searchsorted(nodes[level, 0], nodes[:, :2])
+    return levels, np.concatenate(children)
+
+
+def _transposed(x: Floats) -> Floats:
+    """With LEAF to spare at the end of the last axis."""
+    padded = np.zeros((*x.T.shape[:-1], len(x) + neighbours.LEAF))
+    padded[..., : len(x)] = x.T
+    return padded
 
 
 class Tree:
     """A k-d tree, for any p. `order` is how it rearranged the points."""
 
-    def __init__(self, points: Floats, p: float):
-        n, dimensions = points.shape
-        # A split leaves each side an eighth, so no leaf is smaller than an eighth of LEAF.
-        room = 2 * (8 * n // neighbours.LEAF) + 1
-        self.order = np.arange(n, dtype=np.int64)
-        nodes, boxes = np.zeros((room, 3), np.int64), np.empty((room, dimensions, 2))
-        count = neighbours.build_tree(points, self.order, nodes, boxes)
-        self.nodes, self.boxes = nodes[:count].copy(), boxes[:count].copy()
+    def __init__(self, points: Floats, p: float, wide: bool):
+        self.order, nodes, boxes = binary_tree(points)
+        levels, children = _widen(nodes)
         self.points, self.p = points.take(self.order, axis=0), p
-        self.columns = np.zeros((dimensions, n + neighbours.LEAF))
-        self.columns[:, :n] = self.points.T
-        self.block = 32 if is_wide(n, dimensions) else 2048
+        boxes = _transposed(boxes[np.concatenate(levels)])
+        self._tree = _transposed(self.points), children, boxes, len(levels) - 1
+        self.block = 32 if wide else 2048
 
     def nearest(self, queries: Floats, width: int) -> Found:
-        arguments = self.points, self.columns, self.nodes, self.boxes, self.p, queries
+        arguments = self.points, *self._tree, self.p, queries
         shape, power = (len(queries), width), 2 if 1 < self.p <= 2 else 1
         return _run(neighbours.search_tree, arguments, shape, len(self.points), power)
 
@@ -83,29 +115,33 @@ class Product:
         )
 
 
-def build_index(points: Floats, p: float) -> Tree | Product:
-    return Product(points) if p == 2 and is_wide(*points.shape) else Tree(points, p)
+def build_index(points: Floats, p: float, wide: bool) -> Tree | Product:
+    return Product(points) if p == 2 and wide else Tree(points, p, wide)
 
 
-def varying_search(
-    points: Floats, p: float, queries: Floats, seeds: Ints
-) -> Callable[[Ints, Floats], Search]:
-    """Searches for `queries` with some columns replaced, at a cost free of the other columns.
-
-    `seeds` are the queries' nearest points as they stand.
-    """
+def varying_search(points: Floats, p: float, queries: Floats) -> Callable[[Ints, Floats], Search]:
+    """Searches for `queries` with some columns replaced, at a cost free of the other columns."""
     columns = np.ascontiguousarray(points.T)
     totals = np.zeros((len(queries), len(points)))
-    map_threads(
-        lambda rows: neighbours.sum_powers(columns, p, queries[rows], totals[rows]),
-        blocks(len(queries), 16),
-    )
+    ranked = np.empty(totals.shape, np.int64)
+    low, high = columns.min(axis=1), columns.max(axis=1)
+
+    def rank(rows: slice) -> None:
+        neighbours.sum_powers(columns, p, queries[rows], totals[rows])
+        ranked[rows] = totals[rows].argsort(axis=1)
+        totals[rows] = np.take_along_axis(totals[rows], ranked[rows], axis=1)
+
+    map_threads(rank, blocks(len(queries), 16))
 
     def replacing(changed: Ints, values: Floats) -> Search:
-        change = columns[changed], p, queries.take(changed, axis=1), np.ascontiguousarray(values)
+        old, new = queries.take(changed, axis=1), np.ascontiguousarray(values)
+        # A distance falls by no more than the move, and its power falls most where it is longest.
+        longest = np.maximum(old - low[changed], high[changed] - old)
+        left = np.maximum(longest - np.abs(new - old), 0) if p >= 1 else 0
+        change = columns[changed], p, old, new, (longest**p - left**p).sum(axis=1)
 
         def search(rows: Ints, width: int) -> Found:
-            arguments = totals, *change, rows, seeds
+            arguments = totals, ranked, *change, rows
             return _run(neighbours.search_changed, arguments, (len(rows), width), len(points), p)
 
         return search
