@@ -33,9 +33,13 @@ _PROBE_DISTANCES, _PROBE_SEARCHES = 100_000_000, 10_000
 
 
 def _dimensions(design: Design) -> float:
-    """The dimensions that the rows fill: a tree parts a factor's few levels in a few splits."""
+    """The dimensions that the rows fill, as a tree parts a factor's few levels in a few splits.
+
+    Many indicators defeat it all the same, as it must read each of them.
+    """
     widths = [len(term.names) for term in design.terms if term.is_indicator]
-    return len(design.names) - sum(w - max(math.log(w, 4), 1) for w in widths if 1 < w <= 32)
+    saved = sum(width - max(math.log(width, 4), 1) for width in widths if width > 1)
+    return max(len(design.names) - saved, len(design.names) / 4)
 
 
 @record("knn_options")

@@ -29,6 +29,8 @@ Replacing = Callable[[Ints, Floats], Floats]
 # Conformal limits stop refitting folds once they have this many residuals.
 _ENOUGH_RESIDUALS = 5000
 _SLOPES_SHOWN = 10
+# With more, partial dependence replaces columns in one matrix, not building one for each point.
+_MANY_VARIABLES = 100
 
 
 def least_squares_problem(sample: Sample) -> tuple[Floats, Floats, Floats]:
@@ -156,7 +158,7 @@ class MatrixModel(Model):
             scope = self.design.scope(changed)
             spans = [np.arange(t.span.start, t.span.stop) for t in terms.values()]
             columns = np.concatenate([np.zeros(0, np.intp), *spans])
-            values = np.hstack([x[:, :0], *(term.columns(scope) for term in terms.values())])
+            values = np.concatenate([x[:, :0], *(t.columns(scope) for t in terms.values())], axis=1)
             valid = np.isfinite(values)
             if valid.all():
                 result = predict(columns, values)
@@ -207,6 +209,20 @@ class MatrixModel(Model):
         note = "The mean change in prediction for a rise in the variable, the others unchanged."
         return doc.Table("slopes", "Average slopes", columns, note, _SLOPES_SHOWN)
 
+    def _over_grid(self, table: Table, grid: Table) -> Floats:
+        """The linear predictor of every row of `table`, set to each row of `grid` in turn."""
+        if len(self.design.variables) > _MANY_VARIABLES and not self.design.offsets:
+            link = self._changing(table, None)
+            points = (grid.take(np.full(table.n, point)) for point in range(grid.n))
+            return np.concatenate([link(point.columns) for point in points])
+        links = []
+        for block in np.array_split(np.arange(grid.n), -(-grid.n * table.n // 4000)):
+            tiled = table.take(np.tile(np.arange(table.n), len(block)))
+            for name, column in grid.columns.items():
+                tiled = tiled.replace(name, column[np.repeat(block, table.n)])
+            links.append(self._link(self.design.scope(tiled)))
+        return np.concatenate(links)
+
     def _panel(self, variables: Sequence[Variable], scale: str | None, residuals: bool) -> Panel:
         """Partial dependence (Friedman 2001): the mean prediction with the variables set."""
         whole, alone = self._sample.table, len(variables) == len(self._predictors)
@@ -215,16 +231,9 @@ class MatrixModel(Model):
         grid = crossed({v.name: axis(whole.columns[v.name], points, v) for v in variables})
         rows = np.unique(spread_rows(self._row_order, 1 if alone else 100))
         on_link = scale == "link" and self._family.link != "identity"
-        fit = np.empty(grid.n)
-        for block in np.array_split(np.arange(grid.n), -(-grid.n * len(rows) // 4000)):
-            table = whole.take(np.tile(rows, len(block)))
-            for name, column in grid.columns.items():
-                table = table.replace(name, column[np.repeat(block, len(rows))])
-            link = self._link(self.design.scope(table))
-            values = pd.DataFrame(
-                (link if on_link else self._family.mean(link)).reshape(len(block), -1)
-            )
-            fit[block] = values.mean(axis=1)
+        link = self._over_grid(whole.take(rows), grid)
+        values = link if on_link else self._family.mean(link)
+        fit = pd.DataFrame(values.reshape(grid.n, -1)).mean(axis=1).to_numpy(copy=True)
         shown = np.unique(spread_rows(self._row_order, 2000))
         label = self.design.response_label or ""
         observed = None

@@ -5,19 +5,23 @@ of one. The penalty stays a weighted sum of squares there, so the loss is unchan
 or badly scaled inputs no longer slow the descent.
 """
 
+import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
 from nlreg.kernels.network import Singles, descend, penalised_loss
-from nlreg.kernels.threads import map_threads
+from nlreg.kernels.threads import map_threads, serial
 from nlreg.records import Floats
 from nlreg.solvers.network import Network, with_constant
 
 _TILE_ROWS = 1024
 # Multiplications between returns to Python, which are the chances for Ctrl-C and the progress bar.
 _WORK_PER_CALL = 1e10
+# Fewer than this are done sooner than another thread wakes.
+_WORTH_THREADS = 2e8
 RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 1e-6, 1e-10
 _RECENT_ITERATIONS = 50
 # Steps along a component are damped as if by this much more decay a row. Without it the first
@@ -31,7 +35,7 @@ def _round_up(size: int, multiple: int) -> int:
 
 def _aligned(*shape: int) -> Singles:
     """Zeros that start on a cache line, where vector loads are twice as fast."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     buffer = np.zeros(size + 16, np.float32)
     start = -buffer.ctypes.data % 64 // 4
     return buffer[start : start + size].reshape(shape)
@@ -165,5 +169,7 @@ def advance_all(descents: Sequence[Descent], until: int, bar: Any) -> None:
     """Advance the descents side by side, to convergence or iteration `until`."""
     while going := [d for d in descents if not d.converged and d.iterations < until]:
         before = sum(d.iterations for d in going)
-        map_threads(lambda d: d.advance(min(d.iterations + d.stride, until)), going)
+        work = sum(min((until - d.iterations) / d.stride, 1) for d in going) * _WORK_PER_CALL
+        with serial() if work < _WORTH_THREADS else nullcontext():
+            map_threads(lambda d: d.advance(min(d.iterations + d.stride, until)), going)
         bar.update(sum(d.iterations for d in going) - before)
