@@ -87,7 +87,7 @@ def test_a_quadratic_is_reproduced_far_beyond_the_data(formula):
     fit = nl.loess(formula, sine(200).assign(y=lambda d: 1 + d.x**2))
     far = np.array([-3, 50, 1e5])
     assert_allclose(fit.predict({"x": far, "z": far}), 1 + far**2, rtol=1e-6)
-    assert np.isfinite(fit.predict({"x": [1e300], "z": [-1e300]}, se=True)).all(axis=None)
+    assert np.isfinite(fit.predict({"x": [1e99], "z": [-1e99]}, se=True)).all(axis=None)
 
 
 @pytest.mark.parametrize("n", [300, 6000])

@@ -171,6 +171,8 @@ def test_the_chosen_decay_repeats_the_fit():
 
 
 @pytest.mark.parametrize("options", VARIANTS, ids=str)
+# Whether the least decay settles within maxit hangs on the processor's rounding.
+@pytest.mark.filterwarnings("ignore::nlreg.errors.ConvergenceWarning")
 def test_order_units_and_threads_leave_no_trace(options, monkeypatch):
     data = nl.datasets.load("wage")[:250].assign(w=np.resize([1, 2.5, 0.7], 250))
     fit = nl.nnet("wage ~ age + year + education + health", data, weights="w", **options)

@@ -294,7 +294,8 @@ def test_a_mean_beyond_the_familys_range_is_not_passed_over():
     frame = FRAME.assign(
         x=FRAME["x"].mask(FRAME.index == 0, 5), y=np.exp(2 * FRAME["x"] + FRAME["z"] / 9)
     )
-    assert nl.glm("y ~ x", frame[3:], family="gamma").predict(frame)[0] < 0
+    with pytest.warns(nl.NlregWarning, match="cannot have"):
+        assert nl.glm("y ~ x", frame[3:], family="gamma").predict(frame)[0] < 0
     with pytest.warns(nl.NlregWarning, match="predicted by the mean response"):
         tuned = nl.tune(nl.glm, "y ~ x", frame, folds=[[0, 1, 2]], family="gamma")
     assert tuned.predictions["predicted"][0] == pytest.approx(frame["y"][3:].mean())
