@@ -232,6 +232,14 @@ def _monomials(x: Floats, run: int, centre: Floats, factors: Ints, out: Floats) 
             product[j] = first[j] * second[j]
 
 
+@kernel
+def _aligned(runs: int) -> Floats:
+    """Runs of ones that start on a cache line, where vectors are read and written faster."""
+    space = np.ones(runs * RUN + 8)
+    start = -np.int64(space.ctypes.data) % 64 // 8
+    return space[start : start + runs * RUN].reshape(runs, RUN)
+
+
 @kernel(reorder=True)
 def surface_fits(
     x: Floats,
@@ -251,8 +259,7 @@ def surface_fits(
     """
     runs, d, size = len(x), x.shape[1], len(factors)
     nearest, farthest = np.empty(runs), np.empty(runs)
-    tricubes, e = np.empty((runs, RUN)), np.empty(RUN)
-    monomials = np.ones((max(size, d + 1), RUN))
+    tricubes, e, monomials = _aligned(runs), _aligned(1)[0], _aligned(max(size, d + 1))
     gram, a = np.empty((size, size)), np.empty(size)
     centre, used, offset = np.empty(d), np.empty(d), np.ones(d + 1)
     for i in range(len(at)):

@@ -170,7 +170,7 @@ class Knn(MatrixModel):
         if self._neighbours.is_wide:
             affordable = max(_PROBE_DISTANCES // (n * variables), n // (12 * variables))
         else:
-            affordable = max(_PROBE_SEARCHES, n // 12, _PROBE_DISTANCES // n) // variables
+            affordable = max(_PROBE_SEARCHES, _PROBE_DISTANCES // n) // variables
         affordable = max(affordable, 120)
         return spread_rows(self._row_order, affordable) if affordable < len(rows) else rows
 

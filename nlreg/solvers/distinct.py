@@ -21,7 +21,13 @@ def radial_order(x: Floats, y: Floats) -> Ints:
     Lengths are rounded, so that the order survives a change of units or of the columns' order.
     """
     _, exponent = np.frexp(np.max(squares := np.vecdot(x, x)))
-    return np.lexsort((_projections(x), y, np.ldexp(squares, -exponent).astype(np.float32)))
+    lengths = np.ldexp(squares, -exponent).astype(np.float32)
+    order = np.argsort(lengths)
+    # Sorting by several keys is slow, so only the rows that tie are.
+    same = np.diff(lengths[order], prepend=-1, append=-1) == 0
+    rows = np.sort(order[tied := same[1:] | same[:-1]])
+    order[tied] = rows[np.lexsort((_projections(x)[rows], y[rows], lengths[rows]))]
+    return order
 
 
 def hashed_order(x: Floats) -> Ints:
