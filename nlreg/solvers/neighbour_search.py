@@ -47,14 +47,16 @@ def _widen(nodes: Ints) -> tuple[list[Ints], Ints]:
     Also returns the range of each one's children. A vector measures them all at once.
     """
     parents = np.flatnonzero(nodes[:, 2])
-    spans, levels, children, below = nodes[:, :2], [], [], 0
+    levels: list[Ints] = []
+    spans, children, below = nodes[:, :2], [], 0
     while not levels or len(levels[-1]) > 1:
         fits = spans[:, 1] - spans[:, 0] <= neighbours.LEAF
-        fits[nodes[parents[fits[parents]], 2, None] + [0, 1]] = False
+        left = nodes[parents[fits[parents]], 2]
+        fits[left] = fits[left + 1] = False  # the largest that fit
         level = np.flatnonzero(fits)
         level = level[np.argsort(nodes[level, 0])]
         children.append(below + spans[level])
-        below = sum(map(len, levels))
+        below = sum(each.size for each in levels)
         levels.append(level)
         spans = np.searchsorted(nodes[level, 0], nodes[:, :2])
     return levels, np.concatenate(children)
