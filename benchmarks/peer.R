@@ -24,7 +24,7 @@ local({
 
   run <- parse(text = job$run)
   times <- c()
-  while (length(times) < 2 || sum(times[-1]) < job$budget) {
+  while (length(times) < 2 || (sum(times[-1]) < job$budget && length(times) < 2000)) {
     start <- Sys.time()
     fit <<- eval(run, globalenv())
     times <- c(times, as.numeric(Sys.time() - start, units = "secs"))

@@ -244,6 +244,9 @@ class AdditiveModel(Model):
         event = f" of {family.classes[1]} against {family.classes[0]}" if family.classes else ""
         scale = "the log odds" if family.link == "logit" else f"{family.link}(mean)"
         scale = self.design.response_label or "" if family.link == "identity" else scale + event
+        if self.design.intercept and not self.design.terms:
+            about = ", about which the smooths vary" * bool(self.fit.smooths)
+            return f"The constant in {scale}{about}."
         return f"The change in {scale} for a unit rise in the column, the others held fixed."
 
     @property
