@@ -75,17 +75,18 @@ def _null_scores() -> Floats:
     return np.random.default_rng(0).permuted(strata, axis=1).T.astype(np.float32)
 
 
-def selection_exponent(
-    information: Floats, penalties: Floats, nonlinear: Bools, bend: float, method: str
+def after_choice(
+    p_value: float, information: Floats, penalties: Floats, nonlinear: Bools, bend: float
 ) -> float:
-    """The b for which p^b rejects a true null 5% of the time, when `method` chooses the weights.
+    """p^b, for the b that rejects a true null 5% of the time when REML chooses the weights.
 
     It is found by replaying the choice on simulated null scores, for a grid of each λ. The choice
     flatters a fit by letting it bend, so 1 − b grows with `bend`, the edf of the `nonlinear`
-    coefficients, and a fitted line keeps nearly the p-value of a line.
+    coefficients, and a fitted line keeps nearly the p-value of a line. Far in the tail,
+    Bonferroni's bound over the grid is the smaller.
     """
     if not (penalties.any() and information.max() > 0):
-        return 1.0
+        return p_value
     penalties = penalties[penalties.any(axis=1)] / (information / information.max()).clip(1e-30)
     penalties /= np.where(penalties > 0, penalties, np.inf).min(axis=1, keepdims=True)
     smoothest = np.argsort(penalties.sum(axis=0), kind="stable")[:_COMPONENTS]
@@ -94,18 +95,15 @@ def selection_exponent(
     shrunk = grid @ penalties[:, smoothest]
     kept = 1 / (1 + shrunk)
     weights = kept * (2 - kept)
-    if method == "REML":
-        gain, cost = kept, np.log1p(1 / np.where(shrunk > 0, shrunk, np.inf)).sum(axis=1)
-    else:
-        gain, cost = weights, 2 * kept.sum(axis=1)
+    cost = np.log1p(1 / np.where(shrunk > 0, shrunk, np.inf)).sum(axis=1)
     scores = _null_scores()[:, : len(smoothest)]
-    chosen = (scores @ gain.T.astype(np.float32) - cost.astype(np.float32)).argmax(axis=1)
+    chosen = (scores @ kept.T.astype(np.float32) - cost.astype(np.float32)).argmax(axis=1)
     total, squares = weights.sum(axis=1), np.square(weights).sum(axis=1)
     df = total**2 / squares
     statistics = np.einsum("ij,ij->i", scores, (weights * (total / squares)[:, None])[chosen])
     rejected = statistics > chdtri(df, _LEVEL)[chosen]
     if (excess := int(rejected.sum() - _LEVEL * _DRAWS)) <= 0:
-        return 1.0
+        return p_value
 
     def share(edf: Floats | float) -> Floats | float:
         return 1.0 if nonlinear.all() else (edf + _LINE_SHARE) / (edf + 1)
@@ -114,4 +112,5 @@ def selection_exponent(
     at = chosen[rejected]
     needed = 1 - math.log(_LEVEL) / np.log(chdtrc(df[at], statistics[rejected]))
     needed /= share(kept[:, nonlinear[smoothest]].sum(axis=1)[at])
-    return max(float(1 - np.partition(needed, excess)[excess] * share(bend)), 0.1)
+    exponent = max(float(1 - np.partition(needed, excess)[excess] * share(bend)), 0.1)
+    return min(p_value**exponent, p_value * len(grid))

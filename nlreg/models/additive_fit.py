@@ -40,7 +40,7 @@ class AdditiveFit:
     """A fitted sum of terms. Coefficients are the design's, then those of each of `smooths`.
 
     `pearson` is the sum of squared Pearson residuals. The penalised cross-products, `products` and
-    `penalty`, are kept where there are smooths to test.
+    `penalty`, are kept where there are smooths to test; chosen smoothness is REML's there.
     """
 
     family: Family
@@ -230,7 +230,7 @@ def finish(
         estimate,
         pearson,
         solver.final_products() if columns.smooths else None,
-        solver.penalty,
+        solver.testing_penalty(),
         scored.iterations,
         solver.sweeps,
         converged,

@@ -13,7 +13,7 @@ from nlreg.formula.sample import Sample
 from nlreg.inference.bands import simultaneous_multiplier
 from nlreg.inference.concurvity import concurvity
 from nlreg.inference.effects import is_discrete, panel
-from nlreg.inference.smooth_tests import explained, selection_exponent
+from nlreg.inference.smooth_tests import after_choice, explained
 from nlreg.kernels.threads import single_blas
 from nlreg.models.additive import AdditiveModel
 from nlreg.models.additive_effects import effect_grid, terms_of_effect
@@ -92,10 +92,9 @@ class Gam(AdditiveModel):
                 row[column] = drop.p_value(dispersion, error_df)
                 if not smooth.fixed and smooth.transform is not None:
                     penalties, nonlinear = smooth.penalties[:, tested], smooth.nonlinear[tested]
-                    bend = fit.estimate.edf[span[smooth.nonlinear]].sum()
-                    row[column] **= selection_exponent(
-                        information, penalties, nonlinear, bend, self._chosen_by
-                    )
+                    bending = place[span[estimated & smooth.nonlinear]]
+                    bend = max(np.sum(1 - penalty[bending] * solution.diagonal[bending]), 0)
+                    row[column] = after_choice(row[column], information, penalties, nonlinear, bend)
                 if column == 3 and dispersion > 0 and drop.total > 0:
                     row[2] = drop.deviance / dispersion / (1 if known else drop.total)
         labels = total.by_output([label for smooth in fit.smooths for label in smooth.labels])

@@ -1,7 +1,7 @@
 """The cubic smoothing spline in one variable, on the code of s()."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -90,13 +90,17 @@ class SmoothSpline(Gam):
             built = as_term(request, space, 0, term.label, None, None, False)
             return run_scoring(smooth, response, [space], [built], "GCV")
 
+        chosen = options.df is None and options.lam is None
         knots = len(distinct) if len(distinct) <= _ALL_KNOTS else _FIRST_KNOTS
         wanted = KNOTS_PER_DF * (df or 0)
         while True:
             knots = min(max(knots, math.ceil(wanted)), _MOST_KNOTS)
             lam = None if options.lam is None else options.lam * unit
             space = replace(smoothing_spline(distinct, df, knots), lam=lam)
-            fitting = cls._choose(run, space, options)
+            fitting = first = run(space)
+            if chosen and options.criterion == "LOOCV" and space.penalties.any():
+                best = _lambda(first) * leave_one_out_lambda(first.solver)
+                fitting = run(replace(space, lam=best))
             if knots >= min(len(distinct), _MOST_KNOTS) or df is not None:
                 break
             wanted = KNOTS_PER_DF * fitting.solver.estimate(fitting.scored.beta).edf.sum()
@@ -110,18 +114,11 @@ class SmoothSpline(Gam):
                 break
             knots *= 2
         fit, fitted = finish(smooth, response, fitting, [])
-        chosen = options.df is None and options.lam is None
+        if fitting is not first:
+            fit = replace(fit, penalty=first.solver.testing_penalty())
         fit = replace(fit, smooths=(replace(fit.smooths[0], fixed=not chosen),))
         lam = _lambda(fitting) / unit
         return cls(call, smooth.design, sample, fit, lam)._knowing(_fitted=fitted)
-
-    @staticmethod
-    def _choose(run: Callable[[Space], Fitting], space: Space, options: Any) -> Fitting:
-        fitting = run(space)
-        given = space.df is not None or space.lam is not None
-        if given or options.criterion == "GCV" or not space.penalties.any():
-            return fitting
-        return run(replace(space, lam=_lambda(fitting) * leave_one_out_lambda(fitting.solver)))
 
     @property
     def df(self) -> float:

@@ -280,11 +280,20 @@ class AdditiveSolver:
         if family.distribution == "gamma" and self.method == "REML" and not family.quasi:
             # A gamma row's deviance averages φ(1 + φ/6w), so the rows count for a little more.
             n += min(working.deviance / n * np.mean(1 / self.problem.weights), 3) * n / 6
-        criterion = Criterion(
+        self._criterion = Criterion(
             self.method, self.products, penalties, fixed, n, family.dispersion, tilt
         )
-        self.rho, self.smoothness_found = choose_rho(criterion, self._start, self.rho)
+        self.rho, self.smoothness_found = choose_rho(self._criterion, self._start, self.rho)
         return self.rho
+
+    def testing_penalty(self) -> Floats:
+        """The penalty as REML would choose it. Tests at GCV's erratic choice have less power."""
+        if self.method == "REML" or self.rho is None:
+            return self.penalty
+        criterion, penalty = replace(self._criterion, method="REML"), self.penalty.copy()
+        rho = choose_rho(criterion, self._start, None)[0]
+        penalty[self.kept] = criterion.fixed + np.exp(rho) @ criterion.penalties
+        return penalty
 
     def _laplace_tilt(self, working: Working) -> Floats | None:
         """The derivative of log|X'WX + S| by the coefficients: X'(x'Vx · dw/dη)."""
