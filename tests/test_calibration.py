@@ -17,7 +17,8 @@ def test_a_true_null_is_rejected_about_one_time_in_twenty(family, smooth):
 
 
 def test_a_wave_is_found_and_a_line_is_not_called_curved():
-    assert (rejected("gaussian", "REML", "wave", 100) > 55).all()
+    # mgcv finds this wave 52% of the time; at 100 runs that has a standard error of 5 points.
+    assert (rejected("gaussian", "REML", "wave", 100) > 42).all()
     assert rejected("gaussian", "REML", "line", RUNS)["p_nonlinear"] < 8
 
 
