@@ -17,6 +17,8 @@ from nlreg.records import Bools, Floats, Ints
 from nlreg.solvers.penalised import CrossProducts, Factorisation
 
 _DRAWS, _COMPONENTS, _LEVEL = 10_000, 48, 0.05
+# A p-value this small needs no simulation: the simple bound says as much.
+_NEGLIGIBLE = 1e-8
 # The share of the correction for chosen smoothness that falls on a straight fit. It trades power
 # against lines for power against curves; this value gives about the balance of mgcv's test.
 _LINE_SHARE = 0.17
@@ -88,9 +90,12 @@ def after_choice(
     if not (penalties.any() and information.max() > 0):
         return p_value
     penalties = penalties[penalties.any(axis=1)] / (information / information.max()).clip(1e-30)
+    count = (16, 10, 6, 4, 3)[len(penalties) - 1]
+    if (bound := p_value * count ** len(penalties)) < _NEGLIGIBLE:
+        return bound
     penalties /= np.where(penalties > 0, penalties, np.inf).min(axis=1, keepdims=True)
     smoothest = np.argsort(penalties.sum(axis=0), kind="stable")[:_COMPONENTS]
-    steps = np.exp(np.linspace(6, -9, (16, 10, 6, 4, 3)[len(penalties) - 1]))
+    steps = np.exp(np.linspace(6, -9, count))
     grid = steps[np.indices((len(steps),) * len(penalties)).reshape(len(penalties), -1).T]
     shrunk = grid @ penalties[:, smoothest]
     kept = 1 / (1 + shrunk)
@@ -113,4 +118,4 @@ def after_choice(
     needed = 1 - math.log(_LEVEL) / np.log(chdtrc(df[at], statistics[rejected]))
     needed /= share(kept[:, nonlinear[smoothest]].sum(axis=1)[at])
     exponent = max(float(1 - np.partition(needed, excess)[excess] * share(bend)), 0.1)
-    return min(p_value**exponent, p_value * len(grid))
+    return min(p_value**exponent, bound)

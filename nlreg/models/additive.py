@@ -31,7 +31,7 @@ from nlreg.terms.columns import Column
 
 _COEFFICIENTS_SHOWN, _ROWS_SHOWN = 40, 8
 # Exact importance takes every row, up to this many rows times terms.
-_EXACT_CELLS = 1_000_000
+_EXACT_CELLS = 100_000
 
 
 @record("additive_model")

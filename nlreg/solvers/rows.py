@@ -118,9 +118,9 @@ class Rows:
         return cls(len(matrix), matrix.shape[1], lambda rows: [matrix[rows]])
 
     def parts(self, rows: slice) -> Sequence[Part]:
-        """One chunk's parts. The first chunks are kept, up to a fixed amount of memory."""
+        """One chunk's parts. They are kept if those of all the chunks take little memory."""
         parts = self._cache.get(rows.start) or self._read(rows)
-        if sum(part.nbytes for part in parts) * (rows.start // CHUNK) <= _CACHED_BYTES:
+        if sum(part.nbytes for part in parts) * (self.n // CHUNK) <= _CACHED_BYTES:
             self._cache[rows.start] = parts
         return parts
 
