@@ -51,7 +51,7 @@ fit.plot()
 
 # %% [markdown]
 # An edf of 1 is a straight line. Year gets 1.16, and its test of nonlinearity finds nothing
-# (p = 0.33), while its test of no effect rejects (p = 0.0004). We can let year enter as a line. Age
+# (p = 0.34), while its test of no effect rejects (p = 0.0002). We can let year enter as a line. Age
 # gets 5.07, and clearly bends. Each test is made given all the other terms, so their order does not
 # matter. `anova` of one fit also tests a factor as a whole.
 
