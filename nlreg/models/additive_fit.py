@@ -224,13 +224,14 @@ def finish(
         warn(notes[0])
     elif not converged:
         warn(_unconverged_message(sample, scored), ConvergenceWarning)
+    products, penalty = solver.for_tests() if columns.smooths else (None, solver.penalty)
     fit = AdditiveFit(
         family,
         tuple(columns.smooths),
         estimate,
         pearson,
-        solver.final_products() if columns.smooths else None,
-        solver.testing_penalty(),
+        products,
+        penalty,
         scored.iterations,
         solver.sweeps,
         converged,

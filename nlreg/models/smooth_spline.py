@@ -115,7 +115,7 @@ class SmoothSpline(Gam):
             knots *= 2
         fit, fitted = finish(smooth, response, fitting, [])
         if fitting is not first:
-            fit = replace(fit, penalty=first.solver.testing_penalty())
+            fit = replace(fit, penalty=first.solver.for_tests()[1])
         fit = replace(fit, smooths=(replace(fit.smooths[0], fixed=not chosen),))
         lam = _lambda(fitting) / unit
         return cls(call, smooth.design, sample, fit, lam)._knowing(_fitted=fitted)

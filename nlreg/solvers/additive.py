@@ -286,14 +286,18 @@ class AdditiveSolver:
         self.rho, self.smoothness_found = choose_rho(self._criterion, self._start, self.rho)
         return self.rho
 
-    def testing_penalty(self) -> Floats:
-        """The penalty as REML would choose it. Tests at GCV's erratic choice have less power."""
+    def for_tests(self) -> tuple[CrossProducts, Floats]:
+        """The cross-products and penalty of REML's fit: tests at GCV's choice have less power."""
         if self.method == "REML" or self.rho is None:
-            return self.penalty
+            return self._final_products(), self.penalty
+        if self.problem.family.distribution != "huber" and not self.problem.family.is_linear:
+            refit = AdditiveSolver(self.problem, self.layout, "REML")  # the weights change too
+            local_scoring(self.problem, refit)
+            return refit.for_tests()
         criterion, penalty = replace(self._criterion, method="REML"), self.penalty.copy()
         rho = choose_rho(criterion, self._start, None)[0]
         penalty[self.kept] = criterion.fixed + np.exp(rho) @ criterion.penalties
-        return penalty
+        return self._final_products(), penalty
 
     def _laplace_tilt(self, working: Working) -> Floats | None:
         """The derivative of log|X'WX + S| by the coefficients: X'(x'Vx · dw/dη)."""
@@ -324,7 +328,7 @@ class AdditiveSolver:
             system[np.ix_(at, at)] += np.eye(len(at)) - smoother
         return system, right
 
-    def final_products(self) -> CrossProducts:
+    def _final_products(self) -> CrossProducts:
         """The last cross-products, made to solve for the smooths' whole coefficients."""
         origin = np.where(
             self.kept % self.layout.size < len(self.layout.parametric), 0, self._origin
