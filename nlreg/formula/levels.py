@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nlreg.errors import DataError, suggest
+from nlreg.errors import DataError, first_few, suggest
 from nlreg.records import Floats, Ints, record
 from nlreg.terms.base import MAX_LEVELS
 from nlreg.terms.columns import Factor
@@ -107,9 +107,7 @@ def labels_of(factor: Factor) -> np.ndarray:
 
 def listed(labels: Iterable[str], most: int = 5) -> str:
     """The first few labels, for a message."""
-    labels = list(labels)
-    more = f" and {len(labels) - most:,} more" if len(labels) > most else ""
-    return ", ".join(repr(label[:60]) for label in labels[:most]) + more
+    return first_few([repr(label[:60]) for label in labels], most)
 
 
 def unseen_error(what: str, unseen: Sequence[str], known: Sequence[str]) -> DataError:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, ndtr, stdtr
 
-from nlreg.errors import NlregError, check_choice, check_number
+from nlreg.errors import NlregError, check_choice, check_number, first_few
 from nlreg.formula.design import Scope
 from nlreg.formula.table import Table, Variable
 from nlreg.inference.effects import Panel
@@ -228,9 +228,7 @@ class AdditiveModel(Model):
         )
         aliased = [name for name, value in zip(names, values, strict=True) if math.isnan(value)]
         if aliased:
-            listed = ", ".join(aliased[:10]) + f" and {len(aliased) - 10:,} more" * (
-                len(aliased) > 10
-            )
+            listed = first_few(aliased, 10)
             note += f" Not estimable, being constant or collinear with earlier terms: {listed}."
         return doc.Table("coefficients", title, columns, note.strip(), _COEFFICIENTS_SHOWN)
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from nlreg.errors import ConvergenceWarning, FormulaError, warn
+from nlreg.errors import ConvergenceWarning, FormulaError, first_few, warn
 from nlreg.formula.sample import Sample
 from nlreg.inference.basis_size import functions_needed
 from nlreg.kernels.threads import map_threads
@@ -278,8 +278,7 @@ def separation_message(sample: Sample, scored: Scored) -> str:
     several = len(scored.family.classes) > 2
     what = "has a class that is ruled out" if several else "is predicted exactly"
     if causes:
-        listed = ", ".join(causes[:5]) + f" and {len(causes) - 5} more" * (len(causes) > 5)
-        cause, cure = f"{what} where {listed}", "Merge or leave out these levels"
+        cause, cure = f"{what} where {first_few(causes)}", "Merge or leave out these levels"
     else:
         names = [variable.name for variable in sample.design.variables]
         listed = ", ".join(names[:8]) + ", ..." * (len(names) > 8) or "the constant"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from nlreg.errors import first_few
 from nlreg.formula.blueprint import Blueprint, modelled_inputs
 from nlreg.formula.design import Step
 from nlreg.formula.inputs import Input
@@ -68,8 +69,7 @@ def standardize(rows: Floats) -> tuple[Floats, Floats]:
 
 def naming(names: Sequence[str], most: int = 5) -> str:
     """The first few names after a colon, for a step's sentence."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return f": {', '.join(names[:most])}{more}" if names else ""
+    return f": {first_few(names, most)}" if names else ""
 
 
 def counted(count: int, noun: str) -> str:
