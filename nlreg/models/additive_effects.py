@@ -70,14 +70,11 @@ def effect_panel(
     grid = effect_grid(model, variables, 40 if surface else 200)
     scope, means = design.scope(grid), model._effect_means
     terms = terms_of_effect(total, [variable.name for variable in variables])
-    parts = [term.part(scope) for term in terms]
-    fit = np.zeros((grid.n, total.outputs))
-    spreads = np.zeros((total.outputs, grid.n, model.fit.estimate.root.shape[1]))
-    variance = np.zeros_like(fit)
+    fit, variance = np.zeros((2, grid.n, total.outputs))
     if terms:
         fit, variance = total.partial(terms, scope, means, se=True)  # type: ignore[assignment]
-        spreads = total.spreads(terms, parts, means)
     if on_response:
+        spreads = total.spreads(terms, [t.part(scope) for t in terms], means) if terms else 0
         offset = design.offset(scope)
         fit += means @ total.coefficients + (0 if offset is None else offset[:, None])
         constant = np.array(

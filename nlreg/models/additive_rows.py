@@ -20,10 +20,18 @@ from nlreg.terms.smooth.term import Smooth
 _SPARSE_WIDTH = 12
 
 
+def _is_sparse(term: Term) -> bool:
+    return term.is_indicator and len(term.names) >= _SPARSE_WIDTH
+
+
 def term_part(term: Term, scope: Scope) -> Part:
-    if term.is_indicator and len(term.names) >= _SPARSE_WIDTH:
+    if _is_sparse(term):
         return Sparse.indicators(term.indicator(scope), len(term.names))
     return term.columns(scope)
+
+
+def smooth_part(smooth: Smooth, call: SmoothCall, scope: Scope) -> Part:
+    return smooth.evaluate(call.inputs(scope), call.by(scope))
 
 
 @dataclass(frozen=True)
@@ -45,8 +53,7 @@ class Columns:
 
     @cached_property
     def _sparse(self) -> list[Term]:
-        wide = (t for t in self.design.terms if t.is_indicator and len(t.names) >= _SPARSE_WIDTH)
-        return list(wide) if self.whitening is None else []
+        return list(filter(_is_sparse, self.design.terms)) if self.whitening is None else []
 
     @cached_property
     def _order(self) -> Ints:
@@ -77,7 +84,7 @@ class Columns:
         return [
             self._dense(scope),
             *(term_part(term, scope) for term in self._sparse),
-            *(smooth.evaluate(call.inputs(scope), call.by(scope)) for smooth, call in smooths),
+            *(smooth_part(smooth, call, scope) for smooth, call in smooths),
         ]
 
     def rows(self, scope: Scope) -> Rows:

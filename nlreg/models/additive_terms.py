@@ -10,11 +10,10 @@ import numpy as np
 
 from nlreg.formula.design import Design, Scope, SmoothCall
 from nlreg.models.additive_fit import AdditiveFit
-from nlreg.models.additive_rows import Columns, term_part
+from nlreg.models.additive_rows import Columns, smooth_part, term_part
 from nlreg.records import Floats
 from nlreg.solvers.rows import Part, Sparse, times, transposed_times
 from nlreg.terms.smooth.random_effect import LevelBasis
-from nlreg.terms.smooth.term import Smooth
 
 
 @dataclass(frozen=True)
@@ -27,10 +26,6 @@ class Addend:
     raw: slice
     part: Callable[[Scope], Part]
     call: SmoothCall | None = None
-
-
-def _smooth_part(smooth: Smooth, call: SmoothCall, scope: Scope) -> Part:
-    return smooth.evaluate(call.inputs(scope), call.by(scope))
 
 
 class Sum:
@@ -61,7 +56,7 @@ class Sum:
                 slice(own[0][1].start, own[-1][1].stop),
                 slice(own[0][0].raw.start, own[-1][0].raw.stop),
             )
-            part = partial(_smooth_part, smooth, call)
+            part = partial(smooth_part, smooth, call)
             terms.append(Addend(call.label, call.variables, span, raw, part, call))
         return terms
 
