@@ -9,7 +9,7 @@ import numpy as np
 from nlreg.errors import NlregError
 from nlreg.records import KINDS
 from nlreg.storage.archive import DTYPES, Refused, require
-from nlreg.storage.schema import field_types, kinds_by_class
+from nlreg.storage.schema import field_types, kinds_by_class, required_fields
 
 _NOT_FINITE = {"nan": math.nan, "inf": math.inf, "-inf": -math.inf}
 
@@ -79,11 +79,13 @@ class Decoder:
                 "another package defines that kind, import the package first."
             )
         types = field_types(KINDS[kind])
-        require(fields.keys() == types.keys(), f"a record of kind {kind} has the wrong fields")
-        values = {name: self._value(fields[name]) for name in types}
-        for name, expected in types.items():
-            if not expected.admits(values[name]):
-                raise NlregError(f"{kind}.{name} is not of the type {expected.name}")
+        # A field that was added after the file was written takes its default.
+        complete = required_fields(KINDS[kind]) <= fields.keys() <= types.keys()
+        require(complete, f"a record of kind {kind} has the wrong fields")
+        values = {name: self._value(value) for name, value in fields.items()}
+        for name, value in values.items():
+            if not types[name].admits(value):
+                raise NlregError(f"{kind}.{name} is not of the type {types[name].name}")
         return self._opened(KINDS[kind](**values))
 
     def _value(self, value: Any) -> Any:

@@ -54,6 +54,16 @@ def field_types(cls: type) -> dict[str, Type]:
     return {field.name: _type(hints[field.name]) for field in dataclasses.fields(cls)}
 
 
+@cache
+def required_fields(cls: type) -> set[str]:
+    """The fields of a record that have no default."""
+    return {
+        field.name
+        for field in dataclasses.fields(cls)
+        if field.default is field.default_factory is dataclasses.MISSING
+    }
+
+
 def schema() -> dict[str, dict[str, str]]:
     """The type of each field of each kind, in terms that do not depend on the classes' names."""
     register_kinds()
