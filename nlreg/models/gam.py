@@ -17,7 +17,7 @@ from nlreg.inference.smooth_tests import after_choice, explained
 from nlreg.kernels.threads import single_blas
 from nlreg.models.additive import AdditiveModel
 from nlreg.models.additive_effects import effect_grid, terms_of_effect
-from nlreg.models.additive_fit import fit_additive
+from nlreg.models.basis_growth import fit_additive
 from nlreg.models.call import Call, fitter
 from nlreg.models.core import LEAST_DF
 from nlreg.models.response import FamilyOptions, read_response

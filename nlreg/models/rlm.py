@@ -6,7 +6,7 @@ from typing import Any, Self
 from nlreg.errors import check_number
 from nlreg.formula.sample import Sample
 from nlreg.models.additive import AdditiveModel
-from nlreg.models.additive_fit import fit_additive
+from nlreg.models.basis_growth import fit_additive
 from nlreg.models.call import Call, fitter
 from nlreg.models.response import read_response
 from nlreg.records import record

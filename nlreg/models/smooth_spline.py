@@ -10,7 +10,8 @@ import numpy as np
 from nlreg.errors import FormulaError, NlregError, check_choice, check_number
 from nlreg.formula.design import SmoothCall
 from nlreg.formula.sample import Sample
-from nlreg.models.additive_fit import Fitting, finish, run_scoring, sizes_needed
+from nlreg.models.additive_fit import Fitting, finish, run_scoring
+from nlreg.models.basis_growth import sizes_needed
 from nlreg.models.call import Call, fitter
 from nlreg.models.gam import Gam
 from nlreg.models.response import read_response
