@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from nlreg.report import latex_text
+from nlreg.report.notation import in_ascii
 from nlreg.report.rounding import format_distinct, format_number
 from nlreg.report.style import check_digits
 from nlreg.report.text import LINE_WIDTH
@@ -98,15 +99,16 @@ class Equation:
         """
         digits = self.digits if digits is None else check_digits(digits)
         lines = self._text_lines(digits)
+        users_text = "\n".join(lines)
         if self.definitions:
             lines += ["", "where"]
         for definition in self.definitions:
             if isinstance(definition, str):
-                lines += wrap(printable(definition), LINE_WIDTH)
+                lines += wrap(in_ascii(printable(definition), users_text), LINE_WIDTH)
             else:
                 lines += definition._text_lines(digits)
         if self.note:
-            lines += ["", *wrap(printable(self.note), LINE_WIDTH)]
+            lines += ["", *wrap(in_ascii(printable(self.note), users_text), LINE_WIDTH)]
         return "\n".join(lines)
 
     def to_latex(self, *, digits: int | None = None) -> str:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -91,8 +91,13 @@ class Pairs(NamedTuple):
 Block = Heading | Pairs | Grid | Note | Picture
 
 
-def lay_out(document: Document, style: Style) -> tuple[str, list[Block]]:
-    """The title and the blocks. Caption and label go to the first table, the legend to the last."""
+def lay_out(
+    document: Document, style: Style, spell: Callable[[str], str] = str
+) -> tuple[str, list[Block]]:
+    """The title and the blocks. Caption and label go to the first table, the legend to the last.
+
+    `spell` rewrites the titles, labels, fields and notes, for a format that lacks some symbols.
+    """
     blocks: list[Block] = []
     last_starred = None
     title = document.title
@@ -119,7 +124,24 @@ def lay_out(document: Document, style: Style) -> tuple[str, list[Block]]:
     if last_starred:
         levels = ", ".join(f"{printable(code)} p < {level:g}" for code, level in style.stars)
         last_starred.notes.append(f"Signif. codes: {levels}")
-    return printable(caption or title), blocks
+    return spell(printable(caption or title)), [_spelt(block, spell) for block in blocks]
+
+
+def _spelt(block: Block, spell: Callable[[str], str]) -> Block:
+    match block:
+        case Grid():
+            columns = [
+                Cells(spell(label), list(map(spell, cells)), role)
+                for label, cells, role in block.columns
+            ]
+            notes = list(map(spell, block.notes))
+            return block._replace(title=spell(block.title), columns=columns, notes=notes)
+        case Pairs():
+            pairs = [Pair(spell(label), spell(value), role) for label, value, role in block.pairs]
+            return block._replace(title=spell(block.title), pairs=pairs)
+        case Picture():
+            return Picture(block.png, spell(block.caption), block.inches)
+    return type(block)(spell(block.text))
 
 
 def _has_codes(column: Cells) -> bool:

@@ -1,24 +1,31 @@
 """A report as plain text, in the manner of R's summaries."""
 
+from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Unpack
 
-from nlreg.report.document import Document, Heading, Note, Picture
+from nlreg.report.document import Document, Fields, Heading, Note, Picture, Table
 from nlreg.report.layout import BAR_WIDTH, Cells, Grid, Pairs, fit_columns, lay_out
-from nlreg.report.style import Settings
+from nlreg.report.notation import in_ascii
+from nlreg.report.style import Settings, Style
 from nlreg.report.wrapping import width, wrap
 
 LINE_WIDTH = 100
+_QUOTED_FIELDS = ("Formula", "Response", "Resampling", "Chosen")
 
 
 def to_text(report: Document, **settings: Unpack[Settings]) -> str:
     """The report as text within 100 columns, which is also its ``str()``.
 
+    nlreg's own words are ASCII, so that any console can print them. Names and levels are as typed.
+
     >>> fit = nl.lm("wage ~ age", nl.datasets.load("wage"))
     >>> "0.7073" in fit.summary().to_text(digits=4, stars=False)
     True
     """
-    title, blocks = lay_out(report, report.style.updated(settings))
+    style = report.style.updated(settings)
+    users_text = "\n".join(_users_text(report, style))
+    title, blocks = lay_out(report, style, spell=lambda text: in_ascii(text, users_text))
     paragraphs = [wrap(title, LINE_WIDTH)] if title else []
     for block in blocks:
         match block:
@@ -32,6 +39,21 @@ def to_text(report: Document, **settings: Unpack[Settings]) -> str:
             case Note(text) | Picture(caption=text):
                 paragraphs.append(wrap(text, LINE_WIDTH))
     return "\n\n".join(["\n".join(lines) for lines in paragraphs])
+
+
+def _users_text(report: Document, style: Style) -> Iterator[str]:
+    """The places where a report quotes the user's formula, variables, levels and models' names."""
+    yield style.caption
+    yield from (code for code, _ in style.stars)
+    for part in report.parts:
+        if isinstance(part, Fields):
+            yield from (str(field.value) for field in part.fields if field.label in _QUOTED_FIELDS)
+        elif isinstance(part, Table):
+            for column in (*part.columns, *part.footer):
+                if column.label == column.name:  # nlreg's own columns have an identifier for a name
+                    yield column.label
+                if column.kind == "text":
+                    yield from map(str, column.values)
 
 
 def _title(title: str) -> list[str]:

@@ -180,7 +180,7 @@ def folds(
     if method == "loo":
         return Folds(frame.n, _parts(units), None, method, f"leave-one-{unit}-out cross-validation")
     if method == "bootstrap":
-        total = check_count("k × repeats", k * repeats, most=10 * _MOST_REPEATS)
+        total = check_count("k * repeats", k * repeats, most=10 * _MOST_REPEATS)
         times = [_draw(layers, rng)[units] for _ in range(total)]
         held: tuple[Ints, ...] = tuple(np.flatnonzero(each == 0) for each in times)
         training = tuple(np.repeat(np.arange(frame.n), each) for each in times)
