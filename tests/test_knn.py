@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 import nlreg as nl
 from benchmarks.data import friedman
 from nlreg.solvers.changes import Changes
+from nlreg.solvers.copies import first_copies
 from nlreg.solvers.distinct import leading_rows
 from nlreg.solvers.knn import Neighbours, Rule
 
@@ -79,8 +80,12 @@ def test_random_problems_equal_brute_force(seed):
     expected = [[brute_force(x, y, weights, q, k, p, *rule) for k in ks] for q in queries]
     assert_allclose(neighbours.predict(queries, Rule(ks, *rule)), expected, atol=CLOSE)
 
+    copies = first_copies(leading_rows(x), y)
+
     def left_out(row, query, k):
-        return brute_force(*(np.delete(a, row, 0) for a in (x, y, weights)), query, k, p, *rule)
+        k = min(k, np.sum(copies != copies[row]))
+        rows = copies == copies[row]
+        return brute_force(*(np.delete(a, rows, 0) for a in (x, y, weights)), query, k, p, *rule)
 
     rows = np.arange(4)
     expected = [[left_out(row, x[row], k) for k in ks] for row in rows]

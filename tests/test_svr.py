@@ -161,9 +161,10 @@ def test_the_cap_on_steps_ends_a_fit_with_a_warning(monkeypatch):
 def test_weights_multiply_the_cost_and_equal_repeated_rows():
     data, options = friedman(100, 5), {"sigma": 2, "standardize": False}
     weights = np.arange(100) % 3 + 1
+    options["C"] = weights.mean()  # which the weights are divided by
     fit = nl.svr("y ~ .", data, weights=weights, **options)
     assert violation(fit, data, radial(2), 1, weights=weights) < EXACT
-    repeated = nl.svr("y ~ .", data.loc[data.index.repeat(weights)], **options)
+    repeated = nl.svr("y ~ .", data.loc[data.index.repeat(weights)], **options | {"C": 1})
     assert_allclose(repeated.predict(data), fit.fitted, atol=EXACT)
     assert repeated.edf == fit.edf
 

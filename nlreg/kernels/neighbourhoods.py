@@ -1,6 +1,7 @@
 """The weighted mean or median response over neighbourhoods, for several k from one search.
 
 Training rows with equal predictors are one point: point s is rows starts[s] to starts[s + 1].
+Copies of a row are stored once, with their number in `counts` and their total weight.
 """
 
 import math
@@ -16,6 +17,16 @@ UNIFORM, INVERSE, TRIANGULAR, GAUSSIAN = range(4)
 
 # Squared distances within a ten-thousandth of the k-th are tied with it, as in caret.
 TIED = math.sqrt(1 + 1e-4)
+
+
+@kernel
+def running_weights(weights: Floats, starts: Ints) -> Floats:
+    """Cumulative weights, begun afresh at each point so that no point rounds another's away."""
+    running = weights.copy()
+    for point in range(len(starts) - 1):
+        for row in range(starts[point] + 1, starts[point + 1]):
+            running[row] += running[row - 1]
+    return running
 
 
 @kernel
@@ -98,6 +109,7 @@ def average(
     starts: Ints,
     y: Floats,
     weights: Floats,
+    counts: Floats,
     sums: Floats,
     running: Floats,
     estimates: Floats,
@@ -123,7 +135,7 @@ def average(
             point, at = np.uint64(found[i, t]), np.uint64(size)
             rows, mass, response = sums[point, 0], sums[point, 1], sums[point, 2]
             if own[i] >= 0 and starts[point] <= own[i] < starts[found[i, t] + 1]:
-                rows, mass = rows - 1.0, mass - weights[own[i]]
+                rows, mass = rows - counts[own[i]], mass - weights[own[i]]
                 response -= weights[own[i]] * y[own[i]]
             near[at], points[at] = distances[i, t], point
             count[at], weight[at], total[at] = rows, mass, response

@@ -18,7 +18,7 @@ from nlreg.kernels.neighbourhoods import SHAPES
 from nlreg.kernels.threads import single_blas
 from nlreg.models.call import Call, fitter
 from nlreg.models.matrix_model import MatrixModel, least_squares_problem
-from nlreg.models.scaling import Scaling, learn_scaling
+from nlreg.models.scaling import Scaling, check_levels, learn_predictor_scaling, learn_scaling
 from nlreg.records import Floats, Ints, record
 from nlreg.report import document as doc
 from nlreg.solvers.changes import Changes
@@ -76,6 +76,7 @@ class Knn(MatrixModel):
     @classmethod
     def _fit(cls, call: Call, sample: Sample) -> Self:
         options = call.options
+        check_levels(sample)
         x, y, weights = least_squares_problem(sample)
         if (options.k or 1) > sample.n:
             raise NlregError(f"k={options.k:,} is more than the {sample.n:,} rows used. Lower k.")
@@ -85,9 +86,11 @@ class Knn(MatrixModel):
                 f"Distances with p={options.p:g} in {x.shape[1]} columns are too large to hold. "
                 f"Use p={math.ceil(1000 * least) / 1000} or more."
             )
-        scaling = learn_scaling(x, weights, sample.design, options.standardize)
-        x -= scaling.center
-        x /= scaling.scale
+        if options.standardize:
+            scaling = learn_predictor_scaling(x, weights, sample.design)
+        else:
+            scaling = learn_scaling(x, weights, standardize=False)
+        scaling.apply(x, out=x)
         neighbours = Neighbours(x, y, weights, options.p)
         k, ks, errors = options.k or 1, None, None
         if options.k is None and sample.n > 1:
@@ -143,7 +146,7 @@ class Knn(MatrixModel):
 
     def _predict_changed(self, x: Floats, rows: Ints | None, changes: Changes) -> Floats:
         own, scaling = rows if len(self.y) > 1 else None, self.scaling
-        changes = changes.scaled(scaling.center, scaling.scale)
+        changes = scaling.apply_to_changes(changes)
         return self._neighbours.predict_changed(scaling.apply(x), changes, self._rule, own)
 
     @cached_property
@@ -167,7 +170,7 @@ class Knn(MatrixModel):
 
     def _held_out_residuals(self) -> Floats:
         # Leaving a row out of the search does not undo what its response taught the screening.
-        if self.call.preprocess is not None:
+        if self.call.preprocess is not None or self.given_folds is not None:
             return super()._held_out_residuals()
         return self._neighbours.leave_one_out(self._rule, _CONFORMAL_ROWS)[1][:, 0]
 

@@ -1,10 +1,10 @@
 """The base of models that are a function of the design matrix, not a sum of its terms."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import field, replace
 from functools import cached_property, partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -14,22 +14,21 @@ from nlreg.formula.design import Scope, Term
 from nlreg.formula.sample import Sample
 from nlreg.formula.table import Table, Variable
 from nlreg.inference.effects import Panel, axis, crossed, is_discrete, panel
-from nlreg.inference.importance import permuted, shuffled
+from nlreg.inference.importance import permuted
 from nlreg.inference.slopes import average_slopes
 from nlreg.kernels.threads import single_blas
 from nlreg.models.base import Model
+from nlreg.models.conformal import GivenFolds, copies_in, half_width, random_splits
 from nlreg.models.response import read_response
 from nlreg.records import Floats, Ints, record
 from nlreg.report import document as doc
 from nlreg.solvers.changes import Changes
 from nlreg.solvers.families import GAUSSIAN
-from nlreg.terms.columns import Column
+from nlreg.terms.columns import Column, Factor
 
 # Predictions for a fixed matrix, with the given columns (ints) replaced by the given values.
 Replacing = Callable[[Ints, Floats], Floats]
 
-# Conformal limits stop refitting folds once they have this many residuals.
-_ENOUGH_RESIDUALS = 5000
 # With more, partial dependence replaces columns in one matrix, not building one for each point.
 _MANY_VARIABLES = 100
 
@@ -41,11 +40,40 @@ def least_squares_problem(sample: Sample) -> tuple[Floats, Floats, Floats]:
     return sample.design.matrix(sample.scope), y, response.weights
 
 
+def _interpolated(axes: dict[str, Column], fit: Floats, table: Table) -> Floats:
+    """`fit`, which is on the crossed `axes`, at the rows of `table`; NaN at a missing value."""
+    from scipy.ndimage import map_coordinates
+
+    def numbers(column: Column) -> Floats:
+        if isinstance(column, Factor):
+            return np.where(column.codes < 0, np.nan, column.codes)
+        return column
+
+    positions = [
+        np.interp(numbers(table.columns[name]), numbers(ticks), np.arange(len(ticks)))
+        for name, ticks in axes.items()
+    ]
+    surface = fit.reshape([len(ticks) for ticks in axes.values()], order="F")
+    values = map_coordinates(surface, np.nan_to_num(positions), order=1, mode="nearest")
+    return np.where(np.isnan(positions).any(axis=0), np.nan, values)
+
+
 @record("matrix_model")
 class MatrixModel(Model):
     """Supplies offsets, incomplete rows, partial dependence, slopes and conformal intervals."""
 
+    given_folds: GivenFolds | None = field(default=None, kw_only=True)
+
     _reading: ClassVar[Mapping[str, Any]] = {"coding": "indicators"}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.training is None:  # folds describe the rows, and go with them
+            object.__setattr__(self, "given_folds", None)
+
+    def _tuned_on(self, folds: GivenFolds) -> Self:
+        """The same fit, with prediction intervals from the held-out residuals of these folds."""
+        return replace(self, given_folds=folds)._knowing(**vars(self) | {"given_folds": folds})
 
     # ---- What a model supplies ----
 
@@ -74,17 +102,21 @@ class MatrixModel(Model):
         return np.array([predict(columns, values) for columns, values in changes])
 
     def _held_out_residuals(self) -> Floats:
-        """Residuals of rows predicted by refits that did not see them: tenfold, or part of it."""
+        """Residuals of rows predicted by refits that saw neither them nor their copies."""
         sample, y = self._sample, self._response.y
-        order = self._row_order[shuffled(sample.n)]
-        residuals: list[Floats] = []
-        for held in np.array_split(order, min(10, sample.n)):
-            kept = sample.relearn(np.setdiff1d(order, held))
+        copies = copies_in(sample.table, y)
+        if self.given_folds is None:
+            splits = random_splits(self._row_order, copies)
+        else:
+            splits = self.given_folds.splits(copies)
+        residuals = [np.zeros(0)]
+        for training, held in splits:
+            if not len(training):
+                continue
+            kept = sample.relearn(training)
             with collected_warnings():
                 refit = self._fit(self.call, kept)
             residuals.append(y[held] - refit._mean(kept.design.scope(sample.held_out(held))))
-            if sum(map(len, residuals)) >= _ENOUGH_RESIDUALS:
-                break
         return np.concatenate(residuals)
 
     # ---- Prediction ----
@@ -123,14 +155,7 @@ class MatrixModel(Model):
             raise NlregError(
                 f"Prediction intervals need a Gaussian response, not a {self._family.name} one."
             )
-        scores = self._conformal_scores
-        rank = math.ceil(level * (len(scores) + 1) - 1e-9)
-        if rank > len(scores):
-            raise NlregError(
-                f"{len(scores)} held-out residuals support prediction intervals up to "
-                f"level={math.floor(1000 * len(scores) / (len(scores) + 1)) / 1000}, not {level}."
-            )
-        fit, half = self._family.mean(link), scores[rank - 1]
+        fit, half = self._family.mean(link), half_width(self._conformal_scores, level)
         return {
             "fit": fit,
             "se": np.full_like(fit, np.nan),
@@ -204,12 +229,22 @@ class MatrixModel(Model):
             links.append(self._link(self.design.scope(tiled)))
         return np.concatenate(links)
 
+    def _panels(self, variables: Any, scale: str | None, residuals: bool) -> list[Panel]:
+        panels = super()._panels(variables, scale, residuals)
+        if residuals and panels and not any(each.point for each in panels):
+            raise NlregError(
+                f"With {self._name}(), residuals=True needs a curve on the scale of the response. "
+                "Plot one variable at a time with scale='response', or leave out residuals."
+            )
+        return panels
+
     def _panel(self, variables: Sequence[Variable], scale: str | None, residuals: bool) -> Panel:
         """Partial dependence (Friedman 2001): the mean prediction with the variables set."""
         whole, alone = self._sample.table, len(variables) == len(self._predictors)
         curve = sum(not is_discrete(variable) for variable in variables) < 2
         points = (200 if curve else 40) if alone else (40 if curve else 15)
-        grid = crossed({v.name: axis(whole.columns[v.name], points, v) for v in variables})
+        axes = {v.name: axis(whole.columns[v.name], points, v) for v in variables}
+        grid = crossed(axes)
         rows = np.sort(self._spread_rows(1 if alone else 100))
         on_link = scale == "link" and self._family.link != "identity"
         link = self._over_grid(whole.take(rows), grid)
@@ -220,6 +255,9 @@ class MatrixModel(Model):
         observed = None
         if len(self.design.variables) == 1 and not on_link:
             observed = self._response.y[shown]
+        elif residuals and curve and not on_link:
+            left = self._response.y[shown] - self._fitted[shown]
+            observed = _interpolated(axes, fit, whole.take(shown)) + left
         label = f"{self._family.link}({label})" if on_link else label
         label = label if alone else f"Mean predicted {label}"
         return panel(variables, grid, {"fit": fit}, label, whole.take(shown), observed)

@@ -23,12 +23,13 @@ from nlreg.kernels.threads import blocks, map_threads, single_blas
 from nlreg.models import nnet_report
 from nlreg.models.call import Call, fitter
 from nlreg.models.matrix_model import MatrixModel, Replacing, least_squares_problem
-from nlreg.models.scaling import Scaling, learn_scaling
+from nlreg.models.scaling import Scaling, check_levels, learn_predictor_scaling, learn_scaling
 from nlreg.progress import progress
 from nlreg.records import Floats, Ints, record
 from nlreg.report import document as doc
 from nlreg.report.equation import Equation
 from nlreg.solvers.canonical import canonical
+from nlreg.solvers.copies import merge_copies
 from nlreg.solvers.network import Average, Decay, Network
 from nlreg.solvers.network_curvature import curvature
 from nlreg.solvers.network_training import Raw, Trainer, Units
@@ -80,20 +81,27 @@ class NnetOptions:
 
 
 class _Problem:
-    """A sample on the scale of the loss, which serves all options that share `standardize`."""
+    """A sample on the scale of the loss, which serves all options that share `standardize`.
+
+    Copies of a row become one row of their total weight. That leaves the loss as it is, but they
+    count once in the evidence, and bagging and early stopping hold them out together.
+    """
 
     def __init__(self, sample: Sample, standardize: bool) -> None:
-        x, y, self.weights = least_squares_problem(sample)
+        x, y, weights = least_squares_problem(sample)
         design = sample.design
-        inputs, output = learn_scaling(x, self.weights, design), learn_scaling(y, self.weights)
+        self.weight_unit = float(weights.mean()) if standardize else 1.0
+        x, y, weights = merge_copies(x, y, weights / self.weight_unit)
+        inputs = learn_predictor_scaling(x, weights, design, limit=standardize)
+        output = learn_scaling(y, weights)
         self.x, self.y = inputs.apply(x), output.apply(y)
         spans = [term.span for term in design.terms]
-        form = canonical(self.x, self.y, self.weights, design.names, spans)
+        form = canonical(self.x, self.y, weights, design.names, spans)
         raw = None if standardize else Raw(x, y, _units(inputs, output))
-        self.trainer = Trainer(form, self.weights.mean(), spans, raw)
+        self.trainer = Trainer(form, weights.mean(), spans, raw)
         if not standardize:
             self.x, self.y = x, y
-            inputs, output = (learn_scaling(v, self.weights, standardize=False) for v in (x, y))
+            inputs, output = (learn_scaling(v, weights, standardize=False) for v in (x, y))
         self.inputs, self.output = inputs, output
 
 
@@ -102,14 +110,13 @@ def _units(inputs: Scaling, output: Scaling) -> Units:
 
 
 def _check_size(options: NnetOptions, sample: Sample) -> None:
+    check_levels(sample)
     total = options.repeats * options.weight_count(len(sample.design.names))
     if total > MAX_WEIGHTS:
         raise NlregError(
             f"These networks have {total:,} weights in all, and the limit is {MAX_WEIGHTS:,}. "
             "Use a smaller size, fewer repeats or fewer predictors."
         )
-    if options.early_stopping and sample.n < 5:
-        raise NlregError(f"early_stopping needs at least 5 rows to hold some out, not {sample.n}.")
 
 
 @record("nnet")
@@ -118,6 +125,7 @@ class Nnet(MatrixModel):
 
     `decay` is that of every weight but those that leave the inputs, which have `input_decay`;
     the two differ only with `ard`. `objectives` and `iterations` have an entry for each network.
+    The loss has the case weights over `weight_unit`.
     """
 
     _name = "nnet"
@@ -132,6 +140,7 @@ class Nnet(MatrixModel):
     objectives: Floats
     iterations: tuple[int, ...]
     converged: bool
+    weight_unit: float = 1.0
 
     # ---- Fitting ----
 
@@ -149,6 +158,8 @@ class Nnet(MatrixModel):
 
     @classmethod
     def _train(cls, call: Call, sample: Sample, problem: _Problem) -> Self:
+        if call.options.early_stopping and (n := len(problem.y)) < 5:
+            raise NlregError(f"early_stopping needs at least 5 rows to hold some out, not {n}.")
         with progress(None, "nnet") as bar:
             ensemble = problem.trainer.train(call.options, bar)
         decay, objectives = ensemble.decay, []
@@ -167,6 +178,7 @@ class Nnet(MatrixModel):
             np.array(objectives),
             ensemble.iterations,
             ensemble.converged,
+            problem.weight_unit,
         )
 
     @classmethod
@@ -207,11 +219,11 @@ class Nnet(MatrixModel):
         return self.output_scaling.restore(scaled)
 
     def _replacing(self, x: Floats, rows: Ints | None) -> Replacing:
-        average, scale = self._average, self.input_scaling.scale
-        sums = average.sums(self.input_scaling.apply(x))
+        average, scaled = self._average, self.input_scaling.apply(x)
+        sums = average.sums(scaled)
 
         def predict(columns: Ints, values: Floats) -> Floats:
-            change = (values - x[:, columns]) / scale[columns]
+            change = self.input_scaling.of(columns).apply(values) - scaled[:, columns]
             changed = sums + average.slopes[:, columns] @ change.T
             return self.output_scaling.restore(average.finish(changed))
 
@@ -233,6 +245,7 @@ class Nnet(MatrixModel):
     def edf(self) -> float:
         """tr J (J'J + decay · I)⁻¹ J', for the Jacobian J; the mean over the networks."""
         x, _, weights = least_squares_problem(self._sample)
+        weights = weights / self.weight_unit
         x, decay = self.input_scaling.apply(x), Decay(self.input_decay, self.decay)
         each = map_threads(lambda network: curvature(network, x, weights, decay).edf, self.networks)
         return float(np.mean(each))
@@ -286,9 +299,15 @@ class Nnet(MatrixModel):
             return super().equation()
         units = _units(self.input_scaling, self.output_scaling)
         networks = [network.in_units(*units) for network in self.networks]
-        note = "The offset is to be added." if self.design.offsets else ""
+        notes = ["The offset is to be added."] if self.design.offsets else []
+        if (limits := self.input_scaling.limits) is not None:
+            notes += [
+                f"{name} is first brought within [{low:.7g}, {high:.7g}]."
+                for name, low, high in zip(self.design.names, *limits, strict=True)
+                if np.isfinite([low, high]).any()
+            ]
         return nnet_report.equation(
-            self.design.response_label or "", networks, self.design.names, note
+            self.design.response_label or "", networks, self.design.names, " ".join(notes)
         )
 
 
@@ -321,8 +340,8 @@ def nnet(
     Bayesian evidence (MacKay 1992), and `ard` gives each term its own, which switches off those
     that do not help. `skip` also connects the inputs straight to the output. `bag` fits each
     network to a bootstrap sample; `early_stopping` keeps each as it was when it best predicted a
-    held-out fifth of the rows. With `standardize` the loss is that of standardised x and y, and
-    predictions are still in the units of y.
+    held-out fifth of the rows. With `standardize` the loss is that of standardised x and y, with
+    case weights of mean 1, and predictions are still in the units of y.
 
     >>> fit = nl.nnet("compressive_strength ~ .", nl.datasets.load("concrete"))
     >>> fit.r_squared > 0.88

@@ -15,11 +15,12 @@ from nlreg.inference.importance import Importance
 from nlreg.models import som_report
 from nlreg.models.call import Call, fitter
 from nlreg.models.matrix_model import MatrixModel, Replacing, least_squares_problem
-from nlreg.models.scaling import Scaling, learn_scaling
+from nlreg.models.scaling import Scaling, check_levels, learn_predictor_scaling, learn_scaling
 from nlreg.progress import progress
 from nlreg.records import Floats, Ints, record
 from nlreg.report import document as doc
 from nlreg.solvers.canonical import Canonical, canonical, on_grid
+from nlreg.solvers.copies import merge_copies
 from nlreg.solvers.som import adjacency, positions, smooth_values, train_map, winners
 
 if TYPE_CHECKING:
@@ -80,20 +81,23 @@ class Som(MatrixModel):
             raise FormulaError(
                 f"A map needs at least one predictor, and {design.formula} has none."
             )
+        check_levels(sample)
         if sample.y is not None:
             x, y, weights = least_squares_problem(sample)
         elif sample.offset is None:
             x, y, weights = design.matrix(sample.scope), np.zeros(sample.n), sample.weights
         else:
             raise FormulaError(f"An offset needs a response, and {design.formula} has none.")
-        grid = call.options.grid or (_default_side(sample.n),) * 2
-        places, scaling = positions(*grid), learn_scaling(x, weights, design)
+        if sample.y is not None:  # GCV would take copies for evidence that there is little noise
+            x, y, weights = merge_copies(x, y, weights)
+        grid = call.options.grid or (_default_side(len(x)),) * 2
+        places, scaling = positions(*grid), learn_predictor_scaling(x, weights, design)
         x = scaling.apply(x)
         form = _canonical(design, x, learn_scaling(y, weights).apply(y), weights)
         fused = form.x
         if sample.y is not None:
             # In training, the response varies as much as all the predictors together.
-            spread = math.sqrt(np.sum(form.weights @ fused**2) / sample.n)
+            spread = math.sqrt(np.sum(form.weights @ fused**2) / len(x))
             fused = np.column_stack([fused, spread * form.y])
         with progress(None, "som") as bar:
             codes, converged = train_map(fused, form.weights, places, call.options.seed, bar)
@@ -352,11 +356,15 @@ class UnsupervisedSom(Som):
             f"standardised distances from rows to codes. {MatrixModel._ending(self)}"
         ).strip()
 
-    def plot(self, variables: Any = None, *, ax: Any = None, **_: Any) -> "Figure":
+    def plot(self, variables: Any = None, *, ax: Any = None, **others: Any) -> "Figure":
         """The same as `plot_map`.
 
         >>> figure = nl.som("~ weight + horsepower", nl.datasets.load("auto")).plot()
         """
+        if others:
+            raise NlregError(
+                f"The plot of a map with no response has no {next(iter(others))}=. Leave it out."
+            )
         return self.plot_map(variables, ax=ax)
 
     def _no_response(self, *_: Any, **__: Any) -> NoReturn:

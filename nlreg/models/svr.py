@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, replace
+from dataclasses import astuple, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ import pandas as pd
 
 from nlreg.errors import (
     ConvergenceWarning,
+    NlregError,
     check_choice,
     check_count,
     check_flag,
@@ -21,7 +22,13 @@ from nlreg.formula.sample import Sample
 from nlreg.formula.table import Table
 from nlreg.models.call import Call, fitter
 from nlreg.models.matrix_model import MatrixModel, least_squares_problem
-from nlreg.models.scaling import Scaling, learn_scaling
+from nlreg.models.scaling import (
+    Scaling,
+    check_levels,
+    learn_predictor_scaling,
+    learn_resistant_scaling,
+    learn_scaling,
+)
 from nlreg.records import Floats, Ints, record
 from nlreg.report import document as doc
 from nlreg.report.equation import Equation, Name, Summand
@@ -37,6 +44,13 @@ _KERNELS = {
     "tanh": "hyperbolic tangent",
 }
 _KERNLAB_NAMES = {"rbfdot": "rbf", "vanilladot": "linear", "polydot": "poly", "tanhdot": "tanh"}
+# The arguments in each kernel's formula.
+_PARAMETERS = {
+    "rbf": ("sigma",),
+    "linear": (),
+    "poly": ("degree", "scale", "offset"),
+    "tanh": ("scale", "offset"),
+}
 _MAX_DEGREE = 20
 _DUALS_SHOWN = 6
 # The most kernel arguments that are kept while variables are varied: 67 MB.
@@ -70,6 +84,21 @@ class SvrOptions:
         }
         self.__dict__.update(checked)
 
+    def unused(self) -> dict[str, Any]:
+        """The default of each argument that was set, though only other kernels have it."""
+        others = set().union(*_PARAMETERS.values()).difference(_PARAMETERS[self.kernel])
+        defaults = {each.name: each.default for each in fields(self) if each.name in others}
+        return {name: value for name, value in defaults.items() if getattr(self, name) != value}
+
+    def check_used(self) -> None:
+        """Refuse an argument that the kernel would ignore."""
+        for name, default in self.unused().items():
+            kernels = " or ".join(repr(k) for k, names in _PARAMETERS.items() if name in names)
+            raise NlregError(
+                f"{name} has no meaning with kernel={self.kernel!r}. Use kernel={kernels}, or "
+                f"{name}={default}, its default. To tune several kernels, give a list of grids."
+            )
+
     def learn_kernel(self, x: Floats, order: Ints) -> Kernel:
         """The kernel, with what was left open chosen from the standardised rows."""
         if self.kernel == "rbf":
@@ -89,9 +118,17 @@ class _Problem:
     """A sample on the solver's scale, which fits that differ in C and epsilon share."""
 
     def __init__(self, options: SvrOptions, sample: Sample):
+        options.check_used()
+        check_levels(sample)
         x, y, weights = least_squares_problem(sample)
-        self.x_scaling = learn_scaling(x, weights, sample.design, options.standardize)
-        self.y_scaling = learn_scaling(y, weights, standardize=options.standardize)
+        weights = weights / weights.mean()  # or their scale would multiply C
+        if options.standardize:
+            design, is_plane = sample.design, options.kernel == "linear"
+            self.x_scaling = learn_predictor_scaling(x, weights, design, limit=not is_plane)
+            self.y_scaling = learn_resistant_scaling(y, weights, design.response_label or "")
+        else:
+            self.x_scaling = learn_scaling(x, weights, standardize=False)
+            self.y_scaling = learn_scaling(y, weights, standardize=False)
         if not options.standardize and options.kernel in ("rbf", "linear"):
             # These fits do not depend on the origin, and keep more digits about the mean.
             self.x_scaling = replace(self.x_scaling, center=x.mean(axis=0))
@@ -122,6 +159,13 @@ class Svr(MatrixModel):
     _name = "svr"
     _title = "Support vector regression"
     _shared_options = ("C", "epsilon")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # A saved call may hold arguments that its kernel ignored, which a refit would refuse.
+        if unused := self.call.options.unused():
+            options = replace(self.call.options, **unused)
+            object.__setattr__(self, "call", replace(self.call, options=options))
 
     @classmethod
     def _fit(cls, call: Call, sample: Sample) -> Self:
@@ -190,7 +234,7 @@ class Svr(MatrixModel):
         if len(x) * len(self.dual) > _MAX_ARGUMENTS or x.shape[1] < 30:
             return super()._predict_changed(x, rows, changes)
         x, scaling = self.x_scaling.apply(x), self.x_scaling
-        changes = changes.scaled(scaling.center, scaling.scale)
+        changes = scaling.apply_to_changes(changes)
         sums = changed_expansion(self.kernel, x, changes, self._right, self.dual)
         return self.y_scaling.restore(self.intercept + sums)
 
@@ -235,12 +279,7 @@ class Svr(MatrixModel):
     # ---- Reports ----
 
     def _kernel_in_words(self) -> str:
-        names = {
-            "rbf": ["sigma"],
-            "poly": ["degree", "scale", "offset"],
-            "tanh": ["scale", "offset"],
-        }
-        values = [f"{n} = {getattr(self.kernel, n):.4g}" for n in names.get(self.kernel.name, [])]
+        values = [f"{n} = {getattr(self.kernel, n):.4g}" for n in _PARAMETERS[self.kernel.name]]
         return ", ".join([_KERNELS[self.kernel.name], *values])
 
     def _settings(self) -> list[doc.Field]:
@@ -336,8 +375,9 @@ def svr(
 ) -> Svr:
     """Epsilon-insensitive support vector regression (Vapnik 1995), as in R's kernlab.
 
-    Minimises `½‖f‖² + C Σ wᵢ · max(|yᵢ − f(xᵢ)| − epsilon, 0)`. With `standardize`, x and y are
-    standardised first, so `epsilon` is in standard deviations of y. `kernel` is one of
+    Minimises `½‖f‖² + C Σ wᵢ · max(|yᵢ − f(xᵢ)| − epsilon, 0)`, with the weights w scaled to a mean
+    of 1. With `standardize`, x and y are standardised first, so `epsilon` is in standard
+    deviations of y. `kernel` is one of these, and the arguments of the others are refused.
 
     - "rbf": exp(−sigma·‖x − u‖²). By default, sigma comes from the distances between rows.
     - "linear": x'u.

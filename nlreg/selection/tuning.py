@@ -1,5 +1,6 @@
 """Choose a model's settings by resampling."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,8 @@ import pandas as pd
 from nlreg.errors import NlregError, check_choice, warn
 from nlreg.kernels.threads import single_blas
 from nlreg.models.base import Model
+from nlreg.models.conformal import GivenFolds
+from nlreg.models.matrix_model import MatrixModel
 from nlreg.records import record
 from nlreg.report import document as doc
 from nlreg.report.report import Report
@@ -251,4 +254,8 @@ def tune(
             validation.fail(chosen, f"On all the rows: {message_of(error)}")
     for message in (*tuning_report.failures(search.grid, scores), *tuning_report.caution(scores)):
         warn(message)
+    # The user's own folds say which rows are independent, and the intervals must respect that.
+    if isinstance(best, MatrixModel) and isinstance(folds, Iterable):
+        used = validation.folds
+        best = best._tuned_on(GivenFolds(used.n, used.held, used.training))
     return Tuned(best, search.grid, scores, chosen, metric, rule)

@@ -30,11 +30,6 @@ class Changes:
         """The change that each of `columns` belongs to."""
         return np.repeat(np.arange(len(self)), np.diff(self.starts))
 
-    def scaled(self, center: Floats, scale: Floats) -> "Changes":
-        """The same changes to (x − center) / scale."""
-        values = (self.values - center[self.columns, None]) / scale[self.columns, None]
-        return Changes(self.starts, self.columns, values)
-
     def totals(self, values: Floats) -> Floats:
         """Sums within each change, of an array with a row for each of `columns`."""
         totals, filled = np.zeros((len(self), values.shape[1])), np.diff(self.starts) > 0

@@ -11,6 +11,7 @@ from nlreg.kernels.threads import blocks, map_threads
 from nlreg.progress import progress
 from nlreg.records import Bools, Floats, Ints
 from nlreg.solvers.changes import Changes
+from nlreg.solvers.copies import first_copies
 from nlreg.solvers.distinct import leading_rows, radial_order, spread
 from nlreg.solvers.neighbour_search import (
     FEW_COLUMNS,
@@ -57,7 +58,10 @@ class Averages:
 
 
 class Neighbours:
-    """The training rows, indexed. Rows with equal predictors are one point, so ties are cheap."""
+    """The training rows, indexed. Rows with equal predictors are one point, so ties are cheap.
+
+    A row that is left out takes its copies with it.
+    """
 
     def __init__(self, x: Floats, y: Floats, weights: Floats, p: float):
         self.x, self.y, self.weights, self.p = x, y, weights, p
@@ -67,19 +71,21 @@ class Neighbours:
         self._block = 32 if self.is_wide else 2048
         if isinstance(self.index, Product):
             self._block = self.index.group
-        # `rows` go point by point and, within a point, by response. `places` is the inverse.
-        self.rows = self.index.rows
+        # `rows` go point by point and, within a point, by response. One of each set of copies is
+        # stored, and `places` says where each row is among those.
+        self.rows = stored = self.index.rows
         self.point = self.places = _inverse(self.rows, n)[leaders]
         if len(self.rows) < n:
-            self.rows = np.lexsort((weights, y, self.point))
-            self.places = _inverse(self.rows, n)
-        self._y, self._weights = y[self.rows], weights[self.rows]
-        points = self.point[self.rows]
+            self.rows, copies = np.lexsort((weights, y, self.point)), first_copies(leaders, y)
+            stored = self.rows[copies[self.rows] == self.rows]
+            self.places = _inverse(stored, n)[copies]
+        self._y, self._weights = y[stored], np.bincount(self.places, weights)
+        self._counts, points = np.bincount(self.places).astype(float), self.point[stored]
         self._sums = np.empty((len(self.index.rows), 3))
-        for column, values in enumerate((None, self._weights, self._weights * self._y)):
+        for column, values in enumerate((self._counts, self._weights, self._weights * self._y)):
             self._sums[:, column] = np.bincount(points, values)
         self.starts: Ints = np.zeros(len(self._sums) + 1, np.int64)
-        self._sums[:, 0].cumsum(dtype=np.int64, out=self.starts[1:])
+        np.bincount(points).cumsum(out=self.starts[1:])
 
     @cached_property
     def row_order(self) -> Ints:
@@ -89,9 +95,7 @@ class Neighbours:
     @cached_property
     def _running(self) -> Floats:
         """Cumulative weights within each point."""
-        running = np.cumsum(self._weights, dtype=np.longdouble)
-        before = (running - self._weights)[self.starts[:-1]]
-        return (running - before[self.point[self.rows]]).astype(float)
+        return neighbourhoods.running_weights(self._weights, self.starts)
 
     def predict(self, queries: Floats, rule: Rule, own: Ints | None = None) -> Floats:
         """A column of estimates for each k. `own` is a training row for each query to leave out."""
@@ -168,7 +172,7 @@ class Neighbours:
         """Estimates and leverages from the points found, and whether those were enough."""
         ks, shape = np.array(rule.ks, np.int64), neighbourhoods.SHAPES.index(rule.kernel)
         running = self._running if rule.statistic == "median" else np.zeros(0)
-        training = ks, shape, self.starts, self._y, self._weights, self._sums, running
+        training = ks, shape, self.starts, self._y, self._weights, self._counts, self._sums, running
         n = len(own)
         values, leverages, complete = np.empty((n, len(ks))), np.empty(n), np.empty(n, bool)
         distances, points = found

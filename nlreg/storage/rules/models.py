@@ -86,7 +86,10 @@ def _stored_model(stored: Any) -> None:
 
 @rule("scaling")
 def _scaling(scaling: Any) -> None:
-    shapes(scaling, center="p", scale="p")
+    shapes(scaling, center="p", scale="p", limits="2p")
+    if scaling.limits is not None:
+        low, high = scaling.limits
+        require(((low <= scaling.center) & (scaling.center <= high)).all(), "a limit is misplaced")
     finite(scaling, "center")
     positive(scaling, "scale")
 
@@ -173,6 +176,19 @@ def _additive_model(model: Any) -> None:
 # ---- Models of the design matrix ----
 
 
+@rule("given_folds")
+def _given_folds(folds: Any) -> None:
+    require(folds.training is None or len(folds.training) == len(folds.held), "a fold is missing")
+    for rows in (*folds.held, *(folds.training or ())):
+        require(rows.ndim == 1 and ((rows >= 0) & (rows < folds.n)).all(), "a row is unknown")
+
+
+@rule("matrix_model")
+def _matrix_model(model: Any) -> None:
+    if model.given_folds is not None:
+        require(model.given_folds.n == model.training.n, "the folds are of other rows")
+
+
 @rule("mars_basis")
 def _mars_basis(basis: Any) -> None:
     require(all(shapes(basis, columns="mk", knots="mk", signs="mk").values()), "it is empty")
@@ -206,6 +222,7 @@ def _nnet(model: Any) -> None:
     shapes(model, sizes | {"r": count}, input_decay="p", objectives="r")
     shapes(model.input_scaling, sizes, center="p")
     shapes(model.output_scaling, center="1")
+    positive(model, "weight_unit")
     below = [sizes["p"], *options.size]
     layers = [(units, inputs + 1) for units, inputs in zip(options.size, below, strict=False)]
     for network in model.networks:
