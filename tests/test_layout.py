@@ -12,8 +12,8 @@ import nlreg as nl
 
 ROOT = Path(nl.__file__).parent
 LAYERS = [
-    *("errors", "records", "progress", "kernels", "solvers", "terms", "formula", "report"),
-    *("inference", "plots", "models", "selection", "storage", "sklearn", "datasets"),
+    *("errors", "records", "files", "progress", "kernels", "solvers", "terms", "formula"),
+    *("report", "inference", "plots", "models", "selection", "storage", "sklearn", "datasets"),
 ]
 FILES = sorted(path for path in ROOT.rglob("*.py") if path != ROOT / "__init__.py")
 

@@ -46,9 +46,10 @@ def test_an_interrupted_save_leaves_the_old_file_whole(fit, path, monkeypatch, s
 
 def test_a_process_that_dies_while_saving_leaves_the_old_file_whole(path):
     script = (
-        "import os, pathlib, sys, numpy as np; from nlreg.storage import archive\n"
+        "import os, sys, numpy as np; from nlreg import files; from nlreg.storage import archive\n"
         "archive._bytes_of = lambda array: os._exit(9)\n"
-        "archive.write_atomically(pathlib.Path(sys.argv[1]), 1, ['x' * 99999], [np.ones(9)])"
+        "with files.atomic_write(sys.argv[1]) as file:\n"
+        "    archive.write(file, 1, ['x' * 99999], [np.ones(9)])"
     )
     assert subprocess.run([sys.executable, "-c", script, path]).returncode == 9
     assert path.read_bytes() == OLD

@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
@@ -15,6 +14,7 @@ from matplotlib.figure import Figure
 
 import nlreg
 from nlreg.errors import NlregError
+from nlreg.files import as_path, atomic_write
 from nlreg.inference.effects import Panel
 from nlreg.inference.quantile_residuals import quantile_residuals
 from nlreg.models.base import Model
@@ -118,7 +118,7 @@ def plot_importance(model: Model, *, ax: Axes | None = None) -> Figure:
 
 def write_report(model: Model, path: str | PathLike[str], **settings: Unpack[Settings]) -> None:
     """Write the methods, the summary and the plots to one HTML or Word file."""
-    target = Path(path).expanduser()
+    target = as_path(path)
     suffix = target.suffix.lower()
     if suffix not in (".html", ".htm", ".docx"):
         raise NlregError(
@@ -143,7 +143,8 @@ def write_report(model: Model, path: str | PathLike[str], **settings: Unpack[Set
     if suffix == ".docx":
         report.to_docx(target)
     else:
-        target.write_text(report.to_html(standalone=True), encoding="utf-8")
+        with atomic_write(target) as file:
+            file.write(report.to_html(standalone=True).encode("utf-8"))
 
 
 def _methods(model: Model) -> str:

@@ -2,9 +2,10 @@
 
 import io
 import os
-from pathlib import Path
+import re
 from typing import Any, Unpack
 
+from nlreg.files import atomic_write
 from nlreg.report.document import Document, Heading, Note, Picture
 from nlreg.report.layout import Cells, Grid, Pairs, Role, fit_type, lay_out, split_estimate
 from nlreg.report.rounding import split_power
@@ -51,7 +52,10 @@ def to_docx(report: Document, path: str | os.PathLike[str], **settings: Unpack[S
                 paragraph.add_run().add_picture(io.BytesIO(png), width=size)
                 paragraph.paragraph_format.keep_with_next = True
                 document.add_paragraph(caption, "Table Note")
-    document.save(str(Path(path).expanduser()))
+    # python-docx leaves its archive open if a write fails, so it writes to memory.
+    document.save(contents := io.BytesIO())
+    with atomic_write(path) as file:
+        file.write(contents.getbuffer())
 
 
 def _new_document(title: str) -> Any:
@@ -132,12 +136,18 @@ def _fields(document: Any, block: Pairs) -> None:
             spacing.space_before = 0
 
 
+def _bookmark(label: str) -> str:
+    """The label as Word allows it: a letter, then letters, digits and _, and 40 at most."""
+    name = re.sub(r"\W", "_", label)
+    return (name if name[0].isalpha() else f"table_{name}")[:40]
+
+
 def _caption(document: Any, grid: Grid) -> None:
     paragraph = document.add_paragraph(style="Caption")
     if grid.captioned:
         # Word numbers the table by this field, and refers to it by the bookmark.
         if grid.label:
-            _add(paragraph._p, "bookmarkStart", id=0, name=grid.label)
+            _add(paragraph._p, "bookmarkStart", id=0, name=_bookmark(grid.label))
         paragraph.add_run("Table ")
         number = _add(paragraph._p, "fldSimple", instr=r"SEQ Table \* ARABIC")
         _add(_add(number, "r"), "t").text = "1"

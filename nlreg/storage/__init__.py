@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from os import PathLike
-from pathlib import Path
 from typing import IO, Any
 
 from nlreg.errors import NlregError, check_flag
+from nlreg.files import as_path, atomic_write
 from nlreg.storage import archive, migrations
 from nlreg.storage.references import check_references
 
@@ -20,8 +20,8 @@ def save(fit: Any, path: str | PathLike[str], *, data: bool = True) -> None:
     """
     from nlreg.storage.assembly import take_apart
 
-    target = _path(path)
-    archive.write_atomically(target, migrations.VERSION, *take_apart(fit, check_flag("data", data)))
+    with atomic_write(path) as file:
+        archive.write(file, migrations.VERSION, *take_apart(fit, check_flag("data", data)))
 
 
 def load(path: str | PathLike[str], *, env: Mapping[str, Any] | None = None) -> Any:
@@ -37,7 +37,7 @@ def load(path: str | PathLike[str], *, env: Mapping[str, Any] | None = None) -> 
     """
     if not isinstance(env, Mapping | None):
         raise NlregError("env must be a dict from names to constants and functions.")
-    with _path(path).open("rb") as file:
+    with as_path(path).open("rb") as file:
         return read(file, env or {}, str(path))
 
 
@@ -62,9 +62,3 @@ def read(file: IO[bytes], env: Mapping[str, Any], name: str) -> Any:
             f"Cannot load {name}: it is damaged, or is not a saved nlreg model "
             f"({fault.rstrip('.'):.200}). Restore it from a copy, or fit and save the model again."
         ) from error
-
-
-def _path(path: object) -> Path:
-    if not isinstance(path, str | PathLike):
-        raise NlregError(f"path must be the name of a file, not {path!r:.60}.")
-    return Path(path).expanduser()

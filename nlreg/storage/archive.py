@@ -6,12 +6,8 @@ ZIP's checksums find damage. Every size is checked before the memory for it is t
 import io
 import json
 import math
-import os
-import secrets
-import shutil
 import zipfile
 from collections.abc import Sequence
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -76,26 +72,6 @@ def write(file: IO[bytes], version: int, records: list[Any], arrays: Sequence[np
 
 def _bytes_of(array: np.ndarray) -> memoryview:
     return array.reshape(-1).view(np.uint8).data
-
-
-def write_atomically(path: Path, *contents: Any) -> None:
-    """`write` beside `path` and then rename, so that `path` is never half written."""
-    path = Path(os.path.realpath(path))
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"There is no folder {path.parent} to save {path.name} in.")
-    if path.exists() and not path.is_file():
-        raise NlregError(f"Cannot save over {path}, which is not a file. Give a file's name.")
-    draft = path.with_name(f".nlreg-{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            write(file, *contents)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 class _Metered:
