@@ -5,10 +5,12 @@ Kernels take writable, C-contiguous arrays of one dtype, so that each compiles o
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
 import numba
+from numba.core.caching import FunctionCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -17,6 +19,28 @@ F = TypeVar("F", bound=Callable[..., Any])
 _WATCHED = ("jit.py", "lanes.py", "shared.py")
 _SOURCES = b"".join(Path(__file__).with_name(name).read_bytes() for name in _WATCHED)
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:8]
+
+
+class _OptionalCache(FunctionCache):
+    """numba's cache, in which a damaged file or a full disk costs a compile and not the fit."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling a damaged file can fail in any way
+            self._discard_index()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except Exception:  # saving reads the index too
+            # numba writes the index first, so it may now name code from an older source.
+            self._discard_index()
+
+    def _discard_index(self) -> None:
+        with suppress(OSError):
+            Path(self._cache_file._index_path).unlink()
 
 
 @overload
@@ -38,9 +62,9 @@ def kernel(function: Any = None, /, *, reorder: bool = False, inline: bool = Fal
             "fastmath": {"reassoc", "contract", "nsz"} if reorder else False,
             "inline": "always" if inline else "never",
         }
-        try:
-            return numba.njit(cache=True, **options)(function)
-        except RuntimeError:  # no cache folder is writable
-            return numba.njit(**options)(function)
+        compiled: Any = numba.njit(**options)(function)
+        with suppress(RuntimeError):  # no cache folder is writable
+            compiled._cache = _OptionalCache(function)
+        return compiled
 
     return compile_lazily(function) if function else compile_lazily

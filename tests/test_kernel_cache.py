@@ -1,0 +1,43 @@
+"""A fault in numba's cache costs a compile, and never the fit."""
+
+import errno
+import runpy
+
+import numba
+import pytest
+from numba.core.caching import IndexDataCacheFile
+
+SOURCE = "from nlreg.kernels.jit import kernel\n@kernel\ndef add(x):\n    return x + {}\n"
+
+
+@pytest.fixture
+def source(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
+    (path := tmp_path / "adding.py").write_text(SOURCE.format(1))
+    return path
+
+
+def imported(source):
+    """The kernel as a new process would have it."""
+    return runpy.run_path(str(source), run_name=__name__)["add"]
+
+
+@pytest.mark.parametrize("contents", [b"", b"\0" * 64])
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_damaged_file_is_replaced(source, suffix, contents):
+    imported(source)(1)
+    (damaged,) = source.parent.rglob(f"*.{suffix}")
+    damaged.write_bytes(contents)
+    assert imported(source)(1) == 2
+    again = imported(source)
+    assert again(1) == 2 and again.stats.cache_hits
+
+
+def test_a_full_disk_neither_stops_the_call_nor_revives_older_code(source, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    imported(source)(1)
+    source.write_text(SOURCE.format(100))
+    monkeypatch.setattr(IndexDataCacheFile, "_save_data", full)
+    assert [imported(source)(1), imported(source)(1)] == [101, 101]
