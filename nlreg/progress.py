@@ -1,13 +1,60 @@
-"""Progress bars, for work that keeps a person waiting."""
+"""Progress bars, and stopping, for work that keeps a person waiting."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
+
+
+@dataclass
+class Cancellation:
+    """Passes Ctrl-C, which only the main thread hears, to the work of other threads."""
+
+    requested: bool = False
+
+
+class _Cancelled(BaseException):
+    """Like KeyboardInterrupt, it is not caught as a failure of the fit."""
+
+
+_cancellation: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
+
+
+@contextmanager
+def cancellable(cancellation: Cancellation) -> Iterator[None]:
+    """Leave the block at its first `check_cancelled` after the cancellation is requested."""
+    token = _cancellation.set(cancellation)
+    try:
+        with suppress(_Cancelled):
+            yield
+    finally:
+        _cancellation.reset(token)
+
+
+def check_cancelled() -> None:
+    """Stop if this thread's work is no longer wanted. Bars and `map_threads` ask at every step."""
+    cancellation = _cancellation.get()
+    if cancellation is not None and cancellation.requested:
+        raise _Cancelled
+
+
+@cache
+def _bar_class() -> type:
+    from tqdm import tqdm
+
+    class Bar(tqdm):
+        def update(self, n: float | None = 1) -> bool | None:
+            check_cancelled()
+            return super().update(n)
+
+    return Bar
 
 
 def progress(total: int | None, label: str) -> Any:
     """A tqdm bar that shows after a second, and only in a terminal or a notebook."""
-    from tqdm import tqdm
-
     # None leaves it to tqdm, which draws on terminals only; a notebook's stream is not one.
     disable = False if "ipykernel" in sys.modules else None
-    return tqdm(total=total, desc=label, delay=1.0, leave=False, disable=disable)
+    return _bar_class()(total=total, desc=label, delay=1.0, leave=False, disable=disable)

@@ -1,5 +1,6 @@
 """tune() on threads, processes and Dask; when it is interrupted; and its memory."""
 
+import os
 import signal
 import threading
 import tracemalloc
@@ -13,6 +14,8 @@ from distributed import Client, LocalCluster
 import nlreg as nl
 from benchmarks.data import friedman
 from nlreg.errors import collected_warnings, warn
+from nlreg.kernels.threads import map_threads
+from nlreg.progress import progress
 from tests.selection_reference import wave
 
 FRAME = wave().assign(g=["rare", *["a", "b"] * 59, "a"])
@@ -48,6 +51,30 @@ def test_a_cluster_of_processes_gives_the_serial_results():
     assert found == outcomes(n_jobs=1)
     assert len(ran) == 2
     assert min(ran.values()) > 0
+
+
+def test_n_jobs_counts_back_from_the_number_of_cores():
+    assert outcomes(n_jobs=-2) == outcomes(n_jobs=1)
+
+
+def process_id(x):
+    """A function for a formula, which fails in a fold, to tell where it ran."""
+    if len(x) == 90:
+        raise ValueError(f"process {os.getpid()};")
+    return x
+
+
+@pytest.mark.parametrize("config", [{"backend": "multiprocessing"}, {"prefer": "processes"}])
+def test_joblib_can_choose_processes(config):
+    def search(formula="y ~ poly(x, d)", **settings):
+        return nl.tune(nl.lm, formula, FRAME, {"d": range(1, 6)}, 4, **settings).results
+
+    with joblib.parallel_config(n_jobs=2, **config):
+        found = search()
+        with pytest.raises(nl.NlregError, match=r"process \d+;") as error:
+            search("y ~ poly(f(x), d)", env={"f": process_id})
+    assert found.equals(search(n_jobs=1))
+    assert f"process {os.getpid()};" not in str(error.value)
 
 
 def test_each_thread_collects_its_own_warnings():
@@ -105,6 +132,31 @@ def test_ctrl_c_does_not_wait_for_threads_and_with_nothing_done_is_an_interrupt(
     with pytest.raises(KeyboardInterrupt):
         nl.tune(nl.lm, "y ~ press(x)", FRAME, folds=4, env=env, n_jobs=2)
     resumed.set()
+
+
+@pytest.mark.parametrize("step", ["bar", "blocks"])
+def test_ctrl_c_stops_the_fit_that_a_thread_has_begun(step):
+    interrupted, left, steps = threading.Event(), threading.Event(), []
+
+    def long_fit(x):
+        if len(x) == 90:
+            try:
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+                interrupted.wait(30)
+                if step == "blocks":
+                    map_threads(steps.append, range(50))
+                with progress(50, "steps") as bar:
+                    for number in range(50):
+                        bar.update()
+                        steps.append(number)
+            finally:
+                left.set()
+        return x
+
+    with pytest.raises(KeyboardInterrupt):
+        nl.tune(nl.lm, "y ~ f(x)", FRAME, folds=[range(30)], env={"f": long_fit}, n_jobs=2)
+    interrupted.set()
+    assert left.wait(30) and not steps
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ import scipy.linalg  # noqa: F401  (loads scipy's BLAS, so that the controller f
 from threadpoolctl import ThreadpoolController
 
 from nlreg.errors import NlregError
+from nlreg.progress import check_cancelled
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -34,13 +35,20 @@ def _cores() -> int:
 
 
 def thread_count() -> int:
-    """The threads that this call may use: NLREG_THREADS, or else every core."""
+    """The threads that this call may use: NLREG_THREADS, else OMP_NUM_THREADS, else every core.
+
+    joblib and Dask set OMP_NUM_THREADS in their worker processes, to share the cores among them.
+    """
     if getattr(_local, "serial", False):
         return 1
     setting = os.environ.get("NLREG_THREADS")
     if setting and not (setting.isdecimal() and int(setting) > 0):
         raise NlregError(f"NLREG_THREADS must be a whole number above 0, not {setting!r}.")
-    return int(setting) if setting else _cores()
+    if setting:
+        return int(setting)
+    # OpenMP's variable lists a count for each level of nesting, and is ignored if malformed.
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
+    return min(int(limit), _cores()) if limit.isdecimal() and int(limit) > 0 else _cores()
 
 
 @contextmanager
@@ -53,9 +61,15 @@ def serial() -> Iterator[None]:
         _local.serial = before
 
 
+def _start_worker() -> None:
+    _local.serial = True
+    _per_thread_blas().limit(limits=1)
+
+
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, "nlreg", lambda: setattr(_local, "serial", True))
+    _blas()  # found here, so that the workers do not all search for the libraries at once
+    return ThreadPoolExecutor(threads, "nlreg", _start_worker)
 
 
 def blocks(n: int, size: int) -> list[slice]:
@@ -67,13 +81,35 @@ def map_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """`function` of each item, in order, on the pool. Ctrl-C drops the items not yet begun."""
     items = list(items)
     if len(items) < 2 or (threads := thread_count()) == 1:
-        return [function(item) for item in items]
+        results = []
+        for item in items:
+            check_cancelled()
+            results.append(function(item))
+        return results
     return list(_pool(threads).map(function, items))
 
 
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+def _has_per_thread_limit(library: dict[str, Any]) -> bool:
+    """threadpoolctl limits MKL, and OpenBLAS built on OpenMP, in the calling thread alone."""
+    api, layer = library["internal_api"], library.get("threading_layer")
+    return api == "mkl" or (api, layer) == ("openblas", "openmp")
+
+
+@cache
+def _per_thread_blas() -> ThreadpoolController:
+    paths = [each["filepath"] for each in _blas().info() if _has_per_thread_limit(each)]
+    return _blas().select(filepath=paths)
+
+
+@cache
+def _process_wide_blas() -> ThreadpoolController:
+    paths = [each["filepath"] for each in _blas().info() if not _has_per_thread_limit(each)]
+    return _blas().select(filepath=paths)
 
 
 @cache
@@ -91,17 +127,20 @@ def _share_blas() -> None:
 def single_blas() -> Iterator[None]:
     """Hold BLAS to one thread: numpy's and scipy's pools fight each other and ours.
 
-    The limit is the whole process's, so the last of several concurrent callers lifts it.
+    Where the limit is the whole process's, the last of several concurrent callers lifts it.
+    Where it is a thread's own, each caller sets and restores its own.
     """
     global _blas_users, _blas_limit
     with _blas_lock:
         if not _blas_users:
-            _blas_limit = _blas().limit(limits=1)
+            _blas_limit = _process_wide_blas().limit(limits=1)
             _share_blas()
         _blas_users += 1
+    own_limit = _per_thread_blas().limit(limits=1)
     try:
         yield
     finally:
+        own_limit.restore_original_limits()
         with _blas_lock:
             _blas_users -= 1
             if not _blas_users:

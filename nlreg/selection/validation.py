@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from joblib.parallel import get_active_backend
 
 from nlreg.errors import ConvergenceWarning, NlregError, check_count, collected_warnings
@@ -22,7 +22,7 @@ from nlreg.formula.table import Table
 from nlreg.kernels.threads import serial, single_blas, thread_count
 from nlreg.models.base import Model
 from nlreg.models.call import Call
-from nlreg.progress import progress
+from nlreg.progress import Cancellation, cancellable, check_cancelled, progress
 from nlreg.records import Bools, Floats, Ints, record
 from nlreg.selection.metrics import Scorer, in_classes
 from nlreg.selection.resampling import Folds
@@ -31,6 +31,8 @@ from nlreg.selection.resampling import Folds
 # table of few cells stay in the calling thread while they average under _BRIEF seconds.
 _FEW_CELLS, _BRIEF, _SLACK = 100_000, 0.02, 0.1
 _MOST_NOTES = 4
+# A back end that returns its results only at the end is given this many tasks a worker at a time.
+_TASKS_A_WORKER = 8
 _UNPREDICTED = (
     "Some held-out rows had no prediction, as their values fell outside what a fold's terms or "
     "link cover. They were predicted by the mean response of the fold's training rows."
@@ -96,13 +98,6 @@ class Batch:
 
 
 @dataclass
-class _Signal:
-    """Tells threads, which cannot be interrupted, to stop at their next candidate."""
-
-    stop: bool = False
-
-
-@dataclass
 class _Outcome:
     """What one task found, by candidate."""
 
@@ -145,12 +140,13 @@ class _Task:
     held: Ints
     scorer: Scorer
     keep_means: bool
-    signal: _Signal
+    cancellation: Cancellation
 
 
 def _run(task: _Task) -> _Outcome:
     batch, outcome, scorer = task.batch, _Outcome(task.fold), task.scorer.take(task.held)
-    with serial(), single_blas(), collected_warnings() as warnings:
+    with serial(), single_blas(), collected_warnings() as warnings, cancellable(task.cancellation):
+        check_cancelled()
         try:
             kept = batch.sample.relearn(task.training)
             table = batch.sample.held_out(task.held)
@@ -166,8 +162,7 @@ def _run(task: _Task) -> _Outcome:
             outcome.scores[candidate], outcome.converged[candidate] = scorer(mean), converged
             if task.keep_means:
                 outcome.means[candidate] = mean
-            if task.signal.stop:
-                break
+            check_cancelled()
     outcome.notes = [str(each) for each in warnings if not isinstance(each, ConvergenceWarning)]
     return outcome
 
@@ -181,8 +176,8 @@ def _mean_response(task: _Task, like: Floats) -> Any:
 def _outcomes(tasks: Iterator[_Task], n_jobs: int | None) -> Generator[_Outcome, None, None]:
     """Run the tasks as `n_jobs` or `joblib.parallel_config` asks, or else on nlreg's threads."""
     backend, configured = get_active_backend()
-    if n_jobs is not None and n_jobs != -1:
-        check_count("n_jobs, if not -1,", n_jobs)
+    if n_jobs is not None and not check_count("n_jobs", n_jobs, least=-1000):
+        raise NlregError("n_jobs cannot be 0. Give 1 or more, or -1 for every core.")
     n_jobs = n_jobs or configured or (-1 if backend.default_n_jobs == -1 else None)
     if n_jobs is None:
         n_jobs, allowed = thread_count(), time.thread_time() + _SLACK
@@ -193,8 +188,21 @@ def _outcomes(tasks: Iterator[_Task], n_jobs: int | None) -> Generator[_Outcome,
                 break
             yield _run(task)
             allowed += _BRIEF
-    parallel = Parallel(int(n_jobs), prefer="threads", return_as="generator_unordered")
-    yield from parallel(map(delayed(_run), tasks))
+    yield from _in_parallel(tasks, int(n_jobs))
+
+
+def _in_parallel(tasks: Iterator[_Task], n_jobs: int) -> Iterator[_Outcome]:
+    with parallel_config() as config:
+        prefer = "processes" if config["prefer"] == "processes" else "threads"
+    # joblib would map large arrays read-only, for which the kernels would compile again.
+    settings = {"n_jobs": n_jobs, "prefer": prefer, "max_nbytes": None}
+    calls = map(delayed(_run), tasks)
+    if get_active_backend(prefer=prefer)[0].supports_return_generator:
+        yield from Parallel(return_as="generator_unordered", **settings)(calls)
+        return
+    with Parallel(**settings) as parallel:
+        while some := list(itertools.islice(calls, _TASKS_A_WORKER * effective_n_jobs(n_jobs))):
+            yield from parallel(some)
 
 
 class Validation:
@@ -221,17 +229,19 @@ class Validation:
 
     def run(self, batches: Iterable[Batch], n_jobs: int | None, keep_means: bool = False) -> None:
         """Score the batches. What is done by the time of a KeyboardInterrupt stays."""
-        signal = _Signal()
-        outcomes = _outcomes(self._tasks(batches, keep_means, signal), n_jobs)
+        cancellation = Cancellation()
+        outcomes = _outcomes(self._tasks(batches, keep_means, cancellation), n_jobs)
         try:
             with progress(self.done.size, "fits") as bar, closing(outcomes):
                 for outcome in outcomes:
                     self._store(outcome)
                     bar.update(len(outcome.scores) + len(outcome.errors))
         finally:
-            signal.stop = True
+            cancellation.requested = True
 
-    def _tasks(self, batches: Iterable[Batch], keep: bool, signal: _Signal) -> Iterator[_Task]:
+    def _tasks(
+        self, batches: Iterable[Batch], keep: bool, cancellation: Cancellation
+    ) -> Iterator[_Task]:
         for batch in batches:
             assert batch.sample.y is not None
             # Workers need neither the user's frame nor what the sample has cached.
@@ -239,9 +249,8 @@ class Validation:
             calls = {number: replace(call, source=None) for number, call in batch.calls.items()}
             light = Batch(batch.kind, sample, calls)
             for fold in range(len(self.folds)) if batch.folds is None else batch.folds:
-                yield _Task(
-                    light, fold, self.folds.train(fold), self.folds[fold], self.scorer, keep, signal
-                )
+                training, held = self.folds.train(fold), self.folds[fold]
+                yield _Task(light, fold, training, held, self.scorer, keep, cancellation)
 
     def _store(self, outcome: _Outcome) -> None:
         fold = outcome.fold
