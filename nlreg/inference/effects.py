@@ -1,7 +1,7 @@
 """Effects: a model's answer along a grid of one or two variables."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ class Panel:
     `frame` has the column `x`, then `fit` and perhaps `se`, `lower` and `upper`. A surface also
     has the column `y`; a curve for each level has the column `by`. `rows` is a bounded sample of
     the training rows, for a rug: the same variables and, in `point`, the observed response or
-    partial residual where one is to be drawn.
+    partial residual where one is to be drawn. Each level of the column `facet` is drawn apart.
     """
 
     frame: pd.DataFrame
@@ -28,6 +28,16 @@ class Panel:
     y: str | None = None
     by: str | None = None
     point: str | None = None
+    facet: str | None = None
+
+    def facets(self) -> "list[Panel]":
+        """The panels to draw."""
+        if self.facet is None:
+            return [self]
+        return [
+            replace(self, frame=frame, label=f"{level}: {self.label}", facet=None)
+            for level, frame in self.frame.groupby(self.facet, observed=True, sort=False)
+        ]
 
 
 def is_discrete(variable: Variable) -> bool:
@@ -45,14 +55,6 @@ def axis(column: Column, points: int, variable: Variable) -> Column:
     if is_discrete(variable) or not ((column > low) & (column < high)).any():
         return np.unique(column[~np.isnan(column)])
     return np.linspace(low, high, points)
-
-
-def typical(column: Column) -> Column:
-    """The commonest level, or the lower median, as a column of one row."""
-    if isinstance(column, Factor):
-        commonest = np.bincount(column.codes[column.codes >= 0]).argmax()
-        return Factor(np.array([commonest], np.int32), column.levels, column.ordered)
-    return np.nanquantile(column, [0.5], method="lower")
 
 
 def crossed(axes: dict[str, Column]) -> Table:

@@ -9,28 +9,33 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, ndtr, stdtr
 
-from nlreg.errors import NlregError, check_choice, check_number, first_few
+from nlreg.errors import NlregError, check_choice, check_number, first_few, warn
 from nlreg.formula.design import Scope
 from nlreg.formula.table import Variable
 from nlreg.inference.effects import Panel
-from nlreg.kernels.threads import single_blas
+from nlreg.kernels.threads import blocks, single_blas
 from nlreg.models import additive_effects
 from nlreg.models.additive_equation import fitted_equation
 from nlreg.models.additive_fit import AdditiveFit
 from nlreg.models.additive_importance import exact_rises, permuted_links
+from nlreg.models.additive_span import Span
 from nlreg.models.additive_terms import Sum
 from nlreg.models.base import Model
 from nlreg.models.core import LEAST_DF
-from nlreg.records import Floats, Ints, record
+from nlreg.models.null_space import NullSpace
+from nlreg.records import Bools, Floats, Ints, record
 from nlreg.report import document as doc
 from nlreg.report.equation import Equation
 from nlreg.report.rounding import format_number
 from nlreg.solvers.distinct import spread_by
 from nlreg.solvers.families import Family
+from nlreg.solvers.rows import CHUNK
 from nlreg.solvers.shape import MOST_THETA
 from nlreg.terms.smooth.surface import ThinPlateBasis
 
 _COEFFICIENTS_SHOWN, _ROWS_SHOWN = 40, 8
+# The covariance of more coefficients than this would take over a gigabyte.
+_MOST_IN_VCOV = 12_000
 
 
 @record("additive_model")
@@ -54,9 +59,22 @@ class AdditiveModel(Model):
     def _family(self) -> Family:
         return self.fit.family
 
-    @property
+    @cached_property
+    @single_blas()
     def _has_constant(self) -> bool:
-        return self.design.intercept
+        return self.design.intercept or self._span().has_constant()
+
+    def _span(self) -> Span:
+        return Span(self._sum, self._sample.scope, self._response.weights > 0)
+
+    @cached_property
+    @single_blas()
+    def _null_space(self) -> NullSpace | None:
+        """None if nothing is aliased, or if the model was saved with neither it nor its rows."""
+        estimate = self.fit.estimate
+        if len(estimate.kept) == len(estimate.coefficients) or self.training is None:
+            return None
+        return self._span().null_space()
 
     @cached_property
     def _sum(self) -> Sum:
@@ -111,7 +129,40 @@ class AdditiveModel(Model):
     # ---- Prediction ----
 
     def _link(self, scope: Scope) -> Floats:
-        return self._sum.link(scope)
+        link, broken = self._sum.link(scope), self._broken_relations(scope)
+        if broken.any():
+            self._warn_inestimable(broken, "rows")
+            link[broken.any(axis=1)] = np.nan
+        return link
+
+    def _mean(self, scope: Scope) -> Floats:
+        """A held-out row that is not estimable still needs a mean, so that models can be ranked."""
+        link, broken = self._sum.link(scope), self._broken_relations(scope)
+        if (space := self._null_space) is not None and broken.any():
+            cause = space.cause(broken, self._sum.column_names)
+            warn(
+                f"Some held-out rows are not estimable, as {cause}. They were predicted by the "
+                "solution with the smallest standardised coefficients."
+            )
+            change = self._sum.layout.expand(space.vectors @ space.shortest)
+            link += self._sum.columns.rows(scope).times(change).reshape(link.shape)
+        return self._family.mean(link)
+
+    def _broken_relations(self, scope: Scope) -> Bools:
+        """For each row, which of the relations among the training rows' columns it breaks."""
+        if (space := self._null_space) is None or not scope.n:
+            return np.zeros((scope.n, 0), bool)
+        chunks = (scope.take(rows) for rows in blocks(scope.n, CHUNK))
+        return np.vstack([space.broken(*self._sum.products(c, space.vectors)) for c in chunks])
+
+    def _warn_inestimable(self, broken: Bools, what: str) -> None:
+        assert self._null_space is not None
+        cause = self._null_space.cause(broken, self._sum.column_names)
+        warn(
+            f"{np.count_nonzero(broken.any(axis=1)):,} of {len(broken):,} {what} are not estimable "
+            f"and give NaN: {cause}, but not in these. "
+            "Drop a term that holds such a column, or fit to rows like these too."
+        )
 
     def _link_se(self, scope: Scope) -> Floats:
         if self._sum.has_classes:
@@ -140,8 +191,15 @@ class AdditiveModel(Model):
     def _term_frame(self, scope: Scope, index: pd.Index, se: bool, level: float) -> pd.DataFrame:
         """Each term less its training mean; `attrs["constant"]` is what completes their sum."""
         total, columns = self._sum, {}
+        if (broken := self._broken_relations(scope)).any():
+            self._warn_inestimable(broken, "rows")
         for term in total.terms:
             fit, variance = total.partial([term], scope, self._column_means, se)
+            if self._null_space is not None:
+                unknown = broken[:, self._null_space.vectors[term.span].any(axis=0)].any(axis=1)
+                fit[unknown] = np.nan
+                if variance is not None:
+                    variance[unknown] = np.nan
             for k, name in enumerate(total.by_output([term.label])):
                 if variance is None:
                     columns[name] = fit[:, k]
@@ -155,10 +213,13 @@ class AdditiveModel(Model):
         return frame
 
     @property
-    def _probe_size(self) -> int:
+    def _has_surface(self) -> bool:
         """A row of a surface costs as much as hundreds of a spline's."""
-        surfaces = any(isinstance(smooth.basis, ThinPlateBasis) for smooth in self.fit.smooths)
-        return min(super()._probe_size, 2000) if surfaces else super()._probe_size
+        return any(isinstance(smooth.basis, ThinPlateBasis) for smooth in self.fit.smooths)
+
+    @property
+    def _probe_size(self) -> int:
+        return min(super()._probe_size, 2000) if self._has_surface else super()._probe_size
 
     def _spread_rows(self, size: int) -> Ints:
         if size not in self._spreads:
@@ -253,10 +314,18 @@ class AdditiveModel(Model):
     def vcov(self) -> pd.DataFrame:
         """The covariance of `coef`; for penalised terms, the Bayesian one that allows for bias."""
         estimate, aliased = self.fit.estimate, np.isnan(self._estimates[0])
+        if (count := len(aliased)) > _MOST_IN_VCOV:
+            raise NlregError(
+                f"The covariance of {count:,} coefficients would take {8e-9 * count**2:,.1f} GB, "
+                f"and the limit is {_MOST_IN_VCOV:,} coefficients. tidy(), confint(), effects() "
+                "and predict(se=True) give standard errors without it."
+            )
         with single_blas():
-            matrix = (estimate.root @ estimate.root.T + np.diag(estimate.extra)) * self._dispersion
+            matrix = estimate.root @ estimate.root.T
+        matrix[np.diag_indices(count)] += estimate.extra
+        matrix *= self._dispersion
         matrix[aliased], matrix[:, aliased] = np.nan, np.nan
-        return pd.DataFrame(matrix, self._sum.names, self._sum.names)
+        return pd.DataFrame(matrix, self._sum.names, self._sum.names, copy=False)
 
     def confint(self, level: float = 0.95) -> pd.DataFrame:
         """Wald intervals for `coef`: a frame of `lower` and `upper`.
@@ -426,7 +495,7 @@ class AdditiveModel(Model):
         fields, family = super()._statistics(), self._family
         if family.distribution == "gaussian":
             left = self.df_residual if self.df_residual > LEAST_DF else math.nan
-            adjusted = 1 - (1 - self.r_squared) * (self.nobs - self.design.intercept) / left
+            adjusted = 1 - (1 - self.r_squared) * (self.nobs - self._has_constant) / left
             del fields["rmse"]
             fields["r_squared"] = doc.Field("Deviance explained (R²)", self.r_squared, "percent")
             fields["adj_r_squared"] = doc.Field("Adjusted R²", adjusted, "percent")

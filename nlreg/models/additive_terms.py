@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
 
@@ -18,7 +18,10 @@ from nlreg.terms.smooth.random_effect import LevelBasis
 
 @dataclass(frozen=True, eq=False)
 class Addend:
-    """One term of the formula: its coefficients, and where its columns lie among the raw ones."""
+    """One term of the formula: its coefficients, and where its columns lie among the raw ones.
+
+    `transform` maps the coefficients of each of a smooth's functions to its raw columns.
+    """
 
     label: str
     variables: tuple[str, ...]
@@ -26,6 +29,11 @@ class Addend:
     raw: slice
     part: Callable[[Scope], Part]
     call: SmoothCall | None = None
+    transform: Floats | None = None
+
+    @property
+    def is_random(self) -> bool:
+        return self.call is not None and self.call.is_random
 
 
 class Sum:
@@ -38,7 +46,7 @@ class Sum:
         self.outputs = len(fit.estimate.coefficients) // self.layout.size
         self.has_classes = fit.family.distribution == "multinomial"
         self.coefficients = fit.estimate.coefficients.reshape(self.outputs, -1).T
-        self._raw = self.layout.expand(self.coefficients)
+        self.raw_coefficients = self.layout.expand(self.coefficients)
 
     @cached_property
     def terms(self) -> list[Addend]:
@@ -57,7 +65,9 @@ class Sum:
                 slice(own[0][0].raw.start, own[-1][0].raw.stop),
             )
             part = partial(smooth_part, smooth, call)
-            terms.append(Addend(call.label, call.variables, span, raw, part, call))
+            terms.append(
+                Addend(call.label, call.variables, span, raw, part, call, smooth.transform)
+            )
         return terms
 
     @cached_property
@@ -76,20 +86,28 @@ class Sum:
 
     @cached_property
     def names(self) -> list[str]:
+        """The names of the coefficients."""
+        return self.by_output(self.column_names)
+
+    @cached_property
+    def column_names(self) -> list[str]:
         names = list(self.design.names)
         for smooth in self.fit.smooths:
             suffixes = [str(i + 1) for i in range(smooth.penalties.shape[1])]
             if isinstance(smooth.basis, LevelBasis) and smooth.basis.levels:
                 suffixes = [":".join(cell) for cell in product(*smooth.basis.levels)]
             names += [f"{label}.{suffix}" for label in smooth.labels for suffix in suffixes]
-        return self.by_output(names)
+        return names
 
     @cached_property
     def _roots(self) -> list[Floats]:
         return [self.layout.expand(root) for root in np.split(self.fit.estimate.root, self.outputs)]
 
     def link(self, scope: Scope) -> Floats:
-        link, offset = self.columns.rows(scope).times(self._raw), self.design.offset(scope)
+        link, offset = (
+            self.columns.rows(scope).times(self.raw_coefficients),
+            self.design.offset(scope),
+        )
         link = link if offset is None else link + offset[:, None]
         return link if self.has_classes else link[:, 0]
 
@@ -122,28 +140,38 @@ class Sum:
 
         return np.concatenate(self.columns.rows(scope).map(of_chunk))
 
-    def column_means(self, scope: Scope) -> Floats:
+    def column_means(self, scope: Scope, weights: Floats | None = None) -> Floats:
         """The mean over the rows of the column of each coefficient."""
+        counts = np.ones(scope.n) if weights is None else weights
         sums = self.columns.rows(scope).map(
-            lambda _, parts: transposed_times(parts, np.ones((parts[0].shape[0], 1)))
+            lambda rows, parts: transposed_times(parts, counts[rows, None])
         )
-        return self.layout.reduce(np.sum(sums, axis=0))[:, 0] / scope.n
+        return self.layout.reduce(np.sum(sums, axis=0))[:, 0] / counts.sum()
+
+    def products(self, scope: Scope, vectors: Floats) -> tuple[Floats, Floats]:
+        """XV for the rows' model matrix X, and the sums of the sizes of its terms, |X||V|."""
+        raw = self.layout.expand(vectors)
+        parts = self.columns.parts(scope)
+        sizes = [
+            replace(part, values=np.abs(part.values)) if isinstance(part, Sparse) else np.abs(part)
+            for part in parts
+        ]
+        return times(parts, raw), times(sizes, np.abs(raw))
 
     def partial(
         self, terms: Sequence[Addend], scope: Scope, means: Floats | None = None, se: bool = False
     ) -> tuple[Floats, Floats | None]:
         """The sum of some terms, less its mean given the columns' `means`; and its variance."""
-        fit = self._apply(
-            terms, parts := [t.part(scope) for t in terms], self._raw, self.coefficients, means
-        )
+        parts = [term.part(scope) for term in terms]
+        fit = self._apply(terms, parts, self.raw_coefficients, self.coefficients, means)
         if not se:
             return fit, None
-        variances = np.square(self.spreads(terms, parts, means)).sum(axis=2).T
+        variances = np.square(self._spreads(terms, parts, means)).sum(axis=2).T
         if terms[-1] is self.terms[-1]:
             variances += np.reshape(self._own_variance(parts[-1]), (-1, 1))
         return fit, variances
 
-    def spreads(
+    def _spreads(
         self, terms: Sequence[Addend], parts: Sequence[Part], means: Floats | None
     ) -> Floats:
         """For each output, a root of the covariance of the sum of some terms."""

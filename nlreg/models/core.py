@@ -65,6 +65,7 @@ class Core:
 
     @property
     def _has_constant(self) -> bool:
+        """Whether a constant is among the functions that the model can fit."""
         return True
 
     # ---- Fitting ----
@@ -151,6 +152,7 @@ class Core:
         return read_response(self._sample, self._family)
 
     def _mean(self, scope: Scope) -> Floats:
+        """The means by which these rows are scored."""
         return self._family.mean(self._link(scope))
 
     @cached_property
@@ -204,10 +206,10 @@ class Core:
 
     @cached_property
     def null_deviance(self) -> float:
-        """The deviance of the offset and a constant; as in R, of the offset alone after `- 1`."""
+        """The deviance of the offset and a constant, if the model spans one; else of the offset."""
         response, offset = self._response, self._sample.offset
         if not self._has_constant:
-            link = 0 * self._link(self._sample.scope)
+            link = np.zeros_like(self._family.linear_predictor(self._fitted))
             link = link if offset is None else (link.T + offset).T
             # Some links, such as the inverse, have no mean at zero; they keep the constant.
             if self._family.allows(link, means := self._family.mean(link)):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from nlreg.inference.importance import Importance
+from nlreg.models.null_space import NullSpace
 from nlreg.records import KINDS, Floats, record
 from nlreg.report import document as doc
 
@@ -22,7 +23,7 @@ class Digest:
     """Results that took the rows to compute. Those that the model has no use for are None.
 
     `column_means` centre the terms, and `conformal_scores` are sorted absolute held-out residuals.
-    The last four fields are the summary's: raw numbers, with their labels.
+    From `rows_used` to `statistics`, the fields are the summary's: raw numbers, with their labels.
     """
 
     nobs: int
@@ -37,6 +38,7 @@ class Digest:
     settings: tuple[doc.Field, ...]
     tables: tuple[doc.Table | doc.Fields | doc.Heading | doc.Note, ...]
     statistics: dict[str, doc.Field]
+    null_space: NullSpace | None = None
 
     def members(self) -> dict[str, Any]:
         """Stand-ins for the model's cached properties and methods that would read the rows."""
@@ -47,6 +49,7 @@ class Digest:
             "null_deviance": self.null_deviance,
             "loglik": self.loglik,
             "_column_means": self.column_means,
+            "_null_space": self.null_space,
             "_conformal_scores": self.conformal_scores,
             "_permutation_importance": self.permutation_importance,
             "_rows_used": lambda: self.rows_used,

@@ -119,6 +119,9 @@ class Explanation(Core):
     def effects(self, variable: str | Sequence[str], scale: str | None = None) -> pd.DataFrame:
         """The frame behind the effect plot of a variable, or of a pair of them.
 
+        With `scale="response"`, `fit` is the mean prediction over the training rows, with the
+        variable set to each value in turn.
+
         >>> fit = nl.gam("wage ~ s(age, 4) + education", nl.datasets.load("wage"))
         >>> list(fit.effects("age").columns)
         ['age', 'fit', 'se', 'lower', 'upper']

@@ -16,7 +16,13 @@ from nlreg.inference.effects import is_discrete, panel
 from nlreg.inference.smooth_tests import after_choice, explained
 from nlreg.kernels.threads import single_blas
 from nlreg.models.additive import AdditiveModel
-from nlreg.models.additive_effects import effect_grid, terms_of_effect
+from nlreg.models.additive_averages import Gradient
+from nlreg.models.additive_effects import (
+    centred_columns,
+    effect_grid,
+    inestimable_points,
+    terms_of_effect,
+)
 from nlreg.models.basis_growth import fit_additive
 from nlreg.models.call import Call, fitter
 from nlreg.models.core import LEAST_DF
@@ -150,8 +156,9 @@ class Gam(AdditiveModel):
     ) -> pd.DataFrame:
         """A variable's centred effect on the link's scale, or its first or second derivative.
 
-        The frame has the variable, any `by=` factor, `fit`, `se`, `lower` and `upper`. A
-        `simultaneous` band holds the whole curve with probability `level`, not each point of it.
+        The frame has the variable, the first factor that it interacts with, `fit`, `se`, `lower`
+        and `upper`. Any other variable in its terms is averaged over the training rows, and random
+        slopes are left out. A `simultaneous` band holds the whole curve with probability `level`.
 
         >>> fit = nl.gam("wage ~ s(age) + education", nl.datasets.load("wage"))
         >>> slope = fit.curve("age", derivative=1, simultaneous=True)
@@ -177,19 +184,23 @@ class Gam(AdditiveModel):
         step = 1e-4 * np.ptp(x)
         stencil = ({0: 1.0}, {-1: -0.5, 1: 0.5}, {-1: 1.0, 0: -2.0, 1: 1.0})[order]
         inside = x.clip(x.min() + step, x.max() - step) if order else x
-        fit, spread = np.zeros(grid.n), 0.0
+        varying = 0
         for move, weight in stencil.items():
-            scope = self.design.scope(grid.replace(variable, inside + move * step))
-            parts, share = [term.part(scope) for term in terms], weight / step**order
-            fit += share * total.partial(terms, scope, self._effect_means)[0][:, 0]
-            spread = (
-                spread
-                + share * self._dispersion**0.5 * total.spreads(terms, parts, self._effect_means)[0]
-            )
-        band = self._band(fit, np.linalg.norm(spread, axis=1), level)
+            columns = centred_columns(self, terms, grid.replace(variable, inside + move * step))
+            varying = varying + weight / step**order * columns.varying
+        centre = columns.shared
+        gradient = Gradient(varying, np.zeros_like(centre) if order else centre)
+        fit, variance = (
+            gradient.times(total.coefficients[:, 0]),
+            gradient.variance(self.fit.estimate),
+        )
+        unknown = inestimable_points(self, grid)
+        fit[unknown], variance[unknown] = np.nan, np.nan
+        band = self._band(fit, np.sqrt(variance * self._dispersion), level)
         if check_flag("simultaneous", simultaneous):
             df = math.inf if self._family.known_dispersion else self.df_residual
-            half = simultaneous_multiplier(np.asarray(spread), level, df) * band["se"]
+            spread = gradient.times(self.fit.estimate.root)[~np.isnan(fit)]
+            half = simultaneous_multiplier(spread, level, df) * band["se"]
             band |= {"lower": fit - half, "upper": fit + half}
         return panel(variables, grid, band, "", grid).frame
 

@@ -36,7 +36,7 @@ class Lm(AdditiveModel):
         return []
 
     def _statistics(self) -> dict[str, doc.Field]:
-        fields, df = super()._statistics(), self.edf - self.design.intercept
+        fields, df = super()._statistics(), self.edf - self._has_constant
         if df and self._dispersion > 0:
             ratio = max(self.null_deviance - self.deviance, 0) / df / self._dispersion
             fields["statistic"] = doc.Field(f"F on {df:,.0f} df", ratio, "statistic")

@@ -29,7 +29,7 @@ class Prediction(Core):
         interval: str | None = None,
         level: float = 0.95,
     ) -> Any:
-        """Predict `newdata`, or the training rows. An incomplete row gives NaN.
+        """Predict `newdata`, or the training rows. An incomplete or inestimable row gives NaN.
 
         Returns a Series with `newdata`'s index or, with `se` or an `interval` ("confidence" or
         "prediction"), a frame of `fit`, `se`, `lower` and `upper`. `type` is "response", "link",
@@ -59,9 +59,9 @@ class Prediction(Core):
             scope = self.design.scope(table)
         if type == "terms":
             return self._term_frame(scope, index, bool(se or interval), level)
-        if type == "class":
-            return self._classify(self._mean(scope), index)
         link = self._link(scope)
+        if type == "class":
+            return self._classify(self._family.mean(link), index)
         if type == "response" and (count := self._family.count_impossible(link)):
             warn(
                 f"In {count:,} of {len(link):,} rows, unlike any in training, the "
@@ -79,6 +79,7 @@ class Prediction(Core):
             columns = self._band(link, error, level, on_response=type == "response")
         # From one array and ready labels, pandas takes a quarter of the time that a dict costs it.
         values = np.array([columns[name] for name in _BAND]).T
+        values[np.isnan(link)] = np.nan
         return pd.DataFrame(values, index, _BAND_LABELS.copy(), copy=False)
 
     def _link_se(self, scope: Scope) -> Floats:

@@ -55,9 +55,10 @@ def plot(
 def _panels(model: Model, variables: Any, scale: str | None, residuals: bool) -> list[Panel]:
     """The model's panels, in which numbers that only name groups have become categories."""
     groups = {variable.name for variable in model._predictors if variable.grouping}
+    panels = [each for one in model._panels(variables, scale, residuals) for each in one.facets()]
     return [
         replace(panel, frame=panel.frame.astype({panel.x: object})) if panel.x in groups else panel
-        for panel in model._panels(variables, scale, residuals)
+        for panel in panels
     ]
 
 

@@ -38,13 +38,21 @@ def plot_effects(panels: Sequence[Panel], *, rug: bool = True, ax: Any = None) -
     figure, axes = canvas.new_figure(len(panels), sizes, ax)
     limits = _limits([panel for panel in panels if panel.y is None])
     for panel, each in zip(panels, axes, strict=True):
-        if panel.y is not None:
+        if panel.frame["fit"].isna().all():
+            _not_estimable(each, panel)
+        elif panel.y is not None:
             _surface(each, panel, rug)
         elif _has_levels(panel):
             _levels(each, panel, limits, base[0])
         else:
             _curves(each, panel, limits, rug)
     return figure
+
+
+def _not_estimable(ax: Axes, panel: Panel) -> None:
+    ax.text(0.5, 0.5, "Not estimable", color=GREY, ha="center", va="center", transform=ax.transAxes)
+    names = (_typed(name) for name in (panel.x, panel.y, panel.by) if name)
+    ax.set(xticks=[], yticks=[], xlabel=literal(" and ".join(names), _LABEL_COLUMNS))
 
 
 def _as_curves(panel: Panel) -> Panel:

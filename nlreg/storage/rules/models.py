@@ -57,6 +57,12 @@ def _digest(digest: Any) -> None:
     shapes(digest, column_means="p", conformal_scores="m")
 
 
+@rule("null_space")
+def _null_space(space: Any) -> None:
+    shapes(space, vectors="pa", slack="a", shortest="ak")
+    finite(space, "vectors", "slack", "shortest")
+
+
 @rule("model")
 def _model(model: Any) -> None:
     options, sample = model.call.options, model.training
@@ -171,6 +177,8 @@ def _additive_model(model: Any) -> None:
     shapes(fit.estimate, {"p": outputs * size}, coefficients="p")
     if model.digest is not None:
         require(model.digest.column_means.shape == (size,), "the terms have the wrong means")
+        if model.digest.null_space is not None:
+            shapes(model.digest.null_space, {"p": size, "k": outputs}, vectors="pa", shortest="ak")
 
 
 # ---- Models of the design matrix ----
