@@ -14,7 +14,6 @@ from nlreg.formula.registry import SMOOTHS, find, plain_name
 from nlreg.formula.syntax import (
     Call,
     Chain,
-    Constant,
     Name,
     Node,
     Plain,
@@ -25,8 +24,6 @@ from nlreg.formula.syntax import (
 )
 from nlreg.records import record
 
-# The bases of smooths whose last variable names groups.
-GROUP_BASES = ("re", "fs")
 _LABELLING = ("interaction", "as.character")
 _CONDITIONS = ("<", ">", "<=", ">=", "==", "!=", "&", "|", "%in%")
 _CONVERSIONS = ("as.numeric", "as.double", "as.integer", "as.Date")
@@ -147,6 +144,12 @@ def modelled_inputs(blueprint: Blueprint) -> list[Input]:
     return list(dict.fromkeys(each for group in groups for each in group))
 
 
+def with_groups(blueprint: Blueprint, groups: list[Input]) -> Blueprint:
+    """The blueprint, knowing that the values of these numeric expressions become levels."""
+    names = _labelling_columns([each.expression for each in groups])
+    return replace(blueprint, grouping=tuple(dict.fromkeys([*blueprint.grouping, *names])))
+
+
 def _input(label: str, node: Node) -> Input:
     return Input(label, node, names_in(node))
 
@@ -209,15 +212,15 @@ def _grouping(inputs: list[Input], smooths: tuple[SmoothBlueprint, ...]) -> tupl
     labelled: list[Node] = []
     for smooth in smooths:
         inputs = [*inputs, *smooth.arguments]
-        pairs = list(zip(smooth.keys, (each.expression for each in smooth.arguments), strict=True))
-        bases = [node.value for key, node in pairs if key == "bs" and isinstance(node, Constant)]
-        if bases and isinstance(bases[0], str) and bases[0] in GROUP_BASES:
-            labelled.append([node for key, node in pairs if not key and names_in(node)][-1])
     for each in inputs:
         for node in () if isinstance(each.expression, Name) else walk(each.expression):
             if isinstance(node, Call) and (target := find(node.function)):
                 makes_levels = target.role == "factor" or node.function in _LABELLING
                 labelled += node.arguments if makes_levels else ()
+    return _labelling_columns(labelled)
+
+
+def _labelling_columns(labelled: list[Node]) -> tuple[str, ...]:
     names = (name for node in labelled if not _has_fixed_levels(node) for name in names_in(node))
     return tuple(dict.fromkeys(names))
 

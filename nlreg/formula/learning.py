@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from nlreg.errors import DataError, FormulaError, NlregError, warn
-from nlreg.formula.blueprint import GROUP_BASES, Blueprint, SmoothBlueprint
+from nlreg.formula.blueprint import Blueprint, SmoothBlueprint
 from nlreg.formula.design import SmoothCall, Term
 from nlreg.formula.evaluate import Scope, within
 from nlreg.formula.inputs import Input, as_array
@@ -119,8 +119,11 @@ class Learner:
                 "if it is, leave them out with subset=."
             )
 
-    def smooth(self, call: SmoothBlueprint) -> Callable[[], SmoothCall]:
-        """Evaluate a smooth's arguments. Call the result once the levels are settled."""
+    def smooth(self, call: SmoothBlueprint, groups: Sequence[Input]) -> Callable[[], SmoothCall]:
+        """Evaluate a smooth's arguments. Call the result once the levels are settled.
+
+        In a random effect, the numeric variables that are among `groups` become factors.
+        """
         options: dict[str, object] = {}
         positional, variables, by = [], [], None
         for key, given in zip(call.keys, call.arguments, strict=True):
@@ -144,12 +147,16 @@ class Learner:
                 variables.append((given, node, value))
         if not variables:
             raise FormulaError(f"{call.label} names no column to smooth.")
-        grouped = options.get("bs") in GROUP_BASES
-        last = len(variables) - 1
-        factors = [isinstance(value, Factor) for _, _, value in variables]
+        random, labels = options.get("bs") == "re", {each.label for each in groups}
         inputs = [
-            self.accept(*each, grouped and (factor or (at == last and not any(factors))), True)
-            for at, (each, factor) in enumerate(zip(variables, factors, strict=True))
+            self.accept(
+                given,
+                node,
+                value,
+                random and (given.label in labels or isinstance(value, Factor)),
+                True,
+            )
+            for given, node, value in variables
         ]
         names = [name for each in (*inputs, *filter(None, [by])) for name in each.input.variables]
         return lambda: SmoothCall(

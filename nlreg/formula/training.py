@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from nlreg.errors import DataError
-from nlreg.formula.blueprint import Blueprint
+from nlreg.formula.blueprint import Blueprint, with_groups
 from nlreg.formula.design import Design
 from nlreg.formula.evaluate import Scope
+from nlreg.formula.groups import numeric_groups
 from nlreg.formula.learning import Learner, code_terms, warn_if_identifier
 from nlreg.formula.levels import drop_unused
 from nlreg.formula.preprocess import Recipe, Stage, imputes, run_recipe
@@ -88,7 +89,10 @@ class Training:
     def learn(self, plan: Plan) -> tuple[Design, Scope]:
         """The design, as yet without a response, and the scope of the rows that remain."""
         blueprint, working, gaps = plan.blueprint, self.table, find_gaps(self.table.columns)
-        stage = None
+        groups = numeric_groups(
+            blueprint, Scope(working, self.variables, self.functions, in_fold=self.in_fold)
+        )
+        blueprint, stage = with_groups(blueprint, groups), None
         if plan.recipe:
             if imputes(plan.recipe):
                 in_offsets = {name for each in blueprint.offsets for name in each.variables}
@@ -105,7 +109,7 @@ class Training:
             for each in inputs:
                 learner.evaluate(each)
         offsets = [learner.evaluate(each) for each in blueprint.offsets]
-        smooths = [learner.smooth(call) for call in blueprint.smooths]
+        smooths = [learner.smooth(call, groups) for call in blueprint.smooths]
         self.missing.update(learner.missing)
         kept = self.drop_incomplete()
         if stage is not None and kept is not None:

@@ -78,14 +78,15 @@ def cubic_values(knots: Floats, x: Floats, start: Ints, out: Floats) -> None:
 
 
 @kernel
-def drop_repeats(ordered: Floats) -> int:
-    """Move to the front the values that exceed the one before by more than rounding error."""
-    count, before = min(len(ordered), 1), ordered[0] if len(ordered) else 0.0
+def drop_repeats(ordered: Floats, tolerance: float) -> int:
+    """Move to the front the values that exceed the last one kept by more than `tolerance`, and by
+    more than a few units in their last place. Return their count."""
+    count, kept = min(len(ordered), 1), ordered[0] if len(ordered) else 0.0
     for i in range(1, len(ordered)):
         value = ordered[i]
         ordered[np.uint64(count)] = value
-        count += value - before > 4e-16 * abs(value)
-        before = value
+        if value - kept > max(tolerance, 8e-16 * abs(value)):
+            count, kept = count + 1, value
     return count
 
 

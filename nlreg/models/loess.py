@@ -34,6 +34,7 @@ from nlreg.records import Floats, Ints, record
 from nlreg.report import document as doc
 from nlreg.solvers import loess as solver
 from nlreg.solvers.local import neighbour_count, predictor_scales
+from nlreg.solvers.ties import with_exact_ties
 
 _MOST_PREDICTORS = 4
 _DEGREES = ("constant", "linear", "quadratic")
@@ -89,6 +90,14 @@ def _main_effects(sample: Sample) -> Sample:
     return replace(sample, design=replace(design, terms=tuple(terms)))
 
 
+def _with_ties(matrix: Floats) -> Floats:
+    """The matrix, in whose columns values that differ only by rounding error are equal."""
+    tied = np.empty_like(matrix)
+    for j, column in enumerate(matrix.T):
+        tied[:, j] = with_exact_ties(column)
+    return tied
+
+
 def _arrange(names: Sequence[str], x: Floats, parametric: Sequence[str]) -> tuple[Ints, int]:
     """The columns to use, with the parametric ones last, and how many of them are not."""
     if not 1 <= len(names) <= _MOST_PREDICTORS:
@@ -132,6 +141,7 @@ class _Problem:
     def __init__(self, options: LoessOptions, sample: Sample) -> None:
         self.sample = sample = _main_effects(sample)
         matrix, y, weights = least_squares_problem(sample)
+        matrix = _with_ties(matrix)
         self.columns, self.metric = _arrange(sample.design.names, matrix, options.parametric)
         x = matrix.take(self.columns, axis=1)
         if options.normalize and x.shape[1] > 1:

@@ -21,7 +21,7 @@ from nlreg.report.rounding import format_number
 from nlreg.solvers.families import GAUSSIAN
 from nlreg.solvers.leave_one_out import leave_one_out_lambda
 from nlreg.terms.smooth.cubic import distinct_values, fine_bins
-from nlreg.terms.smooth.s import KNOTS_PER_DF, check_df, smoothing_spline
+from nlreg.terms.smooth.s import KNOTS_PER_DF, check_df, distinct_inputs, smoothing_spline
 from nlreg.terms.smooth.space import Request, Space
 from nlreg.terms.smooth.term import as_term
 
@@ -83,7 +83,7 @@ class SmoothSpline(Gam):
         options, smooth = call.options, _as_smooth(sample)
         response, term = read_response(sample, GAUSSIAN), smooth.design.smooths[0]
         request = Request("smooth_spline()", term.input_labels, term.inputs(sample.scope))
-        distinct, unit = distinct_values(request.numbers(1, 1)[0]), response.weights.mean()
+        distinct, unit = distinct_inputs(request, 1)[0], response.weights.mean()
         vars(smooth)["scope"] = sample.scope
         df = None if options.df is None else check_df(request, options.df, distinct, 0) - 1
 
@@ -143,7 +143,7 @@ class SmoothSpline(Gam):
 
     def _statistics(self) -> dict[str, doc.Field]:
         fields = super()._statistics()
-        if self._chosen_by == "LOOCV":
+        if self.call.options.criterion == "LOOCV":
             fields["loocv"] = doc.Field("Leave-one-out MSE", self.loocv, "number")
         return fields
 
@@ -185,7 +185,8 @@ def smooth_spline(
 
     - `df`: the trace of the smoother, as in R's `smooth.spline`; 2 is a straight line.
     - `lam`: R's lambda, which does not depend on the units of x.
-    - `criterion`: `"GCV"` or `"LOOCV"`, which chooses lambda if neither is given.
+    - `criterion`: `"GCV"` or `"LOOCV"`, which chooses lambda if neither is given. The summary
+      reports it in any case.
 
     >>> fit = nl.smooth_spline("wage ~ age", nl.datasets.load("wage"), criterion="LOOCV")
     >>> round(fit.edf, 1)

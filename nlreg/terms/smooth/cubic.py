@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from nlreg.kernels.splines import cubic_values, drop_repeats, locate, natural_splines, place_knots
+from nlreg.kernels.splines import cubic_values, locate, natural_splines, place_knots
 from nlreg.records import Floats, record
 from nlreg.solvers.dense import orthonormal
 from nlreg.solvers.rows import Sparse, times
+from nlreg.solvers.ties import distinct_values as distinct_values
 from nlreg.terms.smooth.space import Basis, diagonalised
 
 # Residuals are searched for patterns up to this many times finer than the basis.
@@ -48,18 +49,14 @@ class Margin:
     """Splines in which the penalty is diagonal, smoothest first, beginning with the constant.
 
     `transform` holds their B-spline coefficients; `values` are orthonormal, at the knots.
+    `shrinkage`, if any, is a penalty on the functions that `penalty` leaves free.
     """
 
     basis: CubicBasis
     transform: Floats
     values: Floats
     penalty: Floats
-
-
-def distinct_values(x: Floats) -> Floats:
-    """The sorted values of x, counting those that differ by rounding error as one."""
-    ordered = np.sort(x)
-    return ordered[: drop_repeats(ordered)]
+    shrinkage: Floats | None = None
 
 
 def spread_knots(distinct: Floats, count: int) -> Floats:
@@ -119,11 +116,17 @@ def thin_plate(distinct: Floats, k: int) -> Margin:
     breaks = spread_knots(distinct, max(30, 3 * k // 2 + 4))
     if len(breaks) <= k:
         return natural(breaks)
+    kernel, line, masses = thin_plate_kernel(distinct, breaks)
+    return natural(breaks, kernel @ leading_weights(kernel, line, masses, k)[0])
+
+
+def thin_plate_kernel(distinct: Floats, breaks: Floats) -> tuple[Floats, Floats, Floats]:
+    """At breaks scaled to [0, 1]: |x − x'|³, the columns 1 and x, and the square root of how many
+    values each stands for."""
     line, edges = _line(breaks), np.zeros(len(breaks) + 1)
     edges[1:-1] = distinct.searchsorted(breaks[:-1] + (0.5 + 1e-6) * (breaks[1:] - breaks[:-1]))
     edges[-1], gaps = len(distinct), np.abs(line[:, 1:] - line[:, 1])
-    kernel, masses = gaps * gaps * gaps, np.sqrt(edges[1:] - edges[:-1])
-    return natural(breaks, kernel @ leading_weights(kernel, line, masses, k)[0])
+    return gaps * gaps * gaps, line, np.sqrt(edges[1:] - edges[:-1])
 
 
 def leading_weights(
@@ -132,7 +135,7 @@ def leading_weights(
     """Weights on radial functions that span the kernel's k leading eigenvectors, less the
     polynomials; and the penalty matrix of their coefficients."""
     values, vectors = np.linalg.eigh(kernel * masses * masses[:, None])
-    leading = np.argsort(-np.abs(values))[:k]
+    leading = np.sort(np.argsort(-np.abs(values))[:k])  # this order gives mgcv's coefficients
     weights = vectors[:, leading] * masses[:, None]
     allowed = orthonormal(weights.T @ polynomials, len(leading))[:, polynomials.shape[1] :]
     return weights @ allowed, (allowed.T * values[leading]) @ allowed

@@ -10,6 +10,7 @@ from nlreg.solvers.dense import solve
 from nlreg.solvers.local import LocalFits, anchors, neighbour_count, predictor_scales
 from nlreg.solvers.rows import Part, times
 from nlreg.terms.smooth import cubic
+from nlreg.terms.smooth.s import with_ties
 from nlreg.terms.smooth.space import Request, Space
 from nlreg.terms.smooth.tensor import tensor_space
 
@@ -23,8 +24,15 @@ _SHRINK = 1 - 1e-7
 _ROUGHNESS = 1e-4
 
 
+def _in_own_units(spline: cubic.Margin) -> cubic.Margin:
+    """The spline with a typical penalty of 1, so that one wild value cannot stiffen its margin."""
+    wiggly = spline.penalty[2:]
+    return replace(spline, penalty=spline.penalty / np.median(wiggly)) if len(wiggly) else spline
+
+
 def lo(request: Request) -> Space:
-    given, inputs = request.arguments("span", span=0.5, degree=1), request.numbers(1, 4)
+    given = request.arguments("span", span=0.5, degree=1)
+    inputs = with_ties(request).numbers(1, 4)
     span = check_number(f"In {request.label}: span", given["span"], above=0)
     degree = check_count(f"In {request.label}: degree", given["degree"], most=2)
     n, d = len(inputs[0]), len(inputs)
@@ -36,7 +44,10 @@ def lo(request: Request) -> Space:
     across, fewest, most = _VERTICES[d - 1]
     count = int(min(max(across / span ** (1 / d), fewest), most))
     margins = [cubic.natural(cubic.spread_knots(cubic.distinct_values(x), count)) for x in inputs]
-    space = tensor_space(margins, f"local regression, span {span:g}, degree {degree}")
+    space = tensor_space(
+        [_in_own_units(spline) for spline in margins],
+        f"local regression, span {span:g}, degree {degree}",
+    )
     transform = space.transform
     assert transform is not None
 

@@ -40,5 +40,5 @@ def random_effect(request: Request) -> Space:
     basis = LevelBasis(tuple(x.levels for x in request.inputs if isinstance(x, Factor)))
     if basis.size > _MAX_LEVELS:
         request.fail(f"it has {basis.size:,} levels, and the limit is {_MAX_LEVELS:,}.")
-    description = f"random effect, {basis.size:,} levels"
+    description = f"random effect, {basis.size:,} levels" if basis.levels else "one random slope"
     return Space(basis, None, np.ones((1, basis.size)), description, has_constant=False)

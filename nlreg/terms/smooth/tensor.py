@@ -8,14 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from nlreg.errors import check_choice
+from nlreg.errors import check_choice, check_flag
 from nlreg.records import Floats, record
-from nlreg.solvers.rows import Sparse
+from nlreg.solvers.dense import solve
+from nlreg.solvers.rows import Sparse, times
 from nlreg.terms.smooth import cubic
-from nlreg.terms.smooth.s import SPLINES, margin, shrunk_or_free
+from nlreg.terms.smooth.s import SPLINES, distinct_inputs, margin, unless_default
+from nlreg.terms.smooth.shrinkage import shrunk
 from nlreg.terms.smooth.space import MAX_FUNCTIONS, Basis, Request, Space, diagonalised
 
 _LARGEST_GROWN = 400
+# Past this condition number, a margin's values at even steps do not determine it reliably.
+_WORST_CONDITION = 1e6
 
 
 @record("tensor_basis")
@@ -45,10 +49,13 @@ def kronecker(matrices: Sequence[Any]) -> Floats:
     return reduce(np.kron, matrices)
 
 
+def _over_products(diagonals: Sequence[Floats]) -> Floats:
+    """Each margin's diagonal penalty as a penalty on the products, in a row."""
+    return np.array([grid.ravel() for grid in np.meshgrid(*diagonals, indexing="ij")])
+
+
 def tensor_space(margins: Sequence[cubic.Margin], description: str) -> Space:
-    sizes = [len(spline.penalty) for spline in margins]
-    positions = np.indices(sizes).reshape(len(sizes), -1)
-    penalties = np.array([m.penalty[at] for m, at in zip(margins, positions, strict=True)])
+    penalties = _over_products([spline.penalty for spline in margins])
     basis = TensorBasis(tuple(spline.basis for spline in margins))
     return Space(basis, kronecker([m.transform for m in margins]), penalties, description)
 
@@ -60,7 +67,32 @@ def _centred(spline: cubic.Margin, x: Floats) -> cubic.Margin:
     free = spline.penalty[1:] == 0
     root = np.diag(np.sqrt(spline.penalty))
     columns, penalty = diagonalised(centred[:, free], centred[:, ~free], root)
-    return replace(spline, transform=spline.transform @ columns, penalty=penalty)
+    return _recombined(spline, columns, penalty)
+
+
+def _by_even_values(spline: cubic.Margin, distinct: Floats) -> cubic.Margin:
+    """The same splines, orthonormal at even steps over the range: mgcv's `np=TRUE`.
+
+    The other margins' penalties are then summed over those steps (Wood 2006, section 2.2).
+    """
+    steps = np.linspace(distinct[0], distinct[-1], len(spline.penalty))
+    values = times([spline.basis.evaluate([steps])], spline.transform)
+    if np.linalg.cond(values) > _WORST_CONDITION:
+        return spline
+    inverse = solve(values, np.eye(len(values)))
+    root = np.sqrt(spline.penalty)[:, None] * inverse
+    columns, penalty = diagonalised(values[:, spline.penalty == 0], None, root)
+    return _recombined(spline, inverse @ columns, penalty)
+
+
+def _recombined(spline: cubic.Margin, columns: Floats, penalty: Floats) -> cubic.Margin:
+    """The combinations `columns` of the splines, in which the penalty is `penalty`."""
+    shrinkage = spline.shrinkage
+    if shrinkage is not None:
+        shrinkage = np.where(penalty == 0, shrinkage @ columns**2, 0)
+    return replace(
+        spline, transform=spline.transform @ columns, penalty=penalty, shrinkage=shrinkage
+    )
 
 
 def _tensor(request: Request, pure: bool) -> Space:
@@ -70,18 +102,22 @@ def _tensor(request: Request, pure: bool) -> Space:
         each[name] = given[name] if isinstance(given[name], tuple) else (given[name],) * len(inputs)
         if len(each[name]) != len(inputs):
             request.fail(f"{name} needs one value, or one for each of the {len(inputs)} variables.")
+    each["k"] = tuple(map(unless_default, each["k"]))
     if math.prod(k if isinstance(k, float) else 1 for k in each["k"]) > MAX_FUNCTIONS:
         request.fail(f"the product of the margins' k may be at most {MAX_FUNCTIONS:,}.")
     default = max(5, round(request.grown ** (1 / len(inputs))))
-    margins, sizes, values = [], [], []
-    for name, x, k, kind in zip(request.names, inputs, each["k"], each["bs"], strict=True):
+    margins, sizes, values = [], [], distinct_inputs(request, 4)
+    for name, x, distinct, k, kind in zip(
+        request.names, inputs, values, each["k"], each["bs"], strict=True
+    ):
         check_choice(f"In {request.label}: bs", kind, SPLINES)
-        distinct = cubic.distinct_values(x)
         spline = margin(replace(request, grown=0), name, distinct, kind, k, default)
-        margins.append(_centred(spline, x) if pure else spline)
         sizes.append(len(spline.penalty) + (kind == "cc"))
-        values.append(distinct)
-    growing = given["k"] is None
+        if pure:
+            spline = _centred(spline, x)
+        # The coefficients of the other kinds already are values, at the knots.
+        margins.append(_by_even_values(spline, distinct) if kind in ("tp", "ts", "ps") else spline)
+    growing = all(k is None for k in each["k"])
     room = (min(len(distinct), round(_LARGEST_GROWN ** (1 / len(inputs)))) for distinct in values)
     space = replace(
         tensor_space(margins, f"tensor product, k = {' × '.join(map(str, sizes))}"),
@@ -90,7 +126,10 @@ def _tensor(request: Request, pure: bool) -> Space:
         most=math.prod(room) if growing else 0,
         bins=cubic.fine_bins(values, math.prod(sizes)) if growing else (),
     )
-    return shrunk_or_free(request, space, given["fx"], not {"ts", "cs"}.isdisjoint(each["bs"]))
+    if check_flag(f"In {request.label}: fx", given["fx"]):
+        return replace(space, unpenalised=True, most=0)
+    shrinkages = [np.zeros_like(m.penalty) if m.shrinkage is None else m.shrinkage for m in margins]
+    return shrunk(space, _over_products(shrinkages))
 
 
 def te(request: Request) -> Space:

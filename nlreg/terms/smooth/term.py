@@ -8,7 +8,9 @@ import numpy as np
 from nlreg.records import Bools, Floats, record
 from nlreg.solvers.layout import Curve
 from nlreg.solvers.rows import Part, Sparse
+from nlreg.solvers.ties import with_exact_ties
 from nlreg.terms.columns import Column, Factor
+from nlreg.terms.smooth.shrinkage import ShrunkSpace
 from nlreg.terms.smooth.space import Basis, Request, Space
 
 
@@ -67,7 +69,8 @@ class Smooth:
 
 def _check_levels(request: Request, df: float, by: Factor, name: str | None, first: int) -> None:
     """Each level's curve has the whole df, so its own rows must be able to give it."""
-    cells = np.unique(np.column_stack([by.codes, *request.numbers(1, 4)]), axis=0)[:, 0]
+    inputs = map(with_exact_ties, request.numbers(1, 4))
+    cells = np.unique(np.column_stack([by.codes, *inputs]), axis=0)[:, 0]
     counts = np.bincount(cells.astype(int), minlength=len(by.levels))[first:]
     if df > (fewest := counts.min()) - 1:
         request.fail(
@@ -88,6 +91,9 @@ def as_term(
 ) -> Smooth:
     """The space as a term called `name`. With `select`, its null space is penalised too."""
     transform, penalties, first = space.transform, space.penalties, 0
+    nonlinear = penalties.any(axis=0) & (transform is not None)
+    if isinstance(space, ShrunkSpace):
+        penalties = penalties + space.shrinkage
     labels: tuple[str, ...] = (name,)
     if by is not None and space.smoother:
         request.fail("lo() takes no by=. Use s(), or make the variable a second input.")
@@ -104,11 +110,10 @@ def as_term(
     if transform is not None and space.has_constant and not isinstance(by, np.ndarray):
         means = space.basis.means(request.inputs) @ transform
         transform = transform[:, 1:] - np.outer(transform[:, 0], means[1:] / means[0])
-        penalties = penalties[:, 1:]
+        penalties, nonlinear = penalties[:, 1:], nonlinear[1:]
     fixed = space.unpenalised or (space.df, space.lam, space.smoother) != (None,) * 3
     free = np.count_nonzero(penalties, axis=0) == 0
-    nonlinear = ~free & (transform is not None)
-    if (select or space.shrink) and not fixed and free.any():
+    if select and not fixed and free.any():
         penalties = np.vstack([penalties, free])
     penalties = penalties[penalties.any(axis=1) & (not space.unpenalised)]
     return Smooth(
