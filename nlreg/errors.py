@@ -4,6 +4,7 @@ import difflib
 import inspect
 import math
 import numbers
+import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -89,10 +90,42 @@ def warn(message: str, category: type[NlregWarning] = NlregWarning) -> None:
 
 
 def suggest(name: object, known: Iterable[str]) -> str:
-    """The sentence " Did you mean 'x'?" for the nearest known name, or "" if none is near."""
-    by_folded = {option.casefold(): option for option in known}
-    near = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
-    return f" Did you mean {by_folded[near[0]]!r}?" if near else ""
+    """The sentence " Did you mean 'x'?" for a known name that `name` may misspell, or ""."""
+    typed, by_folded = _folded(str(name)), {_folded(option): option for option in known}
+    for option in difflib.get_close_matches(typed, by_folded, n=5):
+        if _is_near(typed, option):
+            return f" Did you mean {by_folded[option]!r}?"
+    return ""
+
+
+def _folded(name: str) -> str:
+    """A name without its case and the marks between its words."""
+    return re.sub(r"[\s._-]", "", name[:100]).casefold() or name
+
+
+def _is_near(typed: str, option: str) -> bool:
+    """Whether `typed` is `option` cut short, with doubled letters, or with a slip in four."""
+    if len(typed) >= 4 and option.startswith(typed):
+        return True
+    if re.sub(r"(\D)\1", r"\1", typed) == option:
+        return True
+    slips = _edit_distance(typed, option)
+    swapped = slips == 1 and sorted(typed) == sorted(option)
+    return swapped or slips <= max(len(typed), len(option)) // 4
+
+
+def _edit_distance(first: str, second: str) -> int:
+    """The fewest insertions, deletions, substitutions and swaps of neighbours between the two."""
+    rows = [list(range(len(second) + 1))]
+    for i, letter in enumerate(first):
+        row = [i + 1]
+        for j, other in enumerate(second):
+            cost = min(rows[i][j + 1] + 1, row[j] + 1, rows[i][j] + (letter != other))
+            if i and j and (first[i - 1], letter) == (other, second[j - 1]):
+                cost = min(cost, rows[i - 1][j - 1] + 1)
+            row.append(cost)
+        rows.append(row)
+    return rows[-1][-1]
 
 
 def first_few(names: Sequence[str], most: int = 5) -> str:
