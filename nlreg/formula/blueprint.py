@@ -62,33 +62,44 @@ Drafted = tuple[Blueprint, dict[str, Callable[..., Any]], list[str]]
 
 
 def draft(
-    formula: str, columns: tuple[str, ...], env: Mapping[str, Any], smooths: bool | str
+    formula: str,
+    columns: tuple[str, ...],
+    index_columns: tuple[str, ...],
+    env: Mapping[str, Any],
+    smooths: bool | str,
 ) -> tuple[Blueprint, dict[str, Callable[..., Any]]]:
     """The blueprint of `formula`, and the functions that it takes from `env`.
 
-    `smooths` is True to allow them, False to refuse them, or "linear" to use their variables.
+    A dot stands for none of the `index_columns`. `smooths` is True to allow them, False to refuse
+    them, or "linear" to use their variables.
     """
     if env:
-        blueprint, functions, warnings = _draft(formula, columns, env, smooths)
+        blueprint, functions, warnings = _draft(formula, columns, index_columns, env, smooths)
     else:
-        blueprint, functions, warnings = _cached_draft(formula, columns, smooths)
+        blueprint, functions, warnings = _cached_draft(formula, columns, index_columns, smooths)
     for message in warnings:
         warn(message)
     return blueprint, dict(functions)
 
 
 @lru_cache(maxsize=32)
-def _cached_draft(formula: str, columns: tuple[str, ...], smooths: bool | str) -> Drafted:
-    return _draft(formula, columns, {}, smooths)
+def _cached_draft(
+    formula: str, columns: tuple[str, ...], index_columns: tuple[str, ...], smooths: bool | str
+) -> Drafted:
+    return _draft(formula, columns, index_columns, {}, smooths)
 
 
 def _draft(
-    formula: str, columns: tuple[str, ...], env: Mapping[str, Any], smooths: bool | str
+    formula: str,
+    columns: tuple[str, ...],
+    index_columns: tuple[str, ...],
+    env: Mapping[str, Any],
+    smooths: bool | str,
 ) -> Drafted:
     left, right = parse_formula(formula)
     known = dict.fromkeys(columns)
-    on_left = set(names_in(left)) if left else set()
-    found = expand(formula, left, right, [name for name in known if name not in on_left])
+    not_in_dot = {*(names_in(left) if left else ()), *index_columns}
+    found = expand(formula, left, right, [name for name in known if name not in not_in_dot])
     environment = Environment(formula, known, env)
     used = {position for term in found.terms for position in term}.union(found.offsets)
     inputs: dict[int, Input] = {}

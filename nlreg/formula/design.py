@@ -54,7 +54,10 @@ class Term:
     @property
     def is_indicator(self) -> bool:
         """Whether its columns are 0 or 1, with at most one 1 in a row."""
-        return all(coding in FIRST_INDICATED for coding in self.codings)
+        return all(
+            coding in FIRST_INDICATED and not each.contrast_count(coding)
+            for each, coding in zip(self.inputs, self.codings, strict=True)
+        )
 
     @property
     def knots(self) -> tuple[tuple[str, Floats], ...]:
@@ -71,7 +74,10 @@ class Term:
         if self.is_indicator:
             return _indicators(self.indicator(scope), len(self.names))
         pairs = zip(self.inputs, self.codings, strict=True)
-        product, *others = (_coded(each.value(scope), coding) for each, coding in pairs)
+        product, *others = (
+            _coded(each.value(scope), coding)[:, : each.contrast_count(coding)]
+            for each, coding in pairs
+        )
         for block in others:
             width = block.shape[1] * product.shape[1]
             product = (block[:, :, None] * product[:, None, :]).reshape(scope.n, width)
@@ -107,6 +113,7 @@ def _coded(value: Column, coding: str) -> Floats:
         return value[:, None] if value.ndim == 1 else value
     if coding in FIRST_INDICATED:
         first = FIRST_INDICATED[coding]
+        check_size(len(value), len(value.levels) - first, "The factor")
         column = np.where(value.codes < 0, -2, value.codes - first)
         return _indicators(column, len(value.levels) - first)
     out = contrast_matrix(coding, len(value.levels))[value.codes]
@@ -220,9 +227,10 @@ class Design:
 
     def scope(self, table: Table) -> Scope:
         """The rows of `table`, preprocessed and ready for evaluation."""
+        processed = table
         for step in self.steps:
-            table = step(table)
-        return Scope(table, self._by_name, self.functions)
+            processed = step(processed)
+        return Scope(processed, self._by_name, self.functions, raw=table)
 
     def matrix(self, scope: Scope) -> Floats:
         """The parametric columns, in new C-ordered memory."""

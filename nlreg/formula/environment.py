@@ -10,6 +10,7 @@ import numpy as np
 
 from nlreg.errors import FormulaError, NlregError, suggest
 from nlreg.formula import functions as functions  # importing it fills the table
+from nlreg.formula import not_offered
 from nlreg.formula.factors import contrast_named
 from nlreg.formula.frames import as_array, is_scalar, no_such_column
 from nlreg.formula.levels import Text, labels_of
@@ -30,6 +31,7 @@ _BUILT_IN: dict[str, Plain] = {
     "None": None,
 }
 _SCALARS = (Number, str, date, timedelta, np.generic, np.ndarray)
+_TESTS_OF_MISSING = (find("is.na"), find("is.finite"))
 _ORDER_DEPENDENT = ("lag", "lead", "diff", "cumsum", "rank", "rev", "sort", "shift")
 
 
@@ -90,7 +92,7 @@ class Environment:
                 arguments[place] = Constant(deparse(argument), deparse(argument))
             else:
                 arguments[place] = self.resolve(argument, is_setting)
-        return Call(name, tuple(arguments), keys, node.at)
+        return Call(name, tuple(arguments), keys, node.at, target in _TESTS_OF_MISSING)
 
     def _no_such_function(self, name: str) -> str:
         if plain_name(name) in SMOOTHS:
@@ -99,6 +101,8 @@ class Environment:
             return f"{name}() depends on the other rows. Add its result to the data as a column."
         if name in self.env:
             return f"{name!r} in env is not a function."
+        if advice := not_offered.FUNCTIONS.get(name.rpartition("::")[2], ""):
+            return f"{name}() is not offered. {advice}"
         advice = suggest(name, [*known_names(), *self.env])
         return f"There is no function {name!r}.{advice} Your own can be passed in env=."
 

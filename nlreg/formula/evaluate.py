@@ -6,30 +6,32 @@ those rows (means, knots, levels) filled in. `Scope.replay` evaluates the result
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from nlreg.errors import FormulaError, NlregError
+from nlreg.formula.dates import DATE_METHODS, named_by_date
 from nlreg.formula.environment import call_user
 from nlreg.formula.levels import (
     UNSEEN,
     Levels,
     Text,
     codes_in,
-    labels_of,
     learn_levels,
-    number_in,
+    named_as_typed,
     unseen_error,
 )
 from nlreg.formula.operators import binary
+from nlreg.formula.pitfalls import check_call
 from nlreg.formula.reading import check_finite
-from nlreg.formula.registry import Function, find, match
+from nlreg.formula.registry import Function, find, match, plain_name
+from nlreg.formula.row_guard import check_rows_are_independent, rows_of
 from nlreg.formula.syntax import Call, Chain, Constant, Learned, Name, Node, deparse
 from nlreg.formula.table import Table, Variable
 from nlreg.formula.values import Logical, Value, as_factor, from_plain, length, numbers, to_plain
 from nlreg.records import Bools
-from nlreg.terms.base import Basis
 from nlreg.terms.columns import Factor
 
 _Bound = tuple[Node, Value]
@@ -46,7 +48,10 @@ def within(label: str, error: NlregError) -> NlregError:
 
 
 class Scope:
-    """The rows on which a design is evaluated, and the expressions already evaluated on them."""
+    """The rows on which a design is evaluated, and the expressions already evaluated on them.
+
+    `raw` is `table` before preprocessing. The user's call is judged once, and not `in_fold`.
+    """
 
     def __init__(
         self,
@@ -54,21 +59,29 @@ class Scope:
         variables: Mapping[str, Variable],
         functions: Mapping[str, Callable[..., Any]],
         *,
+        raw: Table | None = None,
         in_fold: bool = False,
     ) -> None:
         self.table, self.n, self.in_fold = table, table.n, in_fold
+        self.raw = table if raw is None else raw
         self.variables, self.functions = variables, functions
         self.evaluated: dict[object, Any] = {}
         self.unseen: dict[str, tuple[list[str], Bools]] = {}  # levels, and their held-out rows
 
     def take(self, rows: slice) -> "Scope":
         """A run of rows, as views of the columns and of what is already evaluated."""
-        columns = {name: column[rows] for name, column in self.table.columns.items()}
-        table = Table(columns, len(range(self.n)[rows]), self.table.held_out)
-        part = Scope(table, self.variables, self.functions)
+        table = self.table.view(rows)
+        raw = table if self.raw is self.table else self.raw.view(rows)
+        part = Scope(table, self.variables, self.functions, raw=raw)
         part.evaluated = {key: value[rows] for key, value in self.evaluated.copy().items()}
         part.unseen = {key: (new, at[rows]) for key, (new, at) in self.unseen.copy().items()}
         return part
+
+    def _scope_of(self, node: Node) -> "Scope":
+        """The rows that `node` sees: for a test of missing values, those before imputation."""
+        if isinstance(node, Call) and node.tests_missing and self.raw is not self.table:
+            return Scope(self.raw, self.variables, self.functions, in_fold=self.in_fold)
+        return self
 
     def column(self, name: str) -> Value:
         """A column as an R value."""
@@ -106,7 +119,8 @@ class Scope:
             for sign, operand in zip(node.operators, node.arguments[1:], strict=True):
                 value = binary(sign, value, self.replay(operand))
             return value
-        return self._apply(node, [self.replay(argument) for argument in node.arguments])
+        scope = self._scope_of(node)
+        return self._apply(node, [scope.replay(argument) for argument in node.arguments])
 
     def _apply(self, node: Call | Learned, values: list[Value]) -> Value:
         if isinstance(node, Learned):
@@ -114,10 +128,13 @@ class Scope:
                 return self.recode(node.transform, values[0], node.label)
             return node.transform(*map(numbers, values))
         if node.function in self.functions:
-            pairs = zip(node.arguments, values, strict=True)
-            given = [each.value if isinstance(each, Constant) else value for each, value in pairs]
-            return call_user(node.function, self.functions[node.function], given, node.keys)
+            return self._call_user(node, values)
         return _invoke(_function(node.function), list(zip(node.keys, values, strict=True)))
+
+    def _call_user(self, node: Call, values: list[Value]) -> Value:
+        pairs = zip(node.arguments, values, strict=True)
+        given = [each.value if isinstance(each, Constant) else value for each, value in pairs]
+        return call_user(node.function, self.functions[node.function], given, node.keys)
 
     def learn(self, node: Node) -> _Bound:
         """The learned form of a resolved expression, and its value. A constant one is folded."""
@@ -125,7 +142,8 @@ class Scope:
             return node, self.replay(node)
         if isinstance(node, Chain):
             return self._learn_chain(node)
-        bound = [self.learn(argument) for argument in node.arguments]
+        scope = self._scope_of(node)
+        bound = [scope.learn(argument) for argument in node.arguments]
         try:
             if node.function in self.functions:
                 return self._learn_user(node, bound)
@@ -159,9 +177,15 @@ class Scope:
         return _folded(node, value)
 
     def _learn_call(self, node: Call, bound: list[_Bound]) -> _Bound:
-        target = _function(node.function)
+        target, date = _function(node.function), self._date_in(bound[0][0]) if bound else None
+        if date and plain_name(node.function) in DATE_METHODS:
+            target = DATE_METHODS[plain_name(node.function)]
+        if date and target is find("as.character"):
+            bound = [self.learn(Call("factor", node.arguments, node.keys))]
         value_of = {id(argument): value for argument, value in bound}
         matched = match(target, [argument for argument, _ in bound], node.keys)
+        if not self.in_fold:
+            check_call(node, {key: (each, value_of[id(each)]) for key, each in matched})
         data = [(key, each) for key, each in matched if target.takes_rows(key)]
         values = [(key, value_of[id(each)]) for key, each in data]
         arguments = tuple(each for _, each in data)
@@ -169,7 +193,7 @@ class Scope:
         if target.role == "rowwise":
             _check_lengths(arguments)
             value = _invoke(target, values)
-            call = Call(node.function, arguments, tuple(key for key, _ in data))
+            call = replace(node, arguments=arguments, keys=tuple(key for key, _ in data), at=0)
             return _folded(node, value) if constant else (call, value)
         settings = []
         for key, each in matched:
@@ -193,35 +217,26 @@ class Scope:
             # The call held for all the rows, so it names a level that this fold lacks.
             transform = learn_levels(as_factor(values[0][1]))
         if isinstance(transform, Levels):
-            transform = self._named_by_date(transform, arguments[0])
+            transform = named_by_date(transform, date) if date else named_as_typed(transform)
         learned = Learned(transform, arguments, deparse(node))
         return learned, self._apply(learned, [column for _, column in columns])
 
-    def _named_by_date(self, levels: Levels, node: Node) -> Levels:
-        """The levels of factor(date) as dates, and not as numbers of days."""
+    def _date_in(self, node: Node) -> Variable | None:
+        """The variable that shows an expression's values as dates, if they are dates."""
+        if isinstance(node, Call) and plain_name(node.function) == "as.Date":
+            return Variable(deparse(node), "date")
         variable = self.variables.get(node.name) if isinstance(node, Name) else None
-        if variable is None or variable.kind != "date" or levels.levels != levels.sources:
-            return levels
-        dates = variable.display(np.array([number_in(level) for level in levels.levels]))
-        names = tuple(dates.astype(str))
-        return replace(levels, levels=names) if len(set(names)) == len(names) else levels
+        return variable if variable and variable.kind == "date" else None
 
     def _learn_user(self, node: Call, bound: list[_Bound]) -> _Bound:
         call = Call(node.function, tuple(argument for argument, _ in bound), node.keys)
-        value = self._apply(call, [value for _, value in bound])
-        rows = _rows_of(value)
-        if rows.shape[:1] != (self.n,) or all(isinstance(a, Constant) for a in call.arguments):
+        values = [value for _, value in bound]
+        value = self._call_user(call, values)
+        columns = [at for at, each in enumerate(call.arguments) if not isinstance(each, Constant)]
+        if rows_of(value).shape[:1] != (self.n,) or not columns:
             return _folded(node, value)
-        # A function that looks across rows would silently learn again from each new data set.
-        for part in np.array_split(np.arange(self.n)[:: self.n // 12 + 1], 3):
-            if len(part):
-                alone = Scope(self.table.take(part), self.variables, self.functions).replay(call)
-                if not _same(_rows_of(alone), rows[part]):
-                    raise FormulaError(
-                        "The function's result for a row depends on the other rows, so it could "
-                        "not be repeated for new data. Pass what it learns as an argument, as in "
-                        "f(x, mean(x)), or add its result to the data as a column."
-                    )
+        if not self.in_fold:
+            check_rows_are_independent(partial(self._call_user, call), values, columns, value)
         return call, value
 
 
@@ -257,19 +272,3 @@ def _check_lengths(operands: Any) -> None:
 def _finite_numbers(value: Value) -> np.ndarray:
     check_finite("Its variable", numbers(value))
     return np.ascontiguousarray(numbers(value))
-
-
-def _rows_of(value: Value) -> np.ndarray:
-    if isinstance(value, Factor):
-        return labels_of(value)
-    return np.asarray(value.values if isinstance(value, Logical | Basis) else value)
-
-
-def _same(alone: np.ndarray, together: np.ndarray) -> bool:
-    if alone.shape != together.shape:
-        return False
-    if alone.dtype == object or together.dtype == object:
-        return all(a == b or b is None for a, b in zip(alone.flat, together.flat, strict=True))
-    # Loose enough for a function that works in float32, with other rounding for other lengths.
-    size = np.abs(together[np.isfinite(together)]).max(initial=0)
-    return np.allclose(alone, together, rtol=0, atol=1e-6 * size, equal_nan=True)

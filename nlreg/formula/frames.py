@@ -1,5 +1,6 @@
 """The kinds of data that users pass: pandas and polars frames, Arrow tables and dicts."""
 
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,12 @@ import pandas as pd
 
 from nlreg.errors import DataError, suggest
 from nlreg.formula.levels import alphabetical, listed
+
+# The name under which pandas writes an unnamed index to Parquet or Arrow.
+_STORED_INDEX = re.compile(r"__index_level_\d+__").fullmatch
+# The key in a snapshot's `attrs` that lists the columns which were a pandas index.
+_INDEX_COLUMNS = "index_columns"
+_COPIES_ON_WRITE = not pd.__version__.startswith("2.")
 
 
 def _library(value: object) -> str:
@@ -51,6 +58,16 @@ class Frame:
             if isinstance(labelled, pd.DataFrame | pd.Series):
                 return labelled.index
         return pd.RangeIndex(self.n)
+
+    @property
+    def index_columns(self) -> tuple[str, ...]:
+        """The columns that hold a stored pandas index. A dot in a formula leaves them out."""
+        listed = []
+        if isinstance(self.data, pd.DataFrame):
+            listed = self.data.attrs.get(_INDEX_COLUMNS, [])
+        elif _library(self.data) == "pyarrow":
+            listed = (self.data.schema.pandas_metadata or {}).get("index_columns", [])
+        return tuple(name for name in self.names if name in listed or _STORED_INDEX(name))
 
     def position(self, name: str) -> int:
         """Where the one column of this name is."""
@@ -158,7 +175,7 @@ def _from_polars(series: Any) -> Any:
 def snapshot(data: Any) -> pd.DataFrame:
     """The data as a pandas frame that the caller's later edits do not reach."""
     if isinstance(data, pd.DataFrame):
-        return data.copy(deep=False)  # pandas copies on write
+        return data.copy(deep=not _COPIES_ON_WRITE)
     frame = Frame(data)
     if isinstance(frame.data, pd.DataFrame):
         return frame.data
@@ -168,6 +185,8 @@ def snapshot(data: Any) -> pd.DataFrame:
         if values.ndim > 1:
             values = values[:, 0] if values.shape[1:] == (1,) else as_array(list(values))
         columns[name] = values
-    # polars and Arrow never change a buffer in place, so only a dict's arrays need copies.
-    copy = isinstance(frame.data, Mapping)
-    return pd.DataFrame(columns, index=frame.index, copy=copy).infer_objects()
+    # polars and Arrow take a numpy array without copying it, so their columns too can change.
+    copied = pd.DataFrame(columns, index=frame.index, copy=True).infer_objects()
+    if index_columns := frame.index_columns:
+        copied.attrs[_INDEX_COLUMNS] = list(index_columns)
+    return copied

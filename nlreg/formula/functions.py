@@ -180,7 +180,12 @@ def _ifelse(test: Value, yes: Value, no: Value) -> Value:
         codes = np.where(chosen, codes_in(first, labels), codes_in(second, labels))
         return text_from(np.where(unknown, -1, codes), labels)
     values = np.where(unknown, np.nan, np.where(chosen, numbers(yes), numbers(no)))
-    return Logical(values) if isinstance(yes, Logical) and isinstance(no, Logical) else values
+    return Logical(values) if _is_logical(yes) and _is_logical(no) else values
+
+
+def _is_logical(value: Value) -> bool:
+    """Whether R holds a value as a logical, as it does a plain NA."""
+    return isinstance(value, Logical) or bool(np.ndim(numbers(value)) == 0 and is_missing(value))
 
 
 @function("rowwise", "is.na", "np.isnan")

@@ -12,6 +12,7 @@ from nlreg.formula.values import Value, as_factor, numbers
 from nlreg.records import Floats, record
 from nlreg.terms.base import Basis
 from nlreg.terms.columns import Column
+from nlreg.terms.contrasts import contrast_names
 
 
 @record("input")
@@ -28,6 +29,15 @@ class Input:
         """The interior knots or breaks, if the expression is a term that has them."""
         node = self.expression
         return getattr(node.transform, "knots", None) if isinstance(node, Learned) else None
+
+    def contrast_count(self, coding: str) -> int | None:
+        """How many of a coding's columns are kept, as by C(f, poly, 1); None for all."""
+        return self.levels.how_many if self.levels and coding != "indicators" else None
+
+    def suffixes(self, coding: str) -> tuple[str, ...]:
+        """What each column of a factor adds to its label."""
+        assert self.levels is not None
+        return contrast_names(coding, self.levels.levels)[: self.contrast_count(coding)]
 
     def value(self, scope: Scope) -> Column:
         """A factor in the levels of training, or numbers with one axis or, for a basis, two."""

@@ -2,26 +2,42 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 import numpy as np
 
-from nlreg.errors import DataError, FormulaError, NlregError, warn
+from nlreg.errors import FormulaError, NlregError, warn
 from nlreg.formula.blueprint import Blueprint, SmoothBlueprint
 from nlreg.formula.design import SmoothCall, Term
 from nlreg.formula.evaluate import Scope, within
 from nlreg.formula.inputs import Input, as_array
-from nlreg.formula.levels import Levels, Text, learn_levels, numbers_as_text
+from nlreg.formula.levels import Levels, Text, learn_levels
+from nlreg.formula.misread import (
+    refuse_numbers_and_dates,
+    refuse_variant_spellings,
+    sources_of_levels,
+)
+from nlreg.formula.not_offered import RANDOM_EFFECTS
 from nlreg.formula.reading import check_finite
-from nlreg.formula.syntax import Call, Chain, Constant, Learned, Name, Node, deparse, walk
+from nlreg.formula.syntax import (
+    Call,
+    Chain,
+    Constant,
+    Learned,
+    Name,
+    Node,
+    deparse,
+    unwrapped,
+    walk,
+)
 from nlreg.formula.table import missing_rows
-from nlreg.formula.values import NUMBER_ADVICE, Logical, Value, as_factor
+from nlreg.formula.values import Logical, Value, as_factor
 from nlreg.records import Bools, Ints
 from nlreg.terms.base import Basis, check_size
 from nlreg.terms.columns import Column, Factor
-from nlreg.terms.contrasts import contrast_names
 
+_MAKE_GROUPS = ("factor", "as.factor", "interaction")
 _LOGICAL_LEVELS = Levels(("FALSE", "TRUE"), False, ("FALSE", "TRUE"), np.arange(2), 0)
 
 
@@ -73,25 +89,39 @@ class Learner:
         node = given.expression
         if isinstance(node, Name):
             return node, self.scope.column(node.name)
-        if isinstance(node, Chain) and "|" in node.operators:
+        if isinstance(node, Chain) and "|" in node.operators and not self.scope.in_fold:
             self._refuse_random_effect(given.label, node)
         with np.errstate(all="ignore"):
             return self.scope.learn(node)
 
     def _refuse_random_effect(self, label: str, node: Chain) -> None:
-        last = node.arguments[-1]
-        if isinstance(last, Name) and not isinstance(self.scope.column(last.name), Logical):
+        first, last = node.arguments[0], unwrapped(node.arguments[-1])
+        if isinstance(last, Name):
+            names_groups = not isinstance(self.scope.column(last.name), Logical)
+        elif isinstance(last, Chain):
+            names_groups = last.operators[0] in ("/", ":", "+", "*")
+        else:
+            names_groups = isinstance(last, Call) and last.function in _MAKE_GROUPS
+        if names_groups or isinstance(first, Constant):
+            advice = RANDOM_EFFECTS.format(group=deparse(last) if isinstance(last, Name) else "g")
             raise FormulaError(
-                f"{label} is not a term here. For a random intercept, give gam() the term "
-                f's({deparse(last)}, bs="re"). For a logical "or", write I({label}).'
+                f"lme4's spelling of random effects, ({label}), is not offered. {advice} "
+                f'For a logical "or", write I({label}).'
             )
+
+    def _refuse_misread_text(self, given: Input, value: Factor, groups: bool) -> None:
+        if isinstance(value, Text) and not groups and isinstance(unwrapped(given.expression), Name):
+            refuse_numbers_and_dates(given.variables[0], value)
+        for name in sources_of_levels(given.expression):
+            if isinstance(column := self.scope.column(name), Factor):
+                refuse_variant_spellings(name, column)
 
     def accept(
         self, given: Input, node: Node, value: Value, groups: bool, logical: bool
     ) -> Evaluated:
         learned = Input(given.label, node, given.variables)
-        if not self.scope.in_fold and isinstance(value, Text) and not groups and _is_bare(node):
-            _refuse_numbers_as_text(given.variables[0], value)
+        if not self.scope.in_fold and isinstance(value, Factor):
+            self._refuse_misread_text(given, value, groups)
         if isinstance(value, Factor) or groups or (isinstance(value, Logical) and logical):
             found = Evaluated(learned, as_factor(value), logical=isinstance(value, Logical))
         elif isinstance(value, Basis) and len(value.names) > 1:
@@ -200,18 +230,6 @@ def warn_if_identifier(given: Input, n: int) -> None:
         )
 
 
-def _is_bare(node: Node) -> bool:
-    return isinstance(node, Name) or (
-        isinstance(node, Call) and node.function in ("I", "(") and _is_bare(node.arguments[0])
-    )
-
-
-def _refuse_numbers_as_text(name: str, text: Text) -> None:
-    if reason := numbers_as_text(text):
-        advice = NUMBER_ADVICE.replace("...", deparse(Name(name)))
-        raise DataError(f"Column {name!r} {reason}. {advice}")
-
-
 def _option(value: object) -> object:
     if isinstance(value, np.ndarray | tuple):
         items = tuple(value.tolist()) if isinstance(value, np.ndarray) else value
@@ -220,10 +238,14 @@ def _option(value: object) -> object:
 
 
 def _levels_of(given: Input, factor: Factor) -> Levels:
-    node = given.expression
-    inner = node.transform if isinstance(node, Learned) else None
-    contrasts = inner.contrasts if isinstance(inner, Levels) else ""
-    return learn_levels(factor, intervals=given.knots is not None, contrasts=contrasts)
+    levels = learn_levels(factor, intervals=given.knots is not None)
+    node = unwrapped(given.expression)
+    # R's as.factor() returns a factor as it is, with its contrasts.
+    while isinstance(node, Learned) and node.label.startswith("as.factor("):
+        node = unwrapped(node.arguments[0])
+    if isinstance(node, Learned) and isinstance(inner := node.transform, Levels):
+        return replace(levels, contrasts=inner.contrasts, how_many=inner.how_many)
+    return levels
 
 
 def code_terms(
@@ -265,6 +287,15 @@ def code_terms(
     return tuple(terms)
 
 
+def refuse_partial_contrasts(given: Input) -> None:
+    """For a model that gives every level a column, which would ignore C(f, poly, 1)."""
+    if given.levels and given.levels.how_many:
+        raise FormulaError(
+            f"{given.label} keeps only some contrasts, but this model has a column for every "
+            "level. For a trend over the levels, write as.numeric() of the factor."
+        )
+
+
 def _coding(levels: Levels, full: bool) -> str:
     # A factor of one level has no contrasts. It keeps a constant column, for the fit to name.
     if full or len(levels.levels) == 1:
@@ -278,7 +309,7 @@ def _term(parts: Sequence[Evaluated], codings: Sequence[str], start: int) -> Ter
     names = []
     for part, each, coding in zip(parts, inputs, codings, strict=True):
         try:
-            suffixes = contrast_names(coding, each.levels.levels) if each.levels else part.suffixes
+            suffixes = each.suffixes(coding) if each.levels else part.suffixes
         except NlregError as error:
             raise within(each.label, error) from None
         names.append([each.label + suffix for suffix in suffixes])

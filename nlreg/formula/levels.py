@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +18,7 @@ MISSING, UNSEEN = -1, -2
 _NUMBER = re.compile(r"\s*[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?\s*").fullmatch
 _COMMA_NUMBER = re.compile(r"\s*[+-]?[0-9]+(?:[.,][0-9]{3})*(?:,[0-9]+|\.[0-9]+)\s*").fullmatch
 _DECORATED = re.compile(r"\s*[<>$€£+-]{0,2}\s?[0-9][0-9., ]*%?\s*").fullmatch
-_GAP_MARKS = {"", "?", ".", "-", "--", "*", "na", "n/a", "#n/a", "nan", "null", "missing"}
+GAP_MARKS = {"", "?", ".", "-", "--", "*", "na", "n/a", "#n/a", "nan", "null", "missing"}
 # Text with no more distinct numbers than this may well be codes for groups.
 _FEW_CODES = 10
 
@@ -124,6 +125,30 @@ def number_in(label: str) -> float:
     return float(label) if _NUMBER(label) else np.nan
 
 
+def _in_float32(label: str) -> float:
+    """The number that a label spells, rounded to float32; NaN if that is as short a decimal."""
+    number = number_in(label)
+    if not abs(number) < 2**23:  # beyond, float32 holds no fractions
+        return np.nan
+    single = np.float32(number)
+    return np.nan if float(str(single)) == float(single) else float(single)
+
+
+def respelt(labels: Sequence[str], known: Collection[str]) -> Sequence[str]:
+    """`labels`, with a number that is known only in the other of float32 and float64 spelt so."""
+    known = set(known)
+    unknown = {label: _in_float32(label) for label in labels if label not in known}
+    widened = {label: label_of(value) for label, value in unknown.items() if not np.isnan(value)}
+    if not widened:
+        return labels
+    by_widened = {label_of(_in_float32(level)): level for level in sorted(known)}
+    spelling = {
+        label: wide if wide in known else by_widened.get(label, label)
+        for label, wide in widened.items()
+    }
+    return [spelling.get(label, label) for label in labels]
+
+
 def numbers_as_text(text: Factor) -> str:
     """Why text looks like numbers that were read wrongly, or "" if it looks like categories."""
     numeric = [bool(_NUMBER(level) or _DECORATED(level)) for level in text.levels]
@@ -133,7 +158,7 @@ def numbers_as_text(text: Factor) -> str:
     present = [(level, ok) for level, ok, n in zip(text.levels, numeric, counts, strict=True) if n]
     distinct, rows = sum(ok for _, ok in present), counts[numeric].sum()
     odd = [level for level, _ in present if not _NUMBER(level)]
-    only_gaps = all(level.strip().casefold() in _GAP_MARKS for level, ok in present if not ok)
+    only_gaps = all(level.strip().casefold() in GAP_MARKS for level, ok in present if not ok)
     marked = only_gaps and distinct < len(present)
     commas = only_gaps and any(map(_COMMA_NUMBER, odd))
     many = (distinct > _FEW_CODES or 2 * distinct > rows) and 2 * rows > counts.sum()
@@ -151,6 +176,7 @@ class Levels:
 
     Any other label is unseen. `commonest` is the level that stands in for it in a held-out fold;
     MISSING there says that the user listed the levels, so that any other label is a missing value.
+    `contrasts` and `how_many` are those of C().
     """
 
     levels: tuple[str, ...]
@@ -159,6 +185,7 @@ class Levels:
     targets: Ints
     commonest: int
     contrasts: str = ""
+    how_many: int | None = None
 
     @cached_property
     def _target(self) -> dict[str, int]:
@@ -173,11 +200,27 @@ class Levels:
         if factor.levels == self.levels and self._unchanged:
             return Factor(factor.codes, self.levels, self.ordered)
         absent = MISSING if self.commonest == MISSING else UNSEEN
-        targets = [self._target.get(level, absent) for level in factor.levels]
+        targets = [
+            self._target.get(level, absent) for level in respelt(factor.levels, self.sources)
+        ]
         return Factor(translate(factor.codes, targets), self.levels, self.ordered)
 
 
-def learn_levels(factor: Factor, *, intervals: bool = False, contrasts: str = "") -> Levels:
+def named_as_typed(levels: Levels) -> Levels:
+    """The levels of float32 numbers as 0.1, and not as 0.100000001490116."""
+    if levels.levels != levels.sources:
+        return levels
+    names = tuple(map(_as_typed, levels.levels))
+    return replace(levels, levels=names) if len(set(names)) == len(names) else levels
+
+
+def _as_typed(label: str) -> str:
+    if len(label) < 12 or np.isnan(value := _in_float32(label)) or label_of(value) != label:
+        return label
+    return label_of(float(str(np.float32(value))))
+
+
+def learn_levels(factor: Factor, *, intervals: bool = False) -> Levels:
     """The levels that occur. Of `intervals`, an empty one joins the nearest below, or above."""
     counts = level_counts(factor)
     used = counts > 0
@@ -186,4 +229,4 @@ def learn_levels(factor: Factor, *, intervals: bool = False, contrasts: str = ""
     levels = tuple(level for level, keep in zip(factor.levels, used.tolist(), strict=True) if keep)
     sources = factor.levels if intervals else levels
     targets = np.maximum(np.cumsum(used) - 1, 0) if intervals else np.arange(len(levels))
-    return Levels(levels, factor.ordered, sources, targets, int(counts[used].argmax()), contrasts)
+    return Levels(levels, factor.ordered, sources, targets, int(counts[used].argmax()))

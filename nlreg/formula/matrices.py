@@ -56,6 +56,6 @@ def _response(sample: Sample) -> pd.Series | pd.DataFrame | None:
         labelled = pd.Categorical.from_codes(y.codes, list(y.levels), y.ordered)
         return pd.Series(labelled, sample.index, name=outcome.label)
     if y.ndim == 1:
-        return pd.Series(y, sample.index, name=outcome.label)
+        return pd.Series(y, sample.index, name=outcome.label, copy=True)
     names = outcome.expression.keys if isinstance(outcome.expression, Call) else ()
     return pd.DataFrame(y, sample.index, list(names) if len(names) == y.shape[1] else None)

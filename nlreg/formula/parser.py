@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from nlreg.errors import FormulaError
+from nlreg.formula.not_offered import RANDOM_EFFECTS, SEVERAL_FORMULAS
 from nlreg.formula.syntax import (
     LITERALS,
     NAME,
@@ -47,7 +48,8 @@ _BINARY = {
 _ADVICE = {
     "&&": "Write & to combine conditions row by row.",
     "and": "Write & to combine conditions.",
-    "||": "Write | to combine conditions row by row.",
+    "||": "Write | to combine conditions row by row. lme4's (x || g) is not offered. "
+    + RANDOM_EFFECTS.format(group="g"),
     "or": "Write | to combine conditions.",
     "in": "Write %in% to test membership.",
     "=": "Write == to compare, and ~ between response and predictors.",
@@ -68,6 +70,8 @@ class _Token(NamedTuple):
 
 def parse_formula(text: object) -> tuple[Node | None, Node]:
     """The two sides of a formula; the left is None if the formula is one-sided."""
+    if isinstance(text, list | tuple) and text and all(isinstance(each, str) for each in text):
+        raise FormulaError(SEVERAL_FORMULAS)
     if not isinstance(text, str):
         raise FormulaError(
             f'The formula must be text such as "y ~ x", not {type(text).__name__}. '
@@ -196,14 +200,19 @@ class _Parser:
 
     def call(self, function: str, opening: _Token, at: int) -> Call:
         closing = ")" if opening.text == "(" else "]"
-        arguments, keys = [], []
+        arguments, keys = list[Node](), list[str]()
         while self.next.text != closing and self.next.kind != "end":
             key = ""
             if self.second.text == "=" and self.next.kind != "sign" and function not in "([":
                 token, _ = self.take(), self.take()
                 key = _unquote(token.text) if token.kind in ("quoted", "text") else token.text
             keys.append(key)
-            arguments.append(self.expression(0))
+            if self.next.text == "," and arguments and function not in ("(", "[", "c"):
+                arguments.append(Constant(None, "", self.next.at))  # left out, as in C(f, , 1)
+            else:
+                arguments.append(self.expression(0))
+            if self.next.text == "~" and function == "list":
+                raise self.error(SEVERAL_FORMULAS, at)
             if self.next.text != closing and self.next.kind != "end":
                 self.expect(",")
         if self.next.kind == "end":

@@ -21,6 +21,7 @@ from nlreg.formula.levels import (
     labels_of,
     listed,
     number_in,
+    respelt,
     text_from,
     unseen_error,
 )
@@ -187,7 +188,8 @@ def _as_factor(variable: Variable, column: Column) -> Factor:
 
 
 def _in_training_levels(trained: Variable, factor: Factor) -> Factor:
-    codes = codes_in(factor, trained.levels)
+    labels = tuple(respelt(factor.levels, trained.levels))
+    codes = codes_in(Factor(factor.codes, labels), trained.levels)
     if codes.min(initial=0) == UNSEEN:
         unseen = [factor.levels[code] for code in np.unique(factor.codes[codes == UNSEEN])]
         raise unseen_error(f"Column {trained.name!r}", unseen, trained.levels)

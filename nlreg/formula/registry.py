@@ -46,7 +46,8 @@ FUNCTIONS: dict[str, Function] = {}
 
 
 @cache
-def _described(call: Callable[..., Any], role: Role) -> Function:
+def described(call: Callable[..., Any], role: Role) -> Function:
+    """A Python function as an entry of the table."""
     parameters = inspect.signature(call).parameters.values()
     named = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
     return Function(
@@ -64,7 +65,7 @@ def function(role: Role, *names: str) -> Callable[[F], F]:
     """Enter a function in the table under these names."""
 
     def register(call: F) -> F:
-        FUNCTIONS.update(dict.fromkeys(names, _described(call, role)))
+        FUNCTIONS.update(dict.fromkeys(names, described(call, role)))
         return call
 
     return register
@@ -79,7 +80,7 @@ def find(name: str) -> Function | None:
     """The function that a formula calls by this name."""
     name = plain_name(name)
     if name in TERMS:
-        return _described(TERMS[name], "term")
+        return described(TERMS[name], "term")
     if name.startswith(_MODULES):
         # numpy's own spelling is entered only where it differs from R's in meaning.
         short = name.partition(".")[2]
@@ -113,12 +114,12 @@ def match(
 ) -> list[tuple[str, Node]]:
     """Each argument with its parameter's name, or with "" if it is passed by position."""
     named: dict[str, Node] = {}
-    unnamed = []
+    unnamed, known = [], target.positional + target.keyword_only
     for key, argument in zip(keys, arguments, strict=True):
-        if not key or (target.variadic and not target.positional + target.keyword_only):
+        if not key or (target.variadic and not known):
             unnamed.append(argument)
             continue
-        name = key if target.any_keys else _parameter(key, target.positional + target.keyword_only)
+        name = key if target.any_keys else _parameter(key, known)
         if named.setdefault(name, argument) is not argument:
             raise FormulaError(f"The argument {key!r} is given twice.")
     free = [name for name in target.positional if name not in named]

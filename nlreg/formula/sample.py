@@ -113,7 +113,7 @@ def prepare(
     env, recipe = check_env(env), read_recipe(preprocess)
     parse_formula(formula)
     frame = Frame(data)
-    blueprint, functions = draft(formula, frame.names, env, smooths)
+    blueprint, functions = draft(formula, frame.names, frame.index_columns, env, smooths)
     if blueprint.outcome is None and response == "required":
         raise FormulaError(f"The formula {formula} has no response. Name one on the left of ~.")
     rows, case_weights = chosen_rows(frame, subset, weights, env)

@@ -35,12 +35,16 @@ class Constant:
 
 @record("expression_call")
 class Call:
-    """A function, a prefix operator or brackets. `keys` has "" for each unnamed argument."""
+    """A function, a prefix operator or brackets. `keys` has "" for each unnamed argument.
+
+    A call that `tests_missing`, such as is.na(x), is evaluated on the data before preprocessing.
+    """
 
     function: str
     arguments: tuple["Node", ...]
     keys: tuple[str, ...]
     at: int = 0
+    tests_missing: bool = False
 
 
 @record("expression_chain")
@@ -91,6 +95,22 @@ def names_in(node: Node) -> tuple[str, ...]:
     if isinstance(node, Name):
         return (node.name,)
     return tuple(dict.fromkeys(each.name for each in walk(node) if isinstance(each, Name)))
+
+
+def untested_names(node: Node) -> tuple[str, ...]:
+    """The names in an expression, but for those that it tests for missing values itself."""
+    if isinstance(node, Name):
+        return (node.name,)
+    tests = (each for each in walk(node) if isinstance(each, Call) and each.tests_missing)
+    tested = {name for test in tests for name in names_in(test)}
+    return tuple(name for name in names_in(node) if name not in tested)
+
+
+def unwrapped(node: Node) -> Node:
+    """An expression without the brackets and the I() around it."""
+    while isinstance(node, Call) and node.function in ("(", "I", "identity") and node.arguments:
+        node = node.arguments[0]
+    return node
 
 
 def quote_name(name: str) -> str:

@@ -59,6 +59,11 @@ class Table:
         columns = {name: column[at] for name, column in self.columns.items()}
         return Table(columns, len(at), self.held_out)
 
+    def view(self, rows: slice) -> "Table":
+        """A run of rows, sharing this table's memory."""
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return Table(columns, len(range(self.n)[rows]), self.held_out)
+
     def replace(self, name: str, column: Column) -> "Table":
         """The same table with one column changed; the others are shared."""
         return Table({**self.columns, name: column}, self.n, self.held_out)

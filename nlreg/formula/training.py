@@ -12,10 +12,12 @@ from nlreg.formula.blueprint import Blueprint, with_groups
 from nlreg.formula.design import Design
 from nlreg.formula.evaluate import Scope
 from nlreg.formula.groups import numeric_groups
-from nlreg.formula.learning import Learner, code_terms, warn_if_identifier
+from nlreg.formula.learning import Learner, code_terms, refuse_partial_contrasts, warn_if_identifier
 from nlreg.formula.levels import drop_unused
 from nlreg.formula.preprocess import Recipe, Stage, imputes, run_recipe
+from nlreg.formula.preprocess.stage import complete_predictors
 from nlreg.formula.reading import check_finite
+from nlreg.formula.syntax import untested_names
 from nlreg.formula.table import Table, Variable, all_finite, missing_rows
 from nlreg.records import Bools, Floats, Ints, record
 from nlreg.terms.columns import Column, Factor
@@ -94,16 +96,19 @@ class Training:
         )
         blueprint, stage = with_groups(blueprint, groups), None
         if plan.recipe:
-            if imputes(plan.recipe):
-                in_offsets = {name for each in blueprint.offsets for name in each.variables}
-                gaps = {name: rows for name, rows in gaps.items() if name in in_offsets}
-            self.missing.update(gaps)
+            needed = {
+                name for each in blueprint.offsets for name in untested_names(each.expression)
+            }
+            if not imputes(plan.recipe):
+                needed.update(complete_predictors(blueprint))
+            self.missing.update({name: rows for name, rows in gaps.items() if name in needed})
             self.drop_incomplete()
             stage = Stage(blueprint, self.table, self.variables, self.y, self.weights)
             run_recipe(plan.recipe, stage)
-            blueprint, working, gaps = stage.blueprint, stage.table, {}
+            blueprint, working, gaps = stage.blueprint, stage.table, find_gaps(stage.table.columns)
         learner = Learner(
-            Scope(working, self.variables, self.functions, in_fold=self.in_fold), gaps
+            Scope(working, self.variables, self.functions, raw=self.table, in_fold=self.in_fold),
+            gaps,
         )
         for inputs in blueprint.terms:
             for each in inputs:
@@ -116,12 +121,17 @@ class Training:
             working = working.take(kept)
         variables = self._settle_variables(blueprint)
         by_name = {each.name: each for each in variables}
-        scope = Scope(self.table if stage is None else working, by_name, self.functions)
+        scope = Scope(
+            self.table if stage is None else working, by_name, self.functions, raw=self.table
+        )
         learner.settle(kept, scope)
         if not self.in_fold:
             for inputs in blueprint.terms:
                 if len(inputs) == 1:
                     warn_if_identifier(learner.evaluated[inputs[0]].input, scope.n)
+            if plan.indicators:
+                for found in learner.evaluated.values():
+                    refuse_partial_contrasts(found.input)
         design = Design(
             blueprint.formula,
             blueprint.expanded,

@@ -22,10 +22,6 @@ from nlreg.records import Floats
 from nlreg.terms.base import Basis
 from nlreg.terms.columns import Factor
 
-NUMBER_ADVICE = (
-    "Convert it to numbers, with NaN for gaps, or write factor(...) if groups are meant."
-)
-
 
 @dataclass(frozen=True)
 class Logical:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nlreg.errors import FormulaError
 from nlreg.kernels.bspline import fill_bsplines
 from nlreg.kernels.threads import blocks, map_threads
 from nlreg.records import Floats, record
@@ -46,8 +47,13 @@ def bs(
     intercept: object = False,
     boundary_knots: object = None,
 ) -> BSplines:
-    """R's bs(), except that a bare whole number of `knots` is a count of knots at quantiles."""
-    x, order = observed(x), count("degree", degree, most=MAX_DEGREE)
+    """R's bs(), except that a bare whole number of `knots` is a count of knots at quantiles.
+
+    Degree 0, which R lacks, gives indicators of the intervals, closed on the left.
+    """
+    x, order = observed(x), count("degree", degree, least=0, most=MAX_DEGREE)
     whole, ends = flag("intercept", intercept), boundary(x, boundary_knots)
     inner = interior_knots(x, knots, ends, order + whole, df=df, intercept=whole)
+    if order == 0 and not len(inner):
+        raise FormulaError("It has degree 0 and no knots inside the range, so it is a constant.")
     return BSplines(inner, ends, order, whole)

@@ -15,6 +15,8 @@ R = json.loads(gzip.decompress((REFERENCE / "formulas.json.gz").read_bytes()))
 DATA = pd.read_csv(REFERENCE / "formula_data.csv")
 DATA["o"] = pd.Categorical(DATA["o"], ["lo", "mid", "hi"], ordered=True)
 DATA["unused"] = pd.Categorical(DATA["unused"], ["p", "q", "r"])
+DATA["gap"] = pd.Categorical(DATA["g"], ["a", "none", "b", "c"])
+DATA["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(10 * DATA["k"], unit="D")
 DATA["big"] = DATA["big"].astype("int32")
 
 # A bare whole number of knots is a count here, and a position in R.
@@ -60,6 +62,11 @@ def assert_equals_r(case):
     ids=lambda case: case["formula"],
 )
 def test_awkward_formulas(case):
+    assert_equals_r(case)
+
+
+@pytest.mark.parametrize("case", R["arguments"], ids=lambda case: case["formula"])
+def test_arguments_mean_what_they_mean_in_r(case):
     assert_equals_r(case)
 
 

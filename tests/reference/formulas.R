@@ -8,8 +8,10 @@ library(jsonlite)
 data <- read.csv("formula_data.csv", check.names = FALSE)
 data$o <- factor(data$o, c("lo", "mid", "hi"), ordered = TRUE)
 data$unused <- factor(data$unused, c("p", "q", "r"))
+data$gap <- factor(data$g, c("a", "none", "b", "c"))
 data$b <- data$b == "True"
 data$b2 <- data$b2 == "True"
+data$day <- as.Date("2020-01-01") + data$k * 10
 data$mixed <- factor(data$mixed, unique(data$mixed)[order(tolower(unique(data$mixed)))])
 data$big <- as.numeric(data$big)  # R's integers overflow to NA; nlreg computes in float64
 
@@ -89,6 +91,36 @@ further <- c(
   "y ~ signif(x, 2) + xor(b, xna > 40) + I(k/length(k))", "y ~ x + xna - xna",
   "y ~ I(gna %in% c('a', NA)) + I(xna %in% c(1, NA))")
 
+# Every argument of every function, by position and by name.
+arguments <- paste("y ~", c(
+  "C(o, poly, 1)", "C(o, , 1)", "C(o, how.many=1) * x", "C(factor(g), treatment, 1)", "C(o, sum, 1):h + h",
+  "C(factor(k), helmert, 2)", "C(o, poly, 1) - 1", "C(o, poly, 1):x", "C(o, sum, 7)", "C(o)",
+  "C(factor(g), contr.treatment, 1, 3)", "C(factor(k), treatment, how=2):h + h", "I(C(o, sum))",
+  "as.factor(C(o, helmert))", "factor(C(o, sum))", "C(b, sum)", "droplevels(factor(k), '3')",
+  "droplevels(o, exclude='mid')", "droplevels(factor(k), 2:3)", "droplevels(unused)",
+  "factor(g, exclude='b')", "factor(gna, exclude=c('b', NA))", "factor(k, labels='L')",
+  "factor(g, c('c', 'b', 'a'), c('C', 'B', 'A'), NA, TRUE)", "factor(g, exclude='a', labels=c('B', 'C'))",
+  "factor(g, labels=c('u', 'v', 'u'))", "ordered(g, c('c', 'b', 'a'), exclude='b')", "as.ordered(g)",
+  "as.numeric(as.factor(gap))", "as.numeric(relevel(gap, 'c'))", "as.numeric(C(gap))", "relevel(gap, 3)",
+  "as.numeric(factor(gap))", "as.numeric(droplevels(gap))", "as.numeric(factor(interaction(g, h)))",
+  "interaction(g, h, drop=TRUE)", "ifelse(z > 0, b, NA) - 1", "ifelse(z > 0, g, 0)", "ifelse(z > 0, g, NA)",
+  "ifelse(z > 0, as.numeric(o), 0)", "ifelse(z > 0, as.character(o), 'none')", "ifelse(no=z, yes=x, test=b)",
+  "as.vector(scale(x))", "as.vector(g)", "pmax(b, b2)", "pmin(xna, z, na.rm=TRUE)", "log(b=2, x)",
+  "round(x, -1)", "signif(x)", "atan2(x=z, y=x)", "I(x - quantile(xna, 0.3, TRUE, FALSE))",
+  "I(x/max(x, z, 100, na.rm=TRUE))", "as.logical(k - 3)", "is.finite(xna)", "as.double(b)", "identity(x)",
+  "trunc(z) + expm1(z) + log2(x) + log10(x) + tan(z) + cosh(z) + sinh(z) + tanh(z) + asinh(z) + acosh(x)",
+  "asin(x/100) + acos(x/100) + atan(z) + atanh(x/100) + qlogis(x/100) + qnorm(x/100) + gamma(x/10)",
+  "bs(x, 5, NULL, 2, TRUE, c(0, 100))", "bs(x, , c(30, 50))", "bs(x, df=9, knots=c(30, 50))",
+  "ns(x, 4, NULL, TRUE, c(0, 100))", "ns(x, knots=c(50, 30), Boundary.knots=range(x))",
+  "bs(x, knots=seq(20, 60, length=3))", "bs(x, knots=seq(60, 30, -15))", "bs(x, knots=rep(40, 1))",
+  "poly(x, raw=TRUE, 2)", "poly(x, deg=2)", "polym(x, z, degree=2, raw=TRUE)", "poly(x)", "poly(x, z)",
+  "cut(k, c(2, 4, 6), NULL, TRUE, FALSE, 2, TRUE)", "cut(x, c(100, 0, 40))", "cut(x, 3, FALSE)",
+  "cut(x, 3, right=FALSE)", "cut(x, 3, include.lowest=TRUE)", "cut(x, 2, 1:2)", "scale(x, TRUE, 2)",
+  "scale(x, 40)", "scale(b)", "cut(day, as.Date(c('2020-01-21', '2020-02-10', '2020-06-01')))",
+  "cut(day, as.Date(c('2020-01-21', '2020-02-10', '2020-06-01')), right=TRUE)", "cut(day, 2, c(1, 2))",
+  "cut(day, 3, labels=FALSE)", "as.character(day)", "I(as.character(day) == '2020-01-31')",
+  "factor(as.Date(day))", "as.numeric(day)", "I(day > as.Date('2020-02-01'))"))
+
 new <- data.frame(x = c(-50, 0, min(data$x), 47.3, max(data$x), 95, 300), z = c(-9, -3, 0, 0.3, 1, 4, 9))
 beyond <- lapply(c(
   "bs(x, df=6)", "bs(x, knots=c(25, 40, 60))", "bs(x, df=4, degree=1)", "bs(x, df=5, degree=2)",
@@ -112,7 +144,8 @@ updates <- lapply(list(
 
 out <- gzfile("formulas.json.gz", "w")
 writeLines(toJSON(list(corpus = lapply(readLines("formula_corpus.txt"), describe),
-                       further = lapply(further, describe), random = random, new = as.list(new),
+                       further = lapply(further, describe), random = random,
+                       arguments = lapply(arguments, describe), new = as.list(new),
                        beyond = beyond, updates = updates),
                   digits = I(13), auto_unbox = TRUE, null = "null", na = "null"), out)
 close(out)

@@ -50,7 +50,7 @@ def _typical(stage: Stage, statistic: str) -> tuple[dict[str, float | str], list
     """Each predictor's typical value, those that have gaps, and a note on any with no values."""
     fills: dict[str, float | str] = {}
     gapped, empty = list[str](), list[str]()
-    for name in stage.predictors():
+    for name in stage.columns_used():
         column = stage.table.columns[name]
         if (gaps := missing_rows(column)) is not None:
             (empty if gaps.all() else gapped).append(name)

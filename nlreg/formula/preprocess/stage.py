@@ -9,7 +9,7 @@ from nlreg.errors import first_few
 from nlreg.formula.blueprint import Blueprint, modelled_inputs
 from nlreg.formula.design import Step
 from nlreg.formula.inputs import Input
-from nlreg.formula.syntax import names_in
+from nlreg.formula.syntax import names_in, untested_names
 from nlreg.formula.table import Table, Variable
 from nlreg.records import Floats
 from nlreg.terms.columns import Column
@@ -26,10 +26,14 @@ class Stage:
     weights: Floats
     steps: list[Step] = field(default_factory=list)
 
-    def predictors(self) -> list[str]:
+    def columns_used(self) -> list[str]:
         """The columns that the remaining terms and smooths use."""
         inputs = modelled_inputs(self.blueprint)
         return list(dict.fromkeys(name for each in inputs for name in names_in(each.expression)))
+
+    def predictors(self) -> list[str]:
+        """The columns used that have no missing values by now, and that a step may judge."""
+        return complete_predictors(self.blueprint)
 
     def is_number(self, name: str) -> bool:
         """Whether a column is a quantity: a number or date that does not stand for groups."""
@@ -37,17 +41,23 @@ class Stage:
         return kind in ("number", "date") and name not in self.blueprint.grouping
 
     def drop(self, names: Collection[str]) -> None:
-        """Remove every term and smooth that uses one of these columns."""
+        """Remove every term and smooth that uses one of these columns, but not is.na() of one."""
         dropped = set(names)
 
         def survives(inputs: Sequence[Input]) -> bool:
-            return all(dropped.isdisjoint(names_in(each.expression)) for each in inputs)
+            return all(dropped.isdisjoint(untested_names(each.expression)) for each in inputs)
 
         self.blueprint = replace(
             self.blueprint,
             terms=tuple(term for term in self.blueprint.terms if survives(term)),
             smooths=tuple(each for each in self.blueprint.smooths if survives(each.arguments)),
         )
+
+
+def complete_predictors(blueprint: Blueprint) -> list[str]:
+    """The columns that some term or smooth uses with no test such as is.na(x) beside them."""
+    inputs = modelled_inputs(blueprint)
+    return list(dict.fromkeys(name for each in inputs for name in untested_names(each.expression)))
 
 
 def stacked(table: Table, names: Sequence[str]) -> Floats:

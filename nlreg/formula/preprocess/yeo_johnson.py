@@ -62,6 +62,8 @@ def best_power(x: Floats) -> float:
 
 def _adapts(node: Node) -> bool:
     """Whether an expression names no position on its variable's axis."""
+    if isinstance(node, Call) and node.tests_missing:
+        return True
     if not isinstance(node, Call) or node.function not in _ADAPTIVE:
         return isinstance(node, Name)
     placed = any(key.lower().startswith(("k", "b", "c")) for key in node.keys)

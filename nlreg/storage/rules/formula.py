@@ -17,7 +17,7 @@ from nlreg.storage.archive import require
 from nlreg.storage.rules.base import positive, rule, shapes, squarable, within
 from nlreg.terms.base import MAX_COLUMNS, MAX_DEGREE
 from nlreg.terms.columns import Factor
-from nlreg.terms.contrasts import CONTRASTS, FIRST_INDICATED, contrast_names
+from nlreg.terms.contrasts import CONTRASTS, FIRST_INDICATED
 
 # pandas would take a zone such as "dateutil/..." as the path of a file to read.
 _ZONE = r"(?!dateutil)\w[\w+:/-]*"
@@ -66,6 +66,7 @@ def _levels(levels: Any) -> None:
     require(levels.levels, "there are no levels")
     within(levels, "targets", 0, len(levels.levels) - 1)
     within(levels, "commonest", MISSING, len(levels.levels) - 1)
+    require(levels.how_many is None or levels.how_many > 0, "there are no contrasts")
 
 
 @rule("variable")
@@ -181,7 +182,7 @@ def _design(design: Design) -> None:
             allowed = (*CONTRASTS, *FIRST_INDICATED) if each.levels else ("",)
             require(coding in allowed, f"{each.label} has the wrong coding")
             width = _width(each, scope)
-            widths.append(len(contrast_names(coding, each.levels.levels)) if each.levels else width)
+            widths.append(len(each.suffixes(coding)) if each.levels else width)
         if None not in widths:
             size = math.prod(width or 0 for width in widths)
             require(size == len(term.names), f"{term.label} has the wrong number of columns")

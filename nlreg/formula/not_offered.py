@@ -1,0 +1,27 @@
+"""Well-known R spellings that a formula cannot hold, and what to write in their place."""
+
+SEVERAL_FORMULAS = "A list of formulas is not offered. Give one formula."
+RANDOM_EFFECTS = (
+    'Give gam() the term s({group}, bs="re") for a random intercept, and s({group}, x, bs="re") '
+    "for a random slope."
+)
+
+_SURVIVAL = "nlreg has no models for times to an event."
+_SMOOTH = "Use s(x) in gam()."
+_COLUMN = "Add its result to the data as a column."
+
+FUNCTIONS: dict[str, str] = {
+    **dict.fromkeys(("Surv", "strata", "frailty", "tt"), _SURVIVAL),
+    **dict.fromkeys(("Error", "cluster", "random", "re"), RANDOM_EFFECTS.format(group="g")),
+    **dict.fromkeys(("pspline", "pb", "ps", "cs", "cr", "sx", "rqss", "qss"), _SMOOTH),
+    **dict.fromkeys(("rcs", "nsk", "Ns"), "Use ns(x, df=4), a natural cubic spline."),
+    **dict.fromkeys(("lsp", "lspline"), "Use bs(x, knots=c(...), degree=1), a linear spline."),
+    **dict.fromkeys(("ave", "reorder", "paste", "paste0", "substr", "grepl", "format"), _COLUMN),
+    "list": "Write c(...) for a vector. A model has one formula.",
+    "t2": "Use te(x, z), or ti(x, z) for the interaction alone.",
+    "pol": "Use poly(x, 2, raw=TRUE).",
+    "cut2": "Use step(x, 4), which cuts at quantiles.",
+    "logit": "Use qlogis(x).",
+    "addNA": 'Write ifelse(is.na(g), "missing", as.character(g)).',
+    "Offset": "Write offset(...), in lower case.",
+}
