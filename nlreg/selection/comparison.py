@@ -33,7 +33,7 @@ from nlreg.selection.metrics import (
 )
 from nlreg.selection.resampling import Folds
 from nlreg.selection.search import Search, validation_for
-from nlreg.selection.tuning import Tuned
+from nlreg.selection.tuning import Tuned, with_search
 from nlreg.selection.tuning_report import caution, definition, remarks
 from nlreg.selection.validation import Batch, Scores, Validation, mean_and_deviation, message_of
 from nlreg.solvers.families import GAUSSIAN, Family
@@ -86,6 +86,7 @@ def compare(
 
     `models` is a dict from name to model, or a list. `folds`, `metric` and `n_jobs` are as in
     `tune`; the default folds are the first tuned model's. `test` holds further rows to score.
+    A tuned model's `best` counts as the tuned model.
     With `nested`, a tuned model's whole search is repeated inside each fold, so that its error is
     free of the optimism of having been chosen. Each model's difference from the best has an
     interval at `level` that allows for the overlap of the folds (Nadeau and Bengio 2003).
@@ -110,7 +111,9 @@ def compare(
     if tuned and folds is None:
         validation = Validation(len(fits), next(iter(tuned.values())).scores.folds, scorer)
     else:
-        validation = validation_for(first._sample, scorer, folds, len(fits))
+        # The model with the most variables can best tell duplicate rows from chance ties.
+        widest = max(fits.values(), key=lambda fit: len(fit._sample.table.columns))
+        validation = validation_for(widest.call, widest._sample, scorer, folds, len(fits))
     batches = []
     for number, (name, fit) in enumerate(fits.items()):
         if nested and name in searched:
@@ -149,7 +152,7 @@ def _named(models: Any) -> dict[str, Model | Tuned]:
     for name, model in models.items():
         if not isinstance(model, Model | Tuned):
             raise NlregError(f"{name!r} is a {type(model).__name__}, not a fitted or tuned model.")
-    return {str(name): model for name, model in models.items()}
+    return {str(name): with_search(model) for name, model in models.items()}
 
 
 def _reuse(tuned: Tuned, number: int, validation: Validation) -> bool:
@@ -170,7 +173,8 @@ def _reuse(tuned: Tuned, number: int, validation: Validation) -> bool:
 def _nested(tuned: Tuned, number: int, outer: Validation, n_jobs: int | None) -> list[Batch]:
     """In each outer fold, the candidate that a search of its training rows alone chooses."""
     kind, call, sample = type(tuned.best), tuned.best.call, tuned.best._sample
-    whole, folds = Search(kind, call, tuned.grid), tuned.folds
+    # The folds are known to be these rows' own, though a saved file keeps only some columns.
+    whole, folds = Search(kind, call, tuned.grid), replace(tuned.folds, order=None)
     for candidate in filter(tuned.scores.finished.__getitem__, whole.errors):
         raise NlregError(  # a saved file keeps only the columns of the chosen formula
             f"The search cannot be repeated with {tuned.grid.describe(candidate)}: "

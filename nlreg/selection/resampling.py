@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from nlreg.errors import DataError, NlregError, check_choice, check_count
-from nlreg.formula.frames import Frame, align, as_array, is_scalar
-from nlreg.records import Bools, Ints, record
+from nlreg.formula.frames import Frame, align, as_array, is_scalar, snapshot
+from nlreg.records import Bools, Floats, Ints, record
+from nlreg.selection.row_order import RowOrder, row_order
 
 DEFAULT_FOLDS = 10
 _MOST_REPEATS = 1000
@@ -24,6 +26,7 @@ class Folds(Sequence[Ints]):
     """A sequence of arrays: the positions, among `n` rows, that each fold holds out.
 
     A fold trains on all the other rows, unless `training` lists its own, which may repeat.
+    Grouped and rolling folds keep the `order` of their rows, and refuse data in another.
 
     >>> folds = nl.folds({"x": range(9)}, k=3)
     >>> [len(held) for held in folds], [len(train) for train, _ in folds.split()]
@@ -35,6 +38,7 @@ class Folds(Sequence[Ints]):
     training: tuple[Ints, ...] | None
     method: str
     description: str
+    order: RowOrder | None = None
 
     def __len__(self) -> int:
         return len(self.held)
@@ -60,7 +64,22 @@ class Folds(Sequence[Ints]):
         >>> next(nl.folds({"x": range(4)}, k=3, method="rolling").split())
         (array([0]), array([1]))
         """
+        if X is not None:
+            table = _as_table(X)
+            self._check(np.shape(X)[0] if table is None else len(table), table)
         return ((self.train(fold), held) for fold, held in enumerate(self.held))
+
+    def _check(self, n: int, data: pd.DataFrame | None) -> None:
+        """Refuse data of `n` rows that these folds were not made for."""
+        if n != self.n:
+            raise DataError(f"The folds were made for {self.n:,} rows, but the data have {n:,}.")
+        order = self.order
+        if order and data is not None and order.n == len(data) and order.differs_in(data):
+            harm = "train on the future" if order.key_is_time else "split the groups"
+            raise DataError(
+                f"The folds were made for other rows, or for these in another order, so they would "
+                f"{harm}. Make them again with nl.folds() from these data."
+            )
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """The number of folds, by scikit-learn's name.
@@ -117,6 +136,15 @@ class Folds(Sequence[Ints]):
         return [fold for fold, held in enumerate(self.held) if len(held) and trained[fold]]
 
 
+def _as_table(X: Any) -> pd.DataFrame | None:
+    """scikit-learn's X as a frame; None for a sparse matrix or an array of images, say."""
+    if isinstance(X, np.ndarray | list):
+        return pd.DataFrame(X).infer_objects() if np.ndim(X) <= 2 else None
+    if isinstance(X, pd.Series):
+        return X.to_frame()
+    return None if issparse(X) else snapshot(X)
+
+
 def folds(
     data: Any,
     k: int = DEFAULT_FOLDS,
@@ -161,11 +189,19 @@ def folds(
             raise NlregError(f"{name} has no meaning with method={method!r}.")
     k = check_count("k", k, least=2 if method == "kfold" else 1)
     if method == "rolling":
-        return _rolling(frame, k, time, horizon, window, check_count("gap", gap, least=0))
+        times = pd.Series(np.arange(frame.n)) if time is None else _times(frame, time)
+        ticks = _codes(times, "time", time, sort=True)
+        rolling = _rolling(ticks, k, horizon, window, check_count("gap", gap, least=0))
+        return replace(rolling, order=row_order(_rows_of(data), times, time, is_time=True))
     repeats = check_count("repeats", repeats, most=_MOST_REPEATS)
     rng = np.random.default_rng(check_count("seed", seed, least=0))
 
-    units = np.arange(frame.n) if groups is None else _codes(frame, "groups", groups)
+    units: Ints = np.arange(frame.n)
+    order = None
+    if groups is not None:
+        labels = _column(frame, "groups", groups)
+        units = _codes(labels, "groups", groups)
+        order = row_order(_rows_of(data), labels, groups, is_time=False)
     count, unit = int(units.max(initial=-1)) + 1, "row" if groups is None else "group"
     if count < (needed := k if method == "kfold" else 2):
         raise DataError(
@@ -178,19 +214,25 @@ def folds(
     manner = _by("stratified", strata) + _by("grouped", groups)
 
     if method == "loo":
-        return Folds(frame.n, _parts(units), None, method, f"leave-one-{unit}-out cross-validation")
+        description = f"leave-one-{unit}-out cross-validation"
+        return Folds(frame.n, _parts(units), None, method, description, order)
     if method == "bootstrap":
         total = check_count("k * repeats", k * repeats, most=10 * _MOST_REPEATS)
-        times = [_draw(layers, rng)[units] for _ in range(total)]
-        held: tuple[Ints, ...] = tuple(np.flatnonzero(each == 0) for each in times)
-        training = tuple(np.repeat(np.arange(frame.n), each) for each in times)
-        return Folds(frame.n, held, training, method, f"{total:,} bootstrap samples{manner}")
+        draws = [_draw(layers, rng)[units] for _ in range(total)]
+        held: tuple[Ints, ...] = tuple(np.flatnonzero(each == 0) for each in draws)
+        training = tuple(np.repeat(np.arange(frame.n), each) for each in draws)
+        return Folds(frame.n, held, training, method, f"{total:,} bootstrap samples{manner}", order)
     sizes = np.bincount(units)
     held = tuple(
         part for _ in range(repeats) for part in _parts(_deal(layers, sizes, k, rng)[units])
     )
     repeated = f", repeated {repeats} times" * (repeats > 1)
-    return Folds(frame.n, held, None, method, f"{k:,}-fold cross-validation{repeated}{manner}")
+    description = f"{k:,}-fold cross-validation{repeated}{manner}"
+    return Folds(frame.n, held, None, method, description, order)
+
+
+def _rows_of(data: Any) -> pd.DataFrame | None:
+    return None if isinstance(data, numbers.Integral) else snapshot(data)
 
 
 def _by(word: str, column: Any) -> str:
@@ -211,8 +253,23 @@ def _column(frame: Frame, argument: str, given: Any) -> pd.Series:
     return pd.Series(values).infer_objects()
 
 
-def _codes(frame: Frame, argument: str, given: Any, sort: bool = False) -> Ints:
-    codes = pd.factorize(_column(frame, argument, given), sort=sort)[0]
+def _times(frame: Frame, time: Any) -> pd.Series:
+    """The argument `time`, as values that sort from the earliest."""
+    values = _column(frame, "time", time)
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        if values.dtype.ordered:
+            return values
+        values = values.astype(object).infer_objects()
+    if values.dtype.kind in "OSU" and any(isinstance(v, str | bytes) for v in values.unique()):
+        raise DataError(
+            "time holds text, which has no order in time. Use pd.to_datetime on it, or make it "
+            "an ordered categorical whose categories run from the earliest."
+        )
+    return values
+
+
+def _codes(values: pd.Series, argument: str, given: Any, sort: bool = False) -> Ints:
+    codes = pd.factorize(values, sort=sort)[0]
     if missing := np.count_nonzero(codes < 0):
         name = f"{argument}={given!r}" if isinstance(given, str) else argument
         raise DataError(f"{name} is missing in {missing:,} of the rows. Fill or remove them.")
@@ -269,11 +326,8 @@ def _draw(layers: Ints, rng: np.random.Generator) -> Ints:
             return times
 
 
-def _rolling(frame: Frame, k: int, time: Any, horizon: Any, window: Any, gap: int) -> Folds:
+def _rolling(ticks: Ints, k: int, horizon: Any, window: Any, gap: int) -> Folds:
     """Rolling origins (Tashman 2000). Training rows are listed from the earliest."""
-    if time is not None and pd.api.types.infer_dtype(_column(frame, "time", time)) == "string":
-        raise DataError("time holds text, which has no order in time. Use pd.to_datetime on it.")
-    ticks = np.arange(frame.n) if time is None else _codes(frame, "time", time, sort=True)
     order, starts = np.argsort(ticks, kind="stable"), np.cumsum([0, *np.bincount(ticks)])
     count = len(starts) - 1
     horizon = max(count // (k + 1), 1) if horizon is None else check_count("horizon", horizon)
@@ -287,25 +341,37 @@ def _rolling(frame: Frame, k: int, time: Any, horizon: Any, window: Any, gap: in
     held = tuple(order[starts[at] : starts[at + horizon]] for at in origins)
     training = tuple(order[starts[max(at - gap - window, 0)] : starts[at - gap]] for at in origins)
     description = f"{k:,} rolling origin{'s' * (k > 1)} with a horizon of {horizon:,}"
-    return Folds(frame.n, held, training, "rolling", description)
+    return Folds(len(ticks), held, training, "rolling", description)
 
 
-def read_folds(given: Any, n: int, rows: Ints, counted: Bools, classes: Any = None) -> Folds:
-    """The argument `folds`, of `n` rows, as positions among the `rows` that a model uses.
+def default_folds(k: Any, n: int, rows: Ints, classes: Floats | None, copies: Ints) -> Folds:
+    """`k` folds, or ten, of these `rows` of `n`, stratified by any `classes`.
 
-    By default, or given a number, folds are drawn among the rows that are `counted` (a binomial
-    row may have no trials), and stratified by any `classes`.
+    Rows with the same number in `copies` stay together, or a model would be tested on rows that it
+    had trained on.
     """
-    if given is None or isinstance(given, numbers.Real):
-        distinct, first = np.unique(rows[counted], return_index=True)
-        k = max(min(DEFAULT_FOLDS, len(distinct)), 2) if given is None else given
-        strata = None if classes is None else classes[counted][first]
-        drawn = folds(len(distinct), check_count("folds", k, least=2), strata=strata)
-        given = drawn.onto(distinct, n)
-    elif not isinstance(given, Folds):
-        given = _from_list(given, n)
-    if given.n != n:
-        raise DataError(f"The folds were made for {given.n:,} rows, but the data have {n:,}.")
+    distinct, first = np.unique(rows, return_index=True)
+    strata = None if classes is None else classes[first]
+    count = len(np.unique(copies[first]))
+    k = max(min(DEFAULT_FOLDS, count), 2) if k is None else check_count("folds", k, least=2)
+    drawn = folds(len(distinct), k, strata=strata)
+    if k <= count < len(distinct):
+        together = folds(len(distinct), k, strata=strata, groups=copies[first])
+        description = f"{drawn.description}, with duplicate rows held out together"
+        drawn = replace(together, description=description, order=None)
+    return drawn.onto(distinct, n)
+
+
+def read_folds(given: Any, index: pd.Index, data: Any, rows: Ints, counted: Bools) -> Folds:
+    """The argument `folds`, of `data` with this `index`, as positions among the `rows` used.
+
+    A fold is kept if it holds out, and trains on, rows that are `counted`.
+    """
+    if isinstance(given, pd.Series) and len(given) == len(index) and is_scalar(given.iloc[0]):
+        given = align(given, index, "folds")
+    if not isinstance(given, Folds):
+        given = _from_list(given, len(index))
+    given._check(len(index), data)
     if not (usable := given.among(rows[counted]).usable()):
         raise DataError(
             "No fold both holds out some of the rows used and leaves some to train on. A fold "
@@ -323,7 +389,9 @@ def _from_list(given: Any, n: int) -> Folds:
         )
     items, training = list(given.values() if isinstance(given, Mapping) else given), None
     if items and all(map(is_scalar, items)):
-        held = _parts(_codes(Frame({"": np.arange(n)}), "folds, as fold labels,", items, sort=True))
+        argument = "folds, as fold labels,"
+        labels = _column(Frame({"": np.arange(n)}), argument, items)
+        held = _parts(_codes(labels, argument, items, sort=True))
     elif items and all(map(_is_pair, items)):
         training, held = (
             tuple(_positions(each, n) for each in side) for side in zip(*items, strict=True)

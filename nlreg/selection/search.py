@@ -1,5 +1,6 @@
 """A grid search: which candidates are fitted together, and the rules that choose among them."""
 
+import numbers
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -10,15 +11,19 @@ from nlreg.errors import NlregError, collected_warnings
 from nlreg.formula.sample import Sample
 from nlreg.models.base import Model
 from nlreg.models.call import Call
+from nlreg.models.conformal import copies_in
 from nlreg.models.response import read_response
+from nlreg.records import Bools, Floats, Ints
 from nlreg.selection.grid import Grid
 from nlreg.selection.metrics import Scorer, check_comparable, family_of, in_prose, scorer_for, sign
-from nlreg.selection.resampling import read_folds
+from nlreg.selection.resampling import default_folds, read_folds
 from nlreg.selection.validation import Batch, Scores, Validation, message_of
 from nlreg.solvers.families import Family
 
 # A model may hold the predictions of a whole batch at once, so this bounds the memory.
 _BATCH = 40
+# Rounded data repeat a few rows by chance. Above this share of the rows, repeats are duplicates.
+_MOST_CHANCE_REPEATS = 0.05
 
 
 class Search:
@@ -77,13 +82,13 @@ class Search:
             self.sample: Sample = sample
         self.designs.append(candidates)
 
-    def _batches(self) -> Iterator[Batch]:
+    def _batches(self, wanted: Bools) -> Iterator[Batch]:
         """Candidates go together where they differ only in options whose fits share work."""
         shared = self.kind._shared_options
         for candidates in self.designs:
             sample = self.sample if candidates is self.designs[0] else self.prepare(candidates[0])
             runs = defaultdict(list)
-            for candidate in candidates:
+            for candidate in filter(wanted.__getitem__, candidates):
                 values = self.grid.candidates[candidate]
                 runs[repr([values[name] for name in values if name not in shared])].append(
                     candidate
@@ -95,13 +100,21 @@ class Search:
 
     def validation(self, folds: Any) -> Validation:
         """The scores to be filled in, on the user's `folds`."""
-        validation = validation_for(self.sample, self.scorer, folds, len(self.grid.candidates))
+        count = len(self.grid.candidates)
+        return self._failing(validation_for(self.call, self.sample, self.scorer, folds, count))
+
+    def continuing(self, earlier: "Search", known: Validation) -> Validation:
+        """The scores to be filled in, with those of an `earlier` search of a part of the grid."""
+        positions = [self.grid.candidates.index(each) for each in earlier.grid.candidates]
+        return self._failing(known.widened(len(self.grid.candidates), positions))
+
+    def _failing(self, validation: Validation) -> Validation:
         for candidate, error in self.errors.items():
             validation.fail(candidate, message_of(error))
         return validation
 
     def run(self, validation: Validation, n_jobs: int | None) -> None:
-        validation.run(self._batches(), n_jobs)
+        validation.run(self._batches(validation.untried()), n_jobs)
 
     def fit(self, candidate: int) -> Model:
         """A candidate fitted to all the rows."""
@@ -152,7 +165,25 @@ class Search:
         )
 
 
-def validation_for(sample: Sample, scorer: Scorer, folds: Any, count: int) -> Validation:
-    """Empty scores for `count` candidates, on the user's `folds` of the sample's data."""
-    n, counted = len(sample.labels.index), scorer.weights > 0
-    return Validation(count, read_folds(folds, n, sample.rows, counted, scorer.classes), scorer)
+def _duplicates(sample: Sample, y: Floats) -> Ints:
+    """For each row, the first that it duplicates; itself, unless duplicates are common."""
+    copies, rows = copies_in(sample.table, y), np.arange(sample.n)
+    originals = np.count_nonzero(copies == rows)
+    if originals > (1 - _MOST_CHANCE_REPEATS) * sample.n:
+        return rows
+    # Where the predictors form the cells of a table, a cell of one class holds no duplicates.
+    cells = np.count_nonzero(copies_in(sample.table, np.zeros(sample.n)) == rows)
+    return copies if 2 * cells > originals else rows
+
+
+def validation_for(
+    call: Call, sample: Sample, scorer: Scorer, folds: Any, count: int
+) -> Validation:
+    """Empty scores for `count` candidates, on the user's `folds` of the call's data."""
+    index, counted = sample.labels.index, scorer.weights > 0  # a binomial row may have no trials
+    if folds is None or isinstance(folds, numbers.Real):
+        classes = None if scorer.classes is None else scorer.classes[counted]
+        copies = _duplicates(sample, scorer.y)[counted]
+        folds = default_folds(folds, len(index), sample.rows[counted], classes, copies)
+    data = call.source and call.source.data
+    return Validation(count, read_folds(folds, index, data, sample.rows, counted), scorer)

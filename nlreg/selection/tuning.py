@@ -1,9 +1,11 @@
 """Choose a model's settings by resampling."""
 
 from collections.abc import Iterable
+from dataclasses import fields
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -22,9 +24,13 @@ from nlreg.selection.metrics import family_of, scorer_for
 from nlreg.selection.resampling import Folds
 from nlreg.selection.search import Search
 from nlreg.selection.validation import Batch, Scores, Validation, message_of
+from nlreg.selection.widening import beyond_edges, widen
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+# The other fields of the search that chose each model, for as long as the model lives.
+_SEARCHES: WeakKeyDictionary[Model, dict[str, Any]] = WeakKeyDictionary()
 
 
 @record("tuned")
@@ -32,6 +38,7 @@ class Tuned:
     """A finished search. `best` is candidate number `chosen`, fitted to all the rows.
 
     Whatever a model has and this lacks, such as `predict`, `coef` and `importance`, is `best`'s.
+    `edges` names the settings along which a wider grid might do better.
     """
 
     best: Model
@@ -40,6 +47,15 @@ class Tuned:
     chosen: int
     metric: str
     rule: str
+    edges: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        search = {each.name: getattr(self, each.name) for each in fields(self)}
+        _SEARCHES.setdefault(search.pop("best"), search)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
 
     def __getattr__(self, name: str) -> Any:
         # Copying and unpickling look for special methods before there is a `best`.
@@ -152,6 +168,9 @@ class Tuned:
         """
         model = self.best.summary()
         search = tuning_report.parts(self.grid, self.scores, self.chosen, self.metric, self.rule)
+        search += map(
+            doc.Note, tuning_report.edges(self.grid, self.scores, self.metric, self.edges)
+        )
         heading = doc.Heading(f"The {'chosen ' * bool(self.grid.names)}model, on all the rows")
         title = f"{model.title}, {'tuned' if self.grid.names else 'resampled'}"
         return Report(title, (*search, heading, *model.parts), style=model.style)
@@ -195,6 +214,13 @@ class Tuned:
         save(self, path, data=data)
 
 
+def with_search(model: Model | Tuned) -> Model | Tuned:
+    """The search whose `best` this model is, if there was one; otherwise the model."""
+    if isinstance(model, Model) and model in _SEARCHES:
+        return Tuned(model, **_SEARCHES[model])
+    return model
+
+
 @single_blas()
 def tune(
     fitter: Any,
@@ -212,7 +238,7 @@ def tune(
 
     - `grid`: a dict from names to the values to try, a list of such dicts, or a frame of
       candidates. A name is an argument of `fitter` or a name in the formula. By default the model
-      supplies a grid, or is only cross-validated.
+      supplies a grid, which is widened while the best is at its edge, or is only cross-validated.
     - `folds`: from `nl.folds`, a number, or a list of arrays of held-out row positions.
     - `rule`: "best", or "one_se" for the simplest candidate within a standard error of the best.
     - `metric`: "rmse", "mae", "r_squared", "deviance", "accuracy" or "auc". The default is RMSE
@@ -229,13 +255,18 @@ def tune(
     """
     check_choice("rule", rule, ("best", "one_se"))
     kind, call, given = read_call(fitter, formula, data, fixed)
-    grid = default_grid(kind, call, given) if grid is None else grid
+    is_default = grid is None
+    grid = default_grid(kind, call, given) if is_default else grid
     search = Search(kind, call, read_grid(grid, call, given))
     metric, validation = search.scorer.metric(metric), search.validation(folds)
     if rule == "one_se" and len(validation.folds) < 2:
         raise NlregError("rule='one_se' needs a standard error, and so at least two folds.")
+    closed: set[str] = set()
     try:
         search.run(validation, n_jobs)
+        if is_default:
+            for wider in widen(search, validation, metric, n_jobs, closed):
+                search, validation = wider
     except KeyboardInterrupt:
         scores = validation.scores()
         if not scores.finished.any():
@@ -258,4 +289,5 @@ def tune(
     if isinstance(best, MatrixModel) and isinstance(folds, Iterable):
         used = validation.folds
         best = best._tuned_on(GivenFolds(used.n, used.held, used.training))
-    return Tuned(best, search.grid, scores, chosen, metric, rule)
+    edges = tuple(name for name in beyond_edges(search, scores, metric) if name not in closed)
+    return Tuned(best, search.grid, scores, chosen, metric, rule, edges)

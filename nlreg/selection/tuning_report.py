@@ -85,6 +85,18 @@ def failures(grid: Grid, scores: Scores) -> list[str]:
     ]
 
 
+def edges(grid: Grid, scores: Scores, metric: str, names: tuple[str, ...]) -> list[str]:
+    """A sentence on the settings of which the best value is the least or greatest tried."""
+    if not names:
+        return []
+    best = grid.candidates[int(np.nanargmin(sign(metric) * scores.mean(metric)))]
+    values = " and ".join(f"{name} = {shown(best[name])}" for name in names)
+    return [
+        f"The best {in_prose(metric)} is at the edge of the grid, with {values}. A wider grid may "
+        "do better."
+    ]
+
+
 def caution(scores: Scores) -> list[str]:
     """One warning on the held-out rows that were predicted by a stand-in, if any were."""
     more = " The summary tells of other such rows." * (len(scores.cautions) > 1)

@@ -22,10 +22,12 @@ from nlreg.formula.table import Table
 from nlreg.kernels.threads import serial, single_blas, thread_count
 from nlreg.models.base import Model
 from nlreg.models.call import Call
+from nlreg.models.response import read_response
 from nlreg.progress import Cancellation, cancellable, check_cancelled, progress
 from nlreg.records import Bools, Floats, Ints, record
-from nlreg.selection.metrics import Scorer, in_classes
+from nlreg.selection.metrics import Scorer, family_of, in_classes
 from nlreg.selection.resampling import Folds
+from nlreg.terms.columns import Column
 
 # Brief fits spend their time in Python, where threads only get in each other's way. So tasks on a
 # table of few cells stay in the calling thread while they average under _BRIEF seconds.
@@ -227,12 +229,25 @@ class Validation:
     def fail(self, candidate: int, message: str, fold: int = -1) -> None:
         self.errors[candidate] = min(self.errors.get(candidate, (fold, message)), (fold, message))
 
+    def untried(self) -> Bools:
+        """The candidates that have neither scores nor an error."""
+        return ~self.done.any(axis=1) & ~np.isin(np.arange(len(self.done)), list(self.errors))
+
+    def widened(self, count: int, positions: list[int]) -> "Validation":
+        """These scores as those of the candidates at `positions` among `count`."""
+        wider = Validation(count, self.folds, self.scorer)
+        wider.values[positions], wider.done[positions] = self.values, self.done
+        wider.converged[positions] = self.converged
+        wider.errors = {positions[candidate]: error for candidate, error in self.errors.items()}
+        wider.cautions, wider.notes = self.cautions, self.notes
+        return wider
+
     def run(self, batches: Iterable[Batch], n_jobs: int | None, keep_means: bool = False) -> None:
         """Score the batches. What is done by the time of a KeyboardInterrupt stays."""
-        cancellation = Cancellation()
+        cancellation, total = Cancellation(), int(self.untried().sum()) * len(self.folds)
         outcomes = _outcomes(self._tasks(batches, keep_means, cancellation), n_jobs)
         try:
-            with progress(self.done.size, "fits") as bar, closing(outcomes):
+            with progress(total, "fits") as bar, closing(outcomes):
                 for outcome in outcomes:
                     self._store(outcome)
                     bar.update(len(outcome.scores) + len(outcome.errors))
@@ -243,9 +258,8 @@ class Validation:
         self, batches: Iterable[Batch], keep: bool, cancellation: Cancellation
     ) -> Iterator[_Task]:
         for batch in batches:
-            assert batch.sample.y is not None
             # Workers need neither the user's frame nor what the sample has cached.
-            sample = replace(batch.sample, y=in_classes(batch.sample.y, self.scorer.family))
+            sample = replace(batch.sample, y=_response_with_levels(batch))
             calls = {number: replace(call, source=None) for number, call in batch.calls.items()}
             light = Batch(batch.kind, sample, calls)
             for fold in range(len(self.folds)) if batch.folds is None else batch.folds:
@@ -286,6 +300,16 @@ class Validation:
             tuple(text for _, text in self.cautions),
             tuple(text for _, text in self.notes),
         )
+
+
+def _response_with_levels(batch: Batch) -> Column:
+    """The response, as a factor if the batch's own family takes its numbers as classes."""
+    y, call = batch.sample.y, next(iter(batch.calls.values()))
+    assert y is not None
+    try:
+        return in_classes(y, read_response(batch.sample, family_of(call.options)).family)
+    except NlregError:  # the fits will fail with the same message
+        return y
 
 
 def _earliest(known: list[tuple[int, str]], fold: int, texts: list[str]) -> list[tuple[int, str]]:

@@ -28,3 +28,4 @@ def _tuned(tuned: Any) -> None:
     within(tuned, "chosen", 0, count - 1)
     # These read every candidate's values and every metric's name.
     tuning_report.parts(tuned.grid, scores, tuned.chosen, tuned.metric, tuned.rule)
+    tuning_report.edges(tuned.grid, scores, tuned.metric, tuned.edges)
