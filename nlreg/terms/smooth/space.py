@@ -45,7 +45,8 @@ class Space:
 
     If `has_constant`, the first is the constant. `df`, `lam` or a `smoother` (see `Curve`) fixes
     the smoothness. `k` is the size of the basis, and `most` the size to which it may grow, or 0 if
-    it may not. Whether it should is judged from the residuals in `bins` along each input.
+    it may not. Whether it should is judged from the residuals in `bins` along each input. A
+    surface is `rescalable` if its distances could as well be measured in the inputs' own units.
     """
 
     basis: Basis
@@ -61,6 +62,7 @@ class Space:
     k: int = 0
     most: int = 0
     bins: tuple[Floats, ...] = ()
+    rescalable: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Request:
     """A smooth as the formula wrote it, with its inputs evaluated on the training rows.
 
     `grown` is the size that the basis needs, once a smaller one has proved too small.
+    `raw_distances` keeps a surface's inputs in their own units, however their spreads differ.
     """
 
     label: str
@@ -76,6 +79,7 @@ class Request:
     options: Mapping[str, Any] = field(default_factory=dict)
     positional: tuple[Any, ...] = ()
     grown: int = 0
+    raw_distances: bool = False
 
     def fail(self, message: str) -> NoReturn:
         raise FormulaError(f"In {self.label}: {message}")

@@ -13,8 +13,9 @@ from nlreg.records import Floats, record
 from nlreg.terms.smooth.cubic import distinct_values, fine_bins, leading_weights
 from nlreg.terms.smooth.space import Basis, Request, Space
 
-# Spreads further apart than this cannot be in one unit, and distance would ignore the smaller.
-_COMMON_UNITS = 10
+# Spreads within the first ratio are taken to be in one unit. Beyond the second, raw distances
+# would lose the smaller variable to rounding. Between the two, the fit chooses.
+_COMMON_UNITS, _DIFFERENT_UNITS = 10, 10_000
 _POOL, _LARGEST_GROWN = 8000, 480
 
 
@@ -78,7 +79,8 @@ def _centres(points: Floats, count: int) -> tuple[Floats, Floats]:
 def surface(request: Request, k: Any, df: float | None) -> Space:
     x = np.column_stack(inputs := request.numbers(2, 4))
     shift, spreads = np.array([(column.mean(), column.std()) for column in inputs]).T.copy()
-    isotropic = spreads.max() <= _COMMON_UNITS * spreads.min()
+    ratio = float(spreads.max() / spreads.min())
+    isotropic = ratio <= _COMMON_UNITS or request.raw_distances
     scale = np.full_like(spreads, spreads.max()) if isotropic else spreads
     # Sorting along an irrational direction finds the distinct rows, in an order of their own.
     x = (x - shift) / scale
@@ -108,4 +110,5 @@ def surface(request: Request, k: Any, df: float | None) -> Space:
         k=size,
         most=min(len(points), _LARGEST_GROWN) if k is None else 0,
         bins=fine_bins(list(map(distinct_values, inputs)), size) if k is None else (),
+        rescalable=_COMMON_UNITS < ratio <= _DIFFERENT_UNITS,
     )
