@@ -116,6 +116,18 @@ def test_a_second_by_factor_is_averaged_over():
         assert_allclose(np.diff(curve.fit), np.diff(expected), atol=ROUNDING)
 
 
+def test_a_random_slope_leaves_the_variable_its_curve():
+    data = DATA.assign(id=[f"s{i % 20}" for i in range(300)])
+    data["y"] += np.tile(np.random.default_rng(1).normal(size=20), 15) * data.x
+    fit = nl.gam("y ~ s(x) + s(id, x, bs='re')", data)
+    curve = fit.curve("x")
+    assert list(curve.columns) == ["x", "fit", "se", "lower", "upper"]
+    own = fit.predict({"x": curve.x, "id": ["s0"] * 200}, type="terms", se=True)
+    assert_allclose(curve[["fit", "se"]], own.xs("s(x)", axis=1, level=1)[["fit", "se"]])
+    assert_allclose(fit.plot("x").axes[0].lines[0].get_xydata(), curve[["x", "fit"]])
+    assert_allclose(fit.plot().axes[0].lines[0].get_xydata(), curve[["x", "fit"]])
+
+
 def test_a_huge_covariance_is_refused_at_once():
     rng, levels = np.random.default_rng(0), 12_500
     group = np.repeat(np.arange(levels), 2)
