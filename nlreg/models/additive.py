@@ -27,7 +27,7 @@ from nlreg.records import Bools, Floats, Ints, record
 from nlreg.report import document as doc
 from nlreg.report.equation import Equation
 from nlreg.report.rounding import format_number
-from nlreg.solvers.distinct import spread_by
+from nlreg.solvers.distinct import spread, spread_by
 from nlreg.solvers.families import Family
 from nlreg.solvers.rows import CHUNK
 from nlreg.solvers.shape import MOST_THETA
@@ -36,6 +36,8 @@ from nlreg.terms.smooth.surface import ThinPlateBasis
 _COEFFICIENTS_SHOWN, _ROWS_SHOWN = 40, 8
 # The covariance of more coefficients than this would take over a gigabyte.
 _MOST_IN_VCOV = 12_000
+# The residuals that a Huber fit keeps for its prediction intervals.
+_MOST_SCORES = 5000
 
 
 @record("additive_model")
@@ -171,6 +173,23 @@ class AdditiveModel(Model):
                 "each class's log odds, and vcov holds the covariance."
             )
         return np.sqrt(self._sum.variance(scope)[:, 0] * self._dispersion)
+
+    @cached_property
+    def _conformal_scores(self) -> Floats | None:
+        """For a Huber fit that has its rows, the sorted sizes of the standardised residuals."""
+        if self._family.distribution != "huber" or self.training is None:
+            return None
+        scores = self._standardised(self._residuals_of("pearson")) * math.sqrt(self._dispersion)
+        scores = np.abs(scores[np.isfinite(scores)])
+        return scores[spread(np.argsort(scores), _MOST_SCORES)] if len(scores) else None
+
+    def _noise_limit(self, level: float) -> float:
+        """A robust scale ignores the outliers, which new responses will have too."""
+        normal, scores = super()._noise_limit(level), self._conformal_scores
+        if scores is None:
+            return normal
+        rank = min(math.ceil(level * (len(scores) + 1)), len(scores))
+        return max(normal, float(scores[rank - 1]))
 
     @cached_property
     def _column_means(self) -> Floats:
@@ -519,8 +538,8 @@ class AdditiveModel(Model):
             return "Theta is at its limit: the counts vary no more than Poisson counts do."
         if self.family != "poisson" or df < 1:
             return ""
-        spread = min(self._pearson, self.deviance)
-        if spread < 2 * df or chdtrc(df, spread) > 0.001:
+        statistic = min(self._pearson, self.deviance)
+        if statistic < 2 * df or chdtrc(df, statistic) > 0.001:
             return ""
         rough = " and the smooths too rough" * any(not each.fixed for each in self.fit.smooths)
         return (

@@ -22,7 +22,7 @@ KINDS.update(
 class Digest:
     """Results that took the rows to compute. Those that the model has no use for are None.
 
-    `column_means` centre the terms, and `conformal_scores` are sorted absolute held-out residuals.
+    `column_means` centre the terms, and `conformal_scores` are sorted absolute residuals.
     From `rows_used` to `statistics`, the fields are the summary's: raw numbers, with their labels.
     """
 

@@ -143,8 +143,13 @@ class Prediction(Core):
                     "These prediction intervals are for rows of weight 1, but the weights run "
                     f"from {low:.3g} to {high:.3g}. Scale them so that a new row's is 1."
                 )
-        half = self._quantile(level) * np.sqrt(band["se"] ** 2 + self._dispersion / weights)
+        noise = self._noise_limit(level) / np.sqrt(weights)
+        half = np.hypot(self._quantile(level) * band["se"], noise)
         return band | {"lower": band["fit"] - half, "upper": band["fit"] + half}
+
+    def _noise_limit(self, level: float) -> float:
+        """How far from its mean a response of weight one lies, with probability `level`."""
+        return self._quantile(level) * math.sqrt(self._dispersion)
 
     def _term_frame(self, scope: Scope, index: pd.Index, se: bool, level: float) -> pd.DataFrame:
         raise NlregError(

@@ -30,7 +30,7 @@ def without_rows(model: Model) -> Model:
         model.null_deviance,
         model.loglik if additive else None,  # type: ignore[attr-defined]
         model._column_means if additive else None,  # type: ignore[attr-defined]
-        vars(model).get("_conformal_scores"),
+        model._conformal_scores if additive else vars(model).get("_conformal_scores"),  # type: ignore[attr-defined]
         model._permutation_importance,
         model._rows_used(),
         tuple(model._settings()),
