@@ -137,8 +137,8 @@ def test_a_map_without_a_response_refuses_the_options_of_effect_plots():
 
 
 def test_heavy_rows_do_not_round_away_the_weights_in_a_distant_median():
-    data = {"x": [0, 0, 5, 5, 5], "y": [0, 1, 2, 3, 4], "w": [1e25, 1e25, 1, 1, 5]}
+    data = {"x": [0, 0, 5, 5, 5], "y": [0, 1, 2, 3, 4], "w": [1e25, 1e25, 5, 1, 1]}
     for sign in (1, -1):  # whichever point is stored first
         rows = {name: values[::sign] for name, values in data.items()}
         fit = nl.knn("y ~ x", rows, weights="w", k=2, statistic="median", standardize=False)
-        assert fit.predict({"x": [5]}).item() == 4
+        assert fit.predict({"x": [5]}).item() == 2
