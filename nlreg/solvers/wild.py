@@ -9,15 +9,17 @@ from nlreg.records import Floats
 _GAP, _RARITY, _LEAST = 10, 20, 10
 # The limit for wild values, in the greatest distance of the other values from the median.
 _LIMIT = 2
-_SCREENED_ROWS, _BLOCK_CELLS = 200, 1 << 22
+_SCREENED_ROWS, _FEW_COLUMNS, _BLOCK_CELLS = 200, 16, 1 << 22
 
 
 def wild_limits(x: Floats) -> tuple[Floats, Floats]:
     """For each column, a limit below and above that only wild values pass; infinite if none do."""
-    least, most = x.min(axis=0), x.max(axis=0)
     low, high = np.full(x.shape[1], -np.inf), np.full(x.shape[1], np.inf)
     if len(x) < _LEAST:
         return low, high
+    # numpy reduces a few long columns much faster when each is contiguous.
+    whole = np.asfortranarray(x) if x.shape[1] <= _FEW_COLUMNS else x
+    least, most = whole.min(axis=0), whole.max(axis=0)
     # Beside a wild value nearly all rows are close together, which a few of them suffice to show.
     few = np.sort(x[:: len(x) // _SCREENED_ROWS + 1], axis=0)
     first, last = few[len(few) // 5], few[-1 - len(few) // 5]
