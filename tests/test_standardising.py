@@ -51,6 +51,14 @@ def test_wild_values_are_named_and_the_other_rows_are_fitted(fitter, wild, tmp_p
     assert_allclose(nl.load(tmp_path / "fit").predict(data), fit.fitted, atol=1e-6)
 
 
+def test_a_wild_value_does_not_flatten_the_average_slope():
+    data = wave().assign(y=lambda d: 2 * d["x"] + d["z"])
+    data.loc[0, "x"] = 999999
+    with pytest.warns(nl.NlregWarning):
+        slopes = nl.svr("y ~ x + z", data).summary().tables["slopes"]
+    assert_allclose(slopes["slope"], [2, 1], rtol=0.1)  # the tube flattens a plane a little
+
+
 def test_a_wild_response_does_not_widen_the_tube():
     data = wave()
     clean = nl.svr("y ~ x + z", data)

@@ -7,6 +7,7 @@ import numpy as np
 from nlreg.formula.table import Table
 from nlreg.records import Floats
 from nlreg.report import document as doc
+from nlreg.solvers.wild import wild_limits
 from nlreg.terms.columns import Column
 
 _SHOWN = 10
@@ -22,6 +23,13 @@ def _moved(values: Floats) -> tuple[Floats, Floats]:
     np.put_along_axis(ranks, order, new.cumsum().reshape(new.shape) - 1, axis=1)
     step, ends = np.maximum(counts // 10, 1), counts.cumsum(axis=0)
     return seen[np.minimum(ranks + step, ends - 1)], seen[np.maximum(ranks - step, ends - counts)]
+
+
+def _without_wild(values: Floats) -> Floats:
+    """Each row with its wild values missing, as one step to such a value outweighs all others."""
+    filled = np.where(np.isnan(values), np.nanmedian(values, axis=1, keepdims=True), values)
+    low, high = wild_limits(filled.T)
+    return np.where((values < low[:, None]) | (values > high[:, None]), np.nan, values)
 
 
 def average_slopes(
@@ -42,6 +50,7 @@ def average_slopes(
     names, values = [names[i] for i in varying], values[varying]
     slopes = per_deviation = np.zeros(0)
     if names:
+        values = _without_wild(values)
         above, below = _moved(values)
         links = varied([{v: moved[i]} for moved in (above, below) for i, v in enumerate(names)])
         rises = links[: len(names)] - links[len(names) :]

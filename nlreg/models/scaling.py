@@ -100,7 +100,7 @@ def learn_resistant_scaling(y: Floats, weights: Floats, name: str) -> Scaling:
 
 def _warn_of_wild(x: Floats, limits: Floats, names: Sequence[str], treatment: str) -> None:
     found = []
-    for column in np.flatnonzero(np.isfinite(limits).any(axis=0)):
+    for column in np.flatnonzero(np.isfinite(limits).any(axis=0)).tolist():
         values, (low, high) = x[:, column], limits[:, column]
         wild = np.unique(values[(values < low) | (values > high)])
         found.append(f"{names[column]} ({first_few([f'{value:.7g}' for value in wild], 3)})")
