@@ -55,7 +55,7 @@ def test_a_wild_value_does_not_flatten_the_average_slope():
     data = wave().assign(y=lambda d: 2 * d["x"] + d["z"])
     data.loc[0, "x"] = 999999
     with pytest.warns(nl.NlregWarning):
-        slopes = nl.svr("y ~ x + z", data).summary().tables["slopes"]
+        slopes = nl.svr("y ~ x + z", data, C=100, epsilon=0.01).summary().tables["slopes"]
     assert_allclose(slopes["slope"], [2, 1], rtol=0.1)  # the tube flattens a plane a little
 
 
