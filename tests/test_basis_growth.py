@@ -50,7 +50,7 @@ def test_autocorrelated_counts_and_a_series_for_each_level_keep_their_basis():
         assert_same_fit(model, nl.gam(f"{response} ~ g + s(t, by=g, k=10)", data, family=family))
 
 
-@pytest.mark.parametrize(("period", "cycles", "rho"), [(12, 20, 0), (365, 8, 0.7)])
+@pytest.mark.parametrize(("period", "cycles", "rho"), [(12, 20, 0), (365, 8, 0.7), (24, 200, 0.9)])
 def test_the_seasons_of_a_series_are_not_followed(period, cycles, rho):
     rng = np.random.default_rng(2)
     t = np.arange(float(period * cycles))

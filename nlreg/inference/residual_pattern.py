@@ -27,8 +27,8 @@ _HEIGHTS = 2.5 ** np.arange(20)
 # A log Bayes factor that counts as clear evidence.
 _CLEAR = 2.5
 # In a series, a cycle of fewer steps than this is taken for a season. A spline can follow seasons,
-# but cannot carry them across a gap or past the end.
-_SEASON = 14
+# but cannot carry them across a gap or past the end. So is one that recurs very often.
+_SEASON, _MOST_CYCLES = 14, 50
 # Fewer evenly spaced values than this, each with several rows, are a design and not a series.
 _SHORTEST_PANEL = 60
 SQUARED_NORMAL_MEDIAN = 0.455
@@ -83,18 +83,21 @@ def is_missed_curve(
     typical, mean = _pattern_power(grid, spectrum, shape, pure_error)
     if series and cycle < _SEASON / 2:
         return False
-    # A local feature: most of the range is near the floor, and the rest is far above it.
-    if typical < 3 and mean > 2.3 * typical and over_white > _CLEAR:
-        return True
-    if typical < 4 and mean > 5 * typical and replicated and not series:
-        return True  # so narrow that it holds a value or two, and so has a flat spectrum
     if over_white < _CLEAR:
-        return False
+        # A feature so narrow that it holds a value or two has a flat spectrum.
+        return replicated and not series and typical < 4 and mean > 5 * typical
+    # A local feature: most of the range is near the floor, and the rest is far above it.
+    if (typical < 3 and mean > 2.3 * typical) or mean > 10 * typical:
+        return True
+    # A weak pattern, which correlated noise explains no better.
     if typical < 2.5 and not surface:
         return over_correlated > -1
+    # What remains is a strong pattern over the whole range.
     if over_correlated < (0 if uneven else _CLEAR):
         return False
-    if series and (cycle < _SEASON or _floor_slopes(spectrum.within(curve < 1.5))):
+    if series and cycle < max(_SEASON, len(distinct[0]) / _MOST_CYCLES):
+        return False
+    if series and _is_correlated_above(2 * fastest, grid):
         return False
     # The cells are in order of rank. So uneven spacing adds a random walk to any curve, and a long
     # tail makes it change ever faster.
@@ -222,11 +225,14 @@ def _correlated(spectrum: Spectrum) -> Floats:
     return np.vstack([_matern(spectrum, orders=(0.5, 1, 1.25, 1.5, 2)), averaged])
 
 
-def _floor_slopes(floor: Spectrum) -> bool:
-    """Whether the noise that a curve leaves is itself correlated."""
-    if len(floor.power) < 2:
+def _is_correlated_above(frequency: float, series: Floats) -> bool:
+    """Whether what a series holds above a frequency is correlated, and more than a trace."""
+    # The taper stops a strong wave from leaking upwards, and halves the independent coefficients.
+    spectrum = Spectrum.of(series * np.hanning(len(series)), skip=1)
+    floor = spectrum.within(spectrum.frequency > frequency)
+    if floor.power.sum() < 1e-4 * spectrum.power.sum():
         return False
-    return floor.log_evidence(_correlated(floor)) > floor.log_evidence(_white(floor)) + _CLEAR
+    return floor.log_evidence(_correlated(floor)) > floor.log_evidence(_white(floor)) + 2 * _CLEAR
 
 
 def _pattern_power(
