@@ -53,7 +53,11 @@ def bs(
     """
     x, order = observed(x), count("degree", degree, least=0, most=MAX_DEGREE)
     whole, ends = flag("intercept", intercept), boundary(x, boundary_knots)
-    inner = interior_knots(x, knots, ends, order + whole, df=df, intercept=whole)
+
+    def basis(places: Floats, values: Floats) -> Floats:
+        return BSplines(places, ends, order, True)(values).values
+
+    inner = interior_knots(x, knots, ends, order + whole, df=df, intercept=whole, basis=basis)
     if order == 0 and not len(inner):
         raise FormulaError("It has degree 0 and no knots inside the range, so it is a constant.")
     return BSplines(inner, ends, order, whole)

@@ -1,5 +1,8 @@
 """Where knots go, for every term that has them."""
 
+from collections import Counter
+from collections.abc import Callable
+
 import numpy as np
 
 from nlreg.errors import DataError, FormulaError, warn
@@ -70,10 +73,12 @@ def interior_knots(
     *,
     df: object = None,
     intercept: bool = False,
+    basis: Callable[[Floats, Floats], Floats] | None = None,
 ) -> Floats:
-    """Distinct knots strictly between `ends`, from a count, from positions, or else from df.
+    """Knots strictly between `ends`, from a count, from positions, or else from df.
 
-    The term has `base_df` columns without knots, and `df_per_knot` more for each.
+    The term has `base_df` columns without knots, and `df_per_knot` more for each. Tied knots are
+    merged, unless the term can use them: then `basis(knots, x)` gives its columns.
     """
     how_many: int | None = 0
     if knots is not None:
@@ -87,18 +92,51 @@ def interior_knots(
         inside = x if low <= x.min() and x.max() <= high else x[(low <= x) & (x <= high)]
         if not how_many or not len(inside):
             return np.empty(0)
-        places = even_quantiles(inside, how_many)
-        return places[(low < places) & (places < high)]
+        wanted = quantiles(inside, np.arange(1, how_many + 1) / (how_many + 1))
+        places = np.unique(wanted[(low < wanted) & (wanted < high)])
+        if basis is None or len(places) == how_many:
+            return places
+        return _with_tied_knots(places, _moved_inside(wanted, ends), x, ends, basis)
     given = positions("knots", knots)
     places = np.unique(given)
     places = places[(low < places) & (places < high)]
     check_distinct(x, base_df + df_per_knot * len(places), intercept=intercept)
+    if basis is not None and len(places) < len(given):
+        places = _with_tied_knots(places, given, x, ends, basis)
     if len(places) < len(given):
         warn(
-            f"Of the knots {_listed(given)}, those that repeat or are not inside the range "
-            f"{low:g} to {high:g} were left out, which leaves {_listed(places) or 'none'}. "
-            "For less smoothness at a knot, use pw(x, knots=, continuity=)."
+            f"Of the knots {_listed(given)}, those that repeat too often or are not inside the "
+            f"range {low:g} to {high:g} were left out, which leaves {_listed(places) or 'none'}."
         )
+    return places
+
+
+def _moved_inside(knots: Floats, ends: tuple[float, float]) -> Floats:
+    """As in R, knots on a boundary go an eighth of the way to the nearest other knot."""
+    moved = knots.copy()
+    for end in ends:
+        if len(others := moved[moved != end]):
+            moved[moved == end] = end + (others[np.abs(others - end).argmin()] - end) / 8
+    return moved
+
+
+def _with_tied_knots(
+    places: Floats,
+    wanted: Floats,
+    x: Floats,
+    ends: tuple[float, float],
+    basis: Callable[[Floats, Floats], Floats],
+) -> Floats:
+    """`places` and the rest of the `wanted` knots, as far as x can determine their columns."""
+    values = np.unique(x)
+    inside = wanted[(ends[0] < wanted) & (wanted < ends[1])]
+    for knot, copies in (Counter(inside.tolist()) - Counter(places.tolist())).items():
+        for _ in range(copies):
+            more = np.sort(np.append(places, knot))
+            columns = basis(more, values)
+            if np.linalg.matrix_rank(columns) < columns.shape[1]:
+                break
+            places = more
     return places
 
 

@@ -1,5 +1,7 @@
 """ns(): natural cubic splines, which are linear beyond their boundary knots."""
 
+from functools import partial
+
 import numpy as np
 
 from nlreg.errors import DataError
@@ -9,7 +11,7 @@ from nlreg.solvers.dense import orthonormal
 from nlreg.solvers.rows import CHUNK
 from nlreg.terms.base import Basis, check_size, term
 from nlreg.terms.bs import BSplines
-from nlreg.terms.knots import boundary, interior_knots, observed
+from nlreg.terms.knots import as_count, boundary, interior_knots, observed
 from nlreg.terms.settings import flag
 
 
@@ -54,8 +56,28 @@ def ns(
     ends = boundary(x, boundary_knots)
     if ends[0] == ends[1]:
         raise DataError(f"Its variable is constant (1 distinct value, {x[0]:g}). Remove the term.")
-    inner = interior_knots(x, knots, ends, 1 + whole, df=df, intercept=whole)
-    splines = BSplines(inner, ends, 3, whole)
+
+    def basis(places: Floats, values: Floats) -> Floats:
+        return _natural(BSplines(places, ends, 3, True))(values).values
+
+    place = partial(
+        interior_knots,
+        knots=knots,
+        ends=ends,
+        base_df=1 + whole,
+        df=df,
+        intercept=whole,
+        basis=basis,
+    )
+    inner = place(x)
+    if not len(inner) and (knots is None or as_count("knots", knots, x, "") is not None):
+        # Nearly all of x lies at one end, and so does every quantile. That would leave a line.
+        inner = place(np.concatenate([x[~np.isin(x, ends)], ends]))
+    return _natural(BSplines(inner, ends, 3, whole))
+
+
+def _natural(splines: BSplines) -> NaturalSplines:
+    ends = splines.boundary
     curvature = splines.derivative(np.array(ends), 2)
     combinations = orthonormal(curvature.T, curvature.shape[1])[:, 2:].copy()
     slopes = splines.derivative(np.array(ends), 1) @ combinations

@@ -127,18 +127,29 @@ def test_gaps_stay_gaps_and_far_values_stay_finite(term):
     assert len(columns(term, DATA.assign(x=np.where(X > 80, np.nan, X)))) == (X <= 80).sum()
 
 
-def test_quantile_knots_that_coincide_are_merged():
+def test_tied_quantile_knots_give_no_column_that_the_data_cannot_determine():
     data = DATA.assign(x=np.where(X < 65, 0, X))
     share = (data["x"] == 0).mean()
     assert 0.6 < share < 0.8
-    assert columns("bs(x, knots=4)", data).shape[1] == 4
-    assert columns("ns(x, knots=4)", data).shape[1] == 2
+    for term in ("bs(x, knots=4)", "ns(x, knots=4)"):
+        x = columns(term, data).assign(constant=1)
+        assert np.linalg.matrix_rank(x) == x.shape[1]
+    assert columns("tp(x, knots=4)", data).shape[1] == 4
     assert columns("step(x, 2)", data).sum().item() == (data["x"] > 0).sum()
 
 
-def test_given_knots_that_repeat_or_lie_outside_are_left_out_aloud():
+def test_a_natural_spline_of_mostly_zeros_is_not_a_line():
+    data = DATA.assign(x=np.where(X < 80, 0, X))
+    between = data["x"][(data["x"] > 0) & (data["x"] < X.max())]
+    expected = np.quantile([0, *between, X.max()], [1 / 3, 2 / 3])
+    np.testing.assert_allclose(knots("ns(x, 3)", data), expected)
+
+
+def test_given_knots_that_repeat_too_often_or_lie_outside_are_left_out_aloud():
     with pytest.warns(nl.NlregWarning, match="which leaves 30, 50"):
-        assert knots("bs(x, knots=c(50, 30, 30, 200))").tolist() == [30, 50]
+        assert knots("tp(x, knots=c(50, 30, 30, 200))").tolist() == [30, 50]
+    with pytest.warns(nl.NlregWarning, match="which leaves 30, 30, 50"):
+        assert knots("bs(x, knots=c(50, 30, 30, 30), degree=1)").tolist() == [30, 30, 50]
 
 
 @pytest.mark.parametrize("term", ["bs(x, df=6)", "ns(x, 5)", "poly(x, 5)", "tp(x, knots=2)"])

@@ -119,7 +119,9 @@ arguments <- paste("y ~", c(
   "scale(x, 40)", "scale(b)", "cut(day, as.Date(c('2020-01-21', '2020-02-10', '2020-06-01')))",
   "cut(day, as.Date(c('2020-01-21', '2020-02-10', '2020-06-01')), right=TRUE)", "cut(day, 2, c(1, 2))",
   "cut(day, 3, labels=FALSE)", "as.character(day)", "I(as.character(day) == '2020-01-31')",
-  "factor(as.Date(day))", "as.numeric(day)", "I(day > as.Date('2020-02-01'))"))
+  "factor(as.Date(day))", "as.numeric(day)", "I(day > as.Date('2020-02-01'))",
+  "bs(x, knots=c(40, 40, 40))", "ns(x, knots=c(30, 50, 50))", "ns(pmax(z, 0), 3)", "bs(pmin(z, 0), 5)",
+  "ns(pmax(pmin(z, 0.3), -0.3), 4)", "ns(ifelse(abs(z) < 1, 0, z), 4)", "bs(ifelse(abs(z) < 1, 0, z), 6)"))
 
 new <- data.frame(x = c(-50, 0, min(data$x), 47.3, max(data$x), 95, 300), z = c(-9, -3, 0, 0.3, 1, 4, 9))
 beyond <- lapply(c(
