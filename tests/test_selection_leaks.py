@@ -122,6 +122,35 @@ def test_a_cell_of_one_class_is_not_taken_for_duplicates():
     assert "duplicate" not in repr(nl.tune(nl.knn, "y ~ g", data, {}).folds)
 
 
+def test_a_nested_search_of_two_folds_keeps_groups_whole():
+    # y is noise between groups, so only a search that splits them prefers k = 1.
+    data, grid = PANEL.assign(x=PANEL["g"] + PANEL["t"] / 100), [1, 25]
+    folds = nl.folds(data, 2, groups="g")
+    tuned = nl.tune(nl.knn, "y ~ x", data, {"k": grid}, folds)
+    nested = nl.compare([tuned], nested=True).fold_results.iloc[:, 0]
+    for error, (training, held) in zip(nested, folds.split(), strict=True):
+        rows, test = data.iloc[training], data.iloc[held]
+        inner = nl.tune(nl.knn, "y ~ x", rows, {"k": grid}, nl.folds(rows, 6, groups="g"))
+        assert error == pytest.approx(np.sqrt(np.mean((inner.predict(test) - test["y"]) ** 2)))
+
+
+def test_a_cell_that_a_fold_lacks_does_not_decide_a_comparison():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"a": ["q", *"ppq" * 20], "b": ["v", *"uvu" * 20], "x": rng.random(61)})
+    data.loc[0, "x"] = 3
+    data["y"] = 100 * data["x"] + rng.normal(size=61)
+    fits = [nl.lm(f"y ~ {terms}", data) for terms in ("a + b + x", "a * b + x", "x + b * a")]
+    # The interaction is empty without row 0, whose error from the mean response would be 250.
+    errors = nl.compare(fits, 3).table["rmse"]
+    assert errors.tolist() == pytest.approx([errors[0]] * 3, rel=0.05)
+
+
+def test_widening_never_gives_a_map_more_units_than_rows():
+    data = pd.DataFrame({"x": range(90), "z": [0, 1, 2] * 30}).eval("y = x + z")
+    units = nl.tune(nl.som, "y ~ x + z", data, folds=3).results["grid"].map(np.prod)
+    assert units.max() == 8 * 8  # the largest of its own grid, on 60 training rows
+
+
 def fast_wave():
     rng = np.random.default_rng(0)
     x = rng.random(600)

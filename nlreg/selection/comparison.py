@@ -175,6 +175,7 @@ def _nested(tuned: Tuned, number: int, outer: Validation, n_jobs: int | None) ->
     kind, call, sample = type(tuned.best), tuned.best.call, tuned.best._sample
     # The folds are known to be these rows' own, though a saved file keeps only some columns.
     whole, folds = Search(kind, call, tuned.grid), replace(tuned.folds, order=None)
+    groups = _groups(tuned)
     for candidate in filter(tuned.scores.finished.__getitem__, whole.errors):
         raise NlregError(  # a saved file keeps only the columns of the chosen formula
             f"The search cannot be repeated with {tuned.grid.describe(candidate)}: "
@@ -185,7 +186,7 @@ def _nested(tuned: Tuned, number: int, outer: Validation, n_jobs: int | None) ->
         rows = sample.rows[outer.folds.train(fold)]
         try:
             search = Search(kind, call.changed(subset=rows), tuned.grid)
-            inner = search.validation(_inner_folds(folds, rows))
+            inner = search.validation(_inner_folds(folds, rows, groups))
             search.run(inner, n_jobs)
             wins.setdefault(search.choose(inner.scores(), tuned.metric, tuned.rule), []).append(
                 fold
@@ -199,13 +200,24 @@ def _nested(tuned: Tuned, number: int, outer: Validation, n_jobs: int | None) ->
     ]
 
 
-def _inner_folds(folds: Folds, rows: Ints) -> Folds | None:
+def _groups(tuned: Tuned) -> Ints | None:
+    """Each row's group, if the search's folds named a column of groups that its data have."""
+    order, source = tuned.scores.folds.order, tuned.best.call.source
+    if order is None or order.key_is_time or source is None or order.key not in source.data:
+        return None
+    return pd.factorize(source.data[order.key], use_na_sentinel=False)[0]
+
+
+def _inner_folds(folds: Folds, rows: Ints, groups: Ints | None) -> Folds | None:
     """The search's own folds within `rows`, which keeps groups whole and time in order.
 
-    Where fewer than two of them remain, new ones: rolling if they were, and else the default.
+    Where fewer than two of them remain, new ones: rolling if they were, and else the default,
+    by any `groups`.
     """
     if len(folds.among(rows).usable()) > 1:
         return folds
+    if groups is not None:
+        return resampling.default_folds(None, folds.n, rows, None, groups[rows])
     if folds.method != "rolling":
         return None
     assert folds.training is not None

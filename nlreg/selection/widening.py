@@ -1,5 +1,6 @@
 """Carry a search beyond its grid, while the best candidate is at an edge."""
 
+import math
 import numbers
 from collections.abc import Iterator
 from typing import Any
@@ -26,11 +27,14 @@ def widen(
     """Searches of ever wider grids, each with one more value, beyond an edge that the best is at.
 
     The grid must hold every combination of its values. A name is added to `closed`, and goes no
-    further, once a step along it gains next to nothing or cannot be fitted.
+    further, once a step along it gains next to nothing, cannot be fitted, or would give more
+    neighbours, terms or units than a fold has rows.
     """
+    rows = min(len(training) for training, _ in validation.folds.split())
     for _ in range(_MOST_STEPS):
         scores = validation.scores()
         further = beyond_edges(search, scores, metric)
+        closed.update(name for name, value in further.items() if _count(value) > rows)
         name = next((name for name in further if name not in closed), None)
         if name is None:
             return
@@ -49,6 +53,13 @@ def widen(
         if still_at_edge and after >= before * (1 - _LEAST_GAIN):
             closed.add(name)
         yield search, validation
+
+
+def _count(value: Any) -> int:
+    """How many things a value counts: a map's grid counts its units, and a float counts none."""
+    if isinstance(value, tuple):
+        return math.prod(value)
+    return value if isinstance(value, int) else 0
 
 
 def _least_error(scores: Scores, metric: str) -> float:
@@ -92,7 +103,7 @@ def _further(value: Any, tried: list[Any]) -> Any:
 
 def _is_positive(value: Any) -> bool:
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    return is_number and 0 < value < float("inf")
+    return is_number and 0 < value < math.inf
 
 
 def _is_legal(grid: Grid, call: Call, best: int, change: dict[str, Any]) -> bool:
