@@ -128,6 +128,18 @@ def test_a_random_slope_leaves_the_variable_its_curve():
     assert_allclose(fit.plot().axes[0].lines[0].get_xydata(), curve[["x", "fit"]])
 
 
+@pytest.mark.parametrize("scale", ["link", "response"])
+def test_an_effect_is_nan_where_a_term_is_undefined_for_some_row(scale):
+    low = np.arange(300) % 5
+    data = DATA.assign(low=low, high=low + 1 + np.arange(300) % 7)[
+        (DATA.g != "c") | (DATA.h == "p")
+    ]
+    fit = nl.glm("count ~ log(high - low) + interaction(g, h)", data, family="poisson")
+    effect = fit.effects("high", scale)
+    assert effect.fit.isna().tolist() == (effect.high <= 4).tolist()
+    assert fit.effects("g", scale).fit.isna().tolist() == [False, False, True]
+
+
 def test_a_huge_covariance_is_refused_at_once():
     rng, levels = np.random.default_rng(0), 12_500
     group = np.repeat(np.arange(levels), 2)

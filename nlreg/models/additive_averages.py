@@ -6,8 +6,8 @@ formed. Given `most`, that many rows stand for any more: see `representatives`.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from operator import add
 
 import numpy as np
@@ -45,7 +45,7 @@ class Gradient:
     def for_outputs(self, outputs: int) -> "list[Gradient]":
         """A gradient by one linear predictor's coefficients, as that of each in turn by all."""
         return [
-            Gradient(sparse.kron(unit[None], self.varying, "csr"), np.kron(unit, self.shared))
+            Gradient(sparse.kron([unit], self.varying, "csr"), np.outer(unit, self.shared).ravel())
             for unit in np.eye(outputs)
         ]
 
@@ -88,7 +88,7 @@ def average_predictions(
     if design.offsets:
         variables = [name for offset in design.offsets for name in offset.variables]
         estimate += _average_part(
-            design, lambda scope: _offset(design, scope), variables, rows, shares, grid, most
+            design, partial(_offset, design), variables, rows, shares, grid, most
         ).toarray()
     return Averages(estimate, columns.for_outputs(total.outputs))
 
@@ -116,7 +116,9 @@ def average_columns(
     """Those terms' share of `average_row`, with zeros in all other columns."""
     shares, design = weights / weights.sum(), total.design
     averages = {
-        term: _average_part(design, term.part, term.variables, rows, shares, grid, most)
+        term: _average_part(
+            design, partial(_term_part, term), term.variables, rows, shares, grid, most
+        )
         for term in terms
     }
     return _side_by_side(total, np.zeros(grid.n), averages)
@@ -130,7 +132,7 @@ def representatives(keys: Floats, weights: Floats, most: int | None) -> tuple[In
     the row nearest its mean key. The order of the rows plays no part.
     """
     distinct, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    totals = np.bincount(inverse, weights)
+    totals = np.bincount(inverse, weights).astype(float)
     first, distinct, totals = first[totals > 0], distinct[totals > 0], totals[totals > 0]
     if most is None or len(distinct) <= most:
         return first, totals
@@ -156,10 +158,24 @@ def _offset(design: Design, scope: Scope) -> Floats:
 
 
 def _crossed(design: Design, rows: Table, grid: Table) -> Scope:
-    """All the rows at the first setting, then all at the second, and so on."""
+    """All the rows at the first setting, then all at the second, and so on.
+
+    They count as held out, so that a combination which the formula cannot take is no error.
+    """
     tiled = rows.take(np.tile(np.arange(rows.n), grid.n))
     settings = grid.take(np.repeat(np.arange(grid.n), rows.n))
-    return design.scope(Table(tiled.columns | settings.columns, tiled.n))
+    return design.scope(Table(tiled.columns | settings.columns, tiled.n, held_out=True))
+
+
+def _term_part(term: Addend, scope: Scope) -> Part:
+    """The term's columns; NaN at a level that training lacked, as in `interaction(a, b)`."""
+    own = scope.take(slice(None))
+    part = term.part(own)
+    if term.is_random or not own.unseen:
+        return part
+    unseen = np.any([rows for _, rows in own.unseen.values()], axis=0)
+    scale = np.where(unseen, np.nan, 1)[:, None]
+    return replace(part, values=part.values * scale) if isinstance(part, Sparse) else part * scale
 
 
 def _blocks(rows: Table, shares: Floats) -> Iterator[tuple[Table, Floats]]:
@@ -258,17 +274,24 @@ def _mean_and_slopes(family: Family, link: Floats) -> tuple[Floats, Floats]:
     return mean, mean[:, :, None] * (np.eye(mean.shape[1])[:, 1:] - mean[:, None, 1:])
 
 
+def _prediction_keys(total: Sum, rows: Table, grid: Table) -> Floats:
+    """A number for each row, from its linear predictors at the first setting and at the last."""
+    keys = np.zeros(rows.n)
+    for at, weight in ((0, 1), (grid.n - 1, np.sqrt(2))):
+        link = total.link(_crossed(total.design, rows, grid.take(np.array([at]))))
+        if (undefined := ~np.isfinite(link)).any():
+            link[undefined] = total.link(total.design.scope(rows))[undefined]
+        keys += weight * (link.reshape(rows.n, -1) @ np.sin(1.0 + np.arange(total.outputs)))
+    return keys
+
+
 def _average_means(
     total: Sum, rows: Table, shares: Floats, grid: Table, most: int | None
 ) -> Averages:
     """Where the link is not the identity, every row's mean is needed at every setting."""
     if most is not None and rows.n > most:
-        ends = (_crossed(total.design, rows, grid.take(np.array([at]))) for at in (0, grid.n - 1))
-        first, last = (total.link(scope).reshape(rows.n, -1) for scope in ends)
-        keys = (first + np.sqrt(2) * last) @ np.sin(1.0 + np.arange(total.outputs))
-        if np.isfinite(keys).all():
-            chosen, shares = representatives(keys, shares, most)
-            rows = rows.take(chosen)
+        chosen, shares = representatives(_prediction_keys(total, rows, grid), shares, most)
+        rows = rows.take(chosen)
     estimate, gradients = np.zeros((grid.n, 1)), None
     for block, own in _blocks(rows, shares):
         means, slopes = _sum_of_means(total, block, own, grid)
@@ -294,7 +317,7 @@ def _sum_of_means(
     for some in _settings(grid, rows):
         alone = _crossed(design, rows.take(slice(0, 1)), some)
         pairs = _crossed(design, rows, some) if mixed or design.offsets else alone
-        parts = {term: term.part(pairs if term in mixed else alone) for term in moving}
+        parts = {term: _term_part(term, pairs if term in mixed else alone) for term in moving}
         link = base + _offset(design, pairs).reshape(some.n, -1, 1)
         for term, part in parts.items():
             link += times([part], raw[term.raw]).reshape(some.n, -1, total.outputs)

@@ -124,4 +124,4 @@ class Span:
         )[0]
         whole = np.zeros((self.total.layout.size, len(aliased)))
         whole[self.positions] = vectors
-        return NullSpace(whole, slack, shortest)
+        return NullSpace(whole, slack, shortest.astype(float))
