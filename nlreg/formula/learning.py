@@ -178,16 +178,10 @@ class Learner:
         if not variables:
             raise FormulaError(f"{call.label} names no column to smooth.")
         random, labels = options.get("bs") == "re", {each.label for each in groups}
-        inputs = [
-            self.accept(
-                given,
-                node,
-                value,
-                random and (given.label in labels or isinstance(value, Factor)),
-                True,
-            )
-            for given, node, value in variables
-        ]
+        inputs = []
+        for given, node, value in variables:
+            grouped = random and (given.label in labels or isinstance(value, Factor))
+            inputs.append(self.accept(given, node, value, grouped, True))
         names = [name for each in (*inputs, *filter(None, [by])) for name in each.input.variables]
         return lambda: SmoothCall(
             call.function,

@@ -135,6 +135,10 @@ def _check_span(n: int, d: int, span: float, degree: int) -> None:
         )
 
 
+def _fit_at(smoother: solver.Smoother, points: Floats, *, bridges_gaps: bool) -> Floats:
+    return smoother.bridged(points) if bridges_gaps else smoother.at(points)[:, solver.FIT]
+
+
 class _Problem:
     """A sample, scaled and arranged for local fits of any span."""
 
@@ -169,7 +173,8 @@ class Loess(MatrixModel):
     `x` is the `columns` of the design matrix after `scaling`, and the first `metric` of them count
     in a distance. `robustness` is each row's last bisquare weight, or None.
 
-    `span` is the span in use, whether it was given or chosen.
+    `span` is the span in use, whether it was given or chosen. With `bridges_gaps`, predictions in a
+    wide gap between rows lean on the fits at its ends.
 
     >>> fit = nl.loess("accel ~ times", nl.datasets.load("mcycle"), span=0.3)
     >>> print(f"{fit.span} {fit.enp:.0f} {fit.sigma:.0f}", fit.smooths["term"][0])
@@ -188,6 +193,7 @@ class Loess(MatrixModel):
     weights: Floats
     robustness: Floats | None
     span: float
+    bridges_gaps: bool = False
 
     @classmethod
     def _fit(cls, call: Call, sample: Sample) -> Self:
@@ -196,7 +202,15 @@ class Loess(MatrixModel):
         sample, start = problem.sample, problem.start
         fitted = final.fitted if sample.offset is None else final.fitted + sample.offset
         rows = problem.columns, problem.metric, problem.scaling, problem.x, start.y, start.weights
-        model = cls(call, sample.design, sample, *rows, final.robustness, plain.span)
+        model = cls(
+            call,
+            sample.design,
+            sample,
+            *rows,
+            robustness=final.robustness,
+            span=plain.span,
+            bridges_gaps=not start.direct,
+        )
         return model._knowing(_plain=plain, _final=final, _fitted=fitted)
 
     @classmethod
@@ -209,7 +223,7 @@ class Loess(MatrixModel):
 
         def predict(final: solver.Smoother, matrix: Floats) -> Floats:
             points = problem.scaling.apply(matrix.take(problem.columns, axis=1))
-            return replace(final, wanted=points).at(points)[:, solver.FIT]
+            return _fit_at(replace(final, wanted=points), points, bridges_gaps=not final.direct)
 
         scope = design.scope(table)
         for position, call in enumerate(calls):
@@ -274,15 +288,18 @@ class Loess(MatrixModel):
 
     # ---- Prediction ----
 
-    def _at(self, matrix: Floats, column: int) -> Floats:
-        return self._final.at(self.scaling.apply(matrix.take(self.columns, axis=1)))[:, column]
+    def _points(self, matrix: Floats) -> Floats:
+        return self.scaling.apply(matrix.take(self.columns, axis=1))
+
+    def _variance(self, matrix: Floats) -> Floats:
+        return self._final.at(self._points(matrix))[:, solver.VARIANCE]
 
     def _predict_matrix(self, x: Floats) -> Floats:
-        return self._at(x, solver.FIT)
+        return _fit_at(self._final, self._points(x), bridges_gaps=self.bridges_gaps)
 
     def _link_se(self, scope: Scope) -> Floats:
         design = replace(self.design, offsets=())
-        variance = self._through_matrix(design, scope, lambda x: self._at(x, solver.VARIANCE))
+        variance = self._through_matrix(design, scope, self._variance)
         offset = self.design.offset(scope)
         return self.sigma * np.sqrt(variance) + (0 if offset is None else 0 * offset)
 
@@ -414,8 +431,8 @@ def loess(
     At each point a polynomial of this `degree` is fitted to the nearest floor(n · `span`) rows,
     with tricube weights. `span="GCV"` chooses the span, and `family="symmetric"` resists outliers.
     Predictors named in `parametric` do not count in distances; `normalize=False` measures distance
-    in the predictors' own units. On many rows the surface is interpolated, to within 0.5% of its
-    standard deviation, unless `surface="direct"`.
+    in the predictors' own units. Unless `surface="direct"`, the surface is interpolated on many
+    rows, to within 0.5% of its standard deviation, and a curve is interpolated across wide gaps.
 
     >>> fit = nl.loess("accel ~ times", nl.datasets.load("mcycle"), span=0.3)
     >>> round(fit.edf, 1)

@@ -30,6 +30,8 @@ _ALL_KNOTS, _FIRST_KNOTS, _MOST_KNOTS = 100, 60, 1000
 # GCV takes repeated rows for signal and would use any number of knots to interpolate them. So past
 # about as many as R uses, only a pattern in the residuals adds more.
 _CHOSEN_KNOTS = 120
+# The share of the possible nonlinear df about which the leave-one-out error is searched.
+_STARTING_SHARE = 0.05
 
 
 @record("smooth_spline_options")
@@ -100,7 +102,12 @@ class SmoothSpline(Gam):
             space = replace(smoothing_spline(distinct, df, knots), lam=lam)
             fitting = first = run(space)
             if chosen and options.criterion == "LOOCV" and space.penalties.any():
-                best = _lambda(first) * leave_one_out_lambda(first.solver)
+                start = first
+                if knots >= len(distinct):
+                    # GCV's fit may all but interpolate. Near it, leverages are 1 to within
+                    # rounding error, and the leave-one-out error would seem to vanish.
+                    start = run(replace(space, df=1 + _STARTING_SHARE * (len(distinct) - 2)))
+                best = _lambda(start) * leave_one_out_lambda(start.solver)
                 fitting = run(replace(space, lam=best))
             if knots >= min(len(distinct), _MOST_KNOTS) or df is not None:
                 break

@@ -31,6 +31,8 @@ _PAIRS = 1 << 21
 _ENTRIES = 1 << 19
 # A vertex counts for this share of a row, and for less past this multiple of a row's variance.
 _VERTEX_TRUST, _USUAL = 0.3, 2
+# Across a gap of less than this share of the radius, a local fit's variance hardly changes.
+_WIDE_GAP = 0.02
 
 # From points and their radii to the fit at each, its leverage for unit mass, and its variance.
 Fits = Callable[[Floats, Floats], Floats]
@@ -106,6 +108,16 @@ class Curve:
         """The radius of each point's neighbourhood. Past a span of 1 it grows as √span, as in R."""
         radii = curve_radii(self._every_row, at[:, 0], neighbour_count(self.n, span))
         return radii * math.sqrt(max(span, 1))
+
+    def wide_gaps(self, span: float) -> Ints:
+        """The values after which comes a gap that is wide beside its neighbourhood."""
+        x, count = self.x[:, 0], neighbour_count(self.n, span)
+        widths = np.diff(x)
+        # The least possible radius rules out most gaps at little cost.
+        narrowest = np.min(self._every_row[count - 1 :] - self._every_row[: self.n - count + 1])
+        gaps = np.flatnonzero(widths > _WIDE_GAP * narrowest / 2)
+        radii = curve_radii(self._every_row, x[gaps] + widths[gaps] / 2, count)
+        return gaps[widths[gaps] > _WIDE_GAP * radii]
 
     def fitter(self, sums: Floats, span: float, degree: int) -> Fits:
         """The rows of `sums` are the mass, the total and its variance at each distinct row.

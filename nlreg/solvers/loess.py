@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
+from numpy.polynomial import Polynomial
 
 from nlreg.records import Floats, Ints
-from nlreg.solvers.local import Fits, Rows, Surface, merge_rows
+from nlreg.solvers.local import Curve, Fits, Rows, Surface, merge_rows
 from nlreg.solvers.patches import Patches, fit_patches
 from nlreg.solvers.pools import Pools, fit_pools
 
@@ -29,6 +30,8 @@ _PATCHED_POINTS = {1: 0, 2: 4000, 3: 40_000, 4: 150_000}
 _OF_DEVIATION, _OF_ERROR, _OF_VARIANCE = 0.0015, 1.0, 0.005
 # δ₂ needs products of square matrices, so it is exact up to this many distinct rows.
 _PILOT_ROWS = 400
+# In a gap, the local fit stands alone up to this multiple of its variance at the gap's ends.
+_GAP_VARIANCE = 4
 ROBUST_STEPS = 3
 _LEAST_WEIGHT = 1e-12
 
@@ -136,6 +139,43 @@ class Smoother:
                 values[left] = compute(points[left])
         values[:, FIT] += self._level
         return values
+
+    @cached_property
+    def _wide_gaps(self) -> Ints:
+        return self.rows.wide_gaps(self.span) if isinstance(self.rows, Curve) else np.arange(0)
+
+    @cached_property
+    def _trend(self) -> Polynomial:
+        """The least-squares polynomial of the local degree through all the rows of a curve."""
+        (mass, total, _), x = self._sums, self.rows.x[:, 0]
+        # With full=True numpy does not warn where there are too few values for the degree.
+        return Polynomial.fit(x, total / mass, self.degree, w=np.sqrt(mass), full=True)[0]
+
+    def bridged(self, points: Floats) -> Floats:
+        """The fit at each point, kept from swinging in a wide gap between the rows of a curve.
+
+        There the local polynomial extrapolates from one side, as its variance shows. So it is
+        averaged, with a weight in inverse proportion to that variance, with a bridge between the
+        fits at the gap's ends. The bridge follows the trend, so polynomials are still reproduced.
+        """
+        values, gaps = self.at(points), self._wide_gaps
+        fit = values[:, FIT]
+        if not len(gaps):
+            return fit
+        x, t = self.rows.x[:, 0], points[:, 0]
+        before = gaps[np.maximum(x[gaps].searchsorted(t) - 1, 0)]
+        inside = np.flatnonzero((x[before] < t) & (t < x[before + 1]))
+        if not len(inside):
+            return fit
+        ends = x[np.union1d(before[inside], before[inside] + 1)]
+        at_ends, t = self._exact(ends[:, None]), t[inside]
+        after = ends.searchsorted(t)
+        usual = np.maximum(at_ends[after - 1, VARIANCE], at_ends[after, VARIANCE])
+        distrust = np.maximum(1 - _GAP_VARIANCE * usual / values[inside, VARIANCE], 0)
+        if distrust.any():
+            bridge = self._trend(t) + np.interp(t, ends, at_ends[:, FIT] - self._trend(ends))
+            fit[inside] += distrust * (bridge + self._level - fit[inside])
+        return fit
 
     @cached_property
     def at_rows(self) -> Floats:

@@ -43,10 +43,11 @@ d$group <- NULL
 suppressMessages(library(gam))
 given <- c(
   "wave ~ s(x, 4)", "wave ~ s(z, df=2.5) + s(x, df=1)", "wave ~ lo(x)", "wave ~ lo(x, span=0.3)",
-  "wave ~ lo(x, span=2)"
+  "wave ~ lo(x, span=2)", "wave ~ lo(x, z, span=0.4, normalize=FALSE)"
 )
 given <- sapply(given, simplify = FALSE, function(formula) {
-  m <- gam::gam(as.formula(formula), data = d, weights = weight)
+  written <- as.formula(sub(", normalize=FALSE", "", formula)) # R's lo() never normalises
+  m <- gam::gam(written, data = d, weights = weight)
   list(fitted = plain(fitted(m)), edf = n - m$df.residual)
 })
 
@@ -71,7 +72,15 @@ splines <- lapply(list(
   list(arguments = case$ours, fitted = plain(predict(m, d$x)$y), edf = m$df, lam = m$lambda)
 })
 
+# A long tail with a value in its widest gap, and few rows with close values.
+mammals <- MASS::mammals[MASS::mammals$body != 2547, ]
+gap <- list(data = as.list(mammals), at = 2547, fit = plain(predict(loess(brain ~ body, mammals), 2547)))
+few <- lapply(list(MASS::UScrime[c("Po1", "y")], stackloss[c("Air.Flow", "stack.loss")]), function(frame) {
+  m <- suppressWarnings(smooth.spline(frame[[1]], frame[[2]], cv = TRUE))
+  list(data = list(x = frame[[1]], y = frame[[2]]), edf = m$df)
+})
+
 out <- gzfile("tests/reference/smooth_arguments.json.gz", "w")
-results <- list(data = d, chosen = chosen, given = given, local = local, splines = splines)
+results <- list(data = d, chosen = chosen, given = given, local = local, splines = splines, gap = gap, few = few)
 writeLines(jsonlite::toJSON(results, digits = NA, auto_unbox = TRUE, dataframe = "columns"), out)
 close(out)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nlreg.errors import check_count, check_number
+from nlreg.errors import check_count, check_flag, check_number
 from nlreg.records import Floats
 from nlreg.solvers.dense import solve
 from nlreg.solvers.local import LocalFits, anchors, neighbour_count, predictor_scales
@@ -31,10 +31,11 @@ def _in_own_units(spline: cubic.Margin) -> cubic.Margin:
 
 
 def lo(request: Request) -> Space:
-    given = request.arguments("span", span=0.5, degree=1)
+    given = request.arguments("span", span=0.5, degree=1, normalize=True)
     inputs = with_ties(request).numbers(1, 4)
     span = check_number(f"In {request.label}: span", given["span"], above=0)
     degree = check_count(f"In {request.label}: degree", given["degree"], most=2)
+    normalize = check_flag(f"In {request.label}: normalize", given["normalize"])
     n, d = len(inputs[0]), len(inputs)
     needed = d + 2 if degree == 1 else (d + 1) * (d + 2) // 2 + 1
     if neighbour_count(n, span) < needed:
@@ -63,7 +64,8 @@ def lo(request: Request) -> Space:
     x = np.column_stack(inputs)
     grids = np.meshgrid(*(spline.basis.breaks for spline in margins), indexing="ij")
     vertices, centre = np.column_stack([grid.ravel() for grid in grids]), x[0]
-    scales = predictor_scales(x) if d > 1 else np.ptp(vertices)  # one variable needs just its size
+    # Without normalising, any common scale gives the same fit.
+    scales = predictor_scales(x) if normalize and d > 1 else np.ptp(x[:, 0])
 
     def basis(points: Floats) -> Part:
         return space.basis.evaluate((points * scales + centre).T)

@@ -91,7 +91,7 @@ def as_term(
 ) -> Smooth:
     """The space as a term called `name`. With `select`, its null space is penalised too."""
     transform, penalties, first = space.transform, space.penalties, 0
-    nonlinear = penalties.any(axis=0) & (transform is not None)
+    nonlinear = (np.count_nonzero(penalties, axis=0) > 0) & (transform is not None)
     if isinstance(space, ShrunkSpace):
         penalties = penalties + space.shrinkage
     labels: tuple[str, ...] = (name,)
