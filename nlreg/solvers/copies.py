@@ -35,4 +35,4 @@ def merge_copies(x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats,
     kept = np.flatnonzero(firsts == np.arange(len(y)))
     if len(kept) == len(y):
         return x, y, weights
-    return x[kept], y[kept], np.bincount(firsts, weights)[kept]
+    return x[kept], y[kept], np.bincount(firsts, weights)[kept].astype(float)

@@ -79,7 +79,7 @@ class Neighbours:
             self.rows, copies = np.lexsort((weights, y, self.point)), first_copies(leaders, y)
             stored = self.rows[copies[self.rows] == self.rows]
             self.places = _inverse(stored, n)[copies]
-        self._y, self._weights = y[stored], np.bincount(self.places, weights)
+        self._y, self._weights = y[stored], np.bincount(self.places, weights).astype(float)
         self._counts, points = np.bincount(self.places).astype(float), self.point[stored]
         self._sums = np.empty((len(self.index.rows), 3))
         for column, values in enumerate((self._counts, self._weights, self._weights * self._y)):
