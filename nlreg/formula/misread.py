@@ -51,8 +51,8 @@ def refuse_numbers_and_dates(name: str, text: Text) -> None:
 
 def refuse_variant_spellings(name: str, factor: Factor) -> None:
     """Refuse levels that differ only in case, in spaces or in Unicode form."""
-    variants = _variants(drop_unused(factor).levels)
-    if not variants:
+    words = {" ".join(_visible(level).split()).casefold() for level in factor.levels}
+    if len(words) == len(factor.levels) or not (variants := _variants(drop_unused(factor).levels)):
         return
     shown = first_few([" and ".join(_shown(group)) for group in variants], 3)
     raise DataError(

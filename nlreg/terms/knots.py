@@ -128,8 +128,11 @@ def _with_tied_knots(
     basis: Callable[[Floats, Floats], Floats],
 ) -> Floats:
     """`places` and the rest of the `wanted` knots, as far as x can determine their columns."""
-    values = np.unique(x)
     inside = wanted[(ends[0] < wanted) & (wanted < ends[1])]
+    # A few dozen values from each interval determine as much as all of them.
+    distinct = np.unique(x)
+    intervals = np.split(distinct, np.searchsorted(distinct, np.union1d(inside, ends)))
+    values = np.concatenate([each[:: len(each) // 60 + 1] for each in intervals])
     for knot, copies in (Counter(inside.tolist()) - Counter(places.tolist())).items():
         for _ in range(copies):
             more = np.sort(np.append(places, knot))
