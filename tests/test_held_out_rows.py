@@ -88,6 +88,26 @@ def test_intervals_cover_in_new_groups(fitter, grid, tmp_path):
         assert_allclose(fit.predict(new[:3], interval="prediction"), expected)
 
 
+@pytest.mark.parametrize(
+    ("fitter", "formula", "grid"),
+    [
+        (nl.gam, "y ~ s(x, z)", None),
+        (nl.lm, "y ~ ns(x, d) + ns(z, d)", {"d": [10]}),
+        (nl.loess, "y ~ x + z", {"span": [0.2]}),
+    ],
+)
+def test_normal_theory_intervals_widen_to_cover_new_groups(fitter, formula, grid, tmp_path):
+    data, new = clusters(60, seed=0), clusters(500, seed=1)
+    tuned = nl.tune(fitter, formula, data, grid, nl.folds(data, 5, groups="g"))
+    assert coverage(tuned, new) > 0.89  # two standard errors of a 95% quantile of 60 groups
+    expected = tuned.predict(new[:3], interval="prediction")
+    for with_data in (True, False):
+        tuned.save(tmp_path / "fit", data=with_data)
+        assert_allclose(nl.load(tmp_path / "fit").predict(new[:3], interval="prediction"), expected)
+    plain = nl.tune(fitter, formula, data, grid, nl.folds(data, 5))
+    assert coverage(plain, new) == coverage(plain.update(), new) < 0.89
+
+
 def test_rolling_folds_give_intervals_from_their_forecasts():
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"t": np.arange(200), "y": rng.normal(size=200).cumsum()})

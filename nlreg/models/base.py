@@ -17,7 +17,7 @@ from nlreg.formula.table import Table
 from nlreg.kernels.threads import single_blas
 from nlreg.models.call import Call
 from nlreg.models.explanation import Explanation
-from nlreg.models.prediction import Prediction
+from nlreg.models.held_out import HeldOut
 from nlreg.records import Floats, record
 from nlreg.report import document as doc
 from nlreg.report.equation import Equation, Name, Summand
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 @record("model")
-class Model(Prediction, Explanation):
+class Model(HeldOut, Explanation):
     """A fitted model. It never changes: `update` returns a new one.
 
     `edf` is its effective degrees of freedom, and `converged` whether its solver met its tolerance.

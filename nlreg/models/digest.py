@@ -39,6 +39,7 @@ class Digest:
     tables: tuple[doc.Table | doc.Fields | doc.Heading | doc.Note, ...]
     statistics: dict[str, doc.Field]
     null_space: NullSpace | None = None
+    fold_scores: Floats | None = None  # conformal scores from the folds that it was tuned on
 
     def members(self) -> dict[str, Any]:
         """Stand-ins for the model's cached properties and methods that would read the rows."""
@@ -50,6 +51,7 @@ class Digest:
             "loglik": self.loglik,
             "_column_means": self.column_means,
             "_null_space": self.null_space,
+            "_fold_scores": self.fold_scores,
             "_conformal_scores": self.conformal_scores,
             "_permutation_importance": self.permutation_importance,
             "_rows_used": lambda: self.rows_used,

@@ -170,7 +170,7 @@ class Knn(MatrixModel):
 
     def _held_out_residuals(self) -> Floats:
         # Leaving a row out of the search does not undo what its response taught the screening.
-        if self.call.preprocess is not None or self.given_folds is not None:
+        if self.call.preprocess is not None:
             return super()._held_out_residuals()
         return self._neighbours.leave_one_out(self._rule, _CONFORMAL_ROWS)[1][:, 0]
 

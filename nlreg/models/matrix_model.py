@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import field, replace
 from functools import cached_property, partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from nlreg.errors import NlregError, collected_warnings
+from nlreg.errors import NlregError
 from nlreg.formula.design import Scope, Term
 from nlreg.formula.sample import Sample
 from nlreg.formula.table import Table, Variable
@@ -18,7 +17,7 @@ from nlreg.inference.importance import permuted
 from nlreg.inference.slopes import average_slopes
 from nlreg.kernels.threads import single_blas
 from nlreg.models.base import Model
-from nlreg.models.conformal import GivenFolds, copies_in, half_width, random_splits
+from nlreg.models.conformal import copies_in, half_width, random_splits
 from nlreg.models.response import read_response
 from nlreg.records import Floats, Ints, record
 from nlreg.report import document as doc
@@ -62,18 +61,7 @@ def _interpolated(axes: dict[str, Column], fit: Floats, table: Table) -> Floats:
 class MatrixModel(Model):
     """Supplies offsets, incomplete rows, partial dependence, slopes and conformal intervals."""
 
-    given_folds: GivenFolds | None = field(default=None, kw_only=True)
-
     _reading: ClassVar[Mapping[str, Any]] = {"coding": "indicators"}
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.training is None:  # folds describe the rows, and go with them
-            object.__setattr__(self, "given_folds", None)
-
-    def _tuned_on(self, folds: GivenFolds) -> Self:
-        """The same fit, with prediction intervals from the held-out residuals of these folds."""
-        return replace(self, given_folds=folds)._knowing(**vars(self) | {"given_folds": folds})
 
     # ---- What a model supplies ----
 
@@ -103,21 +91,8 @@ class MatrixModel(Model):
 
     def _held_out_residuals(self) -> Floats:
         """Residuals of rows predicted by refits that saw neither them nor their copies."""
-        sample, y = self._sample, self._response.y
-        copies = copies_in(sample.table, y)
-        if self.given_folds is None:
-            splits = random_splits(self._row_order, copies)
-        else:
-            splits = self.given_folds.splits(copies)
-        residuals = [np.zeros(0)]
-        for training, held in splits:
-            if not len(training):
-                continue
-            kept = sample.relearn(training)
-            with collected_warnings():
-                refit = self._fit(self.call, kept)
-            residuals.append(y[held] - refit._mean(kept.design.scope(sample.held_out(held))))
-        return np.concatenate(residuals)
+        copies = copies_in(self._sample.table, self._response.y)
+        return self._residuals_in(random_splits(self._row_order, copies))
 
     # ---- Prediction ----
 
@@ -142,6 +117,8 @@ class MatrixModel(Model):
     @cached_property
     @single_blas()
     def _conformal_scores(self) -> Floats:
+        if self._fold_scores is not None:
+            return self._fold_scores
         if self.nobs < 3:
             raise NlregError("Prediction intervals need at least 3 rows to cross-validate.")
         residuals = self._held_out_residuals()

@@ -1,6 +1,5 @@
 """Choose a model's settings by resampling."""
 
-from collections.abc import Iterable
 from dataclasses import fields
 from functools import cached_property
 from os import PathLike
@@ -14,7 +13,6 @@ from nlreg.errors import NlregError, check_choice, warn
 from nlreg.kernels.threads import single_blas
 from nlreg.models.base import Model
 from nlreg.models.conformal import GivenFolds
-from nlreg.models.matrix_model import MatrixModel
 from nlreg.records import record
 from nlreg.report import document as doc
 from nlreg.report.report import Report
@@ -285,9 +283,9 @@ def tune(
             validation.fail(chosen, f"On all the rows: {message_of(error)}")
     for message in (*tuning_report.failures(search.grid, scores), *tuning_report.caution(scores)):
         warn(message)
-    # The user's own folds say which rows are independent, and the intervals must respect that.
-    if isinstance(best, MatrixModel) and isinstance(folds, Iterable):
-        used = validation.folds
+    # Folds by group or time, or the user's own, say that the intervals cannot assume independence.
+    used = validation.folds
+    if used.order is not None or used.method in ("rolling", "given"):
         best = best._tuned_on(GivenFolds(used.n, used.held, used.training))
     edges = tuple(name for name in beyond_edges(search, scores, metric) if name not in closed)
     return Tuned(best, search.grid, scores, chosen, metric, rule, edges)

@@ -37,6 +37,7 @@ def without_rows(model: Model) -> Model:
         tuple(_anonymous(part, bare) for part in model._body()),
         model._statistics(),
         model._null_space if additive else None,  # type: ignore[attr-defined]
+        fold_scores=model._fold_scores,
     )
     if isinstance(bare, Svr) and bare.kernel.name == "linear":
         # A plane needs only the weighted sum of its support vectors.

@@ -54,7 +54,7 @@ def _report_table(table: Any) -> None:
 def _digest(digest: Any) -> None:
     within(digest, "nobs", 1, _MOST_DF)
     within(digest, "edf", -_MOST_DF, _MOST_DF)
-    shapes(digest, column_means="p", conformal_scores="m")
+    shapes(digest, column_means="p", conformal_scores="m", fold_scores="f")
 
 
 @rule("null_space")
@@ -69,6 +69,8 @@ def _model(model: Any) -> None:
     wanted = KINDS.get(f"{model._name}_options", type(options))
     require(type(options) is wanted, "the options are another model's")
     require((sample is None) != (model.digest is None), "it needs its rows or their digest")
+    if model.given_folds is not None:
+        require(model.given_folds.n == sample.n, "the folds are of other rows")
     rows = model.call.source.data
     if sample is not None:
         holds(sample.table, model.design.variables)
@@ -189,12 +191,6 @@ def _given_folds(folds: Any) -> None:
     require(folds.training is None or len(folds.training) == len(folds.held), "a fold is missing")
     for rows in (*folds.held, *(folds.training or ())):
         require(rows.ndim == 1 and ((rows >= 0) & (rows < folds.n)).all(), "a row is unknown")
-
-
-@rule("matrix_model")
-def _matrix_model(model: Any) -> None:
-    if model.given_folds is not None:
-        require(model.given_folds.n == model.training.n, "the folds are of other rows")
 
 
 @rule("mars_basis")
