@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import tracemalloc
 from dataclasses import replace
 from pathlib import Path
 
@@ -303,3 +304,20 @@ def test_a_few_levels_among_hundreds_and_columns_among_thousands_are_found():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(nl.NlregError, match=message):
         nl.mars("y ~ .", mixed(30), **arguments)
+
+
+def test_memory_does_not_grow_with_rows_times_levels():
+    rng = np.random.default_rng(0)
+    n, levels = 20_000, 1000
+    d = pd.DataFrame({"x": rng.random(n), "g": pd.Categorical(np.arange(n) % levels)})
+    truth = np.abs(d.x - 0.5) + 5 * (d.g == 7)
+    d["y"] = truth + rng.normal(0, 0.1, n)
+    nl.mars("y ~ x", d.head(50))  # compiles
+    tracemalloc.start()
+    try:
+        predicted = nl.mars("y ~ x + g", d).predict(d)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * n * levels / 4  # a quarter of one copy of the design matrix
+    np.testing.assert_allclose(predicted, truth, atol=0.1)  # a level's mean has an error of 0.02

@@ -10,6 +10,7 @@ import pytest
 
 from nlreg.solvers.mars import factorisation, search
 from nlreg.solvers.mars.basis import Basis, Hinge
+from nlreg.solvers.mars.columns import Columns
 from nlreg.solvers.mars.forward import forward_pass
 from nlreg.solvers.mars.importance import gcv_importance
 from nlreg.solvers.mars.pruning import prune, refit
@@ -22,7 +23,7 @@ def run(x, y, weights=None, **changes):
     settings = {"names": [f"x{j}" for j in range(p)], "linear": np.zeros(p, bool), "factors": 0}
     settings |= {"degree": 1, "nk": 15, "penalty": 2.0, "thresh": 0.0, "minspan": 1, "endspan": 1}
     weights = np.ones(len(y)) if weights is None else weights
-    return forward_pass(x, y, weights, **settings | changes)
+    return forward_pass(Columns.of(x), y, weights, **settings | changes)
 
 
 def values(term, x):

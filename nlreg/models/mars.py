@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from nlreg.errors import check_choice
-from nlreg.formula.design import Term
+from nlreg.formula.design import Scope, Term
 from nlreg.formula.levels import listed
 from nlreg.formula.sample import Sample
 from nlreg.formula.table import Table, Variable
 from nlreg.inference.importance import Importance
 from nlreg.models.call import Call, fitter
+from nlreg.models.mars_columns import through_columns
 from nlreg.models.mars_fit import MOST_TERMS, MarsFit, MarsOptions, Passes
 from nlreg.models.mars_report import TermNames, forward_frame, pruning_frame, stopping_reason
 from nlreg.models.matrix_model import MatrixModel, Replacing
@@ -25,6 +26,7 @@ from nlreg.report import equation as eq
 from nlreg.report.rounding import format_number
 from nlreg.solvers.families import Family
 from nlreg.solvers.mars.basis import Basis, Hinge
+from nlreg.solvers.mars.columns import Columns
 from nlreg.solvers.mars.importance import gcv_importance
 from nlreg.solvers.mars.pruning import effective_df
 
@@ -37,7 +39,7 @@ _PANELS = 9
 _GRID_SIZES = 40
 
 
-def _links(fits: Iterable[MarsFit], x: Floats) -> Floats:
+def _links(fits: Iterable[MarsFit], x: Columns) -> Floats:
     return np.column_stack([fit.link(x) for fit in fits])
 
 
@@ -73,10 +75,8 @@ class Mars(MatrixModel):
             passes = Passes.run(calls[positions[0]].options, sample)
             sizes = [len(passes.pruning.select(calls[at].options.nprune)) for at in positions]
             fits = {size: passes.select(size) for size in sorted(set(sizes))}
-            links = cls._through_matrix(sample.design, scope, partial(_links, fits.values()))
-            # Where no row is complete there is one column of NaN, which serves every fit.
-            columns = np.broadcast_to(links.T, (len(fits), table.n))
-            by_size = dict(zip(fits, columns, strict=True))
+            links = through_columns(sample.design, scope, partial(_links, fits.values()))
+            by_size = dict(zip(fits, links.T, strict=True))
             for position, size in zip(positions, sizes, strict=True):
                 yield position, fits[size].family.mean(by_size[size].copy()), fits[size].converged
 
@@ -101,8 +101,11 @@ class Mars(MatrixModel):
     def _family(self) -> Family:
         return self.solution.family
 
+    def _link(self, scope: Scope) -> Floats:
+        return through_columns(self.design, scope, self.solution.link)
+
     def _predict_matrix(self, x: Floats) -> Floats:
-        return self.solution.link(x)
+        return self.solution.basis.matrix(x) @ self.solution.coefficients
 
     def _replacing(self, x: Floats, rows: Ints | None) -> Replacing:
         """Most columns are in no term, and replacing them changes nothing."""

@@ -10,10 +10,12 @@ from nlreg.errors import ConvergenceWarning, NlregError, check_count, check_numb
 from nlreg.formula.design import Design
 from nlreg.formula.sample import Sample
 from nlreg.models.additive_fit import fit_matrix, separation_message
+from nlreg.models.mars_columns import design_columns
 from nlreg.models.response import Response, read_response, resolve_family
 from nlreg.records import Bools, Floats, record
 from nlreg.solvers.families import Family
 from nlreg.solvers.mars.basis import Basis
+from nlreg.solvers.mars.columns import Columns
 from nlreg.solvers.mars.forward import ForwardPass, forward_pass
 from nlreg.solvers.mars.pruning import Pruning, prune, refit
 from nlreg.solvers.mars.working import search_response
@@ -92,7 +94,7 @@ class MarsFit:
     converged: bool = True
     notes: tuple[str, ...] = ()
 
-    def link(self, x: Floats) -> Floats:
+    def link(self, x: Columns) -> Floats:
         return self.basis.combine(x, self.coefficients)
 
 
@@ -101,7 +103,7 @@ class Passes:
     """The work that does not depend on `nprune`, and the data that it was done on."""
 
     sample: Sample
-    x: Floats
+    x: Columns
     response: Response
     forward: ForwardPass
     pruning: Pruning
@@ -109,12 +111,12 @@ class Passes:
     @classmethod
     def run(cls, options: MarsOptions, sample: Sample) -> Self:
         design, response = sample.design, read_response(sample, options.family)
-        x = design.matrix(sample.scope)
+        x, _ = design_columns(design, sample.scope)
         y, weights = search_response(response.family, response.y, response.weights, sample.offset)
         # A binomial row of no trials has no weight, and must not count towards a span either.
-        rows = slice(None) if weights.all() else weights > 0
+        rows = weights > 0
         forward = forward_pass(
-            x[rows],
+            x if rows.all() else x.where(rows),
             y[rows],
             weights[rows],
             names=design.names,
@@ -143,7 +145,7 @@ class Passes:
 
         # Hinges at near knots are nearly collinear, so local scoring is given orthogonal columns.
         transform = solve_triangular(triangle, np.eye(len(terms)) * triangle[0, 0])
-        glm, _ = fit_matrix(basis.matrix(self.x) @ transform, self.response, self.sample.offset)
+        glm, _ = fit_matrix(basis.evaluate(self.x) @ transform, self.response, self.sample.offset)
         notes = () if glm.drift is None else (separation_message(self.sample, glm),)
         if notes:
             warn(notes[0])

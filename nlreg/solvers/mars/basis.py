@@ -8,6 +8,7 @@ import numpy as np
 from nlreg.kernels.mars import evaluate_terms
 from nlreg.kernels.threads import blocks, map_threads
 from nlreg.records import Floats, Ints, record
+from nlreg.solvers.mars.columns import Columns
 
 _BLOCK_ROWS = 8192
 
@@ -75,7 +76,13 @@ class Basis:
         evaluate_terms(np.require(x, float, ["C", "W"]), self.columns, self.knots, self.signs, out)
         return out.T
 
-    def combine(self, x: Floats, coef: Floats) -> Floats:
-        """matrix(x) @ coef, without holding the whole matrix."""
-        parts = blocks(len(x), _BLOCK_ROWS) or [slice(0)]
-        return np.concatenate(map_threads(lambda rows: self.matrix(x[rows]) @ coef, parts))
+    def evaluate(self, x: Columns, rows: slice = slice(None)) -> Floats:
+        """The same for these `rows` of `x`, of which only the columns in use are built."""
+        used = sorted(set(self.columns.ravel().tolist()) - {-1})
+        places = np.where(self.columns < 0, -1, np.searchsorted(used, self.columns))
+        return Basis(places, self.knots, self.signs).matrix(x.take(used, rows).T)
+
+    def combine(self, x: Columns, coef: Floats) -> Floats:
+        """evaluate(x) @ coef, without holding the whole matrix."""
+        parts = blocks(x.n, _BLOCK_ROWS) or [slice(0)]
+        return np.concatenate(map_threads(lambda rows: self.evaluate(x, rows) @ coef, parts))

@@ -11,6 +11,7 @@ from nlreg.kernels.mars import COLLINEAR, TIE
 from nlreg.progress import progress
 from nlreg.records import Bools, Floats, Ints, record
 from nlreg.solvers.mars.basis import Basis, Hinge, Term
+from nlreg.solvers.mars.columns import Columns
 from nlreg.solvers.mars.factorisation import Factorisation
 from nlreg.solvers.mars.predictors import Predictors, arrange
 from nlreg.solvers.mars.pruning import EXACT, gcv
@@ -89,9 +90,9 @@ def _new_terms(best: Candidate, predictors: Predictors) -> list[Term]:
     ]
 
 
-def _weighted_columns(terms: list[Term], x: Floats, root: Floats, names: Sequence[str]) -> Floats:
+def _weighted_columns(terms: list[Term], x: Columns, root: Floats, names: Sequence[str]) -> Floats:
     """A row for each term. Products whose squares would overflow or vanish are refused."""
-    columns = Basis.of(terms).matrix(x).T
+    columns = Basis.of(terms).evaluate(x).T
     columns *= root
     if not 1 / _LARGEST_NORM < blas.dnrm2(columns.ravel()) < _LARGEST_NORM:
         product = " and ".join(repr(names[hinge.column]) for hinge in terms[0])
@@ -103,7 +104,7 @@ def _weighted_columns(terms: list[Term], x: Floats, root: Floats, names: Sequenc
 
 
 def forward_pass(
-    x: Floats,
+    x: Columns,
     y: Floats,
     weights: Floats,
     *,

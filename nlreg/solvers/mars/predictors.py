@@ -9,6 +9,7 @@ import numpy as np
 from nlreg.errors import DataError
 from nlreg.kernels.threads import blocks, map_threads
 from nlreg.records import Bools, Floats, Ints
+from nlreg.solvers.mars.columns import Columns
 
 _BLOCK_CELLS = 2**18
 # The keys of the ranking are rounded, so that rounding error does not rank equal columns.
@@ -45,14 +46,14 @@ def _check_range(what: str, width: float) -> None:
 
 
 def arrange(
-    x: Floats, y: Floats, weights: Floats, names: Sequence[str], linear: Bools
+    x: Columns, y: Floats, weights: Floats, names: Sequence[str], linear: Bools
 ) -> Predictors:
     """Sort each column of `x`, and rank the columns by what no reordering or rescaling changes.
 
     The rank goes by the size of the correlation with `y`; then by the mean's place in the range,
     so that the rarer of two levels leads; then by the correlation's sign; and last by name.
     """
-    n, p = x.shape
+    n, p = x.n, len(x)
     _check_range("The response", y.max() - y.min())
     share = weights / weights.sum()
     response = y - share @ y
@@ -62,7 +63,7 @@ def arrange(
     sizes = np.empty(p, np.int64)
 
     def describe(part: slice) -> None:
-        values = np.ascontiguousarray(x[:, part].T)
+        values = x.take(range(p)[part])
         low, high = values.min(axis=1), values.max(axis=1)
         at_low = np.count_nonzero(values == low[:, None], axis=1)
         at_high = np.count_nonzero(values == high[:, None], axis=1)
@@ -87,7 +88,7 @@ def arrange(
         sizes[part] = np.count_nonzero(values != anchors[part, None], axis=1)
 
     def list_rows(part: slice) -> None:
-        for j, column in enumerate(np.ascontiguousarray(x[:, part].T), part.start):
+        for j, column in enumerate(x.take(range(p)[part]), part.start):
             anchor, span = anchors[j], slice(starts[j], starts[j + 1])
             rows = column.argsort() if math.isnan(anchor) else (column != anchor).nonzero()[0]
             order[span], ordered[span] = rows, column[rows]

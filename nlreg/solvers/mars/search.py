@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nlreg.kernels import mars as kernels
-from nlreg.kernels.threads import blocks, map_threads
+from nlreg.kernels.threads import map_threads
 from nlreg.records import Bools, Floats, Ints
 from nlreg.solvers.mars.basis import Term
 from nlreg.solvers.mars.factorisation import Factorisation
@@ -171,8 +171,11 @@ class Search:
         values = values / abs(values).max()
         parent = _Parent(term, values, inside, support, grid, endspan, least_rows)
         least = min(_LEAST_PREDICTORS, (len(columns) + 1) // 2)
-        for part in blocks(len(columns), max(_PIECE_ROWS // rows, least)):
-            piece = _Piece(self.predictors, parent, columns[part])
+        # A rare level has few rows to sweep, so that many levels make one piece.
+        swept = np.minimum(np.diff(self.predictors.starts)[columns], rows).cumsum()
+        piece_of = (swept - 1) // (rows * max(_PIECE_ROWS // rows, least))
+        for part in np.split(columns, np.flatnonzero(np.diff(piece_of)) + 1):
+            piece = _Piece(self.predictors, parent, part)
             piece.kept = piece.nbytes <= self.room
             self.room -= piece.nbytes * piece.kept
             self.pieces.append(piece)
