@@ -93,7 +93,7 @@ class Mars(MatrixModel):
     @classmethod
     def _complexity(cls, options: MarsOptions) -> tuple[float, ...]:
         sizes = options.nprune or MOST_TERMS, options.nk or MOST_TERMS
-        return options.degree, *sizes, -options.knot_cost, -options.thresh
+        return options.degree, *sizes, -options.least_penalty, -options.thresh
 
     # ---- Prediction ----
 
@@ -116,9 +116,14 @@ class Mars(MatrixModel):
     # ---- What it reports ----
 
     @property
+    def _penalty(self) -> float:
+        charged = self.solution.forward.penalty
+        return self.call.options.least_penalty if charged is None else charged
+
+    @property
     def edf(self) -> float:
         """M + penalty·(M − 1)/2, for M terms."""
-        return effective_df(len(self.solution.basis), self.call.options.knot_cost)
+        return effective_df(len(self.solution.basis), self._penalty)
 
     @property
     def converged(self) -> bool:
@@ -137,7 +142,7 @@ class Mars(MatrixModel):
         >>> list(fit.forward["variable"][:2])
         ['weight', 'year']
         """
-        return forward_frame(self.solution.forward, self._names, self.call.options.knot_cost)
+        return forward_frame(self.solution.forward, self._names, self._penalty)
 
     @property
     def pruning(self) -> pd.DataFrame:
@@ -148,8 +153,7 @@ class Mars(MatrixModel):
         True
         """
         labels = list(map(self._names, self.solution.forward.basis.terms()))
-        penalty = self.call.options.knot_cost
-        return pruning_frame(self.solution.pruning, labels, len(self.solution.basis), penalty)
+        return pruning_frame(self.solution.pruning, labels, len(self.solution.basis), self._penalty)
 
     def _uses(self, basis: Basis) -> Bools:
         """Which of the source variables (columns) each term (row) depends on."""
@@ -209,9 +213,14 @@ class Mars(MatrixModel):
         options = self.call.options
         reason = stopping_reason(self.solution.forward, options.thresh)
         constant = [self.design.names[at] for at in self.solution.forward.constant]
+        raised = (
+            "The penalty was raised because there are few rows for so many predictors; "
+            f"earth's is penalty={options.least_penalty:g}."
+        )
         sentences = [
             f"The forward pass stopped because {reason}.",
-            f"The effective df of M terms is M + {max(options.knot_cost, 0):g}(M - 1)/2.",
+            f"The effective df of M terms is M + {max(self._penalty, 0):.3g}(M - 1)/2.",
+            raised if self._penalty > options.least_penalty else "",
             f"Constant, so of no use: {listed(constant)}." if constant else "",
             *self.solution.notes,
             super()._ending(),
@@ -226,7 +235,7 @@ class Mars(MatrixModel):
             f"{kind if options.degree > 1 else 'without interactions'}. A forward search over "
             f"hinge functions built {len(fit.forward.basis)} terms, of which backward elimination "
             f"kept {len(fit.basis)} by generalised cross-validation, with a penalty of "
-            f"{max(options.knot_cost, 0):g} degrees of freedom for each knot."
+            f"{max(self._penalty, 0):.3g} degrees of freedom for each knot."
         )
         if not fit.family.is_linear:
             text += (
@@ -311,7 +320,8 @@ def mars(
     hinges. The forward pass ends at `nk` terms, or when a step would raise R² by less than
     `thresh`. Knots lie `minspan` rows apart and `endspan` rows from the ends (0 asks for Friedman's
     rules); the variables in `linpreds` get none. Pruning keeps at most `nprune` terms, by a GCV
-    that charges `penalty` df a knot. With a `family`, a GLM is fitted on the chosen terms.
+    that charges `penalty` df a knot. Unlike earth's, the default `penalty` rises where there are
+    fewer than ten rows for each predictor. With a `family`, a GLM is fitted on the chosen terms.
 
     >>> fit = nl.mars("mpg ~ weight + year + horsepower", nl.datasets.load("auto"), degree=2)
     >>> fit.importance("permutation")["variable"][0]

@@ -17,6 +17,7 @@ from nlreg.solvers.families import Family
 from nlreg.solvers.mars.basis import Basis
 from nlreg.solvers.mars.columns import Columns
 from nlreg.solvers.mars.forward import ForwardPass, forward_pass
+from nlreg.solvers.mars.penalty import earth_penalty
 from nlreg.solvers.mars.pruning import Pruning, prune, refit
 from nlreg.solvers.mars.working import search_response
 
@@ -63,9 +64,9 @@ class MarsOptions:
         )
 
     @property
-    def knot_cost(self) -> float:
-        """`penalty`, or earth's default for it."""
-        return (2.0 if self.degree == 1 else 3.0) if self.penalty is None else self.penalty
+    def least_penalty(self) -> float:
+        """`penalty`, or its default where rows are many."""
+        return earth_penalty(self.degree) if self.penalty is None else self.penalty
 
 
 def _linear_columns(design: Design, linpreds: bool | tuple[str, ...]) -> Bools:
@@ -124,13 +125,14 @@ class Passes:
             factors=sum(term.is_indicator and len(term.names) > 1 for term in design.terms),
             degree=options.degree,
             nk=options.nk,
-            penalty=options.knot_cost,
+            penalty=options.penalty,
             thresh=options.thresh,
             minspan=options.minspan,
             endspan=options.endspan,
         )
+        assert forward.penalty is not None
         pruning = prune(
-            forward.triangle, forward.effects, forward.rss, forward.nobs, options.knot_cost
+            forward.triangle, forward.effects, forward.rss, forward.nobs, forward.penalty
         )
         return cls(sample, x, response, forward, pruning)
 

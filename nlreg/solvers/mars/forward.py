@@ -13,6 +13,7 @@ from nlreg.records import Bools, Floats, Ints, record
 from nlreg.solvers.mars.basis import Basis, Hinge, Term
 from nlreg.solvers.mars.columns import Columns
 from nlreg.solvers.mars.factorisation import Factorisation
+from nlreg.solvers.mars.penalty import default_penalty
 from nlreg.solvers.mars.predictors import Predictors, arrange
 from nlreg.solvers.mars.pruning import EXACT, gcv
 from nlreg.solvers.mars.search import Candidate, Search
@@ -29,7 +30,8 @@ class ForwardPass:
 
     With QR the weighted basis matrix, `triangle` is R, `effects` is Q'y, and `rss` is the residual
     sum of squares of all the terms. `stopped` is "nk", "thresh", "rsq", "grsq" or "exhausted".
-    `constant` lists the columns that could not be used.
+    `constant` lists the columns that could not be used. `penalty` is the one that GCV charged; a
+    saved model that lacks it used the `penalty` of its call, or else earth's.
     """
 
     basis: Basis
@@ -41,6 +43,7 @@ class ForwardPass:
     nk: int
     stopped: str
     constant: Ints
+    penalty: float | None = None
 
     def rss_by_size(self) -> Floats:
         """The residual sum of squares of the first 1, 2, ... terms."""
@@ -113,7 +116,7 @@ def forward_pass(
     factors: int,
     degree: int,
     nk: int | None,
-    penalty: float,
+    penalty: float | None,
     thresh: float,
     minspan: int,
     endspan: int,
@@ -128,6 +131,9 @@ def forward_pass(
     predictors = arrange(x, y, weights, names, linear)
     count = max(len(predictors.ranking) - factors, 1)
     nk = nk or min(200, max(20, 2 * count)) + 1
+    if penalty is None:
+        hinged = int(np.isnan(predictors.anchors).sum())
+        penalty = default_penalty(n, hinged, max(count - hinged, 0), degree)
     search = Search(predictors, count, minspan, endspan)
     # Taking out a value of y first leaves exact zeros if y is constant, and spares its digits.
     level = y.min()
@@ -181,4 +187,6 @@ def forward_pass(
     triangle, effects = qr.triangle[:size, :size].copy(), qr.effects[:size].copy()
     constant = np.flatnonzero(np.diff(predictors.starts) == 0)
     basis = Basis.of(terms)
-    return ForwardPass(basis, np.array(steps), triangle, effects, qr.rss, n, nk, stopped, constant)
+    return ForwardPass(
+        basis, np.array(steps), triangle, effects, qr.rss, n, nk, stopped, constant, penalty
+    )

@@ -1,0 +1,26 @@
+"""The degrees of freedom that GCV charges for a knot, unless the user chooses them."""
+
+import math
+
+import numpy as np
+
+# With fewer rows for each predictor than the first, the penalty is raised in full. With more than
+# the second it is earth's.
+FEW_ROWS, ENOUGH_ROWS = 5, 10
+
+
+def earth_penalty(degree: int) -> float:
+    """Friedman's (1991) charge, which is earth's default."""
+    return 2.0 if degree == 1 else 3.0
+
+
+def default_penalty(n: int, hinged: int, linear: int, degree: int) -> float:
+    """earth's penalty, with 2 log p in place of its 2 where there are few rows for p predictors.
+
+    The best of p useless predictors removes about 2 log p times the variance of the noise (Foster
+    and George 1994), so a fixed charge keeps many of them. A `linear` column offers one degree of
+    freedom where a `hinged` one offers three, and so counts as a third of a predictor.
+    """
+    p = max(hinged + linear / 3, 1)
+    rise = max(2 * math.log(p) - 2, 0.0)
+    return earth_penalty(degree) + float(np.interp(n / p, [FEW_ROWS, ENOUGH_ROWS], [rise, 0.0]))
