@@ -108,7 +108,7 @@ products.plot([("year", "horsepower")])
 # %% [markdown]
 # `h(year-73)*h(horsepower-65)` has a negative coefficient: the gains after 1973 were smaller for
 # powerful cars. Trust the surface only where there are dots. No late car had 200 horsepower, and
-# there the product just runs on.
+# there the product just runs on, as far as its limit in `products.limits`.
 #
 # GCV only approximates the cost of the search. Cross-validation repeats both passes in every fold,
 # so it pays that cost in full.

@@ -17,7 +17,7 @@ from nlreg.formula.table import Table, Variable
 from nlreg.inference.importance import Importance
 from nlreg.models.call import Call, fitter
 from nlreg.models.mars_columns import through_columns
-from nlreg.models.mars_fit import MOST_TERMS, MarsFit, MarsOptions, Passes
+from nlreg.models.mars_fit import MOST_TERMS, MarsFit, MarsOptions, Passes, check_used
 from nlreg.models.mars_report import TermNames, forward_frame, pruning_frame, stopping_reason
 from nlreg.models.matrix_model import MatrixModel, Replacing
 from nlreg.records import Bools, Floats, Ints, record
@@ -28,6 +28,7 @@ from nlreg.solvers.families import Family
 from nlreg.solvers.mars.basis import Basis, Hinge
 from nlreg.solvers.mars.columns import Columns
 from nlreg.solvers.mars.importance import gcv_importance
+from nlreg.solvers.mars.limits import REACH
 from nlreg.solvers.mars.pruning import effective_df
 
 if TYPE_CHECKING:
@@ -57,6 +58,7 @@ class Mars(MatrixModel):
 
     @classmethod
     def _fit(cls, call: Call, sample: Sample) -> Self:
+        check_used(call.options, sample.design)
         passes = Passes.run(call.options, sample)
         fit = passes.select(call.options.nprune)
         link = fit.link(passes.x) + (0.0 if sample.offset is None else sample.offset)
@@ -155,6 +157,20 @@ class Mars(MatrixModel):
         labels = list(map(self._names, self.solution.forward.basis.terms()))
         return pruning_frame(self.solution.pruning, labels, len(self.solution.basis), self._penalty)
 
+    @property
+    def limits(self) -> pd.DataFrame:
+        """The terms whose values `predict` keeps between a `lower` and an `upper` limit.
+
+        >>> fit = nl.mars("mpg ~ weight + year", nl.datasets.load("auto"), degree=2)
+        >>> all("*" in term for term in fit.limits["term"])
+        True
+        """
+        basis = self.solution.basis
+        limits = np.full((len(basis), 2), np.inf) if basis.limits is None else basis.limits
+        frame = pd.DataFrame(limits, columns=["lower", "upper"])
+        frame.insert(0, "term", list(map(self._names, basis.terms())))
+        return frame[np.isfinite(frame["upper"])].reset_index(drop=True)
+
     def _uses(self, basis: Basis) -> Bools:
         """Which of the source variables (columns) each term (row) depends on."""
         position = {variable.name: at for at, variable in enumerate(self._predictors)}
@@ -217,10 +233,15 @@ class Mars(MatrixModel):
             "The penalty was raised because there are few rows for so many predictors; "
             f"earth's is penalty={options.least_penalty:g}."
         )
+        limited = (
+            f"The terms listed in .limits stop growing {REACH} times their training range beyond "
+            "that range; limit_terms=False lets them run on."
+        )
         sentences = [
             f"The forward pass stopped because {reason}.",
             f"The effective df of M terms is M + {max(self._penalty, 0):.3g}(M - 1)/2.",
             raised if self._penalty > options.least_penalty else "",
+            limited if self.limits.size else "",
             f"Constant, so of no use: {listed(constant)}." if constant else "",
             *self.solution.notes,
             super()._ending(),
@@ -246,7 +267,7 @@ class Mars(MatrixModel):
         return text
 
     def equation(self) -> eq.Equation:
-        """The complete fitted equation, as text and LaTeX.
+        """The fitted equation, as text and LaTeX. It gives the predictions within the `limits`.
 
         >>> x = np.arange(41.0)
         >>> nl.mars("y ~ x", {"x": x, "y": 1 + 2 * np.maximum(x - 20, 0)}, minspan=1).equation()
@@ -313,6 +334,7 @@ def mars(
     linpreds: Any = False,
     family: Any = "gaussian",
     link: Any = None,
+    limit_terms: bool = True,
 ) -> Mars:
     """Fit multivariate adaptive regression splines: a sum of hinges and their products.
 
@@ -323,11 +345,14 @@ def mars(
     that charges `penalty` df a knot. Unlike earth's, the default `penalty` rises where there are
     fewer than ten rows for each predictor. With a `family`, a GLM is fitted on the chosen terms.
 
+    With `limit_terms`, a product of numeric predictors stops growing at twice its training range
+    beyond that range, and so does every term where rows are few. earth has no such limit.
+
     >>> fit = nl.mars("mpg ~ weight + year + horsepower", nl.datasets.load("auto"), degree=2)
     >>> fit.importance("permutation")["variable"][0]
     'weight'
     """
     options = MarsOptions(
-        degree, nk, nprune, penalty, thresh, minspan, endspan, linpreds, family, link
+        degree, nk, nprune, penalty, thresh, minspan, endspan, linpreds, family, link, limit_terms
     )
     return Mars._run(options, locals())

@@ -6,8 +6,18 @@ from typing import Self
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from nlreg.errors import ConvergenceWarning, NlregError, check_count, check_number, suggest, warn
+from nlreg.errors import (
+    ConvergenceWarning,
+    NlregError,
+    check_count,
+    check_flag,
+    check_number,
+    suggest,
+    warn,
+)
+from nlreg.formula.algebra import expand
 from nlreg.formula.design import Design
+from nlreg.formula.parser import parse_formula
 from nlreg.formula.sample import Sample
 from nlreg.models.additive_fit import fit_matrix, separation_message
 from nlreg.models.mars_columns import design_columns
@@ -38,6 +48,7 @@ class MarsOptions:
     linpreds: bool | tuple[str, ...]
     family: Family
     link: str | None
+    limit_terms: bool = False
 
     def __post_init__(self) -> None:
         nk, nprune, penalty, linpreds = self.nk, self.nprune, self.penalty, self.linpreds
@@ -60,6 +71,7 @@ class MarsOptions:
             endspan=check_count("endspan", self.endspan or 0, least=0, most=10**9),
             linpreds=linpreds,
             family=family,
+            limit_terms=check_flag("limit_terms", self.limit_terms),
             link=None if self.link is None else family.link,
         )
 
@@ -72,7 +84,7 @@ class MarsOptions:
 def _linear_columns(design: Design, linpreds: bool | tuple[str, ...]) -> Bools:
     """The columns that `linpreds` names, by their variable or by their term."""
     linear = np.full(len(design.names), linpreds is True)
-    known = [*(v.name for v in design.variables), *(term.label for term in design.terms)]
+    known = [name for term in design.terms for name in (*term.variables, term.label)]
     for name in () if isinstance(linpreds, bool) else linpreds:
         if name not in known:
             raise NlregError(
@@ -81,6 +93,16 @@ def _linear_columns(design: Design, linpreds: bool | tuple[str, ...]) -> Bools:
         for term in design.terms:
             linear[term.span] |= name == term.label or name in term.variables
     return linear
+
+
+def check_used(options: MarsOptions, design: Design) -> None:
+    """Refuse spans that could have no effect, and say so if the formula's `- 1` has none."""
+    unused = {"minspan": options.minspan, "endspan": options.endspan if options.degree == 1 else 0}
+    for name, value in unused.items():
+        if value and options.linpreds is True:
+            raise NlregError(f"{name} places knots, and linpreds=True allows none. Give only one.")
+    if not expand(design.formula, *parse_formula(design.formula), None).intercept:
+        warn("A MARS model always has an intercept, so it was kept. Remove the - 1 or + 0.")
 
 
 @record("mars_fit")
@@ -129,6 +151,7 @@ class Passes:
             thresh=options.thresh,
             minspan=options.minspan,
             endspan=options.endspan,
+            limit_terms=options.limit_terms,
         )
         assert forward.penalty is not None
         pruning = prune(

@@ -27,11 +27,15 @@ Term = tuple[Hinge, ...]
 
 @record("mars_basis")
 class Basis:
-    """A row for each term and a column for each of its hinges; `columns` is padded with -1."""
+    """A row for each term and a column for each of its hinges; `columns` is padded with -1.
+
+    Each term's value is kept between the two numbers in its row of `limits`, if there are any.
+    """
 
     columns: Ints
     knots: Floats
     signs: Ints
+    limits: Floats | None = None
 
     @classmethod
     def of(cls, terms: Sequence[Term]) -> "Basis":
@@ -53,7 +57,8 @@ class Basis:
         ]
 
     def take(self, terms: Ints) -> "Basis":
-        return Basis(self.columns[terms], self.knots[terms], self.signs[terms])
+        limits = None if self.limits is None else self.limits[terms]
+        return Basis(self.columns[terms], self.knots[terms], self.signs[terms], limits)
 
     def in_reading_order(self, terms: Ints) -> Ints:
         """`terms`, sorted by degree, then by column, then from the lowest knot up."""
@@ -68,19 +73,22 @@ class Basis:
         knots, coef = self.knots.copy(), coef.copy()
         coef[0] -= coef[alone] @ knots[alone, 0]
         knots[alone, 0] = 0.0
-        return Basis(self.columns, knots, self.signs), coef
+        limits = None if self.limits is None else self.limits + (self.knots - knots)[:, :1]
+        return Basis(self.columns, knots, self.signs, limits), coef
 
     def matrix(self, x: Floats) -> Floats:
         """The value of each term in each row of `x`."""
         out = np.ones((len(self), len(x)))
         evaluate_terms(np.require(x, float, ["C", "W"]), self.columns, self.knots, self.signs, out)
+        if self.limits is not None:
+            np.clip(out, self.limits[:, :1], self.limits[:, 1:], out=out)
         return out.T
 
     def evaluate(self, x: Columns, rows: slice = slice(None)) -> Floats:
         """The same for these `rows` of `x`, of which only the columns in use are built."""
         used = sorted(set(self.columns.ravel().tolist()) - {-1})
         places = np.where(self.columns < 0, -1, np.searchsorted(used, self.columns))
-        return Basis(places, self.knots, self.signs).matrix(x.take(used, rows).T)
+        return Basis(places, self.knots, self.signs, self.limits).matrix(x.take(used, rows).T)
 
     def combine(self, x: Columns, coef: Floats) -> Floats:
         """evaluate(x) @ coef, without holding the whole matrix."""

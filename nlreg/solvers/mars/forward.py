@@ -13,7 +13,8 @@ from nlreg.records import Bools, Floats, Ints, record
 from nlreg.solvers.mars.basis import Basis, Hinge, Term
 from nlreg.solvers.mars.columns import Columns
 from nlreg.solvers.mars.factorisation import Factorisation
-from nlreg.solvers.mars.penalty import default_penalty
+from nlreg.solvers.mars.limits import with_limits
+from nlreg.solvers.mars.penalty import ENOUGH_ROWS, default_penalty, search_width
 from nlreg.solvers.mars.predictors import Predictors, arrange
 from nlreg.solvers.mars.pruning import EXACT, gcv
 from nlreg.solvers.mars.search import Candidate, Search
@@ -120,6 +121,7 @@ def forward_pass(
     thresh: float,
     minspan: int,
     endspan: int,
+    limit_terms: bool = False,
 ) -> ForwardPass:
     """Friedman's (1991) algorithm 2, with the stopping rules of earth.
 
@@ -131,9 +133,10 @@ def forward_pass(
     predictors = arrange(x, y, weights, names, linear)
     count = max(len(predictors.ranking) - factors, 1)
     nk = nk or min(200, max(20, 2 * count)) + 1
+    hinged = int(np.isnan(predictors.anchors).sum())
+    width = search_width(hinged, max(count - hinged, 0))
     if penalty is None:
-        hinged = int(np.isnan(predictors.anchors).sum())
-        penalty = default_penalty(n, hinged, max(count - hinged, 0), degree)
+        penalty = default_penalty(n, width, degree)
     search = Search(predictors, count, minspan, endspan)
     # Taking out a value of y first leaves exact zeros if y is constant, and spares its digits.
     level = y.min()
@@ -187,6 +190,8 @@ def forward_pass(
     triangle, effects = qr.triangle[:size, :size].copy(), qr.effects[:size].copy()
     constant = np.flatnonzero(np.diff(predictors.starts) == 0)
     basis = Basis.of(terms)
+    if limit_terms:
+        basis = with_limits(basis, x, predictors.two_valued, few_rows=n < ENOUGH_ROWS * width)
     return ForwardPass(
         basis, np.array(steps), triangle, effects, qr.rss, n, nk, stopped, constant, penalty
     )

@@ -14,13 +14,19 @@ def earth_penalty(degree: int) -> float:
     return 2.0 if degree == 1 else 3.0
 
 
-def default_penalty(n: int, hinged: int, linear: int, degree: int) -> float:
+def search_width(hinged: int, linear: int) -> float:
+    """The number of predictors, if a column without knots counts as a third of one.
+
+    A line spends one degree of freedom, and a pair of hinges with its knot about three.
+    """
+    return max(hinged + linear / 3, 1.0)
+
+
+def default_penalty(n: int, p: float, degree: int) -> float:
     """earth's penalty, with 2 log p in place of its 2 where there are few rows for p predictors.
 
     The best of p useless predictors removes about 2 log p times the variance of the noise (Foster
-    and George 1994), so a fixed charge keeps many of them. A `linear` column offers one degree of
-    freedom where a `hinged` one offers three, and so counts as a third of a predictor.
+    and George 1994), so a fixed charge keeps many of them.
     """
-    p = max(hinged + linear / 3, 1)
     rise = max(2 * math.log(p) - 2, 0.0)
     return earth_penalty(degree) + float(np.interp(n / p, [FEW_ROWS, ENOUGH_ROWS], [rise, 0.0]))

@@ -198,6 +198,9 @@ def _mars_basis(basis: Any) -> None:
     require(all(shapes(basis, columns="mk", knots="mk", signs="mk").values()), "it is empty")
     within(basis, "signs", -1, 1)
     finite(basis, "knots")
+    if basis.limits is not None:
+        require(basis.limits.shape == (len(basis), 2), "its limits have the wrong shape")
+        require(bool((basis.limits[:, 0] <= basis.limits[:, 1]).all()), "its limits are crossed")
 
 
 @rule("mars_fit")
