@@ -67,7 +67,7 @@ class AdditiveModel(Model):
         return self.design.intercept or self._span().has_constant()
 
     def _span(self) -> Span:
-        return Span(self._sum, self._sample.scope, self._response.weights > 0)
+        return Span(self._sum, self._sample.scope, self._response.weights)
 
     @cached_property
     @single_blas()

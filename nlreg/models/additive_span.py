@@ -15,7 +15,7 @@ from nlreg.formula.design import Scope
 from nlreg.models.additive_rows import Columns
 from nlreg.models.additive_terms import Sum
 from nlreg.models.null_space import NullSpace
-from nlreg.records import Bools, Floats
+from nlreg.records import Floats
 from nlreg.solvers.aliasing import unexplained_shares
 from nlreg.solvers.rows import Part, add_gram, times, transposed_times
 
@@ -32,13 +32,14 @@ _CONSTANT_TOLERANCE = 1e-7
 
 
 class Span:
-    """Least squares on the unpenalised columns that the fit kept, over the `used` rows of `scope`.
+    """Least squares on the unpenalised columns that the fit kept, over the rows that have weight.
 
     `positions` are the places of all the unpenalised columns among one output's coefficients.
     """
 
-    def __init__(self, total: Sum, scope: Scope, used: Bools) -> None:
-        self.total, self.scope, self.used = total, scope, used.astype(float)
+    def __init__(self, total: Sum, scope: Scope, weights: Floats) -> None:
+        self.total, self.scope, self.weights = total, scope, weights
+        self.used = (weights > 0).astype(float)
         smooths, unpenalised = [], [np.ones(len(total.design.names), bool)]
         for smooth in total.fit.smooths:
             free = ~smooth.penalties.any(axis=0)
@@ -52,10 +53,10 @@ class Span:
         self.columns = Columns(total.design, smooths)
         self.layout, self.rows = self.columns.layout(), self.columns.rows(scope)
 
-    def _gram(self, columns: Columns) -> Floats:
+    def _gram(self, columns: Columns, weights: Floats) -> Floats:
         rows, layout = columns.rows(self.scope), columns.layout()
         (lower,) = rows.accumulate(
-            [(rows.size, rows.size)], lambda at, parts, out: add_gram(out, parts, self.used[at])
+            [(rows.size, rows.size)], lambda at, parts, out: add_gram(out, parts, weights[at])
         )
         raw = np.tril(lower) + np.tril(lower, -1).T
         return layout.reduce(layout.reduce(raw).T)
@@ -65,10 +66,10 @@ class Span:
         """The columns in a well-conditioned form, and the Cholesky factor of those kept."""
         kept = np.ix_(self.kept, self.kept)
         columns = self.columns.centred(self.scope)
-        gram = self._gram(columns)[kept]
+        gram = self._gram(columns, self.used)[kept]
         if unexplained_shares(gram).min() < _ILL_CONDITIONED:
             columns = self.columns.whitened(self.scope)
-            gram = self._gram(columns)[kept]
+            gram = self._gram(columns, self.used)[kept]
         gram[np.diag_indices_from(gram)] += _RIDGE * gram.diagonal() + np.finfo(float).tiny
         return columns, cho_factor(gram)
 
@@ -101,12 +102,12 @@ class Span:
         return bool(worst[0] < _CONSTANT_TOLERANCE)
 
     def _moments(self) -> tuple[Floats, Floats]:
-        """Each column's root mean square and standard deviation."""
-        centred, count = self.columns.centred(self.scope), self.used.sum()
-        gram = self._gram(centred)
-        means = gram[0] / count if self.total.design.intercept else 0
-        deviations = np.sqrt(np.maximum(gram.diagonal() / count - means**2, 0))
-        return np.sqrt(self._gram(self.columns).diagonal().clip(0) / count), deviations
+        """Each column's weighted root mean square and standard deviation."""
+        shares = self.weights / self.weights.sum()
+        gram = self._gram(self.columns.centred(self.scope), shares)
+        means = gram[0] if self.total.design.intercept else 0
+        deviations = np.sqrt(np.maximum(gram.diagonal() - means**2, 0))
+        return np.sqrt(self._gram(self.columns, shares).diagonal().clip(0)), deviations
 
     def null_space(self) -> NullSpace:
         """For each aliased column, the relation by which the kept ones give it."""
