@@ -50,9 +50,9 @@ svr.plot()
 #
 # ## Tune the others
 #
-# Given no grid, a model supplies its own. The GAM chooses its smoothness as it fits, so it needs no
-# search. A self-organising map, `som`, predicts from a small grid of typical recipes. `loess` takes
-# at most four predictors.
+# Given no grid, a model supplies its own, and widens it while the winner is at an edge. The GAM
+# chooses its smoothness as it fits, so it needs no search. A self-organising map, `som`, predicts
+# from a grid of typical recipes. `loess` takes at most four predictors.
 
 # %%
 smooths = " + ".join(f"s({name})" for name in ingredients)
