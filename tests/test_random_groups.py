@@ -45,6 +45,7 @@ def test_a_measurement_beside_an_identifier_keeps_its_curve(variables, preproces
 def test_a_measurement_beside_a_factor_keeps_its_curve():
     fit = nl.gam('slopes ~ s(x) + s(id, x, bs="re")', DATA.astype({"id": "category"}))
     assert not any(variable.grouping for variable in fit.design.variables)
+    assert len(fit.curve("x")) < len(DATA)  # a grid, not a row for each value
 
 
 def test_a_continuous_variable_alone_has_one_slope(tmp_path):

@@ -10,6 +10,7 @@ from nlreg.errors import FormulaError
 from nlreg.formula.blueprint import Blueprint, SmoothBlueprint
 from nlreg.formula.evaluate import Scope
 from nlreg.formula.inputs import Input
+from nlreg.formula.registry import find
 from nlreg.formula.syntax import Call, Constant, Name
 from nlreg.formula.values import Logical, Value, numbers
 from nlreg.records import Floats
@@ -25,9 +26,14 @@ def numeric_groups(blueprint: Blueprint, scope: Scope) -> list[Input]:
     groups: dict[Input, str] = {}  # each with the label of its term
     slopes: dict[str, str] = {}
     for call in blueprint.smooths:
-        values = _random_effect_values(call, scope)
+        variables = _random_effect_variables(call, scope)
+        declared = [each for each in variables if _makes_factor(each)]  # these need no evaluating
+        with np.errstate(all="ignore"):
+            values = {
+                each: scope.learn(each.expression)[1] for each in variables if each not in declared
+            }
         codes = [each for each, value in values.items() if _could_be_codes(each, value, scope)]
-        if any(isinstance(value, Factor) for value in values.values()):
+        if declared or any(isinstance(value, Factor) for value in values.values()):
             slopes |= {each.label: call.label for each in codes}
         elif len(codes) > 1:
             labels = [each.label for each in codes]
@@ -50,15 +56,21 @@ def numeric_groups(blueprint: Blueprint, scope: Scope) -> list[Input]:
     return list(groups)
 
 
-def _random_effect_values(call: SmoothBlueprint, scope: Scope) -> dict[Input, Value]:
-    """The variables of a `bs="re"` term with their values, and nothing for any other smooth."""
+def _random_effect_variables(call: SmoothBlueprint, scope: Scope) -> list[Input]:
+    """The variables of a `bs="re"` term, and none for any other smooth."""
     arguments = list(zip(call.keys, call.arguments, strict=True))
-    with np.errstate(all="ignore"):
-        bases = [scope.learn(each.expression)[0] for key, each in arguments if key == "bs"]
-        if not (bases and isinstance(bases[0], Constant) and np.all(bases[0].value == "re")):
-            return {}
-        variables = [each for key, each in arguments if not key and each.variables]
-        return {each: scope.learn(each.expression)[1] for each in variables}
+    bases = [scope.learn(each.expression)[0] for key, each in arguments if key == "bs"]
+    if not (
+        bases and isinstance(bases[0], Constant) and np.all(np.asarray(bases[0].value, str) == "re")
+    ):
+        return []
+    return [each for key, each in arguments if not key and each.variables]
+
+
+def _makes_factor(given: Input) -> bool:
+    node = given.expression
+    function = find(node.function) if isinstance(node, Call) else None
+    return function is not None and function.role == "factor"
 
 
 def _observed_numbers(given: Input, value: Value) -> Floats | None:
