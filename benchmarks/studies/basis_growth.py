@@ -19,7 +19,7 @@ from scipy.special import expit
 
 import nlreg as nl
 
-RUNS = 5
+RUNS = 3
 CURVES = {
     "narrow bump": lambda x: 2 * np.exp(-(((x - 0.5) / 0.02) ** 2)),
     "bump on a sine": lambda x: np.sin(4 * x - 2) + 2 * np.exp(-480 * (x - 0.5) ** 2),

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
+from nlreg.kernels.splines import locate
 from nlreg.records import Bools, Floats
 from nlreg.terms.smooth.cubic import distinct_values
 
@@ -122,7 +123,8 @@ def _cell_scores(
     for x, values in zip(inputs, distinct, strict=True):
         edges = values[:: math.ceil(len(values) / most)]
         shape.append(len(edges))
-        cells.append(np.maximum(edges.searchsorted(x, side="right") - 1, 0))
+        cells.append(np.empty(len(x), np.int32))
+        locate(np.ascontiguousarray(edges), np.ascontiguousarray(x), cells[-1])
     cell = np.ravel_multi_index(cells, shape)
     sums, variances = (np.bincount(cell, each, math.prod(shape)) for each in (scores, weights))
     grid = sums / np.sqrt(variances.clip(1e-300))

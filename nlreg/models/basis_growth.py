@@ -217,7 +217,8 @@ def _notes(term: _Term, patterns: Sequence[Residuals], too_small: bool) -> list[
             'and a random effect, s(g, bs="re"), for any clusters.'
         )
     if (term.moved or request.grown) and is_long_tailed(term.space, request.inputs):
-        cure = f"a smooth of log({names})" if np.min(request.inputs[0]) > 0 else "a transformation"
+        positive = np.asarray(request.inputs[0]).min() > 0
+        cure = f"a smooth of log({names})" if positive else "a transformation"
         notes.append(
             f"Most values of {names} lie in a small part of its range, so {request.label} has "
             f"{term.space.k} knots at quantiles. Check the extreme values, or try {cure}."
