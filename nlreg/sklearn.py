@@ -18,6 +18,7 @@ from sklearn.utils.validation import (
 from nlreg.errors import DataError, NlregError
 from nlreg.formula.frames import snapshot
 from nlreg.formula.preprocess import imputes, read_recipe
+from nlreg.kernels.threads import single_blas
 from nlreg.records import Floats
 
 
@@ -97,7 +98,10 @@ class _Estimator(BaseEstimator):
 
     def _predict(self, X: Any) -> Floats:
         check_is_fitted(self)
-        return self.model_.predict(self._frame(X, reset=False)).to_numpy(copy=True)
+        # scikit-learn's scorers refuse NaN, so inestimable rows are predicted as in `tune`.
+        frame, design = self._frame(X, reset=False), self.model_.design
+        with single_blas():
+            return np.array(self.model_._mean(design.scope(design.read(frame)[0])))
 
 
 class Regressor(RegressorMixin, _Estimator):

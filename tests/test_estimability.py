@@ -161,3 +161,11 @@ def test_a_line_through_the_origin_is_measured_against_zero():
     fit = nl.lm("y ~ x - 1", DATA)
     assert fit.null_deviance == pytest.approx((DATA.y**2).sum())
     assert "F on 1 df" in str(fit.summary())
+
+
+def test_a_total_stored_in_single_precision_is_aliased():
+    """R's lm drops it too: the others leave 3e-8 of its length, and its tolerance is 1e-7."""
+    data = DATA.assign(total=(DATA.x + DATA.u).astype(np.float32))
+    fit = nl.lm("y ~ x + u + total", data[:120])
+    assert np.isnan(fit.coef["total"])
+    assert_allclose(fit.predict(data), nl.lm("y ~ x + u", data[:120]).predict(data), rtol=SAME)

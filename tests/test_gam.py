@@ -100,7 +100,7 @@ def test_backfitting_equals_a_direct_joint_solve(terms, noise):
     x = total.columns.rows(model.training.scope).times(
         total.layout.expand(np.eye(total.layout.size))
     )
-    stacked = np.vstack([x, np.diag(np.sqrt(model.fit.penalty))])
+    stacked = np.vstack([x, np.diag(np.sqrt(model.fit.smoothness.penalty))])
     direct = np.linalg.lstsq(stacked, np.append(data.y, np.zeros(x.shape[1])), rcond=None)[0]
     np.testing.assert_allclose(model.coef, direct, rtol=1e-7, atol=1e-7)
     assert model.edf == pytest.approx(np.square(np.linalg.qr(stacked)[0][:500]).sum(), rel=1e-8)
@@ -188,7 +188,7 @@ def test_eliminating_a_large_random_effect_changes_nothing(family, monkeypatch):
     quick = nl.gam(formula, DATA, family=family)
     monkeypatch.setattr("nlreg.models.additive_fit._MANY_LEVELS", 10**6)
     plain = quick.update()
-    assert (quick.fit.products.dense, plain.fit.products.dense) == (12, 125)
+    assert (quick.fit.smoothness.products.dense, plain.fit.smoothness.products.dense) == (12, 125)
     assert_close(quick.predict(se=True), plain.predict(se=True), 1e-6)
     assert_close(quick.coef[plain.coef.index], plain.coef, 1e-5)
     ours, theirs = (m.smooths.set_index("term").sort_index() for m in (quick, plain))

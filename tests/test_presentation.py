@@ -13,8 +13,8 @@ from matplotlib.text import Text
 from scipy import stats
 
 import nlreg as nl
+from nlreg.families import Binomial, NegativeBinomial, Poisson
 from nlreg.inference.quantile_residuals import quantile_residuals
-from nlreg.solvers.families import Family
 from tests.typesetting import compile_latex
 
 LEVELS = ["1. < HS Grad", "a|b", r"\input{x}"]
@@ -105,9 +105,9 @@ def test_standardized_residuals_are_rs_rstandard(data):
 @pytest.mark.parametrize(
     ("family", "mean", "trials", "law"),
     [
-        (Family("poisson", "log"), 2.5, 1, stats.poisson(2.5)),
-        (Family("binomial", "logit"), 0.3, 6, stats.binom(6, 0.3)),
-        (Family("negative_binomial", "log", theta=1.5), 2.5, 1, stats.nbinom(1.5, 1.5 / 4)),
+        (Poisson(), 2.5, 1, stats.poisson(2.5)),
+        (Binomial(), 0.3, 6, stats.binom(6, 0.3)),
+        (NegativeBinomial(theta=1.5), 2.5, 1, stats.nbinom(1.5, 1.5 / 4)),
     ],
 )
 def test_quantile_residuals_follow_their_definition(family, mean, trials, law):
@@ -121,7 +121,7 @@ def test_quantile_residuals_follow_their_definition(family, mean, trials, law):
 
 def test_a_far_outlier_has_a_finite_quantile_residual():
     one = np.ones(1)
-    (found,) = quantile_residuals(Family("poisson", "log"), 60 * one, one, one, one / 2)
+    (found,) = quantile_residuals(Poisson(), 60 * one, one, one, one / 2)
     assert found == pytest.approx(
         stats.norm.isf(stats.poisson.sf(60, 1) + stats.poisson.pmf(60, 1) / 2)
     )

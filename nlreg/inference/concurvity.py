@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from nlreg.engine.penalised import CrossProducts
 from nlreg.records import Floats, Ints
-from nlreg.solvers.penalised import CrossProducts
 
 
 def _whitening(gram: Floats, squares: Floats) -> Floats:
@@ -20,7 +20,7 @@ def concurvity(products: CrossProducts, at: Ints, beta: Floats, size: int) -> tu
     if not len(at):
         return 1.0, 1.0
     p = min(products.dense, size)
-    gram, border = products.gram[:p, :p], products.gram[products.dense :]
+    gram, border = products.plain_gram[:p, :p], products.gram[products.dense :]
     squares = np.diag(gram)
     levels = border / np.sqrt(np.maximum(products.diagonal, 1e-300))[:, None]
     if at[0] >= p:  # a large random effect, whose own columns are orthogonal

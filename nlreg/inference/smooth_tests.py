@@ -7,23 +7,25 @@ the smoothness they chose the weights too, and the p-value is corrected for that
 """
 
 import math
-from dataclasses import dataclass
 from functools import cache
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc, chdtri, fdtrc, ndtri
 
+from nlreg.engine.penalised import CrossProducts, Factorisation
 from nlreg.kernels.choice import describe_tests, replay
 from nlreg.records import Bools, Floats, Ints
 from nlreg.solvers.dense import solve
-from nlreg.solvers.penalised import CrossProducts, Factorisation
 
 _COMPONENTS, _LEVEL = 48, 0.05
 # The multiplier was picked to match 300,000 random draws. On other penalties than those it was
 # picked on, the level that it gives has an error of 0.2 points, like 10,000 random draws.
 _MODULUS, _MULTIPLIER = 4093, 848
 _DRAWS = _MODULUS // 2
+# The values of each λ that are tried, by the number of penalties. Further ones share their λ.
+_GRID_STEPS = (16, 10, 6, 4, 3)
 # A p-value this small needs no simulation: the simple bound says as much.
 _NEGLIGIBLE = 1e-8
 # The share of the correction for chosen smoothness that falls on a straight fit. It trades power
@@ -31,8 +33,7 @@ _NEGLIGIBLE = 1e-8
 _LINE_SHARE = 0.17
 
 
-@dataclass(frozen=True)
-class Explained:
+class Explained(NamedTuple):
     """A weighted sum of chi-squares, with the sums of its weights and of their squares."""
 
     deviance: float
@@ -52,13 +53,26 @@ def explained(
 ) -> tuple[Explained, Floats]:
     """What the rising coefficients `at` explain, and the diagonal of their information given the
     rest."""
+    if at[-1] < products.dense:
+        return _explained_by_dense(products, solution, penalty, at)
+    others, levels = at[at < products.dense], at[at >= products.dense]
+    drop = _explained_by_levels(products, solution, penalty[levels[0]], levels)
+    if not len(others):
+        return drop, products.diagonal
+    more, information = _explained_by_dense(products, solution, penalty, others)
+    return Explained(*np.add(drop, more)), np.append(information, products.diagonal)
+
+
+def _explained_by_dense(
+    products: CrossProducts, solution: Factorisation, penalty: Floats, at: Ints
+) -> tuple[Explained, Floats]:
     beta, span = solution.beta[at], slice(at[0], at[-1] + 1)
-    if span.start >= products.dense:
-        return _explained_by_levels(products, solution, penalty[at[0]], at), products.diagonal
     columns = solution.columns[:, span]
     own, influence = columns[span], columns.T @ products.gram[:, span]
     if len(at) < len(own):
         own, influence = (m[at - at[0]][:, at - at[0]] for m in (own, influence))
+    free = penalty[at] == 0
+    influence[:, free] = np.eye(len(at))[:, free]  # even where a constraint shares out its df
     scale = own.diagonal() ** -0.5
     scales = scale * scale[:, None]
     precision = solve(own * scales, np.eye(len(at))) * scales
@@ -99,7 +113,7 @@ def _chi_square_tails() -> tuple[Floats, Floats, Floats]:
 
 @cache
 def _lambda_grid(penalties: int) -> Floats:
-    steps = np.exp(np.linspace(6, -9, (16, 10, 6, 4, 3)[penalties - 1]))
+    steps = np.exp(np.linspace(6, -9, _GRID_STEPS[penalties - 1]))
     return np.array(list(product(steps, repeat=penalties)))
 
 
@@ -116,11 +130,12 @@ def after_choice(
     penalties, most = penalties[penalties.any(axis=1)], information.max()
     if not (len(penalties) and most > 0):
         return p_value
-    grid = _lambda_grid(len(penalties))
+    grid = _lambda_grid(min(len(penalties), len(_GRID_STEPS)))
     if (bound := p_value * len(grid)) < _NEGLIGIBLE:
         return bound
     penalties /= np.maximum(information / most, 1e-30)
     penalties /= penalties.min(axis=1, keepdims=True, initial=np.inf, where=penalties > 0)
+    penalties = np.array([share.sum(axis=0) for share in np.array_split(penalties, grid.shape[1])])
     smoothest = penalties.sum(axis=0).argsort(kind="stable")[:_COMPONENTS]
     kept = 1 / (1 + grid @ penalties.take(smoothest, axis=1))
     weights, (df, costs, bends) = np.empty_like(kept), (tests := np.empty((3, len(grid))))

@@ -77,16 +77,20 @@ def blocks(n: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, n)) for start in range(0, n, size)]
 
 
-def map_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def imap_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`function` of each item, in order, on the pool. Ctrl-C drops the items not yet begun."""
     items = list(items)
     if len(items) < 2 or (threads := thread_count()) == 1:
-        results = []
         for item in items:
             check_cancelled()
-            results.append(function(item))
-        return results
-    return list(_pool(threads).map(function, items))
+            yield function(item)
+    else:
+        yield from _pool(threads).map(function, items)
+
+
+def map_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """The same, as a list."""
+    return list(imap_threads(function, items))
 
 
 @cache

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, ndtr, stdtr
+from scipy.special import ndtr, stdtr
 
 from nlreg.errors import NlregError, check_choice, check_number, first_few, warn
+from nlreg.families import Family
 from nlreg.formula.design import Scope
 from nlreg.formula.table import Variable
 from nlreg.inference.effects import Panel
@@ -23,14 +24,12 @@ from nlreg.models.additive_terms import Sum
 from nlreg.models.base import Model
 from nlreg.models.core import LEAST_DF
 from nlreg.models.null_space import NullSpace
+from nlreg.models.response import family_field
 from nlreg.records import Bools, Floats, Ints, record
 from nlreg.report import document as doc
 from nlreg.report.equation import Equation
-from nlreg.report.rounding import format_number
 from nlreg.solvers.distinct import spread, spread_by
-from nlreg.solvers.families import Family
 from nlreg.solvers.rows import CHUNK
-from nlreg.solvers.shape import MOST_THETA
 from nlreg.terms.smooth.surface import ThinPlateBasis
 
 _COEFFICIENTS_SHOWN, _ROWS_SHOWN = 40, 8
@@ -95,7 +94,7 @@ class AdditiveModel(Model):
     @property
     def theta(self) -> float | None:
         """The negative binomial's shape: the variance is μ + μ²/theta."""
-        return self._family.theta if self._family.distribution == "negative_binomial" else None
+        return self._family.parameters.get("theta")
 
     @property
     def edf(self) -> float:
@@ -123,10 +122,7 @@ class AdditiveModel(Model):
     @property
     def sigma(self) -> float:
         """The residual deviation: the square root of the dispersion, or Huber's robust scale."""
-        family = self._family
-        if family.distribution == "huber":
-            return (family.theta or 0) / family.k
-        return math.sqrt(self._dispersion)
+        return self._family.sigma(self._dispersion)
 
     # ---- Prediction ----
 
@@ -177,7 +173,7 @@ class AdditiveModel(Model):
     @cached_property
     def _conformal_scores(self) -> Floats | None:
         """For a Huber fit that has its rows, the sorted sizes of the standardised residuals."""
-        if self._family.distribution != "huber" or self.training is None:
+        if not self._family.is_robust or self.training is None:
             return None
         scores = self._standardised(self._residuals_of("pearson")) * math.sqrt(self._dispersion)
         scores = np.abs(scores[np.isfinite(scores)])
@@ -284,9 +280,7 @@ class AdditiveModel(Model):
         """Whether the residuals are only rounding error, against which nothing can be tested."""
         if self._family.known_dispersion or self.df_residual <= LEAST_DF:
             return False
-        # Huber's null deviance is linear in the residuals, beyond a threshold that is itself tiny.
-        share = 1e-15 if self._family.distribution == "huber" else 1e-24
-        return self.deviance <= share * self.null_deviance
+        return self.deviance <= self._family.exact_share * self.null_deviance
 
     def _coefficient_table(self, rows: Ints | None, title: str, note: str) -> doc.Table:
         names, (values, errors) = self._sum.names, self._estimates
@@ -319,7 +313,7 @@ class AdditiveModel(Model):
 
     def _scale_note(self) -> str:
         family = self._family
-        if family.distribution == "multinomial":
+        if family.is_multivariate:
             return f"Log odds of each class against {family.classes[0]}."
         event = f" of {family.classes[1]} against {family.classes[0]}" if family.classes else ""
         scale = "the log odds" if family.link == "logit" else f"{family.link}(mean)"
@@ -358,22 +352,26 @@ class AdditiveModel(Model):
     @cached_property
     def loglik(self) -> float:
         """The log-likelihood; NaN for the quasi families and Huber's."""
-        y, weights, trials = self._response.y, self._response.weights, self._response.trials
         # A saturated fit's deviance is rounding error, from which no dispersion follows.
         saturated = self.df_residual <= LEAST_DF and not self._family.known_dispersion
-        return self._family.loglik(
-            y, self._fitted, weights, trials, 0 if saturated else self.deviance
-        )
+        return self._family.loglik(self._response, self._fitted, 0 if saturated else self.deviance)
+
+    @property
+    def _choice_df(self) -> float:
+        """What choosing the smoothness cost."""
+        return 0.0
 
     @property
     def _parameters(self) -> float:
-        """The edf, and one more for an estimated dispersion or theta."""
-        estimated = self.theta is not None and self.call.options.resolved.theta is None
-        return self.edf + (estimated or not self._family.known_dispersion)
+        """The edf with that cost, and the dispersion and the family's parameters if estimated."""
+        family = self._family
+        own = len(family.parameters) if family.estimated else 0
+        return self.edf + self._choice_df + own + (0 if family.known_dispersion else 1)
 
     @property
     def aic(self) -> float:
-        """−2 · loglik + 2 · (edf, plus one for an estimated dispersion or theta)."""
+        """−2 · loglik + 2 · df. The df are `edf`, one for an estimated dispersion or theta, and an
+        allowance for chosen smoothness (Wood, Pya and Säfken 2016)."""
         return 2 * self._parameters - 2 * self.loglik
 
     @property
@@ -395,7 +393,7 @@ class AdditiveModel(Model):
                 "residuals. Use resid('deviance') or resid('pearson')."
             )
         response, weights = self._response, self._response.weights
-        if self._family.distribution != "huber":
+        if not self._family.is_robust:
             weights = self._family.working(response.y, self._fitted, weights)[0]
         return np.minimum(weights * self._sum.self_influence(self._sample.scope), 1)
 
@@ -428,8 +426,8 @@ class AdditiveModel(Model):
             return family.working(y, mean, weights)[1]
         if type == "response" or mean.ndim > 1:
             squares = family.unit_deviance(y, mean, weights)
-            return np.sqrt(squares) if type == "deviance" else family.residuals(y, mean)
-        if type == "pearson" or family.distribution == "huber":
+            return np.sqrt(squares) if type == "deviance" else family.observed(y) - mean
+        if type == "pearson" or family.is_robust:
             return (y - mean) * np.sqrt(weights / family.variance(mean))
         return np.sign(y - mean) * np.sqrt(family.unit_deviance(y, mean, weights))
 
@@ -471,8 +469,7 @@ class AdditiveModel(Model):
     # ---- Reports ----
 
     def _settings(self) -> list[doc.Field]:
-        theta = f" (theta = {format_number(self.theta)})" if self.theta else ""
-        return [doc.Field("Family", f"{self.family}{theta}, {self.link} link")]
+        return [family_field(self._family)]
 
     def _knots(self) -> list[doc.Part]:
         knots = dict(pair for term in self.design.terms for pair in term.knots if len(pair[1]))
@@ -488,15 +485,17 @@ class AdditiveModel(Model):
     def robustness_weights(self) -> pd.Series:
         """Huber's weight for each row; 1 throughout for any other loss."""
         weights = self._response.weights
-        if self._family.distribution != "huber":
+        if not self._family.is_robust:
             return self._per_row(np.ones_like(weights), "weight")
-        return self._per_row(self._family.trust(self._response.y - self._fitted, weights), "weight")
+        return self._per_row(
+            self._family.robustness_weights(self._response.y - self._fitted, weights), "weight"
+        )
 
     def _down_weighted(self) -> list[doc.Part]:
-        if self._family.distribution != "huber":
+        if not self._family.is_robust:
             return []
         residuals = self._response.y - self._fitted
-        trust = self._family.trust(residuals, self._response.weights)
+        trust = self._family.robustness_weights(residuals, self._response.weights)
         rows = np.flatnonzero(trust < 1)
         rows = rows[np.argsort(trust[rows], kind="stable")]
         columns = (
@@ -505,21 +504,21 @@ class AdditiveModel(Model):
             doc.Column("weight", "Weight", trust[rows]),
         )
         note = (
-            f"{len(rows):,} of {self.nobs:,} rows lie more than {self._family.k:g} robust standard "
-            "deviations from the fit."
+            f"{len(rows):,} of {self.nobs:,} rows lie more than {self._family.threshold:g} "
+            "robust standard deviations from the fit."
         )
         return [doc.Table("down_weighted", "Down-weighted rows", columns, note, _ROWS_SHOWN)]
 
     def _statistics(self) -> dict[str, doc.Field]:
         fields, family = super()._statistics(), self._family
-        if family.distribution == "gaussian":
+        if family.is_least_squares:
             left = self.df_residual if self.df_residual > LEAST_DF else math.nan
             adjusted = 1 - (1 - self.r_squared) * (self.nobs - self._has_constant) / left
             del fields["rmse"]
             fields["r_squared"] = doc.Field("Deviance explained (R²)", self.r_squared, "percent")
             fields["adj_r_squared"] = doc.Field("Adjusted R²", adjusted, "percent")
             fields["sigma"] = doc.Field("Residual std. error", self.sigma, "number")
-        elif family.distribution == "huber":
+        elif family.is_robust:
             fields["sigma"] = doc.Field("Robust scale", self.sigma, "number")
         else:
             fields["null_deviance"] = doc.Field("Null deviance", self.null_deviance, "number")
@@ -531,23 +530,6 @@ class AdditiveModel(Model):
             fields["bic"] = doc.Field("BIC", self.bic, "statistic")
         return fields
 
-    def _overdispersion(self) -> str:
-        """A Poisson fit to counts that vary far more is wrong in every test, and looks fine."""
-        df = self.df_residual
-        if math.isclose(self.theta or 0, MOST_THETA):
-            return "Theta is at its limit: the counts vary no more than Poisson counts do."
-        if self.family != "poisson" or df < 1:
-            return ""
-        statistic = min(self._pearson, self.deviance)
-        if statistic < 2 * df or chdtrc(df, statistic) > 0.001:
-            return ""
-        rough = " and the smooths too rough" * any(not each.fixed for each in self.fit.smooths)
-        return (
-            f"The counts vary {self._pearson / df:.1f} times as much as the Poisson family allows, "
-            f"so the standard errors are too small{rough}. "
-            "Use family='quasipoisson' or 'nb'."
-        )
-
     def _ending(self) -> str:
         fit = self.fit
         counts = {"local scoring iteration": fit.iterations * (not self._family.is_linear)}
@@ -555,7 +537,8 @@ class AdditiveModel(Model):
         work = " and ".join(f"{n} {what}{'s' * (n > 1)}" for what, n in counts.items() if n)
         verdict = "Converged" if self.converged else "Did not converge"
         ending = f"{verdict} in {work}." if work else f"{verdict}." * bool(fit.smooths)
-        return " ".join(filter(None, [*fit.notes, self._overdispersion(), ending]))
+        misfit = self._family.note(self._pearson, self.deviance, self.df_residual)
+        return " ".join(filter(None, [*fit.notes, misfit, ending]))
 
     def equation(self) -> Equation:
         """The fitted equation, as text and LaTeX.

@@ -13,13 +13,13 @@ from operator import add
 import numpy as np
 from scipy import sparse
 
+from nlreg.engine.estimate import Estimate
+from nlreg.families import Family
 from nlreg.formula.design import Design, Scope
 from nlreg.formula.table import Table
 from nlreg.kernels.threads import blocks
 from nlreg.models.additive_terms import Addend, Sum
 from nlreg.records import Floats, Ints
-from nlreg.solvers.additive import Estimate
-from nlreg.solvers.families import Family
 from nlreg.solvers.rows import CHUNK, Part, Sparse, times
 from nlreg.terms.columns import Factor
 
@@ -269,7 +269,7 @@ def _average_over(
 def _mean_and_slopes(family: Family, link: Floats) -> tuple[Floats, Floats]:
     """Rows × means, and their derivatives by the linear predictors: rows × means × predictors."""
     mean = family.mean(link)
-    if family.distribution != "multinomial":
+    if not family.is_multivariate:
         return mean, family.slope(mean)[:, :, None]
     return mean, mean[:, :, None] * (np.eye(mean.shape[1])[:, 1:] - mean[:, None, 1:])
 

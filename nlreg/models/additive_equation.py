@@ -29,7 +29,7 @@ def fitted_equation(total: Sum, estimates: Floats) -> Equation:
     )
     inputs = {each.label: each for term in design.terms for each in term.inputs}
     definitions = tuple(filter(None, map(_definition, inputs.values())))
-    if family.distribution != "multinomial":
+    if not family.is_multivariate:
         response = design.response_label or ""
         left = f"P({response} = {family.classes[1]})" if family.classes else response
         return Equation(left, first, family.link, definitions=definitions)

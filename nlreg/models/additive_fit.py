@@ -1,4 +1,4 @@
-"""Fitting an additive model with given smooths: run local scoring, and gather the result."""
+"""Fitting an additive model whose smooths are built: run local scoring, and say what went wrong."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,19 +6,23 @@ from functools import partial
 
 import numpy as np
 
+from nlreg.data.chunks import InMemory
+from nlreg.engine.estimate import Estimate, Smoothness, estimate, for_inference, smoothness
+from nlreg.engine.identifiability import IllConditioned
+from nlreg.engine.predictors import Predictors
+from nlreg.engine.scoring import Scored, local_scoring
+from nlreg.engine.simple_fits import null_means
+from nlreg.engine.solvers.backfitting import Backfitting
+from nlreg.engine.solvers.base import InnerSolver
+from nlreg.engine.solvers.direct import Direct
+from nlreg.engine.solvers.local import Local
+from nlreg.engine.steps import Stepper
+from nlreg.engine.working import Problem
 from nlreg.errors import ConvergenceWarning, FormulaError, first_few, warn
+from nlreg.families import Family, Response
 from nlreg.formula.sample import Sample
 from nlreg.models.additive_rows import Columns
-from nlreg.models.response import Response
 from nlreg.records import Floats, record
-from nlreg.solvers.additive import AdditiveSolver, Estimate, IllConditioned, null_means
-from nlreg.solvers.families import Family
-from nlreg.solvers.huber import huber_dispersion
-from nlreg.solvers.layout import Layout
-from nlreg.solvers.penalised import CrossProducts
-from nlreg.solvers.rows import Rows
-from nlreg.solvers.scoring import Problem, Scored, local_scoring
-from nlreg.solvers.shape import retuning
 from nlreg.terms.columns import Factor
 from nlreg.terms.smooth.space import Space
 from nlreg.terms.smooth.term import Smooth
@@ -42,16 +46,14 @@ _NO_SCALE = (
 class AdditiveFit:
     """A fitted sum of terms. Coefficients are the design's, then those of each of `smooths`.
 
-    `pearson` is the sum of squared Pearson residuals. The penalised cross-products, `products` and
-    `penalty`, are kept where there are smooths to test; chosen smoothness is REML's there.
+    `pearson` is the sum of squared Pearson residuals. `smoothness` is None without smooths.
     """
 
     family: Family
     smooths: tuple[Smooth, ...]
     estimate: Estimate
     pearson: float
-    products: CrossProducts | None
-    penalty: Floats
+    smoothness: Smoothness | None
     iterations: int
     sweeps: int
     converged: bool
@@ -61,20 +63,11 @@ class AdditiveFit:
 
 @dataclass(frozen=True)
 class Fitting:
-    """One run of local scoring, with what it ran on."""
+    """One run of local scoring, with what it ran on and the linear predictor that it ended at."""
 
     columns: Columns
-    solver: AdditiveSolver
     scored: Scored
-
-
-def fit_matrix(x: Floats, response: Response, offset: Floats | None) -> tuple[Scored, Estimate]:
-    """A GLM on a well-conditioned matrix whose first column is the constant."""
-    family = response.family
-    problem = Problem(Rows.of(x), response.y, response.weights, offset, family, 0, retuning(family))
-    solver = AdditiveSolver(problem, Layout(np.arange(x.shape[1]), True), "REML")
-    scored = local_scoring(problem, solver)
-    return scored, solver.estimate(scored.beta)
+    eta: Floats
 
 
 def run_scoring(
@@ -86,31 +79,34 @@ def run_scoring(
 ) -> Fitting:
     family = response.family
     local = any(space.smoother for space in spaces)
-    if local and family.distribution == "multinomial":
+    if local and family.is_multivariate:
         raise FormulaError("lo() does not go with the multinomial family. Use s() in its place.")
-    if len(family.classes) > 2 and sample.offset is not None:
+    if family.predictors > 1 and sample.offset is not None:
         raise FormulaError(
             "An offset cannot say to which of the multinomial family's classes it belongs. "
             "Make its variable an ordinary term."
         )
     levels = 0
     effects = [s for s in smooths if s.transform is None and len(s.labels) == 1]
-    if effects and method == "REML" and not local and family.distribution != "multinomial":
+    if effects and method == "REML" and not local and not family.is_multivariate:
         largest = max(effects, key=lambda smooth: smooth.raw_size)
         if largest.raw_size > _MANY_LEVELS:
             smooths, levels = [*(s for s in smooths if s is not largest), largest], largest.raw_size
 
     def run(columns: Columns) -> Fitting:
-        rows, y, weights = columns.rows(sample.scope), response.y, response.weights
-        problem = Problem(rows, y, weights, sample.offset, family, levels, retuning(family))
-        if (width := (rows.size - levels) * problem.outputs) > _MAX_COLUMNS:
+        count, rows = family.predictors, columns.rows(sample.scope)
+        if (width := (rows.size - levels) * count) > _MAX_COLUMNS:
             raise FormulaError(
                 f"The terms have {width:,} columns in all, and the limit is {_MAX_COLUMNS:,}. Use "
                 'fewer levels or a smaller k; one bs="re" term fitted by REML does not count.'
             )
-        guard = columns.centre if columns.whitening is None else None
-        solver = AdditiveSolver(problem, columns.layout(spaces), method, guard)
-        return Fitting(columns, solver, local_scoring(problem, solver))
+        designs = (rows.for_sums(width * rows.size * count),) * count
+        chunks = InMemory(designs, (sample.offset,) * count, response.y, response.weights)
+        predictors = Predictors([columns.layout(spaces)] * count, eliminated=levels)
+        centre = columns.centre if columns.whitening is None else None
+        stepper = Stepper(_inner_solver(predictors), method, centre)
+        scored = local_scoring(Problem.of(chunks, predictors, family), stepper)
+        return Fitting(columns, scored, scored.linear_predictor())
 
     columns = Columns(sample.design, smooths)
     if not (sample.design.names or smooths):
@@ -121,52 +117,48 @@ def run_scoring(
         return run(columns.whitened(sample.scope))
 
 
+def _inner_solver(predictors: Predictors) -> InnerSolver:
+    if any(placed.curve.smoother for placed in predictors.curves):
+        return Local()
+    if predictors.curves and not len(predictors.chosen_penalties):
+        return Backfitting()
+    return Direct()
+
+
 def finish(
     sample: Sample, response: Response, fitting: Fitting, notes: list[str]
 ) -> tuple[AdditiveFit, Floats]:
     """Gather the covariance and the dispersion, and say what went wrong."""
-    solver, scored, columns = fitting.solver, fitting.scored, fitting.columns
-    family, y, weights = scored.family, response.y, response.weights
-    mean = family.mean(scored.eta)
-    if family.distribution == "huber":
-        trust = family.trust(y - mean, weights)
-        solver.unweigh(scored.beta, float(trust.sum()) / len(y))
-    estimate = solver.estimate(scored.beta)
-    if family.distribution == "huber":
-        pearson = huber_dispersion(family, y, mean, weights, estimate.edf.sum())
-        if trust.min() < _IGNORED:
-            notes = [*notes, _NO_SCALE]
-    else:
-        pearson = family.pearson(y, mean, weights)
-    outputs = solver.problem.outputs
-    restore = partial(columns.restore, outputs=outputs)
-    estimate = replace(
-        estimate, coefficients=restore(estimate.coefficients), root=restore(estimate.root)
-    )
-    if estimate.response is not None:
-        estimate = replace(estimate, response=restore(restore(estimate.response).T))
-    converged = scored.converged and solver.smoothness_found
-    if scored.drift is not None:
+    scored, columns = for_inference(fitting.scored), fitting.columns
+    family, y, weights = scored.problem.family, response.y, response.weights
+    mean, found = family.mean(fitting.eta), estimate(scored)
+    if family.is_robust and family.robustness_weights(y - mean, weights).min() < _IGNORED:
+        notes = [*notes, _NO_SCALE]
+    restore = partial(columns.restore, outputs=family.predictors)
+    found = replace(found, coefficients=restore(found.coefficients), root=restore(found.root))
+    if found.response is not None:
+        found = replace(found, response=restore(restore(found.response).T))
+    choice = scored.step.choice
+    converged = scored.converged and (choice is None or choice.converged)
+    if scored.runaway is not None:
         notes = [separation_message(sample, scored), *notes]
         warn(notes[0])
     elif not converged:
         warn(_unconverged_message(sample, scored), ConvergenceWarning)
-    elif estimate.response is not None and _overshoots(response, family, mean, estimate, sample):
+    elif found.response is not None and _overshoots(response, family, mean, found, sample):
         notes = [_UNSTABLE.format(sample.design.response_label), *notes]
         warn(notes[0])
-    products, penalty = solver.for_tests() if columns.smooths else (None, solver.penalty)
     fit = AdditiveFit(
-        family,
-        tuple(columns.smooths),
-        estimate,
-        pearson,
-        products,
-        penalty,
-        scored.iterations,
-        solver.sweeps,
-        converged,
-        scored.drift is not None,
-        tuple(notes),
+        family=family,
+        smooths=tuple(columns.smooths),
+        estimate=found,
+        pearson=family.pearson(y, mean, weights, found.edf.sum()),
+        smoothness=smoothness(scored) if columns.smooths else None,
+        iterations=scored.iterations,
+        sweeps=scored.step.sweeps,
+        converged=converged,
+        separated=scored.runaway is not None,
+        notes=tuple(notes),
     )
     return fit, mean
 
@@ -178,14 +170,14 @@ def _overshoots(
     y, weights = response.y, response.weights
     if estimate.ref_df.sum() < 1:
         return True
-    if not sample.design.intercept or family.distribution == "huber":
+    if not sample.design.intercept or family.is_robust:
         return False
     null = family.deviance(y, null_means(family, y, weights, sample.offset), weights)
     return family.deviance(y, mean, weights) > 1.001 * null + 1e-20 * float(weights @ y**2)
 
 
 def _unconverged_message(sample: Sample, scored: Scored) -> str:
-    response, family = sample.design.response_label, scored.family
+    response, family = sample.design.response_label, scored.problem.family
     if scored.converged:
         return f"The search for the smoothness of {response} did not converge. Give the terms df=."
     cure = "Use fewer or smoother terms."
@@ -193,15 +185,14 @@ def _unconverged_message(sample: Sample, scored: Scored) -> str:
         cure = (
             f"The {family.link} link lets means leave their range; try link={family.safe_link!r}."
         )
-    if family.distribution == "huber":
+    if family.is_robust:
         cure = "Most rows may lie exactly on the fit, which leaves no scale; try least squares."
     return f"The fit of {response} did not converge in {scored.iterations} iterations. {cure}"
 
 
 def separation_message(sample: Sample, scored: Scored) -> str:
     """Name the levels, or else the variables, along which the linear predictor runs away."""
-    assert scored.drift is not None
-    running, causes = scored.drift > 0.05, []
+    running, causes = scored.drift() > 0.05, []
     for variable in sample.design.variables if not running.all() else ():
         column = sample.table.columns[variable.name]
         if isinstance(column, Factor):
@@ -218,7 +209,7 @@ def separation_message(sample: Sample, scored: Scored) -> str:
         )
         causes += [f"{variable.name} = {levels[i]!r}" for i in np.flatnonzero(seen * (steady == 0))]
     response = sample.design.response_label
-    several = len(scored.family.classes) > 2
+    several = scored.problem.family.predictors > 1
     what = "has a class that is ruled out" if several else "is predicted exactly"
     if causes:
         cause, cure = f"{what} where {first_few(causes)}", "Merge or leave out these levels"

@@ -7,12 +7,14 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
+from nlreg.engine.layout import Layout
 from nlreg.formula.design import Design, Scope, SmoothCall, Term
+from nlreg.formula.syntax import Name
 from nlreg.kernels.threads import blocks
 from nlreg.records import Floats, Ints
 from nlreg.solvers.aliasing import independent_columns
-from nlreg.solvers.layout import Layout
 from nlreg.solvers.rows import CHUNK, Part, Rows, Sparse
+from nlreg.terms.smooth.curve import Curve
 from nlreg.terms.smooth.space import Space
 from nlreg.terms.smooth.term import Smooth
 
@@ -64,11 +66,13 @@ class Columns:
         return np.argsort(is_sparse, kind="stable")
 
     def layout(self, spaces: Sequence[Space] = ()) -> Layout:
-        start, curves = len(self._order), []
+        start, terms = len(self._order), []
+        curves: list[Curve] = []
         for smooth in self.smooths:
+            terms.append(range(len(curves), len(curves) + len(smooth.labels)))
             curves += smooth.curves(start, spaces[smooth.position] if spaces else None)
             start += smooth.raw_size
-        return Layout(np.argsort(self._order), self.design.intercept, curves)
+        return Layout(np.argsort(self._order), self.design.intercept, curves, terms)
 
     def _dense(self, scope: Scope) -> Floats:
         if self._sparse:
@@ -110,9 +114,13 @@ class Columns:
             x = self.design.matrix(scope.take(rows)) - dense.centre
             triangle = qr(np.vstack([triangle, x]), mode="r", check_finite=False)[0][:p]
         triangle /= np.sqrt(scope.n)
-        kept = independent_columns(
-            triangle, np.hypot(np.linalg.norm(triangle, axis=0), dense.centre)
-        )
+        stored = np.zeros(p, bool)
+        for term in self.design.terms:
+            stored[term.span] = all(
+                isinstance(each.expression, Name) or each.levels is not None for each in term.inputs
+            )
+        norms = np.hypot(np.linalg.norm(triangle, axis=0), dense.centre)
+        kept = independent_columns(triangle, norms, stored)
         triangle = qr(triangle[:, kept], mode="r")[0][: kept.sum()]
         whitening = np.zeros((p, p))
         unit = triangle / np.diag(triangle)[:, None]

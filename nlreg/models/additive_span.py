@@ -17,7 +17,7 @@ from nlreg.models.additive_terms import Sum
 from nlreg.models.null_space import NullSpace
 from nlreg.records import Floats
 from nlreg.solvers.aliasing import unexplained_shares
-from nlreg.solvers.rows import Part, add_gram, times, transposed_times
+from nlreg.solvers.rows import Part, gram, times, transposed_times
 
 # Below this share of a column's squares, cross-products lose too many digits to be refined.
 _ILL_CONDITIONED = 1e-8
@@ -54,11 +54,8 @@ class Span:
         self.layout, self.rows = self.columns.layout(), self.columns.rows(scope)
 
     def _gram(self, columns: Columns, weights: Floats) -> Floats:
-        rows, layout = columns.rows(self.scope), columns.layout()
-        (lower,) = rows.accumulate(
-            [(rows.size, rows.size)], lambda at, parts, out: add_gram(out, parts, weights[at])
-        )
-        raw = np.tril(lower) + np.tril(lower, -1).T
+        layout = columns.layout()
+        raw = columns.rows(self.scope).sum(lambda at, parts: gram(parts, weights[at]))
         return layout.reduce(layout.reduce(raw).T)
 
     @cached_property
@@ -82,13 +79,13 @@ class Span:
         def misses(at: slice, raw: Floats) -> Floats:
             return (times(self.rows.parts(at), raw) - target) * self.used[at, None]
 
-        def add_score(at: slice, parts: Sequence[Part], score: Floats) -> None:
-            score += transposed_times(parts, misses(at, raw))
+        def score_of(at: slice, parts: Sequence[Part]) -> Floats:
+            return transposed_times(parts, misses(at, raw))
 
         raw = self.layout.expand(vectors)
         for _ in range(2 if self.kept.any() else 0):
             columns, factor = self._regressors
-            (score,) = columns.rows(self.scope).accumulate([raw.shape], add_score)
+            score = columns.rows(self.scope).sum(score_of)
             step = np.zeros_like(vectors)
             step[self.kept] = cho_solve(factor, columns.layout().reduce(score)[self.kept])
             vectors = vectors - columns.restore(step, outputs=1)

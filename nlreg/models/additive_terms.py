@@ -44,7 +44,7 @@ class Sum:
         self.columns = Columns(design, fit.smooths)
         self.layout = self.columns.layout()
         self.outputs = len(fit.estimate.coefficients) // self.layout.size
-        self.has_classes = fit.family.distribution == "multinomial"
+        self.has_classes = fit.family.is_multivariate
         self.coefficients = fit.estimate.coefficients.reshape(self.outputs, -1).T
         self.raw_coefficients = self.layout.expand(self.coefficients)
 

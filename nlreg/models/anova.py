@@ -13,10 +13,11 @@ from nlreg.formula.design import Term
 from nlreg.kernels.threads import single_blas
 from nlreg.models.additive import AdditiveModel
 from nlreg.models.additive_fit import run_scoring
+from nlreg.models.additive_tests import Test
 from nlreg.models.base import Model
 from nlreg.models.gam import Gam
 from nlreg.models.loess import Loess
-from nlreg.records import Floats
+from nlreg.records import Bools, Floats
 from nlreg.report import document as doc
 from nlreg.report.report import Report
 
@@ -53,9 +54,7 @@ def anova(*fits: Any, ref_df: str = "wood") -> Report:
     local = all(isinstance(fit, Loess) for fit in fits)
     table = Loess._compare(fits) if local else _nested(fits, ref_df == "trace")
     models = tuple(doc.Field(f"Model {i + 1}", fit.formula) for i, fit in enumerate(fits))
-    title = (
-        f"Analysis of {'variance' if fits[0]._family.distribution == 'gaussian' else 'deviance'}"
-    )
+    title = f"Analysis of {'variance' if fits[0]._family.is_least_squares else 'deviance'}"
     return Report(title, (doc.Fields(models), table))
 
 
@@ -86,33 +85,46 @@ def _check_comparable(fits: Sequence[Model]) -> None:
             raise NlregError(f"Models 1 and {number} have different responses or weights.")
         if (fit._family.name, fit._family.link) != (first._family.name, first._family.link):
             raise NlregError(f"Models 1 and {number} differ in family or link. Compare their AIC.")
-        if fit._family.distribution == "huber":
+        if fit._family.is_robust:
             raise NlregError(
                 "Robust fits have no likelihood to compare. Use anova() of the larger."
             )
 
 
 def _nested(fits: Sequence[Model], trace: bool) -> doc.Table:
-    first = fits[0]
+    family = fits[0]._family
     left = np.array([fit.nobs - (fit.edf if trace else fit._reference_df) for fit in fits])
     deviances = np.array([fit.deviance for fit in fits])
-    largest, known = int(left.argmin()), first._family.known_dispersion
-    # With theta estimated in each fit, deviances are on different scales; likelihoods are not.
+    largest, known = int(left.argmin()), family.known_dispersion
+    # Where each fit has its own theta, deviances are on different scales; likelihoods are not.
     scores = deviances
-    if first._family.distribution == "negative_binomial":
+    if family.parameters:
         scores = np.array([-2 * fit.loglik for fit in fits])  # type: ignore[attr-defined]
     df, drop = -np.diff(left, prepend=np.nan), -np.diff(scores, prepend=np.nan)
     dispersion = 1.0 if known else fits[largest]._pearson / (left[largest] or np.nan)
     if getattr(fits[largest], "_is_exact", False):
         dispersion = math.nan
-    squares = first._family.distribution == "gaussian"
+    tested_drop = drop.copy()
+    direct: dict[int, Test] = {}
+    chosen = [isinstance(fit, Gam) and bool(fit._chosen_by) for fit in fits]
+    for row in range(1, len(fits)):
+        if chosen[row - 1] or chosen[row]:
+            direction, df[row], test = _after_choice(fits[row - 1], fits[row], df[row])
+            tested_drop[row] = direction * max(direction * drop[row], 0)
+            direct |= {row: test} if test else {}
+    error_df = math.inf if known else left[largest]
+    statistic, p_value = _test_columns(tested_drop, df, dispersion, error_df)
+    for row, test in direct.items():
+        statistic.values[row], p_value.values[row] = test  # type: ignore[index]
+    squares = family.is_least_squares
     columns = (
         doc.Column("model", "", [str(i + 1) for i in range(len(fits))], "text"),
         doc.Column("df_residual", "Resid. df", left, "df"),
         doc.Column("deviance", "RSS" if squares else "Resid. dev.", deviances),
         doc.Column("df", "df", df, "df"),
         doc.Column("change", "Sum of sq." if squares else "Deviance", drop),
-        *_test_columns(drop, df, dispersion, math.inf if known else left[largest]),
+        statistic,
+        p_value,
     )
     note = "Each model against the one before it"
     note += "." if known else f", with the dispersion of model {largest + 1}."
@@ -120,13 +132,63 @@ def _nested(fits: Sequence[Model], trace: bool) -> doc.Table:
         note += (
             f" Smooths count {'tr A' if trace else 'tr(2A − A²)'} df, for the influence matrix A."
         )
+    if any(chosen):
+        note += " The df and the p-values allow for the choice of smoothness."
+    if direct:
+        note += " A model that adds smooths has their joint test, as in its summary."
     return doc.Table("anova", "Nested models", columns, note)
+
+
+def _after_choice(before: Model, after: Model, df: float) -> tuple[int, float, Test | None]:
+    """For fits of chosen smoothness: 1 if `after` is the larger or else −1, the df of the change,
+    and the test of the terms that the larger adds, if that is all that it does.
+
+    A smooth that has shrunk away has no df left, but had its chance to fit the noise. So the df
+    include the cost of the choice, and are at least 1.
+    """
+    added = {1: _added_coefficients(before, after), -1: _added_coefficients(after, before)}
+    df += _choice_df(after) - _choice_df(before)
+    direction = next((key for key, mask in added.items() if mask is not None), 1 if df >= 0 else -1)
+    larger, tested = after if direction == 1 else before, added[direction]
+    test = None if tested is None else larger._test(tested)  # type: ignore[attr-defined]
+    return direction, direction * max(direction * df, 1), test
+
+
+def _choice_df(fit: Model) -> float:
+    return fit._choice_df if isinstance(fit, Gam) else 0.0
+
+
+def _added_coefficients(smaller: Model, larger: Model) -> Bools | None:
+    """Those that `larger` adds to the terms of `smaller`, if a smooth of chosen smoothness is among
+    them and it keeps every term. A smooth that replaces a line adds its nonlinear part."""
+    if not (isinstance(larger, Gam) and isinstance(smaller, AdditiveModel) and larger._chosen_by):
+        return None
+    missing = {term.parts: term.label for term in smaller.design.terms}
+    smooths = {call.label for call in smaller.design.smooths}
+    tested, adds_chosen = np.zeros((larger._sum.outputs, larger._sum.layout.size), bool), False
+    for term in larger.design.terms:
+        tested[:, term.span] = missing.pop(term.parts, None) is None
+    lines, nonlinear = set(missing.values()), larger._penalised.nonlinear.reshape(tested.shape)
+    added = larger._sum.terms[len(larger.design.terms) :]
+    for addend, smooth in zip(added, larger.fit.smooths, strict=True):
+        assert addend.call is not None
+        if addend.label in smooths:
+            smooths.remove(addend.label)
+            continue
+        inputs, adds_chosen = addend.call.input_labels, adds_chosen or not smooth.fixed
+        plain = addend.call.by_argument is None and smooth.transform is not None
+        if plain and len(inputs) == 1 and inputs[0] in lines:
+            lines.remove(inputs[0])
+            tested[:, addend.span] = nonlinear[:, addend.span]
+        else:
+            tested[:, addend.span] = True
+    return tested.ravel() if adds_chosen and not (lines or smooths) else None
 
 
 def _terms(fit: AdditiveModel) -> doc.Table:
     """Type II tests: a term and those that contain it, less those that contain it."""
     terms, family = fit.design.terms, fit._family
-    refit = not (fit.fit.smooths or family.is_linear or family.distribution == "huber")
+    refit = not (fit.fit.smooths or family.is_linear or family.is_robust)
     explain = _deviance_without if refit else _wald
     drop, df = np.zeros((2, len(terms)))
     for i, term in enumerate(terms):
@@ -181,9 +243,7 @@ def _deviance_without(fit: AdditiveModel, terms: Sequence[Term]) -> tuple[float,
     if not start:
         return fit.null_deviance - fit.deviance, fit.edf
     sample = replace(fit._sample, design=replace(design, terms=tuple(kept)))
-    response = replace(fit._response, family=fit._family)
+    response = replace(fit._response, family=fit._family.held())
     fitting = run_scoring(sample, response, [], [], "REML")
-    deviance = fit._family.deviance(
-        response.y, fit._family.mean(fitting.scored.eta), response.weights
-    )
-    return deviance - fit.deviance, fit.edf - len(fitting.solver.kept)
+    deviance = fit._family.deviance(response.y, fit._family.mean(fitting.eta), response.weights)
+    return deviance - fit.deviance, fit.edf - len(fitting.scored.step.equations.identified.kept)

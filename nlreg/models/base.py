@@ -68,7 +68,7 @@ class Model(HeldOut, Explanation):
 
     def _statistics(self) -> dict[str, doc.Field]:
         """The summary's measures of fit, keyed by their columns in `glance()`."""
-        explained = "R²" if self._family.distribution == "gaussian" else "Deviance explained"
+        explained = "R²" if self._family.is_least_squares else "Deviance explained"
         measures = {
             "edf": doc.Field("Effective df", self.edf, "df"),
             "df_residual": doc.Field("Residual df", self.df_residual, "df"),
@@ -76,7 +76,7 @@ class Model(HeldOut, Explanation):
             "deviance": doc.Field("Deviance", self.deviance, "number"),
             "r_squared": doc.Field(explained, self.r_squared, "percent"),
         }
-        if self._family.distribution == "gaussian":
+        if self._family.is_least_squares:
             rmse = math.sqrt(self.deviance / self._response.weights.sum())
             measures["rmse"] = doc.Field("Training RMSE", rmse, "number")
         return measures

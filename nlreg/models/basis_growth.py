@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nlreg.engine.estimate import estimate
+from nlreg.families import Response
 from nlreg.formula.design import SmoothCall
 from nlreg.formula.sample import Sample
 from nlreg.inference.basis_size import Residuals, is_long_tailed
 from nlreg.kernels.threads import map_threads
 from nlreg.models.additive_fit import AdditiveFit, Fitting, finish, run_scoring
-from nlreg.models.response import Response
 from nlreg.records import Floats
 from nlreg.solvers.rows import CHUNK
-from nlreg.solvers.scoring import Scored
 from nlreg.terms.smooth import BUILDERS
 from nlreg.terms.smooth.space import Request, Space
 from nlreg.terms.smooth.term import Smooth, as_term
@@ -97,7 +97,7 @@ def fit_additive(
 
         spaces = [term.space for term in terms.values()]
         by_distance = {position for position, term in terms.items() if term.at_quantiles}
-        patterns = _patterns(sample, response, fitting.scored, spaces, by_distance)
+        patterns = _patterns(sample, response, fitting, spaces, by_distance)
         requests, too_small = {}, set()
         for position, found in patterns.items():
             term = terms[position]
@@ -121,10 +121,10 @@ def fit_additive(
 
 
 def sizes_needed(
-    sample: Sample, response: Response, scored: Scored, spaces: Sequence[Space]
+    sample: Sample, response: Response, fitting: Fitting, spaces: Sequence[Space]
 ) -> dict[int, int]:
     """For each smooth whose basis is ours to size and that misses a curve, a larger size."""
-    patterns = _patterns(sample, response, scored, spaces, by_distance=())
+    patterns = _patterns(sample, response, fitting, spaces, by_distance=())
     sizes = {position: _size_needed(found, is_curve=False) for position, found in patterns.items()}
     return {position: size for position, size in sizes.items() if size}
 
@@ -132,7 +132,7 @@ def sizes_needed(
 def _patterns(
     sample: Sample,
     response: Response,
-    scored: Scored,
+    fitting: Fitting,
     spaces: Sequence[Space],
     by_distance: Container[int],
 ) -> dict[int, list[Residuals]]:
@@ -142,11 +142,12 @@ def _patterns(
     functions over the range of their input.
     """
     growing = [i for i, space in enumerate(spaces) if space.most]
-    if not growing or scored.drift is not None or not scored.converged:
+    scored = fitting.scored
+    if not growing or scored.runaway is not None or not scored.converged:
         return {}
-    family, scope = scored.family, sample.scope
-    weights, residuals = family.working(response.y, family.mean(scored.eta), response.weights)
-    if np.linalg.norm(residuals) <= 1e-13 * np.linalg.norm(scored.eta):  # only rounding is left
+    family, scope = scored.problem.family, sample.scope
+    weights, residuals = family.working(response.y, family.mean(fitting.eta), response.weights)
+    if np.linalg.norm(residuals) <= 1e-13 * np.linalg.norm(fitting.eta):  # only rounding is left
         return {}
     if residuals.ndim > 1:
         scores, weights = np.einsum("ikl,il->ki", weights, residuals), np.einsum("ikk->ki", weights)
@@ -192,11 +193,11 @@ def _is_lookup_table(term: _Term, y: Floats) -> bool:
 def _prediction_error(fitting: Fitting, response: Response) -> float:
     """The GCV score or, where the family fixes the dispersion, Mallows' Cp."""
     scored, n = fitting.scored, np.count_nonzero(response.weights)
-    family = scored.family
-    deviance = family.deviance(response.y, family.mean(scored.eta), response.weights)
-    edf = float(fitting.solver.estimate(scored.beta).edf.sum())
-    if family.dispersion:
-        return deviance / family.dispersion + 2 * edf
+    family = scored.problem.family
+    deviance = family.deviance(response.y, family.mean(fitting.eta), response.weights)
+    edf = float(estimate(scored).edf.sum())
+    if family.selection_dispersion:
+        return deviance / family.selection_dispersion + 2 * edf
     return deviance / max(n - edf, 1e-8) ** 2
 
 

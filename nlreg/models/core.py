@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from nlreg.engine.simple_fits import null_means
 from nlreg.errors import NlregError
+from nlreg.families import GAUSSIAN, Family, Response
 from nlreg.formula.design import Design, Scope
 from nlreg.formula.sample import Sample, prepare, snapshot, update_formula
 from nlreg.kernels.threads import single_blas
 from nlreg.models.call import Call, Source
 from nlreg.models.digest import Digest
-from nlreg.models.response import Response, read_response
+from nlreg.models.response import read_response
 from nlreg.records import Floats, Ints
-from nlreg.solvers.additive import null_means
-from nlreg.solvers.families import GAUSSIAN, Family
 
 # GCV divides by (n - edf)², which is noise once edf passes this share of n.
 _GCV_LIMIT = 0.9
@@ -190,7 +190,7 @@ class Core:
     @property
     def residuals(self) -> pd.Series:
         """The response less the fitted means."""
-        residuals = self._family.residuals(self._response.y, self._fitted)
+        residuals = self._family.observed(self._response.y) - self._fitted
         return self._labelled(residuals, self._sample.index, "residual")
 
     @cached_property

@@ -89,7 +89,7 @@ class Explanation(Core):
     def _permutation_importance(self) -> Importance:
         names, family = [variable.name for variable in self._predictors], self._family
         rises = self._rises(names)
-        loss = "squared error" if family.distribution == "gaussian" else "deviance"
+        loss = "squared error" if family.is_least_squares else "deviance"
         note = f"The rise in mean {loss} when the variable is permuted; the largest is 100."
         return Importance(names, rises, "loss_increase", "Rise in loss", note)
 

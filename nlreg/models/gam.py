@@ -13,7 +13,6 @@ from nlreg.formula.sample import Sample
 from nlreg.inference.bands import simultaneous_multiplier
 from nlreg.inference.concurvity import concurvity
 from nlreg.inference.effects import is_discrete, panel
-from nlreg.inference.smooth_tests import after_choice, explained
 from nlreg.kernels.threads import single_blas
 from nlreg.models.additive import AdditiveModel
 from nlreg.models.additive_averages import Gradient
@@ -23,13 +22,13 @@ from nlreg.models.additive_effects import (
     inestimable_points,
     terms_of_effect,
 )
+from nlreg.models.additive_tests import PenalisedFit, Test
 from nlreg.models.basis_growth import fit_additive
 from nlreg.models.call import Call, fitter
 from nlreg.models.core import LEAST_DF
 from nlreg.models.response import FamilyOptions, read_response
-from nlreg.records import record
+from nlreg.records import Bools, record
 from nlreg.report import document as doc
-from nlreg.solvers.penalised import Factorisation
 
 _SMOOTHS_SHOWN = 60
 
@@ -71,40 +70,34 @@ class Gam(AdditiveModel):
         return "" if all(smooth.fixed for smooth in self.fit.smooths) else self.call.options.method
 
     @cached_property
+    def _penalised(self) -> PenalisedFit:
+        return PenalisedFit(self._sum)
+
+    @cached_property
+    @single_blas()
+    def _choice_df(self) -> float:
+        return self._penalised.choice_df(self._dispersion) if self._chosen_by else 0.0
+
+    def _test(self, tested: Bools) -> Test:
+        """The test that these coefficients are zero, given all the others."""
+        if self._family.known_dispersion:
+            return self._penalised.test(tested, 1.0, math.inf)
+        error_df = self.nobs - self._reference_df
+        if error_df <= LEAST_DF or self._is_exact:
+            return Test()
+        return self._penalised.test(tested, self._pearson / error_df, error_df)
+
+    @cached_property
     @single_blas()
     def _smooth_table(self) -> doc.Table:
         fit, total, known = self.fit, self._sum, self._family.known_dispersion
-        error_df = math.inf if known else self.nobs - self._reference_df
-        testable = error_df > LEAST_DF and not self._is_exact
-        dispersion = 1.0 if known else self._pearson / error_df if testable else math.nan
-        smooths = [smooth for smooth in fit.smooths for _ in smooth.labels] * total.outputs
-        spans = [
-            slice(span.start + shift, span.stop + shift)
-            for shift in range(0, len(fit.penalty), total.layout.size)
-            for span in total.layout.spans
-        ]
-        values = np.full((5, len(smooths)), np.nan)
-        if fit.products is not None:
-            kept, penalty = fit.estimate.kept, fit.penalty[fit.estimate.kept]
-            solution, place = Factorisation(fit.products, penalty), np.full(len(fit.penalty), -1)
-            place[kept], edf = np.arange(len(kept)), 1 - penalty * solution.diagonal
-        for row, smooth, span in zip(values.T, smooths, spans, strict=True):
-            assert fit.products is not None
-            row[0], row[1] = fit.estimate.edf[span].sum(), fit.estimate.ref_df[span].sum()
-            places = place[span]
-            estimated = places >= 0
-            for column, tested in ((3, estimated), (4, bending := estimated & smooth.nonlinear)):
-                if not len(at := places[tested]):
-                    continue
-                drop, information = explained(fit.products, solution, penalty, at)
-                p_value = drop.p_value(dispersion, error_df)
-                if not smooth.fixed and smooth.transform is not None:
-                    penalties, nonlinear = smooth.penalties[:, tested], smooth.nonlinear[tested]
-                    bend = max(edf[places[bending]].sum(), 0)
-                    p_value = after_choice(p_value, information, penalties, nonlinear, bend)
-                row[column] = p_value
-                if column == 3 and dispersion > 0 and drop.total > 0:
-                    row[2] = drop.deviance / dispersion / (1 if known else drop.total)
+        spans = self._penalised.spans if fit.smooths else []
+        values = np.empty((5, len(spans)))
+        for row, span in zip(values.T, spans, strict=True):
+            own = np.zeros(len(fit.estimate.edf), bool)
+            own[span] = True
+            row[:2] = fit.estimate.edf[span].sum(), fit.estimate.ref_df[span].sum()
+            row[2:] = *self._test(own), self._test(own & self._penalised.nonlinear).p_value
         labels = total.by_output([label for smooth in fit.smooths for label in smooth.labels])
         columns = (
             doc.Column("term", "", labels, "text"),
@@ -141,11 +134,13 @@ class Gam(AdditiveModel):
         labels = [label for smooth in fit.smooths for label in smooth.labels]
         kept, rows = fit.estimate.kept, []
         for span in spans:
-            assert fit.products is not None
+            assert fit.smoothness is not None
             at = np.flatnonzero((kept >= span.start) & (kept < span.stop))
             beta = fit.estimate.coefficients[kept[at]]
             rows.append(
-                concurvity(fit.products, at, beta, int(np.sum(kept < self._sum.layout.size)))
+                concurvity(
+                    fit.smoothness.products, at, beta, int(np.sum(kept < self._sum.layout.size))
+                )
             )
         frame = pd.DataFrame(rows, columns=["worst", "observed"], dtype=float)
         return frame.assign(term=labels)[["term", "worst", "observed"]]

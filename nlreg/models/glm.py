@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from scipy.special import fdtrc
 
+from nlreg.families import GAUSSIAN
 from nlreg.formula.sample import Sample
 from nlreg.models.additive import AdditiveModel
 from nlreg.models.basis_growth import fit_additive
@@ -12,7 +13,6 @@ from nlreg.models.call import Call, fitter
 from nlreg.models.response import FamilyOptions, read_response
 from nlreg.records import record
 from nlreg.report import document as doc
-from nlreg.solvers.families import GAUSSIAN
 
 
 @record("lm_options")

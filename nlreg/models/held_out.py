@@ -48,7 +48,7 @@ class HeldOut(Prediction):
     @single_blas()
     def _fold_scores(self) -> Floats | None:
         """The sorted sizes of the residuals in `given_folds`, if there are folds and intervals."""
-        if self.given_folds is None or self._family.distribution not in ("gaussian", "huber"):
+        if self.given_folds is None or not self._family.has_additive_error:
             return None
         copies = copies_in(self._sample.table, self._response.y)
         residuals = self._residuals_in(self.given_folds.splits(copies))

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from nlreg.errors import check_choice
+from nlreg.families import Family
 from nlreg.formula.design import Scope, Term
 from nlreg.formula.levels import listed
 from nlreg.formula.sample import Sample
@@ -20,11 +21,10 @@ from nlreg.models.mars_columns import through_columns
 from nlreg.models.mars_fit import MOST_TERMS, MarsFit, MarsOptions, Passes, check_used
 from nlreg.models.mars_report import TermNames, forward_frame, pruning_frame, stopping_reason
 from nlreg.models.matrix_model import MatrixModel, Replacing
+from nlreg.models.response import family_field
 from nlreg.records import Bools, Floats, Ints, record
 from nlreg.report import document as doc
 from nlreg.report import equation as eq
-from nlreg.report.rounding import format_number
-from nlreg.solvers.families import Family
 from nlreg.solvers.mars.basis import Basis, Hinge
 from nlreg.solvers.mars.columns import Columns
 from nlreg.solvers.mars.importance import gcv_importance
@@ -221,8 +221,7 @@ class Mars(MatrixModel):
             doc.Field("Terms", terms),
         ]
         if not family.is_linear:
-            theta = f" (theta = {format_number(family.theta)})" if family.theta else ""
-            fields.insert(0, doc.Field("Family", f"{family.name}{theta}, {family.link} link"))
+            fields.insert(0, family_field(family))
         return fields
 
     def _ending(self) -> str:

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from nlreg.engine.simple_fits import fit_matrix
 from nlreg.errors import (
     ConvergenceWarning,
     NlregError,
@@ -15,15 +16,15 @@ from nlreg.errors import (
     suggest,
     warn,
 )
+from nlreg.families import Family, Response, resolve_family
 from nlreg.formula.algebra import expand
 from nlreg.formula.design import Design
 from nlreg.formula.parser import parse_formula
 from nlreg.formula.sample import Sample
-from nlreg.models.additive_fit import fit_matrix, separation_message
+from nlreg.models.additive_fit import separation_message
 from nlreg.models.mars_columns import design_columns
-from nlreg.models.response import Response, read_response, resolve_family
+from nlreg.models.response import read_response
 from nlreg.records import Bools, Floats, record
-from nlreg.solvers.families import Family
 from nlreg.solvers.mars.basis import Basis
 from nlreg.solvers.mars.columns import Columns
 from nlreg.solvers.mars.forward import ForwardPass, forward_pass
@@ -53,7 +54,7 @@ class MarsOptions:
     def __post_init__(self) -> None:
         nk, nprune, penalty, linpreds = self.nk, self.nprune, self.penalty, self.linpreds
         family = resolve_family(self.family, self.link)
-        if family.distribution in ("multinomial", "huber"):
+        if family.is_multivariate or family.is_robust:
             raise NlregError(f"mars() does not fit the {family.name} family. Use gam().")
         if penalty is not None:
             penalty = (
@@ -170,8 +171,9 @@ class Passes:
 
         # Hinges at near knots are nearly collinear, so local scoring is given orthogonal columns.
         transform = solve_triangular(triangle, np.eye(len(terms)) * triangle[0, 0])
-        glm, _ = fit_matrix(basis.evaluate(self.x) @ transform, self.response, self.sample.offset)
-        notes = () if glm.drift is None else (separation_message(self.sample, glm),)
+        y, weights = self.response.y, self.response.weights
+        glm = fit_matrix(basis.evaluate(self.x) @ transform, family, y, weights, self.sample.offset)
+        notes = () if glm.runaway is None else (separation_message(self.sample, glm),)
         if notes:
             warn(notes[0])
         elif not glm.converged:
@@ -181,4 +183,4 @@ class Passes:
                 ConvergenceWarning,
             )
         function = basis.from_zero(transform @ glm.beta)
-        return MarsFit(glm.family, *function, forward, self.pruning, glm.converged, notes)
+        return MarsFit(glm.problem.family, *function, forward, self.pruning, glm.converged, notes)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from nlreg.errors import NlregError
+from nlreg.families import GAUSSIAN
 from nlreg.formula.design import Scope, Term
 from nlreg.formula.sample import Sample
 from nlreg.formula.table import Table, Variable
@@ -22,7 +23,6 @@ from nlreg.models.response import read_response
 from nlreg.records import Floats, Ints, record
 from nlreg.report import document as doc
 from nlreg.solvers.changes import Changes
-from nlreg.solvers.families import GAUSSIAN
 from nlreg.terms.columns import Column, Factor
 
 # Predictions for a fixed matrix, with the given columns (ints) replaced by the given values.
@@ -128,7 +128,7 @@ class MatrixModel(Model):
         self, scope: Scope, link: Floats, error: Floats | None, level: float, weights: Any
     ) -> dict[str, Floats]:
         """Cross-validated conformal limits (Vovk 2015)."""
-        if self._family.distribution != "gaussian":
+        if not self._family.is_least_squares:
             raise NlregError(
                 f"Prediction intervals need a Gaussian response, not a {self._family.name} one."
             )

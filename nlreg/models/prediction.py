@@ -131,7 +131,7 @@ class Prediction(Core):
     ) -> dict[str, Floats]:
         """Limits for a new response, of which `weights` divide the variance."""
         band = self._band(link, self._link_se(scope) if error is None else error, level, True)
-        if self._family.distribution not in ("gaussian", "huber"):
+        if not self._family.has_additive_error:
             raise NlregError(
                 f"Prediction intervals need a Gaussian response, not a {self._family.name} one. "
                 "Use interval='confidence' for the mean."
@@ -157,7 +157,7 @@ class Prediction(Core):
         )
 
     def _classify(self, mean: Floats, index: pd.Index) -> pd.Series:
-        if self._family.distribution not in ("binomial", "multinomial"):
+        if not self._family.is_categorical:
             raise NlregError("type='class' needs the binomial or the multinomial family.")
         chances = np.column_stack([1 - mean, mean]) if mean.ndim == 1 else mean
         codes = np.where(np.isnan(chances[:, 0]), -1, chances.argmax(axis=1))

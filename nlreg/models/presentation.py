@@ -83,7 +83,7 @@ def _diagnostics(model: Model) -> tuple[pd.DataFrame, str]:
     residual = standardized = quantile_residuals(family, y, fitted, trials, uniform)
     kind = "Quantile residual"
     if residual is None:
-        if family.distribution in ("gaussian", "huber"):
+        if family.has_additive_error:
             residual, kind = y - fitted, "Residual"
             weighted = residual * np.sqrt(weights)
         else:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from nlreg.errors import check_number
+from nlreg.families.huber import HUBER_K, Huber
 from nlreg.formula.sample import Sample
 from nlreg.models.additive import AdditiveModel
 from nlreg.models.basis_growth import fit_additive
@@ -11,7 +12,6 @@ from nlreg.models.call import Call, fitter
 from nlreg.models.response import read_response
 from nlreg.records import record
 from nlreg.report import document as doc
-from nlreg.solvers.families import HUBER_K, Family
 
 
 @record("rlm_options")
@@ -31,7 +31,7 @@ class Rlm(AdditiveModel):
 
     @classmethod
     def _fit(cls, call: Call, sample: Sample) -> Self:
-        response = read_response(sample, Family("huber", k=call.options.k))
+        response = read_response(sample, Huber(k=call.options.k, estimated=True))
         fit, fitted = fit_additive(sample, response)
         return cls(call, sample.design, sample, fit)._knowing(_fitted=fitted)
 
@@ -41,8 +41,8 @@ class Rlm(AdditiveModel):
     def _methods(self) -> str:
         return (
             f"A linear model was fitted by M-estimation with Huber's loss "
-            f"(k = {self._family.k:g}), the scale being re-estimated at each iteration from the "
-            "median absolute residual."
+            f"(k = {self.call.options.k:g}), with the scale estimated from the median absolute "
+            "residual."
         )
 
 

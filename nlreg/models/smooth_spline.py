@@ -7,7 +7,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from nlreg.engine.estimate import estimate, smoothness
+from nlreg.engine.leave_one_out import leave_one_out_lambda
 from nlreg.errors import FormulaError, NlregError, check_choice, check_number
+from nlreg.families import GAUSSIAN
 from nlreg.formula.design import SmoothCall
 from nlreg.formula.sample import Sample
 from nlreg.models.additive_fit import Fitting, finish, run_scoring
@@ -18,8 +21,6 @@ from nlreg.models.response import read_response
 from nlreg.records import record
 from nlreg.report import document as doc
 from nlreg.report.rounding import format_number
-from nlreg.solvers.families import GAUSSIAN
-from nlreg.solvers.leave_one_out import leave_one_out_lambda
 from nlreg.terms.smooth.cubic import distinct_values, fine_bins
 from nlreg.terms.smooth.s import KNOTS_PER_DF, check_df, distinct_inputs, smoothing_spline
 from nlreg.terms.smooth.space import Request, Space
@@ -107,24 +108,22 @@ class SmoothSpline(Gam):
                     # GCV's fit may all but interpolate. Near it, leverages are 1 to within
                     # rounding error, and the leave-one-out error would seem to vanish.
                     start = run(replace(space, df=1 + _STARTING_SHARE * (len(distinct) - 2)))
-                best = _lambda(start) * leave_one_out_lambda(start.solver)
+                best = _lambda(start) * leave_one_out_lambda(start.scored)
                 fitting = run(replace(space, lam=best))
             if knots >= min(len(distinct), _MOST_KNOTS) or df is not None:
                 break
-            wanted = KNOTS_PER_DF * fitting.solver.estimate(fitting.scored.beta).edf.sum()
+            wanted = KNOTS_PER_DF * estimate(fitting.scored).edf.sum()
             if lam is None:
                 wanted = min(wanted, _CHOSEN_KNOTS)
                 bins = fine_bins([distinct], knots // 2)
                 check = replace(space, k=knots // 2, most=_MOST_KNOTS, bins=bins)
-                wanted = max(
-                    wanted, 2 * sizes_needed(smooth, response, fitting.scored, [check]).get(0, 0)
-                )
+                wanted = max(wanted, 2 * sizes_needed(smooth, response, fitting, [check]).get(0, 0))
             if wanted <= knots:
                 break
             knots *= 2
         fit, fitted = finish(smooth, response, fitting, [])
         if fitting is not first:
-            fit = replace(fit, penalty=first.solver.for_tests()[1])
+            fit = replace(fit, smoothness=smoothness(first.scored))
         fit = replace(fit, smooths=(replace(fit.smooths[0], fixed=not chosen),))
         lam = _lambda(fitting) / unit
         return cls(call, smooth.design, sample, fit, lam)._knowing(_fitted=fitted)
@@ -171,7 +170,11 @@ class SmoothSpline(Gam):
 
 def _lambda(fitting: Fitting) -> float:
     penalties = fitting.columns.smooths[0].penalties
-    return float(fitting.solver.penalty[-1] / penalties[0, -1]) if len(penalties) else math.inf
+    return (
+        float(fitting.scored.step.penalty.diagonal[-1] / penalties[0, -1])
+        if len(penalties)
+        else math.inf
+    )
 
 
 @fitter(SmoothSpline)

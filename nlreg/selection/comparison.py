@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from nlreg.errors import DataError, NlregError, check_flag, check_number, warn
+from nlreg.families import GAUSSIAN, Family
 from nlreg.formula.frames import Frame
 from nlreg.formula.parser import parse_expression
 from nlreg.formula.rows import chosen_rows
@@ -36,7 +37,6 @@ from nlreg.selection.search import Search, validation_for
 from nlreg.selection.tuning import Tuned, with_search
 from nlreg.selection.tuning_report import caution, definition, remarks
 from nlreg.selection.validation import Batch, Scores, Validation, mean_and_deviation, message_of
-from nlreg.solvers.families import GAUSSIAN, Family
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -329,7 +329,7 @@ def _main_table(
         f"Vs. best is the paired difference in {in_prose(metric)}; its {100 * level:g}% limits "
         "allow for the overlap of the folds."
     )
-    if any(fit._family.distribution != loss.distribution for fit in fits.values()):
+    if any(not isinstance(fit._family, type(loss)) for fit in fits.values()):
         common = "squared error" if loss is GAUSSIAN else f"{loss.name.capitalize()} deviance"
         note += f" Every model's GCV is that of its {common}."
     if np.isnan(gcv).any():

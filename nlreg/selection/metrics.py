@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from nlreg.errors import DataError, NlregError, check_choice
+from nlreg.families import GAUSSIAN, Family
 from nlreg.formula.sample import Sample
 from nlreg.models.response import read_response
 from nlreg.records import Bools, Floats, Ints
-from nlreg.solvers.families import GAUSSIAN, Family
 from nlreg.terms.columns import Column, Factor
 
 LABELS = {
@@ -23,6 +23,7 @@ LABELS = {
     "auc": "AUC",
 }
 _FOR_NUMBERS = ("rmse", "mae", "r_squared")
+_FOR_MEANS: tuple[str, ...] = ("deviance", *_FOR_NUMBERS)
 _FOR_CLASSES = ("deviance", "accuracy", "auc")
 
 
@@ -116,18 +117,17 @@ def scorer_for(sample: Sample, families: Iterable[Family]) -> Scorer:
         raise NlregError(
             f"Resampling judges predictions of a response, and {sample.design.formula} has none."
         )
-    # Each negative binomial fit has its own theta, at which deviances could not be compared.
-    poisson = Family("poisson", "log")
-    families = [poisson if each.distribution == "negative_binomial" else each for each in families]
-    distributions = {family.distribution for family in families}
-    if len(distributions) > 1 and "multinomial" in distributions:
+    families = list(families)
+    kinds = {type(family.scoring_family) for family in families}
+    if len(kinds) > 1 and any(family.is_multivariate for family in families):
         raise NlregError("A multinomial model can be compared only with other multinomial models.")
-    response = read_response(sample, families[0])
-    family, metrics = response.family, ("deviance", *_FOR_NUMBERS)
-    if len(distributions) > 1 or family.distribution in ("gaussian", "huber"):
-        return Scorer(_FOR_NUMBERS, family, response.y, response.weights)
-    is_classes = family.distribution in ("binomial", "multinomial")
-    return Scorer(_FOR_CLASSES if is_classes else metrics, family, response.y, response.weights)
+    response = read_response(sample, families[0].scoring_family)
+    family, metrics = response.family, _FOR_MEANS
+    if len(kinds) > 1 or family.has_additive_error:
+        metrics = _FOR_NUMBERS
+    elif family.is_categorical:
+        metrics = _FOR_CLASSES
+    return Scorer(metrics, family, response.y, response.weights)
 
 
 def in_classes(y: Column, family: Family) -> Column:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nlreg.errors import NlregError, collected_warnings
+from nlreg.families import Family
 from nlreg.formula.sample import Sample
 from nlreg.models.base import Model
 from nlreg.models.call import Call
@@ -18,7 +19,6 @@ from nlreg.selection.grid import Grid
 from nlreg.selection.metrics import Scorer, check_comparable, family_of, in_prose, scorer_for, sign
 from nlreg.selection.resampling import default_folds, read_folds
 from nlreg.selection.validation import Batch, Scores, Validation, message_of
-from nlreg.solvers.families import Family
 
 # A model may hold the predictions of a whole batch at once, so this bounds the memory.
 _BATCH = 40
@@ -40,7 +40,7 @@ class Search:
                 self.errors[candidate] = error.with_traceback(None)
             else:
                 designs[grid.design_key(candidate)].append(candidate)
-                families[family.distribution] = family
+                families[type(family)] = family
         # The candidates that share each design. Only the first design's sample is kept.
         self.designs: list[list[int]] = []
         for candidates in designs.values():

@@ -7,6 +7,9 @@ from nlreg.records import Bools, Floats
 
 # Cross-products hold about 15 digits, so a smaller unexplained share is rounding error.
 ALIASED = 1e-11
+# Data often come in single precision or with seven digits, so a column of them is aliased if the
+# others leave this share of its length, as in R; but never if they leave this share of its spread.
+_STORED, _OF_SPREAD = 1e-7, 1e-4
 
 
 def unexplained_shares(gram: Floats) -> Floats:
@@ -25,19 +28,22 @@ def unexplained_shares(gram: Floats) -> Floats:
     return shares
 
 
-def independent_columns(triangle: Floats, norms: Floats) -> Bools:
+def independent_columns(triangle: Floats, norms: Floats, stored: Bools) -> Bools:
     """The same question of a QR factor, which holds twice the digits of the cross-products.
 
     `norms` are the lengths of the columns before any centring, which set their rounding error.
+    `stored` marks the columns that are data as given, not computed from them as powers are.
     """
-    if len(triangle) == len(norms) and (np.abs(np.diag(triangle)) > ALIASED * norms).all():
+    rounding = np.minimum(_STORED * norms, _OF_SPREAD * np.linalg.norm(triangle, axis=0))
+    least = np.maximum(ALIASED * norms, np.where(stored, rounding, 0))
+    if len(triangle) == len(norms) and (np.abs(np.diag(triangle)) > least).all():
         return np.ones(len(norms), bool)
     kept, basis, rank = np.zeros(len(norms), bool), np.zeros((len(triangle),) * 2), 0
     for j, column in enumerate(triangle.T):
         for _ in range(2):  # Gram-Schmidt needs a second sweep to stay orthogonal
             column = column - (basis[:rank] @ column) @ basis[:rank]
         length = np.linalg.norm(column)
-        if length > ALIASED * norms[j] and rank < len(basis):
+        if length > least[j] and rank < len(basis):
             kept[j], basis[rank] = True, column / length
             rank += 1
     return kept

@@ -1,6 +1,5 @@
 """A model matrix that is never formed: its parts are built for a chunk of rows at a time."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -11,8 +10,9 @@ from typing import TypeVar
 import numpy as np
 
 from nlreg.errors import NlregError
+from nlreg.kernels.additive import mirror
 from nlreg.kernels.products import add_cross, add_product, add_transposed
-from nlreg.kernels.threads import blocks, map_threads
+from nlreg.kernels.threads import blocks, imap_threads, map_threads
 from nlreg.records import Floats, Ints
 
 T = TypeVar("T")
@@ -21,7 +21,6 @@ T = TypeVar("T")
 CHUNK = 16_384
 _WIDE = 200
 _CACHED_BYTES = 48 * 2**20
-_SCRATCH_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True)
@@ -119,49 +118,66 @@ def add_gram(out: Floats, parts: Sequence[Part], weights: Floats) -> None:
             out[left:, left:right] += transposed_times(parts[j:], b * weights[:, None])
 
 
+def lower_gram(parts: Sequence[Part], weights: Floats, without: int = 0) -> Floats:
+    """X'WX on and below its diagonal, `without` that many of its last columns."""
+    size = sum(part.shape[1] for part in parts)
+    out = np.zeros((size, size - without))
+    add_gram(out, parts, weights)
+    return out
+
+
+def gram(parts: Sequence[Part], weights: Floats) -> Floats:
+    """X'WX."""
+    out = lower_gram(parts, weights)
+    mirror(out[None, None])
+    return out
+
+
+def cross_products(left: Sequence[Part], right: Sequence[Part], weights: Floats) -> Floats:
+    """X'WZ, for the parts of X and of Z."""
+    size = sum(part.shape[1] for part in left)
+    return lower_gram([*right, *left], weights, without=size)[-size:]
+
+
 class Rows:
     """`read` gives the parts of a slice of the `n` rows; they have `size` columns in all."""
 
-    def __init__(self, n: int, size: int, read: Callable[[slice], Sequence[Part]]) -> None:
-        self.n, self.size, self._read = n, size, read
-        self._chunks = blocks(n, CHUNK) or [slice(0, 0)]
-        self._cache: dict[int, Sequence[Part]] = {}
+    def __init__(
+        self, n: int, size: int, read: Callable[[slice], Sequence[Part]], chunk: int = CHUNK
+    ) -> None:
+        self.n, self.size, self._read, self._chunk = n, size, read, chunk
+        self.slices = blocks(n, chunk) or [slice(0, 0)]
+        self._cache: dict[tuple[int, int], Sequence[Part]] = {}
 
     @classmethod
     def of(cls, matrix: Floats) -> "Rows":
         return cls(len(matrix), matrix.shape[1], lambda rows: [matrix[rows]])
 
+    def for_sums(self, count: int) -> "Rows":
+        """The same rows, in chunks that are no smaller than the `count` sums that each gives.
+
+        Otherwise, with thousands of levels, adding up the chunks would cost more than the rows do.
+        """
+        if self.n <= CHUNK or count <= CHUNK:
+            return self
+        numbers = sum(part.nbytes for part in self._read(slice(0, 1))) // 8
+        return Rows(self.n, self.size, self._read, max(CHUNK, count // numbers))
+
     def parts(self, rows: slice) -> Sequence[Part]:
         """One chunk's parts. They are kept if those of all the chunks take little memory."""
-        if (parts := self._cache.get(rows.start)) is None:
+        if (parts := self._cache.get((rows.start, rows.stop))) is None:
             parts = self._read(rows)
-            if sum(part.nbytes for part in parts) * (self.n // CHUNK) <= _CACHED_BYTES:
-                self._cache[rows.start] = parts
+            if sum(part.nbytes for part in parts) * (self.n // self._chunk) <= _CACHED_BYTES:
+                self._cache[rows.start, rows.stop] = parts
         return parts
 
     def map(self, function: Callable[[slice, Sequence[Part]], T]) -> list[T]:
         """`function` of each chunk and its parts, on the thread pool."""
-        return map_threads(lambda rows: function(rows, self.parts(rows)), self._chunks)
+        return map_threads(lambda rows: function(rows, self.parts(rows)), self.slices)
 
-    def accumulate(
-        self, shapes: Sequence[tuple[int, ...]], add: Callable[..., None]
-    ) -> Sequence[Floats]:
-        """Arrays of the given shapes, after `add(rows, parts, *arrays)` for every chunk."""
-        chunks = self._chunks
-        room = _SCRATCH_BYTES // (8 * sum(map(math.prod, shapes)))
-        tasks = min(len(chunks), max(2, min(16, room)))
-
-        def run(task: int) -> list[Floats]:
-            totals = [np.zeros(shape) for shape in shapes]
-            for rows in chunks[task::tasks]:
-                add(rows, self.parts(rows), *totals)
-            return totals
-
-        first, *others = map_threads(run, range(tasks))
-        for other in others:
-            for total, addend in zip(first, other, strict=True):
-                total += addend
-        return first
+    def sum(self, function: Callable[[slice, Sequence[Part]], Floats]) -> Floats:
+        """The sum of those results."""
+        return reduce(iadd, imap_threads(lambda at: function(at, self.parts(at)), self.slices))
 
     def times(self, coefficients: Floats) -> Floats:
         out = np.empty((self.n, coefficients.shape[1]))

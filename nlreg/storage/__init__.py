@@ -46,7 +46,7 @@ def read(file: IO[bytes], env: Mapping[str, Any], name: str) -> Any:
     try:
         version, records, arrays = archive.read(file, migrations.VERSION)
         check_references(records, len(arrays))
-        migrations.upgrade(version, records, arrays)
+        records, arrays = migrations.upgrade(version, records, arrays)
         from nlreg.storage.assembly import put_together
 
         return put_together(records, arrays, env)

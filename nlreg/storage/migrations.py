@@ -1,7 +1,7 @@
 """The format's version, and the steps that bring older files up to it.
 
-To rename, add, drop or reinterpret a field of a released kind: raise `VERSION`, and enter a step
-under the old version. A step edits the JSON records and the list of arrays in place.
+To rename, drop or reinterpret a field of a released kind, or to add one with no default: raise
+`VERSION`, and enter a step under the old version. A step edits the nodes of a file in place.
 """
 
 from collections.abc import Callable
@@ -9,12 +9,20 @@ from typing import Any
 
 import numpy as np
 
-VERSION = 1
+from nlreg.storage import format1
+from nlreg.storage.graph import Node, flattened, linked
 
-STEPS: dict[int, Callable[[list[Any], list[np.ndarray]], None]] = {}
+VERSION = 2
+
+STEPS: dict[int, Callable[[list[Node]], None]] = {1: format1.upgrade}
 
 
-def upgrade(version: int, records: list[Any], arrays: list[np.ndarray]) -> None:
-    """Bring the contents of a file of this `version` up to the present one."""
+def upgrade(
+    version: int, records: list[Any], arrays: list[np.ndarray]
+) -> tuple[list[Any], list[np.ndarray]]:
+    """The contents of a file of this `version`, as the present version has them."""
     for old in range(version, VERSION):
-        STEPS[old](records, arrays)
+        nodes = linked(records, arrays)
+        STEPS[old](nodes)
+        records, arrays = flattened(nodes[-1])
+    return records, arrays

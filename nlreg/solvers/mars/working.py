@@ -1,8 +1,8 @@
 """What the passes fit when the response has a family or an offset."""
 
+from nlreg.engine.simple_fits import null_means
+from nlreg.families import Family
 from nlreg.records import Floats
-from nlreg.solvers.additive import null_means
-from nlreg.solvers.families import Family
 
 
 def search_response(

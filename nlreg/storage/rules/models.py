@@ -3,12 +3,10 @@
 import math
 from typing import Any
 
+from nlreg.engine.penalised import Factorisation
 from nlreg.models.response import read_response
 from nlreg.records import KINDS
-from nlreg.solvers.families import DISTRIBUTIONS
 from nlreg.solvers.local import neighbour_count
-from nlreg.solvers.multinomial import Multinomial
-from nlreg.solvers.penalised import Factorisation
 from nlreg.storage.archive import require
 from nlreg.storage.rules.base import finite, positive, rule, shapes, squarable, within
 from nlreg.storage.rules.formula import holds
@@ -30,14 +28,7 @@ def _sizes(model: Any) -> dict[str, int]:
 
 @rule("family")
 def _family(family: Any) -> None:
-    require(family.link in DISTRIBUTIONS[family.distribution][1], "the link is unknown")
-    many = family.distribution == "multinomial"
-    require(many == isinstance(family, Multinomial), "the family is not of its kind")
-    require(many or len(family.classes) in (0, 2), "there are too many classes")
-    within(family, "theta", 0, math.inf)
-    if family.distribution == "negative_binomial":
-        positive(family, "theta")
-    positive(family, "k")
+    require(family.is_multivariate or len(family.classes) in (0, 2), "there are too many classes")
 
 
 @rule("importance")
@@ -86,7 +77,7 @@ def _model(model: Any) -> None:
 def _stored_model(stored: Any) -> None:
     model = stored.model
     if stored.fitted is not None:
-        sizes, many = {"n": model.training.n}, isinstance(model._family, Multinomial)
+        sizes, many = {"n": model.training.n}, model._family.is_multivariate
         shapes(stored, sizes | {"c": len(model._family.classes)}, fitted="nc" if many else "n")
     if model.digest is not None:
         str(model.summary())  # which reads every part of the digest, and no rows
@@ -141,13 +132,16 @@ def _additive_fit(fit: Any) -> None:
     estimate, levels = fit.estimate, 0
     require(not fit.pearson < 0, "a sum of squares is negative")
     if fit.smooths:
-        sizes = shapes(fit, {"k": len(estimate.kept), "p": len(estimate.edf)}, penalty="p")
-        sizes = shapes(fit.products, sizes, gram="kd", diagonal="e", score="k")
+        smoothness, products = fit.smoothness, fit.smoothness.products
+        sizes = {"k": len(estimate.kept), "p": len(estimate.edf)}
+        sizes = shapes(smoothness, sizes, penalty="p", rho="m", hessian="mm")
+        sizes = shapes(products, sizes, gram="kd", diagonal="e", score="k", constraints="kc")
         require(sizes["d"] + sizes["e"] == sizes["k"], "the cross-products have the wrong shape")
-        finite(fit.products, "gram", "diagonal", "score")
-        within(fit, "penalty", 0, math.inf)
+        finite(products, "gram", "diagonal", "score", "constraints")
+        finite(smoothness, "rho", "hessian")
+        within(smoothness, "penalty", 0, math.inf)
         if sizes["d"] <= _MOST_FACTORISED:
-            Factorisation(fit.products, fit.penalty[estimate.kept])  # it is positive definite
+            Factorisation(products, smoothness.penalty[estimate.kept])  # it is positive definite
         last = fit.smooths[-1]
         levels = last.raw_size if isinstance(last.basis, LevelBasis) else 0
     others = estimate.extra[: len(estimate.extra) - levels]
@@ -175,7 +169,7 @@ def _additive_model(model: Any) -> None:
     for smooth in fit.smooths:
         require(_takes(smooth, calls[smooth.position]), "a smooth does not fit its inputs")
     size = len(model.design.names) + sum(len(s.labels) * len(s.nonlinear) for s in fit.smooths)
-    outputs = len(fit.family.classes) - 1 if isinstance(fit.family, Multinomial) else 1
+    outputs = fit.family.predictors
     shapes(fit.estimate, {"p": outputs * size}, coefficients="p")
     if model.digest is not None:
         require(model.digest.column_means.shape == (size,), "the terms have the wrong means")

@@ -4,7 +4,7 @@ mgcv raises the penalty's zero eigenvalues to a small multiple of its least posi
 eigenvalues depend on how it writes each basis, so they are found here in the same form.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,16 +19,9 @@ _THIN_PLATE_MULTIPLE = 0.1
 _CUBIC_MULTIPLE = 0.055
 
 
-@dataclass(frozen=True, kw_only=True)
-class ShrunkSpace(Space):
-    """A space in which each of `penalties` is fitted with its row of `shrinkage` added."""
-
-    shrinkage: Floats
-
-
 def shrunk(space: Space, shrinkage: Floats) -> Space:
     """The space with these penalties on its null space, if there are any."""
-    return ShrunkSpace(**vars(space), shrinkage=shrinkage) if shrinkage.any() else space
+    return replace(space, shrinkage=shrinkage) if shrinkage.any() else space
 
 
 def shrunk_cubic(spline: cubic.Margin) -> cubic.Margin:

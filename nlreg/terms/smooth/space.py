@@ -44,7 +44,8 @@ class Space:
     """Combinations of a basis, the columns of `transform`, in which every penalty is diagonal.
 
     If `has_constant`, the first is the constant. `df`, `lam` or a `smoother` (see `Curve`) fixes
-    the smoothness. `k` is the size of the basis, and `most` the size to which it may grow, or 0 if
+    the smoothness. Each penalty is fitted with its row of any `shrinkage` added.
+    `k` is the size of the basis, and `most` the size to which it may grow, or 0 if
     it may not. Whether it should is judged from the residuals in `bins` along each input. A
     surface is `rescalable` if its distances could as well be measured in the inputs' own units.
     """
@@ -57,7 +58,7 @@ class Space:
     df: float | None = None
     lam: float | None = None
     smoother: Callable[[Floats], Floats] | None = None
-    shrink: bool = False
+    shrinkage: Floats | None = None
     unpenalised: bool = False
     k: int = 0
     most: int = 0

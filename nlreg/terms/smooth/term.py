@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from nlreg.records import Bools, Floats, record
-from nlreg.solvers.layout import Curve
 from nlreg.solvers.rows import Part, Sparse
 from nlreg.solvers.ties import with_exact_ties
 from nlreg.terms.columns import Column, Factor
-from nlreg.terms.smooth.shrinkage import ShrunkSpace
+from nlreg.terms.smooth.curve import Curve
 from nlreg.terms.smooth.space import Basis, Request, Space
 
 
@@ -92,7 +91,7 @@ def as_term(
     """The space as a term called `name`. With `select`, its null space is penalised too."""
     transform, penalties, first = space.transform, space.penalties, 0
     nonlinear = (np.count_nonzero(penalties, axis=0) > 0) & (transform is not None)
-    if isinstance(space, ShrunkSpace):
+    if space.shrinkage is not None:
         penalties = penalties + space.shrinkage
     labels: tuple[str, ...] = (name,)
     if by is not None and space.smoother:

@@ -4,28 +4,37 @@ A local smoother minimises nothing, so the equations are not symmetric, and they
 singular, where sweeps diverge (Buja, Hastie and Tibshirani 1989). They are solved directly.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.linalg.lapack import dgetrf, dgetri, dgetrs, dpstrf
 
-from nlreg.records import Floats, Ints
-from nlreg.solvers.penalised import CrossProducts
+from nlreg.engine.equations import Equations
+from nlreg.engine.given_df import Penalty
+from nlreg.engine.solvers.base import Sampling
+from nlreg.records import Floats
 
-# A term's coefficients; the matrix from their part of X'Wr to the smooth of r; and that from them
-# to the smooth of their own function.
-LocalTerm = tuple[Ints, Floats, Floats]
+
+class Local:
+    """The solver where some term is a local regression."""
+
+    minimises = False
+
+    def solve(self, equations: Equations, penalty: Penalty) -> tuple[Floats, int]:
+        return LocalEquations(equations, penalty).beta, 0
+
+    def sampling(self, equations: Equations, penalty: Penalty) -> Sampling:
+        """The exact sampling covariance in the local terms, and the Bayesian one in splines."""
+        return LocalEquations(equations, penalty).sampling()
 
 
 class LocalEquations:
     """The penalised normal equations, with each local term's rows replaced by its smoother's."""
 
-    def __init__(
-        self, products: CrossProducts, penalty: Floats, terms: Sequence[LocalTerm]
-    ) -> None:
-        self._gram, self._terms, self._prior = products.gram, terms, penalty.copy()
-        system, right = products.gram + np.diag(penalty), products.score.copy()
-        for at, gain, smoother in terms:
+    def __init__(self, equations: Equations, penalty: Penalty) -> None:
+        products, kept = equations.products, equations.identified.kept
+        self._terms = [term._replace(at=kept.searchsorted(term.at)) for term in penalty.local]
+        self._gram, self._prior = products.plain_gram, penalty.diagonal[kept]
+        system, right = products.gram + np.diag(self._prior), products.score.copy()
+        for at, gain, smoother in self._terms:
             rows = gain @ products.gram[at]
             rows[:, at] += np.eye(len(at)) - smoother
             system[at], right[at], self._prior[at] = rows, gain @ right[at], 0
@@ -34,8 +43,7 @@ class LocalEquations:
         self._factors = dgetrf(system.T, overwrite_a=True)[:2]
         self.beta = scale * dgetrs(*self._factors, scale * right, trans=1)[0]
 
-    def sampling(self) -> tuple[Floats, Floats, Floats, Floats]:
-        """The `root`, `edf`, `ref_df` and `response` of an `Estimate`."""
+    def sampling(self) -> Sampling:
         response = dgetri(*self._factors, lwork=64 * len(self._scale))[0].T
         response *= np.outer(self._scale, self._scale)
         penalised = self._prior > 0
@@ -45,7 +53,7 @@ class LocalEquations:
         influence = response @ self._gram
         covariance, edf = influence @ response.T, influence.diagonal().copy()
         ref_df = 2 * edf - np.vecdot(covariance, self._gram)
-        return _square_root(covariance + bias @ bias.T), edf, ref_df, response
+        return Sampling(_square_root(covariance + bias @ bias.T), 0 * edf, edf, ref_df, response)
 
 
 def _square_root(covariance: Floats) -> Floats:

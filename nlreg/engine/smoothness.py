@@ -1,4 +1,4 @@
-"""How smooth each term is: from its degrees of freedom, or by REML or GCV (Wood 2011).
+"""The choice of smoothness by REML or GCV (Wood 2011).
 
 Every penalty is diagonal, a row of `penalties`, and is multiplied by λ = exp(ρ).
 """
@@ -9,30 +9,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nlreg.kernels.additive import rho_for_trace
+from nlreg.engine.penalised import CrossProducts, Factorisation, Solutions
 from nlreg.records import Floats
-from nlreg.solvers.dense import median, relative_eigenvalues
-from nlreg.solvers.penalised import CrossProducts, Factorisation, Solutions
+from nlreg.solvers.dense import median
 
 # ρ stays within these distances of its start. Beyond them a term is unpenalised, or is gone.
-_BELOW, _ABOVE = 22.0, 26.0
+RHO_BELOW, RHO_ABOVE = 22.0, 26.0
 _MAX_STEP, _TRUSTED_FALL, _MAX_ITERATIONS = 4.0, 2.0, 100
 # In units of twice a log-likelihood, so far below anything that the data can tell apart.
 _GRADIENT = 1e-4
 
 
-def lambda_for_trace(gram: Floats, penalty: Floats, trace: float) -> float:
-    """The λ at which (G + λS)⁻¹G has the given trace, or as near to it as G's rank allows."""
-    ratios = np.sort(gram.diagonal() / penalty)[::-1]
-    guess = max(ratios[min(int(trace), len(ratios) - 1)], ratios[0] * 1e-30, 1e-300)
-    # Shrinkage factors at the guess are accurate however unevenly the knots are spaced.
-    kept = relative_eigenvalues(gram, gram + np.diag(guess * penalty))
-    return guess * math.exp(rho_for_trace(kept, float(trace), -_BELOW, _ABOVE))
-
-
-def starting_rho(products: CrossProducts, penalties: Floats) -> Floats:
+def starting_rho(criterion: "Criterion") -> Floats:
     """For each penalty, a ρ that shrinks about half of its columns."""
-    squares = products.column_squares()
+    squares, penalties = criterion.products.column_squares(), criterion.penalties
     squares += 1e-12 * squares.max()
     rows = zip(penalties, penalties > 0, strict=True)
     return np.array([median(np.log(squares[at] / penalty[at])) for penalty, at in rows])
@@ -43,8 +33,8 @@ class Criterion:
     """What is minimised over ρ.
 
     `fixed` is the penalty of terms whose df is given. `dispersion` is None where it is not known.
-    `tilt` is the derivative of log|X'WX + S| by the coefficients, through W, which turns the REML
-    of the working model into the Laplace approximation.
+    `determinant_gradient` is the derivative of log|X'WX + S| by the coefficients, through W, which
+    turns the REML of the working model into the Laplace approximation.
     """
 
     method: str
@@ -53,7 +43,7 @@ class Criterion:
     fixed: Floats
     n: float
     dispersion: float | None
-    tilt: Floats | None = None
+    determinant_gradient: Floats | None = None
 
     @property
     def products(self) -> CrossProducts:
@@ -84,31 +74,36 @@ class Criterion:
     def _reml(self, solution: Factorisation, scaled: Floats, total: Floats) -> "_Scored":
         beta, penalised = solution.beta, total > 0
         squares = self.products.squares - float(beta @ self.products.score)
-        free, divisor = len(total) - np.count_nonzero(penalised), np.where(penalised, total, 1)
+        free, divisor = (
+            self.products.rank - np.count_nonzero(penalised),
+            np.where(penalised, total, 1),
+        )
         misfit, slope, curve = self._misfit(squares, max(self.n - free, 1))
         value = misfit + solution.logdet - np.log(divisor).sum()
 
         def derivatives() -> tuple[Floats, Floats]:
-            pulls = scaled * beta
-            moves, rises = solution.times(pulls), pulls @ beta
+            penalty_gradients = scaled * beta
+            moves, rises = solution.times(penalty_gradients), penalty_gradients @ beta
             shares = scaled / divisor
             gradient = slope * rises + scaled @ solution.diagonal - shares.sum(axis=1)
-            hessian = curve * rises * rises[:, None] - 2 * slope * moves @ pulls.T
+            hessian = curve * rises * rises[:, None] - 2 * slope * moves @ penalty_gradients.T
             hessian += shares @ shares.T - solution.squared_times(scaled) @ scaled.T
-            if self.tilt is not None:
-                gradient -= moves @ self.tilt
-                mixed = (scaled * solution.times(self.tilt)) @ moves.T
+            if self.determinant_gradient is not None:
+                gradient -= moves @ self.determinant_gradient
+                mixed = (scaled * solution.times(self.determinant_gradient)) @ moves.T
                 hessian += mixed + mixed.T
             return gradient, hessian + np.diag(gradient)
 
-        return value + (0 if self.tilt is None else self.tilt @ beta), derivatives
+        return value + (
+            0 if self.determinant_gradient is None else self.determinant_gradient @ beta
+        ), derivatives
 
     def _gcv(self, solution: Factorisation, scaled: Floats, total: Floats) -> "_Scored":
         """n·log(GCV) or, where the dispersion is known, Mallows' Cp."""
         beta, n = solution.beta, self.n
         squares = self.products.squares - float(beta @ (self.products.score + total * beta))
         misfit, slope, curve = self._misfit(squares, n)
-        trace = len(beta) - float(total @ solution.diagonal)
+        trace = self.products.rank - float(total @ solution.diagonal)
         left = max(n - trace, 1e-8)
         cost, price, bend = (
             (2 * trace, 2.0, 0.0)
@@ -117,11 +112,11 @@ class Criterion:
         )
 
         def derivatives() -> tuple[Floats, Floats]:
-            pulls, v = scaled * beta, solution.columns
-            moves, bias = solution.times(pulls), solution.times(total * beta)
-            rises = 2 * pulls @ bias
+            penalty_gradients, v = scaled * beta, solution.columns
+            moves, bias = solution.times(penalty_gradients), solution.times(total * beta)
+            rises = 2 * penalty_gradients @ bias
             mixed = (scaled * bias) @ moves.T
-            second = 2 * (moves @ pulls.T - (moves * total) @ moves.T - mixed - mixed.T)
+            second = 2 * (moves @ penalty_gradients.T - (moves * total) @ moves.T - mixed - mixed.T)
             sampling = v - (v * total) @ v
             falls = -scaled @ np.diag(sampling)
             gradient = slope * rises + price * falls
@@ -143,9 +138,22 @@ class _Point:
     derivatives: _Derivatives | None
 
 
-def choose_rho(criterion: Criterion, start: Floats, warm: Floats | None) -> tuple[Floats, bool]:
-    """Minimise by Newton's method from `warm`, within bounds set by `start`: (ρ, converged)."""
-    low, high = start - _BELOW, start + _ABOVE
+@dataclass(frozen=True)
+class Choice:
+    """The `rho` that minimises a criterion within bounds set by `start`, and its Hessian there."""
+
+    criterion: Criterion
+    start: Floats
+    rho: Floats
+    hessian: Floats
+    converged: bool
+
+
+def choose_rho(criterion: Criterion, last: Choice | None) -> Choice:
+    """Minimise by Newton's method, from the `last` choice if there is one."""
+    start, warm = (last.start, last.rho) if last else (starting_rho(criterion), None)
+    hessian = np.zeros((len(start), len(start)))
+    low, high = start - RHO_BELOW, start + RHO_ABOVE
     if warm is not None:
         # The working model holds only near the last fit, and would promise a far rougher one gains
         # that are not there.
@@ -165,7 +173,7 @@ def choose_rho(criterion: Criterion, start: Floats, warm: Floats | None) -> tupl
         # A term that has gone flat would only blur the others' step.
         free &= sizes + np.abs(curvatures) > _GRADIENT / 10
         if sizes[free].max(initial=0) < _GRADIENT:
-            return rho, True
+            return Choice(criterion, start, rho, hessian, converged=True)
         values, vectors = np.linalg.eigh(hessian[free][:, free])
         step = np.zeros(len(rho))
         step[free] = -vectors @ (gradient[free] @ vectors / np.maximum(np.abs(values), 1e-7))
@@ -179,6 +187,6 @@ def choose_rho(criterion: Criterion, start: Floats, warm: Floats | None) -> tupl
                 break
             step /= 2
         else:  # no descent is left above rounding error
-            return rho, True
+            return Choice(criterion, start, rho, hessian, converged=True)
         point = trial
-    return point.rho, False
+    return Choice(criterion, start, point.rho, hessian, converged=False)

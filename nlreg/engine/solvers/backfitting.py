@@ -1,14 +1,32 @@
 """Backfitting (Buja, Hastie and Tibshirani 1989) on cross-products: a sweep is free of n."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
+from nlreg.engine.equations import Equations
+from nlreg.engine.given_df import Penalty
+from nlreg.engine.solvers.direct import Direct
 from nlreg.kernels.additive import sweep
 from nlreg.records import Floats
 from nlreg.solvers.dense import solve
 
 _TOLERANCE, _TRUSTED = 1e-14, 1e-12
+
+
+class Backfitting(Direct):
+    """The solver for smooths of given df. The covariance is that of the same equations."""
+
+    def solve(self, equations: Equations, penalty: Penalty) -> tuple[Floats, int]:
+        kept, predictors, products = (
+            equations.identified.kept,
+            equations.predictors,
+            equations.products,
+        )
+        starts = [0, *(placed.at[0] for placed in predictors.curves), predictors.size]
+        terms = [slice(*ends) for ends in pairwise(kept.searchsorted(starts)) if ends[0] < ends[1]]
+        return backfit(products.gram + np.diag(penalty.diagonal[kept]), products.score, terms)
 
 
 def backfit(system: Floats, right: Floats, terms: Sequence[slice]) -> tuple[Floats, int]:

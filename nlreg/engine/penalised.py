@@ -15,16 +15,32 @@ class CrossProducts:
 
     The last columns of X may be the levels of a random effect. Their own block is then the
     `diagonal`, and `gram` has a row for every column but no column for these.
+
+    If there are `constraints` A'β = 0, which only settle what the rows leave open, `gram` has AA'
+    added so that it can be factorised.
     """
 
     gram: Floats
     diagonal: Floats
     score: Floats
     squares: float
+    constraints: Floats | None = None
+
+    @property
+    def rank(self) -> int:
+        """The number of coefficients that are free to vary."""
+        return len(self.gram) - (0 if self.constraints is None else self.constraints.shape[1])
 
     @property
     def dense(self) -> int:
         return self.gram.shape[1]
+
+    @property
+    def plain_gram(self) -> Floats:
+        """X'WX alone, without the constraints."""
+        if self.constraints is None:
+            return self.gram
+        return self.gram - self.constraints @ self.constraints[: self.dense].T
 
     def times(self, beta: Floats) -> Floats:
         """X'WXβ."""
@@ -59,6 +75,7 @@ class Factorisation:
         if failed:
             raise np.linalg.LinAlgError("the penalised cross-products are singular")
         self.logdet += 2 * np.log(triangle.diagonal()).sum()
+        self._constraints = products.constraints
         self._triangle, self._eliminated = triangle, eliminated if levels else None
         solved = p and not levels
         self.beta = (
@@ -67,6 +84,14 @@ class Factorisation:
 
     @cached_property
     def root(self) -> Floats:
+        root = self._unconstrained_root
+        if self._constraints is None:
+            return root
+        directions = root.T @ self._constraints  # orthonormal, as nothing else bears on them
+        return root - root @ directions @ directions.T
+
+    @cached_property
+    def _unconstrained_root(self) -> Floats:
         head = (dtrtri(self._triangle, lower=True)[0] if self.dense else self._triangle).T
         return head if self._eliminated is None else np.vstack([head, -self._eliminated @ head])
 
@@ -82,9 +107,27 @@ class Factorisation:
     def columns(self) -> Floats:
         """The columns of V, less those of the eliminated levels."""
         top, tail = self.root[: self.dense], self.root[self.dense :]
+        if self._constraints is not None:  # the root is then not triangular
+            return self.root @ top.T
         head = np.ascontiguousarray(dlauum(top.T, lower=True)[0])
         mirror(head[None, None])
         return np.vstack([head, tail @ top.T]) if len(tail) else head
+
+    @cached_property
+    def _unconstrained_df(self) -> Floats | float:
+        """1 for each coefficient, less its share of any constraint."""
+        if self._constraints is None:
+            return 1.0
+        root = self._unconstrained_root
+        return 1 - np.vecdot(root @ (root.T @ self._constraints), self._constraints)
+
+    def edf(self, penalty: Floats) -> Floats:
+        """The diagonal of F = V·X'WX."""
+        return self._unconstrained_df - penalty * self.diagonal
+
+    def ref_df(self, penalty: Floats) -> Floats:
+        """The diagonal of 2F − F²."""
+        return self._unconstrained_df - penalty * self.squared_times(penalty[None])[0]
 
     def squared_times(self, vectors: Floats) -> Floats:
         """Each row of `vectors` times the matrix of V's squared elements."""

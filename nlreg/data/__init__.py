@@ -1,0 +1,1 @@
+"""The user's data: frames, their columns, and chunks of rows."""

@@ -1,0 +1,1 @@
+"""The inner solvers of local scoring. Each solves one penalised, weighted problem."""

@@ -1,0 +1,108 @@
+"""The multinomial logit: a linear predictor for each class but the first."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from nlreg.errors import DataError
+from nlreg.families.base import CLIPPED, EDGE, EPSILON, Family, Response, Totals, family
+from nlreg.families.binomial import read_classes
+from nlreg.records import Bools, Floats
+from nlreg.terms.columns import Column, Factor
+
+# Under separation, smaller chances would leave the information singular to rounding error.
+_LEAST_CHANCE = 1e-13
+
+
+@family("multinomial", "multinom")
+class Multinomial(Family):
+    """`y` holds class numbers, `mean` a column for each class, and `eta` one column fewer."""
+
+    name = "multinomial"
+    links = ("logit",)
+    canonical_link = "logit"
+    mean_range = (0, 1)
+    is_discrete = True
+    is_categorical = True
+    is_multivariate = True
+
+    def read(self, y: Column, weights: Floats, label: str) -> Response:
+        if not isinstance(y, Factor):
+            values, codes = np.unique(y, return_inverse=True)
+            if y.ndim > 1 or (values % 1).any():
+                raise DataError(
+                    f"The multinomial family needs classes, but {label} holds measurements. Group "
+                    f"them with cut({label}, 3), or use another family."
+                )
+            y = Factor(codes, tuple(f"{value:.0f}" for value in values))
+        return read_classes(self, y, weights, label)
+
+    def observed(self, y: Floats) -> Floats:
+        """An indicator of each class."""
+        return np.eye(len(self.classes))[y.astype(int)]
+
+    @property
+    def predictors(self) -> int:
+        return len(self.classes) - 1
+
+    def linear_predictor(self, mean: Floats) -> Floats:
+        return np.log(mean[:, 1:] / mean[:, :1])
+
+    def mean(self, eta: Floats) -> Floats:
+        return np.maximum(softmax(_with_baseline(eta), axis=1), EPSILON)
+
+    def allows(self, eta: Floats, mean: Floats) -> bool:
+        return bool(np.isfinite(eta).all())
+
+    def variance(self, mean: Floats) -> Floats:
+        """That of a Poisson count for each class, so that Pearson's statistic is their sum."""
+        return mean
+
+    def distribution(self, mean: Floats, dispersion: float, weights: Floats) -> Any:
+        """That of each class's indicator alone."""
+        from scipy.stats import bernoulli
+
+        return bernoulli(mean)
+
+    def log_density(self, y: Floats, mean: Floats, dispersion: float = 1.0) -> Floats:
+        return np.log(mean[np.arange(len(y)), y.astype(int)])
+
+    def derivatives(self, y: Floats, mean: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """y − p, and diag(p) − pp'."""
+        chances = _floored(mean)[:, 1:]
+        others = np.eye(self.predictors) - chances[:, None, :]
+        information = (chances * weights[:, None])[:, :, None] * others
+        return weights[:, None] * (self.observed(y) - mean)[:, 1:], information
+
+    def working(self, y: Floats, mean: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        ratios = (self.observed(y) - mean) / _floored(mean)
+        return self.derivatives(y, mean, weights)[1], ratios[:, 1:] - ratios[:, :1]
+
+    def unit_deviance(self, y: Floats, mean: Floats, weights: Floats | float = 1.0) -> Floats:
+        return -2 * weights * self.log_density(y, mean)
+
+    def clipped_deviance(self, y: Floats, eta: Floats, weights: Floats) -> float:
+        if np.abs(eta).max() < CLIPPED / 2:
+            return 0.0
+        logs = log_softmax(_with_baseline(eta), axis=1)[np.arange(len(y)), y.astype(int)]
+        return 2 * float(weights @ np.maximum(-logs - CLIPPED, 0))
+
+    def pearson(self, y: Floats, mean: Floats, weights: Floats, edf: float) -> float:
+        return self.deviance(y, mean, weights)
+
+    def start(self, y: Floats, weights: Floats, totals: Totals) -> Floats:
+        # From the classes' shares, the first step would throw a rare class far past its fit.
+        return (self.observed(y) + 1 / len(self.classes)) / 2
+
+    def at_edge(self, mean: Floats) -> Bools:
+        return mean.min(axis=1) < EDGE
+
+
+def _with_baseline(eta: Floats) -> Floats:
+    return np.pad(eta, ((0, 0), (1, 0)))
+
+
+def _floored(chances: Floats) -> Floats:
+    floored = np.maximum(chances, _LEAST_CHANCE)
+    return floored / floored.sum(axis=1, keepdims=True)

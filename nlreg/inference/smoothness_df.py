@@ -1,0 +1,54 @@
+"""The degrees of freedom that choosing the smoothness costs (Wood, Pya and Säfken 2016).
+
+Uncertainty about ρ = log λ adds two terms to the covariance V of the coefficients: one because
+they move with ρ, and one because V itself does. Each adds its trace with X'WX to the edf.
+"""
+
+import numpy as np
+
+from nlreg.engine.penalised import CrossProducts, Factorisation
+from nlreg.records import Floats
+
+# Where a smooth is flat, so is the likelihood of its ρ. This precision keeps the variance finite.
+_PRIOR_PRECISION = 0.1
+
+
+def rho_covariance(hessian: Floats, prior_precision: float = 0.0) -> Floats:
+    """From the Hessian of −2 log REML. A direction in which that is flat has no variance."""
+    values, vectors = np.linalg.eigh(hessian / 2)
+    precisions = values.clip(0) + prior_precision
+    variances = np.divide(1, precisions, out=np.zeros_like(values), where=precisions > 1e-8)
+    return vectors * variances @ vectors.T
+
+
+def choice_df(
+    products: CrossProducts, penalty: Floats, chosen: Floats, hessian: Floats, dispersion: float
+) -> float:
+    """`chosen` has a row for each chosen penalty, times its λ, and `penalty` is the whole.
+
+    As in the paper, the edf with this added is at most tr(2F − F²).
+    """
+    solution = Factorisation(products, penalty)
+    moves = solution.times(chosen * solution.beta)
+    squares = moves @ np.transpose([products.times(move) for move in moves]) / dispersion
+    added = np.vdot(rho_covariance(hessian), squares)
+    traces = _root_traces(solution, penalty, chosen)
+    added += np.vdot(rho_covariance(hessian, _PRIOR_PRECISION), traces) / 4
+    room = (solution.ref_df(penalty) - solution.edf(penalty)).sum()
+    return float(max(min(added, room), 0))
+
+
+def _root_traces(solution: Factorisation, penalty: Floats, chosen: Floats) -> Floats:
+    """tr(Sⱼ V Sₖ V X'WX V) for each pair of penalties. A root of V moves by −½VSₖ times itself.
+
+    Among the levels of an eliminated random effect, only the diagonal of V is counted.
+    """
+    dense, columns = solution.dense, solution.columns
+    products = columns * (columns - solution.times(columns.T * penalty).T)
+    traces = chosen @ products @ chosen[:, :dense].T
+    if dense < len(penalty):
+        levels, variances = chosen[:, dense:], solution.diagonal[dense:]
+        sampling = variances - solution.squared_times(penalty[None])[0, dense:]
+        traces += chosen[:, :dense] @ products[dense:].T @ levels.T
+        traces += levels * (variances * sampling) @ levels.T
+    return traces
