@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -170,6 +171,11 @@ def _from_polars(series: Any) -> Any:
             pd.DatetimeIndex(series.to_numpy(), tz="UTC").tz_convert(series.dtype.time_zone).array
         )
     return series.to_numpy()
+
+
+def snapshot_of_rows(given: Any) -> Any:
+    """`weights` or `subset` as given, in memory that the caller's later edits do not reach."""
+    return as_array(given).copy() if _library(given) in ("polars", "pyarrow") else copy(given)
 
 
 def snapshot(data: Any) -> pd.DataFrame:

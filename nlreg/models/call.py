@@ -73,6 +73,8 @@ class Call:
 def check_names(given: Mapping[str, Any], known: list[str]) -> None:
     """Refuse a misspelt argument, with the nearest name."""
     for name in given:
+        if name == "offset" and name not in known:
+            raise NlregError("offset= is not offered. Put it in the formula: y ~ x + offset(z).")
         if name not in known:
             hint = suggest(name, known) or f" The arguments are {', '.join(known)}."
             raise NlregError(f"There is no argument {name!r}.{hint}")

@@ -14,6 +14,7 @@ from nlreg.engine.simple_fits import null_means
 from nlreg.errors import NlregError
 from nlreg.families import GAUSSIAN, Family, Response
 from nlreg.formula.design import Design, Scope
+from nlreg.formula.frames import snapshot_of_rows
 from nlreg.formula.sample import Sample, prepare, snapshot, update_formula
 from nlreg.kernels.threads import single_blas
 from nlreg.models.call import Call, Source
@@ -88,8 +89,8 @@ class Core:
         kept = replace(
             source,
             data=snapshot(source.data),
-            weights=copy(source.weights),
-            subset=copy(source.subset),
+            weights=snapshot_of_rows(source.weights),
+            subset=snapshot_of_rows(source.subset),
             env=copy(source.env),
         )
         sample = prepare(

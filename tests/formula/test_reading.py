@@ -102,3 +102,16 @@ def test_float32_levels_are_named_and_chosen_as_typed():
     data = with_levels(0.1, 0.2, 0.3).astype({"g": "float32"})
     assert list(nl.lm("y ~ factor(g)", data).coef.index[1:]) == ["factor(g)0.2", "factor(g)0.3"]
     assert nl.lm("y ~ factor(g, levels=c(0.3, 0.1))", data).nobs == 40
+
+
+@pytest.mark.parametrize("make", [pl.Series, pa.array])
+def test_later_changes_to_the_weights_do_not_reach_the_fit(make):
+    weights = np.arange(1.0, 61)
+    fit = nl.lm("y ~ x", DATA, weights=make(weights))
+    weights[:30] = 1000
+    np.testing.assert_array_equal(fit.update().coef, fit.coef)
+
+
+def test_offset_as_an_argument_is_said_not_to_be_offered():
+    with pytest.raises(nl.NlregError, match=r"offset= is not offered.*offset\(z\)"):
+        nl.glm("y ~ x", DATA, offset="x")
