@@ -15,10 +15,10 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from nlreg.data.frames import snapshot
 from nlreg.errors import DataError, NlregError
-from nlreg.formula.frames import snapshot
 from nlreg.formula.preprocess import imputes, read_recipe
-from nlreg.kernels.threads import single_blas
+from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats
 
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.interpolate import make_smoothing_spline
 
 import nlreg as nl
-from nlreg.solvers import rows
+from nlreg.numerics import rows
 from tests.additive_reference import DATA, NEW, SOME, R, assert_close, cases, fit, gap, rms
 
 WAGE = nl.datasets.load("wage")
@@ -186,7 +186,7 @@ def test_select_shrinks_an_idle_term_away():
 def test_eliminating_a_large_random_effect_changes_nothing(family, monkeypatch):
     formula = 'count ~ s(site, bs="re") + s(x2) + g'
     quick = nl.gam(formula, DATA, family=family)
-    monkeypatch.setattr("nlreg.models.additive_fit._MANY_LEVELS", 10**6)
+    monkeypatch.setattr("nlreg.models.additive.fitting._MANY_LEVELS", 10**6)
     plain = quick.update()
     assert (quick.fit.smoothness.products.dense, plain.fit.smoothness.products.dense) == (12, 125)
     assert_close(quick.predict(se=True), plain.predict(se=True), 1e-6)
@@ -209,7 +209,7 @@ def test_chunks_of_rows_add_up_to_the_whole(monkeypatch):
     formula = "hit ~ s(x0) + te(x1, x2, k=4) + bs(x3, df=4) + g + offset(x3)"
     whole = nl.gam(formula, DATA, family="binomial")
     monkeypatch.setattr(rows, "CHUNK", 64)
-    monkeypatch.setattr("nlreg.models.additive_rows.CHUNK", 64)
+    monkeypatch.setattr("nlreg.models.additive.columns.CHUNK", 64)
     assert_close(whole.update().predict(se=True), whole.predict(se=True), 1e-7)
 
 

@@ -7,7 +7,7 @@ import numba
 import pytest
 from numba.core.caching import IndexDataCacheFile
 
-SOURCE = "from nlreg.kernels.jit import kernel\n@kernel\ndef add(x):\n    return x + {}\n"
+SOURCE = "from nlreg.numerics.jit import kernel\n@kernel\ndef add(x):\n    return x + {}\n"
 
 
 @pytest.fixture

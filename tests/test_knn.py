@@ -12,10 +12,10 @@ from numpy.testing import assert_allclose
 
 import nlreg as nl
 from benchmarks.data import friedman
-from nlreg.solvers.changes import Changes
-from nlreg.solvers.copies import first_copies
-from nlreg.solvers.distinct import leading_rows
-from nlreg.solvers.knn import Neighbours, Rule
+from nlreg.models.knn.solver import Neighbours, Rule
+from nlreg.numerics.changes import Changes
+from nlreg.numerics.copies import first_copies
+from nlreg.numerics.distinct import leading_rows
 
 CARET = json.loads(gzip.decompress((Path(__file__).parent / "reference/knn.json.gz").read_bytes()))
 KERNELS = ["uniform", "inverse", "triangular", "gaussian"]

@@ -8,9 +8,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarks.studies.loess import SHAPES, gaps
-from nlreg.kernels.threads import serial, single_blas
-from nlreg.solvers.local import LocalFits, merge_rows, neighbour_count
-from nlreg.solvers.loess import smoother
+from nlreg.models.loess.solver import smoother
+from nlreg.numerics.local.regression import LocalFits, merge_rows, neighbour_count
+from nlreg.numerics.threads import serial, single_blas
 
 
 @pytest.fixture(autouse=True)

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from nlreg.solvers.mars import factorisation, search
-from nlreg.solvers.mars.basis import Basis, Hinge
-from nlreg.solvers.mars.columns import Columns
-from nlreg.solvers.mars.forward import forward_pass
-from nlreg.solvers.mars.importance import gcv_importance
-from nlreg.solvers.mars.pruning import prune, refit
+from nlreg.models.mars import factorisation, search
+from nlreg.models.mars.basis import Basis, Hinge
+from nlreg.models.mars.columns import Columns
+from nlreg.models.mars.forward import forward_pass
+from nlreg.models.mars.importance import gcv_importance
+from nlreg.models.mars.pruning import prune, refit
 
 EARTH = json.loads(gzip.decompress((Path(__file__).parent / "reference/mars.json.gz").read_bytes()))
 

@@ -5,10 +5,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
-from nlreg.kernels.network import penalised_loss
-from nlreg.solvers import network_curvature
-from nlreg.solvers.network import Average, Decay, Network
-from nlreg.solvers.network_descent import Basis, Descent, Objective
+from nlreg.models.nnet import curvature as network_curvature
+from nlreg.models.nnet.descent import Basis, Descent, Objective
+from nlreg.models.nnet.kernels import penalised_loss
+from nlreg.models.nnet.network import Average, Decay, Network
 
 SHAPES = [((1,), False), ((5,), True), ((4, 3), False), ((3, 6, 2), True)]
 

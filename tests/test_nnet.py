@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
 import nlreg as nl
-from nlreg.models.matrix_model import MatrixModel
+from nlreg.models.base.matrix import MatrixModel
 
 R = json.loads((Path(__file__).parent / "reference/nnet.json").read_text())
 CARS = "mpg ~ weight + horsepower + year"

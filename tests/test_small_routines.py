@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.interpolate import CubicSpline
 
-from nlreg.kernels.splines import locate
-from nlreg.solvers.distinct import spread, spread_by
-from nlreg.solvers.rows import times
+from nlreg.numerics.distinct import spread, spread_by
+from nlreg.numerics.rows import times
+from nlreg.numerics.splines import locate
 from nlreg.terms.smooth import cubic
 from nlreg.terms.smooth.surface import _radial
 

@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 import nlreg as nl
-from nlreg.kernels.som import transfer
-from nlreg.models.matrix_model import MatrixModel
-from nlreg.solvers.som import _by_variable, adjacency, positions, smooth_values
+from nlreg.models.base.matrix import MatrixModel
+from nlreg.models.som.kernels import transfer
+from nlreg.models.som.solver import _by_variable, adjacency, positions, smooth_values
 
 KOHONEN = json.loads((Path(__file__).parent / "reference/som.json").read_text())
 NAMES = ["weight", "horsepower", "year"]

@@ -13,9 +13,9 @@ from scipy.spatial.distance import cdist, pdist
 
 import nlreg as nl
 from benchmarks.data import friedman
-from nlreg.models.matrix_model import MatrixModel
-from nlreg.solvers import svr as solver
-from nlreg.solvers.changes import Changes
+from nlreg.models.base.matrix import MatrixModel
+from nlreg.models.svm import solver as solver
+from nlreg.numerics.changes import Changes
 
 KERNLAB = json.loads(
     gzip.decompress((Path(__file__).parent / "reference/svr.json.gz").read_bytes())

@@ -7,8 +7,8 @@ import joblib
 import pytest
 from threadpoolctl import ThreadpoolController
 
-from nlreg.kernels import threads
-from nlreg.kernels.threads import single_blas
+from nlreg.numerics import threads
+from nlreg.numerics.threads import single_blas
 
 BLAS = ThreadpoolController().select(user_api="blas")
 

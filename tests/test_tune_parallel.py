@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster
 import nlreg as nl
 from benchmarks.data import friedman
 from nlreg.errors import collected_warnings, warn
-from nlreg.kernels.threads import map_threads
+from nlreg.numerics.threads import map_threads
 from nlreg.progress import progress
 from tests.selection_reference import wave
 

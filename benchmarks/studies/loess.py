@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from nlreg.kernels.threads import single_blas
-from nlreg.solvers.local import predictor_scales
-from nlreg.solvers.loess import FIT, VARIANCE, smoother
+from nlreg.models.loess.solver import FIT, VARIANCE, smoother
+from nlreg.numerics.local.regression import predictor_scales
+from nlreg.numerics.threads import single_blas
 
 SHAPES = {
     "uniform": lambda rng, size: rng.random(size),

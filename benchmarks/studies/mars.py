@@ -22,8 +22,8 @@ from scipy.stats import trim_mean
 import nlreg as nl
 from benchmarks import data
 from benchmarks.harness import RPeer
-from nlreg.solvers.mars.penalty import earth_penalty
-from nlreg.solvers.mars.pruning import effective_df
+from nlreg.models.mars.penalty import earth_penalty
+from nlreg.models.mars.pruning import effective_df
 
 DEGREES = (1, 2, 3)
 MOST_ROWS, DRAWN = 2000, 300

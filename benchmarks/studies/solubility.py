@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import nlreg as nl
 from benchmarks import data
-from nlreg.kernels.threads import thread_count
+from nlreg.numerics.threads import thread_count
 
 TOLERANCE, FLOOR = 0.02, 50
 

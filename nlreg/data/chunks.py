@@ -11,9 +11,9 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from nlreg.kernels.threads import imap_threads
+from nlreg.numerics.rows import Part, Rows, times
+from nlreg.numerics.threads import imap_threads
 from nlreg.records import Floats
-from nlreg.solvers.rows import Part, Rows, times
 
 T = TypeVar("T")
 

@@ -8,12 +8,12 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
 import numpy as np
 
 from nlreg.data.chunks import Chunks
+from nlreg.data.columns import Column, Factor
 from nlreg.errors import DataError, check_choice, first_few
 from nlreg.families import links
-from nlreg.kernels.threads import blocks
+from nlreg.numerics.rows import CHUNK
+from nlreg.numerics.threads import blocks
 from nlreg.records import Bools, Floats, Ints, record
-from nlreg.solvers.rows import CHUNK
-from nlreg.terms.columns import Column, Factor
 
 EPSILON = float(np.finfo(float).eps)
 # The linear predictor at which a mean of EPSILON is reached, by the log or the logit link.

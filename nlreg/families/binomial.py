@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln, xlog1py, xlogy
 
+from nlreg.data.columns import Column, Factor
 from nlreg.errors import DataError
 from nlreg.families.base import CLIPPED, EDGE, EPSILON, Family, Response, Totals, family
 from nlreg.families.classic import Classic
 from nlreg.families.links import inverse
 from nlreg.records import Bools, Floats
-from nlreg.terms.columns import Column, Factor
 
 
 @family("binomial")

@@ -11,8 +11,8 @@ from nlreg.errors import check_number
 from nlreg.families.base import ExactFit, Family, Fit, family
 from nlreg.families.gaussian import GAUSSIAN
 from nlreg.families.huber_newton import MAD, by_newton
+from nlreg.numerics.dense import median
 from nlreg.records import Floats, Ints
-from nlreg.solvers.dense import median
 
 # The threshold, in standard deviations, that keeps 95% efficiency under normal errors.
 HUBER_K = 1.345

@@ -10,10 +10,10 @@ from functools import partial
 import numpy as np
 
 from nlreg.data.chunks import Chunk, Chunks
+from nlreg.numerics.aliasing import unexplained_shares
+from nlreg.numerics.dense import median, solve
+from nlreg.numerics.rows import gram, transposed_times
 from nlreg.records import Floats, Ints
-from nlreg.solvers.aliasing import unexplained_shares
-from nlreg.solvers.dense import median, solve
-from nlreg.solvers.rows import gram, transposed_times
 
 MAD = 0.6745  # the median of |z|, to the digits that MASS uses
 _WHOLE_STEPS, _MAX_STEPS, _MAX_RISE = 6, 20, 0.25

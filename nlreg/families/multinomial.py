@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax, softmax
 
+from nlreg.data.columns import Column, Factor
 from nlreg.errors import DataError
 from nlreg.families.base import CLIPPED, EDGE, EPSILON, Family, Response, Totals, family
 from nlreg.families.binomial import read_classes
 from nlreg.records import Bools, Floats
-from nlreg.terms.columns import Column, Factor
 
 # Under separation, smaller chances would leave the information singular to rounding error.
 _LEAST_CHANCE = 1e-13

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nlreg.data.columns import Column
 from nlreg.errors import DataError, check_choice
 from nlreg.families.base import FAMILIES, Family, Response, Totals, family
 from nlreg.families.binomial import Binomial
@@ -14,7 +15,6 @@ from nlreg.families.gaussian import Gaussian
 from nlreg.families.inverse_gaussian import InverseGaussian
 from nlreg.families.poisson import Poisson
 from nlreg.records import Floats
-from nlreg.terms.columns import Column
 
 
 class Quasi(Family):

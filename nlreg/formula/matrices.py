@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from nlreg.data.columns import Factor
+from nlreg.formula.language.syntax import Call
 from nlreg.formula.sample import Sample, prepare
-from nlreg.formula.syntax import Call
-from nlreg.kernels.threads import single_blas
-from nlreg.terms.columns import Factor
+from nlreg.numerics.threads import single_blas
 
 
 def model_matrix(

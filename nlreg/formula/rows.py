@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nlreg.data.frames import Frame, align, is_scalar
+from nlreg.data.reading import check_finite, read_columns
+from nlreg.data.table import Table
 from nlreg.errors import DataError, NlregError
-from nlreg.formula.environment import Environment, value_from
-from nlreg.formula.evaluate import Scope, within
-from nlreg.formula.frames import Frame, align, is_scalar
-from nlreg.formula.parser import parse_expression
-from nlreg.formula.reading import check_finite, read_columns
-from nlreg.formula.syntax import Name, names_in
-from nlreg.formula.table import Table
-from nlreg.formula.values import Logical, Value, numbers
+from nlreg.formula.language.environment import Environment, value_from
+from nlreg.formula.language.evaluate import Scope, within
+from nlreg.formula.language.parser import parse_expression
+from nlreg.formula.language.syntax import Name, names_in
+from nlreg.formula.language.values import Logical, Value, numbers
 from nlreg.records import Floats, Ints
 
 

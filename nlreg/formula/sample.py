@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nlreg.data.columns import Column
+from nlreg.data.frames import Frame
+from nlreg.data.frames import snapshot as snapshot
+from nlreg.data.reading import read_columns
+from nlreg.data.row_labels import RowLabels, row_labels
+from nlreg.data.table import Table, Variable, missing_rows
 from nlreg.errors import FormulaError, check_choice
-from nlreg.formula.algebra import update_formula as update_formula
-from nlreg.formula.blueprint import draft
-from nlreg.formula.design import Design
-from nlreg.formula.environment import check_env
-from nlreg.formula.evaluate import Scope
-from nlreg.formula.frames import Frame
-from nlreg.formula.frames import snapshot as snapshot
-from nlreg.formula.learning import Learner, settled
-from nlreg.formula.parser import parse_formula
+from nlreg.formula.design.blueprint import draft
+from nlreg.formula.design.design import Design
+from nlreg.formula.design.learning import Learner, settled
+from nlreg.formula.language.algebra import update_formula as update_formula
+from nlreg.formula.language.environment import check_env
+from nlreg.formula.language.evaluate import Scope
+from nlreg.formula.language.parser import parse_formula
 from nlreg.formula.preprocess import read_recipe
-from nlreg.formula.reading import read_columns
-from nlreg.formula.row_labels import RowLabels, row_labels
 from nlreg.formula.rows import chosen_rows
-from nlreg.formula.table import Table, Variable, missing_rows
 from nlreg.formula.training import Plan, Training, find_gaps
 from nlreg.records import Floats, Ints, record
-from nlreg.terms.columns import Column
 
 
 @record("sample")

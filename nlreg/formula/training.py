@@ -7,20 +7,25 @@ from typing import Any
 
 import numpy as np
 
+from nlreg.data.columns import Column, Factor
+from nlreg.data.levels import drop_unused
+from nlreg.data.reading import check_finite
+from nlreg.data.table import Table, Variable, all_finite, missing_rows
 from nlreg.errors import DataError
-from nlreg.formula.blueprint import Blueprint, with_groups
-from nlreg.formula.design import Design
-from nlreg.formula.evaluate import Scope
-from nlreg.formula.groups import numeric_groups
-from nlreg.formula.learning import Learner, code_terms, refuse_partial_contrasts, warn_if_identifier
-from nlreg.formula.levels import drop_unused
+from nlreg.formula.design.blueprint import Blueprint, with_groups
+from nlreg.formula.design.design import Design
+from nlreg.formula.design.groups import numeric_groups
+from nlreg.formula.design.learning import (
+    Learner,
+    code_terms,
+    refuse_partial_contrasts,
+    warn_if_identifier,
+)
+from nlreg.formula.language.evaluate import Scope
+from nlreg.formula.language.syntax import untested_names
 from nlreg.formula.preprocess import Recipe, Stage, imputes, run_recipe
 from nlreg.formula.preprocess.stage import complete_predictors
-from nlreg.formula.reading import check_finite
-from nlreg.formula.syntax import untested_names
-from nlreg.formula.table import Table, Variable, all_finite, missing_rows
 from nlreg.records import Bools, Floats, Ints, record
-from nlreg.terms.columns import Column, Factor
 
 
 @record("plan")

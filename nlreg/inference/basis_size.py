@@ -8,16 +8,16 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc
 
+from nlreg.data.columns import Column, Factor
 from nlreg.inference.residual_pattern import (
     SQUARED_NORMAL_MEDIAN,
     is_missed_curve,
     neighbour_correlation,
 )
-from nlreg.kernels.splines import add_to_bins, locate
-from nlreg.kernels.threads import blocks
+from nlreg.numerics.rows import CHUNK
+from nlreg.numerics.splines import add_to_bins, locate
+from nlreg.numerics.threads import blocks
 from nlreg.records import Bools, Floats, Ints
-from nlreg.solvers.rows import CHUNK
-from nlreg.terms.columns import Column, Factor
 from nlreg.terms.smooth.space import Space
 
 # Each band is tested at this level: a false alarm only costs a refit, but moves us from mgcv.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nlreg.engine.penalised import CrossProducts
+from nlreg.numerics.penalised import CrossProducts
 from nlreg.records import Floats, Ints
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from nlreg.formula.table import Table, Variable
+from nlreg.data.columns import Column, Factor
+from nlreg.data.table import Table, Variable
 from nlreg.records import Floats
-from nlreg.terms.columns import Column, Factor
 
 
 @dataclass(frozen=True)

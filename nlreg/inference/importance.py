@@ -8,9 +8,9 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from nlreg.data.columns import Column, Factor
 from nlreg.records import Floats, Ints
 from nlreg.report import document as doc
-from nlreg.terms.columns import Column, Factor
 
 _SHOWN = 10
 _GOLDEN = (math.sqrt(5) - 1) / 2

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
-from nlreg.kernels.splines import locate
+from nlreg.numerics.splines import locate
 from nlreg.records import Bools, Floats
 from nlreg.terms.smooth.cubic import distinct_values
 

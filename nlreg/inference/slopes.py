@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from nlreg.formula.table import Table
+from nlreg.data.columns import Column
+from nlreg.data.table import Table
+from nlreg.numerics.wild import wild_limits
 from nlreg.records import Floats
 from nlreg.report import document as doc
-from nlreg.solvers.wild import wild_limits
-from nlreg.terms.columns import Column
 
 _SHOWN = 10
 

@@ -14,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, chdtri, fdtrc, ndtri
 
-from nlreg.engine.penalised import CrossProducts, Factorisation
-from nlreg.kernels.choice import describe_tests, replay
+from nlreg.inference.choice_kernels import describe_tests, replay
+from nlreg.numerics.dense import solve
+from nlreg.numerics.penalised import CrossProducts, Factorisation
 from nlreg.records import Bools, Floats, Ints
-from nlreg.solvers.dense import solve
 
 _COMPONENTS, _LEVEL = 48, 0.05
 # The multiplier was picked to match 300,000 random draws. On other penalties than those it was

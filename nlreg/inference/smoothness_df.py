@@ -6,7 +6,7 @@ they move with ρ, and one because V itself does. Each adds its trace with X'WX 
 
 import numpy as np
 
-from nlreg.engine.penalised import CrossProducts, Factorisation
+from nlreg.numerics.penalised import CrossProducts, Factorisation
 from nlreg.records import Floats
 
 # Where a smooth is flat, so is the likelihood of its ρ. This precision keeps the variance finite.

@@ -9,14 +9,14 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from nlreg.errors import NlregError, check_choice
-from nlreg.formula.design import Term
-from nlreg.kernels.threads import single_blas
-from nlreg.models.additive import AdditiveModel
-from nlreg.models.additive_fit import run_scoring
-from nlreg.models.additive_tests import Test
-from nlreg.models.base import Model
-from nlreg.models.gam import Gam
-from nlreg.models.loess import Loess
+from nlreg.formula.design.design import Term
+from nlreg.models.additive.fitting import run_scoring
+from nlreg.models.additive.gam import Gam
+from nlreg.models.additive.model import AdditiveModel
+from nlreg.models.additive.tests import Test
+from nlreg.models.base.model import Model
+from nlreg.models.loess.model import Loess
+from nlreg.numerics.threads import single_blas
 from nlreg.records import Bools, Floats
 from nlreg.report import document as doc
 from nlreg.report.report import Report

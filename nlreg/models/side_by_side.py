@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from nlreg.errors import NlregError, suggest
-from nlreg.kernels.threads import single_blas
-from nlreg.models.base import Model
+from nlreg.models.base.model import Model
+from nlreg.numerics.threads import single_blas
 from nlreg.report import document as doc
 from nlreg.report.report import Report
 from nlreg.report.style import R_CODES, Style

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
+from nlreg.numerics.distinct import spread
 from nlreg.plots import canvas
 from nlreg.plots.canvas import COLOURS, GREY, literal
 from nlreg.records import Floats, Ints
-from nlreg.solvers.distinct import spread
 
 # More dots than these only blot. The outermost are always drawn: they are what one looks for.
 _DOTS, _OUTERMOST = 4000, 25

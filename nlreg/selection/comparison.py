@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from nlreg.data.frames import Frame
+from nlreg.data.table import missing_rows
 from nlreg.errors import DataError, NlregError, check_flag, check_number, warn
 from nlreg.families import GAUSSIAN, Family
-from nlreg.formula.frames import Frame
-from nlreg.formula.parser import parse_expression
+from nlreg.formula.language.parser import parse_expression
+from nlreg.formula.language.syntax import names_in
 from nlreg.formula.rows import chosen_rows
-from nlreg.formula.syntax import names_in
-from nlreg.formula.table import missing_rows
-from nlreg.kernels.threads import single_blas
-from nlreg.models.base import Model
-from nlreg.models.response import read_response
+from nlreg.models.base.model import Model
+from nlreg.models.base.response import read_response
+from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats, Ints
 from nlreg.report import document as doc
 from nlreg.report.report import Report

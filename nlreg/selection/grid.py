@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nlreg.data.frames import snapshot
 from nlreg.errors import NlregError, collected_warnings, suggest
-from nlreg.formula.environment import check_env
-from nlreg.formula.frames import snapshot
-from nlreg.formula.parser import parse_formula
-from nlreg.formula.syntax import Call as FunctionCall
-from nlreg.formula.syntax import Name, walk
-from nlreg.models.base import Model
-from nlreg.models.call import Call, Source, check_names
+from nlreg.formula.language.environment import check_env
+from nlreg.formula.language.parser import parse_formula
+from nlreg.formula.language.syntax import Call as FunctionCall
+from nlreg.formula.language.syntax import Name, walk
+from nlreg.models.base.call import Call, Source, check_names
+from nlreg.models.base.model import Model
 from nlreg.records import KINDS, record
 from nlreg.report.rounding import format_number
 from nlreg.selection.metrics import LABELS

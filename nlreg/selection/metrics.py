@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from nlreg.data.columns import Column, Factor
 from nlreg.errors import DataError, NlregError, check_choice
 from nlreg.families import GAUSSIAN, Family
 from nlreg.formula.sample import Sample
-from nlreg.models.response import read_response
+from nlreg.models.base.response import read_response
 from nlreg.records import Bools, Floats, Ints
-from nlreg.terms.columns import Column, Factor
 
 LABELS = {
     "rmse": "RMSE",

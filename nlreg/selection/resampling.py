@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
+from nlreg.data.frames import Frame, align, as_array, is_scalar, snapshot
 from nlreg.errors import DataError, NlregError, check_choice, check_count
-from nlreg.formula.frames import Frame, align, as_array, is_scalar, snapshot
 from nlreg.records import Bools, Floats, Ints, record
 from nlreg.selection.row_order import RowOrder, row_order
 

@@ -10,10 +10,10 @@ import numpy as np
 from nlreg.errors import NlregError, collected_warnings
 from nlreg.families import Family
 from nlreg.formula.sample import Sample
-from nlreg.models.base import Model
-from nlreg.models.call import Call
-from nlreg.models.conformal import copies_in
-from nlreg.models.response import read_response
+from nlreg.models.base.call import Call
+from nlreg.models.base.conformal import copies_in
+from nlreg.models.base.model import Model
+from nlreg.models.base.response import read_response
 from nlreg.records import Bools, Floats, Ints
 from nlreg.selection.grid import Grid
 from nlreg.selection.metrics import Scorer, check_comparable, family_of, in_prose, scorer_for, sign

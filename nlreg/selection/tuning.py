@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from nlreg.errors import NlregError, check_choice, warn
-from nlreg.kernels.threads import single_blas
-from nlreg.models.base import Model
-from nlreg.models.conformal import GivenFolds
+from nlreg.models.base.conformal import GivenFolds
+from nlreg.models.base.model import Model
+from nlreg.numerics.threads import single_blas
 from nlreg.records import record
 from nlreg.report import document as doc
 from nlreg.report.report import Report

@@ -16,18 +16,18 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from joblib.parallel import get_active_backend
 
+from nlreg.data.columns import Column
+from nlreg.data.table import Table
 from nlreg.errors import ConvergenceWarning, NlregError, check_count, collected_warnings
 from nlreg.formula.sample import Sample
-from nlreg.formula.table import Table
-from nlreg.kernels.threads import serial, single_blas, thread_count
-from nlreg.models.base import Model
-from nlreg.models.call import Call
-from nlreg.models.response import read_response
+from nlreg.models.base.call import Call
+from nlreg.models.base.model import Model
+from nlreg.models.base.response import read_response
+from nlreg.numerics.threads import serial, single_blas, thread_count
 from nlreg.progress import Cancellation, cancellable, check_cancelled, progress
 from nlreg.records import Bools, Floats, Ints, record
 from nlreg.selection.metrics import Scorer, family_of, in_classes
 from nlreg.selection.resampling import Folds
-from nlreg.terms.columns import Column
 
 # Brief fits spend their time in Python, where threads only get in each other's way. So tasks on a
 # table of few cells stay in the calling thread while they average under _BRIEF seconds.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nlreg.errors import NlregError
-from nlreg.models.call import Call
+from nlreg.models.base.call import Call
 from nlreg.selection.grid import Grid, read_grid
 from nlreg.selection.metrics import sign
 from nlreg.selection.search import Search

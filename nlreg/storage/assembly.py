@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nlreg.errors import NlregError
-from nlreg.kernels.threads import single_blas
+from nlreg.numerics.threads import single_blas
 from nlreg.storage.archive import Refused, require
 from nlreg.storage.codec import Decoder, Encoder
 from nlreg.storage.contents import Storing, opened

@@ -11,23 +11,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nlreg.formula.blueprint import Blueprint, modelled_inputs
-from nlreg.formula.design import Design
-from nlreg.formula.frames import Frame
-from nlreg.formula.inputs import Input
-from nlreg.formula.levels import MISSING, Levels, drop_unused
-from nlreg.formula.reading import read_columns
-from nlreg.formula.row_labels import RowLabels, row_labels
+from nlreg.data.columns import Factor
+from nlreg.data.frames import Frame
+from nlreg.data.levels import MISSING, Levels, drop_unused
+from nlreg.data.reading import read_columns
+from nlreg.data.row_labels import RowLabels, row_labels
+from nlreg.data.table import Table, Variable
+from nlreg.formula.design.blueprint import Blueprint, modelled_inputs
+from nlreg.formula.design.design import Design
+from nlreg.formula.design.inputs import Input
+from nlreg.formula.language.syntax import Call, Learned, Name, Plain
 from nlreg.formula.sample import Sample
-from nlreg.formula.syntax import Call, Learned, Name, Plain
-from nlreg.formula.table import Table, Variable
-from nlreg.models.base import Model
-from nlreg.models.call import Source
+from nlreg.models.base.call import Source
+from nlreg.models.base.model import Model
 from nlreg.records import Floats, Ints, record
 from nlreg.selection.resampling import Folds
 from nlreg.selection.tuning import Tuned
 from nlreg.storage.rowless import without_rows
-from nlreg.terms.columns import Factor
 
 _EXACT_INTEGERS = 2**53
 

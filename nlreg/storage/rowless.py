@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from nlreg.errors import NlregError
-from nlreg.models.additive import AdditiveModel
-from nlreg.models.base import Model
-from nlreg.models.digest import Digest
-from nlreg.models.svr import Svr
+from nlreg.models.additive.model import AdditiveModel
+from nlreg.models.base.digest import Digest
+from nlreg.models.base.model import Model
+from nlreg.models.svm.model import Svr
 from nlreg.report import document as doc
 
 

@@ -1,11 +1,11 @@
 """What may stand in a formula, one term a file. Importing a term's file registers it."""
 
-from nlreg.terms import bs as bs
-from nlreg.terms import cut as cut
-from nlreg.terms import fourier as fourier
-from nlreg.terms import ns as ns
-from nlreg.terms import poly as poly
-from nlreg.terms import pw as pw
-from nlreg.terms import scale as scale
-from nlreg.terms import step as step
-from nlreg.terms import tp as tp
+from nlreg.terms.parametric import bs as bs
+from nlreg.terms.parametric import cut as cut
+from nlreg.terms.parametric import fourier as fourier
+from nlreg.terms.parametric import ns as ns
+from nlreg.terms.parametric import poly as poly
+from nlreg.terms.parametric import pw as pw
+from nlreg.terms.parametric import scale as scale
+from nlreg.terms.parametric import step as step
+from nlreg.terms.parametric import tp as tp

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
+from nlreg.data.columns import Column
 from nlreg.errors import FormulaError
 from nlreg.records import Floats
-from nlreg.terms.columns import Column
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 import nlreg as nl
-from nlreg.formula.row_labels import row_labels
+from nlreg.data.row_labels import row_labels
 from nlreg.formula.sample import prepare, snapshot
 from nlreg.records import KINDS
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import nlreg as nl
-from nlreg.formula import engine
+from nlreg.formula.language import engine
 from nlreg.formula.sample import prepare, update_formula
 
 RANDOM = np.random.default_rng(0)

@@ -11,12 +11,12 @@ import atheris
 import numpy as np
 import pandas as pd
 
-import nlreg.kernels.bspline  # noqa: F401  (numba cannot compile instrumented code)
+import nlreg.terms.parametric.bs_kernel  # noqa: F401  (numba cannot compile instrumented code)
 
 with atheris.instrument_imports(include=["nlreg"]):
     from nlreg.errors import NlregError, NlregWarning
+    from nlreg.formula.language.registry import known_names
     from nlreg.formula.preprocess import STEPS
-    from nlreg.formula.registry import known_names
     from nlreg.formula.sample import prepare, update_formula
 
 RANDOM = np.random.default_rng(0)

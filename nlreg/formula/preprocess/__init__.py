@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nlreg.errors import NlregError, check_choice, suggest
-from nlreg.formula.design import Step
+from nlreg.formula.design.design import Step
 from nlreg.formula.preprocess.filters import corr, nzv
 from nlreg.formula.preprocess.impute import impute_knn, impute_mean
 from nlreg.formula.preprocess.pca import pca

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from nlreg.data.columns import Factor
+from nlreg.data.table import Table
 from nlreg.errors import check_number
 from nlreg.formula.preprocess.stage import Stage, counted, naming, stacked, standardize
-from nlreg.formula.table import Table
 from nlreg.records import record
 from nlreg.terms.base import check_size
-from nlreg.terms.columns import Factor
 
 # Correlations are compared at this many decimals, so that rounding error decides no tie.
 _DECIMALS = 10

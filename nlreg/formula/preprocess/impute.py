@@ -4,13 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
+from nlreg.data.columns import Column, Factor
+from nlreg.data.levels import codes_in, level_counts
+from nlreg.data.table import Table, missing_rows
 from nlreg.errors import check_choice, check_count
-from nlreg.formula.levels import codes_in, level_counts
 from nlreg.formula.preprocess.stage import Stage, counted, naming
-from nlreg.formula.table import Table, missing_rows
-from nlreg.kernels.threads import blocks, map_threads
+from nlreg.numerics.threads import blocks, map_threads
 from nlreg.records import Bools, Floats, Ints, record
-from nlreg.terms.columns import Column, Factor
 
 MAX_DONORS = 10_000
 _BLOCK_CELLS = 1 << 19

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from nlreg.data.table import Table
 from nlreg.errors import check_count, check_number
-from nlreg.formula.inputs import Input
+from nlreg.formula.design.inputs import Input
+from nlreg.formula.language.syntax import Name
 from nlreg.formula.preprocess.stage import Stage, counted, stacked, standardize
-from nlreg.formula.syntax import Name
-from nlreg.formula.table import Table
 from nlreg.records import Floats, record
 
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from nlreg.data.columns import Column, Factor
+from nlreg.data.reading import check_finite
 from nlreg.errors import NlregError, check_count, check_number
 from nlreg.formula.preprocess.filters import Filter, drop
 from nlreg.formula.preprocess.stage import Stage
-from nlreg.formula.reading import check_finite
 from nlreg.records import Floats, Ints
 from nlreg.terms.base import check_size
-from nlreg.terms.columns import Column, Factor
 
 
 def screen(stage: Stage, alpha: float = 0.05, top: int | None = None, degree: int = 3) -> Filter:

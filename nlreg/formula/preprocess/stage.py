@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from nlreg.data.columns import Column
+from nlreg.data.table import Table, Variable
 from nlreg.errors import first_few
-from nlreg.formula.blueprint import Blueprint, modelled_inputs
-from nlreg.formula.design import Step
-from nlreg.formula.inputs import Input
-from nlreg.formula.syntax import names_in, untested_names
-from nlreg.formula.table import Table, Variable
+from nlreg.formula.design.blueprint import Blueprint, modelled_inputs
+from nlreg.formula.design.design import Step
+from nlreg.formula.design.inputs import Input
+from nlreg.formula.language.syntax import names_in, untested_names
 from nlreg.records import Floats
-from nlreg.terms.columns import Column
 
 
 @dataclass

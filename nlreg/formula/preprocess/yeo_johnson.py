@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from nlreg.data.table import Table
 from nlreg.errors import check_flag
-from nlreg.formula.blueprint import modelled_inputs
+from nlreg.formula.design.blueprint import modelled_inputs
+from nlreg.formula.language.syntax import Call, Name, Node, names_in
 from nlreg.formula.preprocess.stage import Stage, counted, naming
-from nlreg.formula.syntax import Call, Name, Node, names_in
-from nlreg.formula.table import Table
 from nlreg.records import Floats, record
 
 _LIMITS = (-5.0, 5.0)

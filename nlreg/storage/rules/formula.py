@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from nlreg.formula.blueprint import modelled_inputs
-from nlreg.formula.design import Design, Scope
-from nlreg.formula.inputs import Input
-from nlreg.formula.levels import MISSING
+from nlreg.data.columns import Factor
+from nlreg.data.levels import MISSING
+from nlreg.data.table import Table, Variable
+from nlreg.formula.design.blueprint import modelled_inputs
+from nlreg.formula.design.design import Design, Scope
+from nlreg.formula.design.inputs import Input
+from nlreg.formula.language.syntax import Call, Constant, names_in, walk
 from nlreg.formula.preprocess import read_recipe
-from nlreg.formula.syntax import Call, Constant, names_in, walk
-from nlreg.formula.table import Table, Variable
 from nlreg.storage.archive import require
 from nlreg.storage.rules.base import positive, rule, shapes, squarable, within
 from nlreg.terms.base import MAX_COLUMNS, MAX_DEGREE
-from nlreg.terms.columns import Factor
-from nlreg.terms.contrasts import CONTRASTS, FIRST_INDICATED
+from nlreg.terms.parametric.contrasts import CONTRASTS, FIRST_INDICATED
 
 # pandas would take a zone such as "dateutil/..." as the path of a file to read.
 _ZONE = r"(?!dateutil)\w[\w+:/-]*"

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from nlreg.engine.penalised import Factorisation
-from nlreg.models.response import read_response
+from nlreg.models.base.response import read_response
+from nlreg.numerics.local.regression import neighbour_count
+from nlreg.numerics.penalised import Factorisation
 from nlreg.records import KINDS
-from nlreg.solvers.local import neighbour_count
 from nlreg.storage.archive import require
 from nlreg.storage.rules.base import finite, positive, rule, shapes, squarable, within
 from nlreg.storage.rules.formula import holds

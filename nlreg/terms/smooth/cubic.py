@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from nlreg.kernels.splines import cubic_values, locate, natural_splines, place_knots
+from nlreg.numerics.dense import orthonormal
+from nlreg.numerics.rows import Sparse, times
+from nlreg.numerics.splines import cubic_values, locate, natural_splines, place_knots
+from nlreg.numerics.ties import distinct_values as distinct_values
 from nlreg.records import Floats, record
-from nlreg.solvers.dense import orthonormal
-from nlreg.solvers.rows import Sparse, times
-from nlreg.solvers.ties import distinct_values as distinct_values
 from nlreg.terms.smooth.space import Basis, diagonalised
 
 # Residuals are searched for patterns up to this many times finer than the basis.

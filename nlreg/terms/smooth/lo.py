@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from nlreg.errors import check_count, check_flag, check_number
+from nlreg.numerics.dense import solve
+from nlreg.numerics.local.regression import LocalFits, anchors, neighbour_count, predictor_scales
+from nlreg.numerics.rows import Part, times
 from nlreg.records import Floats
-from nlreg.solvers.dense import solve
-from nlreg.solvers.local import LocalFits, anchors, neighbour_count, predictor_scales
-from nlreg.solvers.rows import Part, times
 from nlreg.terms.smooth import cubic
 from nlreg.terms.smooth.s import with_ties
 from nlreg.terms.smooth.space import Request, Space

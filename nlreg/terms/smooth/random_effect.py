@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from nlreg.data.columns import Factor
+from nlreg.numerics.rows import Sparse
 from nlreg.records import record
-from nlreg.solvers.rows import Sparse
-from nlreg.terms.columns import Factor
 from nlreg.terms.smooth.space import Basis, Request, Space
 
 _MAX_LEVELS = 200_000

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from nlreg.errors import check_choice, check_flag, check_number
+from nlreg.numerics.ties import distinct_values, with_exact_ties
 from nlreg.records import Floats
-from nlreg.solvers.ties import distinct_values, with_exact_ties
 from nlreg.terms.smooth import cubic
 from nlreg.terms.smooth.random_effect import random_effect
 from nlreg.terms.smooth.shrinkage import SHRINKING, shrunk, shrunk_cubic, shrunk_thin_plate

@@ -7,12 +7,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from nlreg.data.columns import Column, Factor
 from nlreg.errors import FormulaError, check_count, suggest
-from nlreg.kernels.threads import blocks, map_threads
+from nlreg.numerics.dense import orthonormal
+from nlreg.numerics.rows import CHUNK, Part, transposed_times
+from nlreg.numerics.threads import blocks, map_threads
 from nlreg.records import Floats, record
-from nlreg.solvers.dense import orthonormal
-from nlreg.solvers.rows import CHUNK, Part, transposed_times
-from nlreg.terms.columns import Column, Factor
 
 # The most basis functions that one smooth may have, random effects aside.
 MAX_FUNCTIONS = 2000

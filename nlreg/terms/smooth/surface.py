@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from nlreg.kernels.radial import fill_radial
-from nlreg.kernels.threads import blocks
+from nlreg.numerics.threads import blocks
 from nlreg.records import Floats, record
 from nlreg.terms.smooth.cubic import distinct_values, fine_bins, leading_weights
 from nlreg.terms.smooth.space import Basis, Request, Space
+from nlreg.terms.smooth.surface_kernel import fill_radial
 
 # Spreads within the first ratio are taken to be in one unit. Beyond the second, raw distances
 # would lose the smaller variable to rounding. Between the two, the fit chooses.

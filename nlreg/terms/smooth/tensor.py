@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from nlreg.errors import check_choice, check_flag
+from nlreg.numerics.dense import solve
+from nlreg.numerics.rows import Sparse, times
 from nlreg.records import Floats, record
-from nlreg.solvers.dense import solve
-from nlreg.solvers.rows import Sparse, times
 from nlreg.terms.smooth import cubic
 from nlreg.terms.smooth.s import SPLINES, distinct_inputs, margin, unless_default
 from nlreg.terms.smooth.shrinkage import shrunk

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from nlreg.data.columns import Column, Factor
+from nlreg.numerics.rows import Part, Sparse
+from nlreg.numerics.ties import with_exact_ties
 from nlreg.records import Bools, Floats, record
-from nlreg.solvers.rows import Part, Sparse
-from nlreg.solvers.ties import with_exact_ties
-from nlreg.terms.columns import Column, Factor
 from nlreg.terms.smooth.curve import Curve
 from nlreg.terms.smooth.space import Basis, Request, Space
 

@@ -1,0 +1,86 @@
+"""The user's variables, free of pandas."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nlreg.data.columns import Column, Factor
+from nlreg.data.levels import labels_of
+from nlreg.records import Bools, Ints, record
+
+# Sums of squares of larger numbers overflow, and no measurement is this large.
+LARGEST = 1e100
+
+
+@record("variable")
+class Variable:
+    """A column of the user's data, as it was in training."""
+
+    name: str
+    kind: str  # "number", "logical", "factor" or "date"
+    levels: tuple[str, ...] = ()  # those in the rows used
+    ordered: bool = False
+    categories: tuple[str, ...] = ()  # all that a categorical declared; none for text
+    timezone: str = ""
+    grouping: bool = False  # a number or date that the formula turns into levels
+
+    def display(self, column: Column) -> Any:
+        """A column in the user's terms: labels, bools or datetimes."""
+        if isinstance(column, Factor):
+            return labels_of(column)
+        if self.kind == "logical":
+            missing = np.isnan(column)
+            return np.where(missing, np.array(None), column == 1) if missing.any() else column == 1
+        if self.kind == "date":
+            # Days hold a present-day instant to within a microsecond, so round above that.
+            dates = pd.DatetimeIndex(np.rint(column * 86_400_000).astype("datetime64[ms]"))
+            return dates.tz_localize("UTC").tz_convert(self.timezone) if self.timezone else dates
+        return column
+
+
+@record("table")
+class Table:
+    """Columns by name. A logical is 0, 1 or NaN, and a date is days since 1970.
+
+    In a table of `held_out` rows, a level that training lacked counts as the commonest level.
+    """
+
+    columns: dict[str, Column]
+    n: int
+    held_out: bool = False
+
+    def take(self, rows: Ints | Bools | slice) -> "Table":
+        """These rows."""
+        if isinstance(rows, slice):
+            rows = np.arange(*rows.indices(self.n))
+        given = np.asarray(rows)
+        at = np.flatnonzero(given) if given.dtype == bool else given.astype(np.intp, copy=False)
+        columns = {name: column[at] for name, column in self.columns.items()}
+        return Table(columns, len(at), self.held_out)
+
+    def view(self, rows: slice) -> "Table":
+        """A run of rows, sharing this table's memory."""
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return Table(columns, len(range(self.n)[rows]), self.held_out)
+
+    def replace(self, name: str, column: Column) -> "Table":
+        """The same table with one column changed; the others are shared."""
+        return Table({**self.columns, name: column}, self.n, self.held_out)
+
+
+def missing_rows(column: Column) -> Bools | None:
+    """The rows of a column or matrix that have a gap, or None if none has."""
+    if isinstance(column, Factor):
+        missing = column.codes < 0
+    elif all_finite(column):
+        return None
+    else:
+        missing = np.asarray(np.isnan(column).any(axis=tuple(range(1, column.ndim))))
+    return missing if missing.any() else None
+
+
+def all_finite(values: np.ndarray) -> bool:
+    """Whether no value is NaN, or larger than `LARGEST`."""
+    # One BLAS pass with no temporary array settles nearly every case.
+    return bool(np.vdot(values, values) < LARGEST**2 or (np.abs(values) <= LARGEST).all())

@@ -1,0 +1,1 @@
+"""What a formula learns from the training rows."""

@@ -1,0 +1,1 @@
+"""R's formulas and expressions: their syntax, their algebra and their evaluation."""

@@ -1,0 +1,282 @@
+"""Evaluates R expressions over columns.
+
+`Scope.learn` evaluates an expression on the training rows and returns it with all that depended on
+those rows (means, knots, levels) filled in. `Scope.replay` evaluates the result on any rows.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from nlreg.data.columns import Factor
+from nlreg.data.levels import (
+    UNSEEN,
+    Levels,
+    Text,
+    codes_in,
+    learn_levels,
+    named_as_typed,
+    unseen_error,
+)
+from nlreg.data.reading import check_finite
+from nlreg.data.table import Table, Variable
+from nlreg.errors import FormulaError, NlregError
+from nlreg.formula.language.dates import DATE_METHODS, named_by_date
+from nlreg.formula.language.environment import call_user
+from nlreg.formula.language.operators import binary
+from nlreg.formula.language.pitfalls import check_call
+from nlreg.formula.language.registry import Function, find, match, plain_name
+from nlreg.formula.language.row_guard import check_rows_are_independent, rows_of
+from nlreg.formula.language.syntax import Call, Chain, Constant, Learned, Name, Node, deparse
+from nlreg.formula.language.values import (
+    Logical,
+    Value,
+    as_factor,
+    from_plain,
+    length,
+    numbers,
+    to_plain,
+)
+from nlreg.records import Bools
+
+_Bound = tuple[Node, Value]
+
+
+def within(label: str, error: NlregError) -> NlregError:
+    """The same error, saying which term it arose in."""
+    label = label if len(label) <= 120 else label[:117] + "..."
+    message = str(error)
+    if message.startswith(("It ", "Its ", "There ", "The ", "A ", "Every ", "Give ", "None ")):
+        message = message[0].lower() + message[1:]
+    kind = FormulaError if type(error) is NlregError else type(error)
+    return kind(f"In {label}, {message}")
+
+
+class Scope:
+    """The rows on which a design is evaluated, and the expressions already evaluated on them.
+
+    `raw` is `table` before preprocessing. The user's call is judged once, and not `in_fold`.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        variables: Mapping[str, Variable],
+        functions: Mapping[str, Callable[..., Any]],
+        *,
+        raw: Table | None = None,
+        in_fold: bool = False,
+    ) -> None:
+        self.table, self.n, self.in_fold = table, table.n, in_fold
+        self.raw = table if raw is None else raw
+        self.variables, self.functions = variables, functions
+        self.evaluated: dict[object, Any] = {}
+        self.unseen: dict[str, tuple[list[str], Bools]] = {}  # levels, and their held-out rows
+
+    def take(self, rows: slice) -> "Scope":
+        """A run of rows, as views of the columns and of what is already evaluated."""
+        table = self.table.view(rows)
+        raw = table if self.raw is self.table else self.raw.view(rows)
+        part = Scope(table, self.variables, self.functions, raw=raw)
+        part.evaluated = {key: value[rows] for key, value in self.evaluated.copy().items()}
+        part.unseen = {key: (new, at[rows]) for key, (new, at) in self.unseen.copy().items()}
+        return part
+
+    def _scope_of(self, node: Node) -> "Scope":
+        """The rows that `node` sees: for a test of missing values, those before imputation."""
+        if isinstance(node, Call) and node.tests_missing and self.raw is not self.table:
+            return Scope(self.raw, self.variables, self.functions, in_fold=self.in_fold)
+        return self
+
+    def column(self, name: str) -> Value:
+        """A column as an R value."""
+        column, variable = self.table.columns[name], self.variables.get(name)
+        if variable is None:
+            return column
+        if not isinstance(column, Factor):
+            return Logical(column) if variable.kind == "logical" else column
+        if not variable.categories:
+            return Text(column.codes, column.levels)
+        # Ranks and comparisons must not change with the levels that happen to be in use.
+        return Factor(codes_in(column, variable.categories), variable.categories, variable.ordered)
+
+    def recode(self, levels: Levels, value: Value, label: str) -> Factor:
+        """`value` in the levels of training."""
+        given = as_factor(value)
+        factor = levels(given)
+        if factor.codes is given.codes or factor.codes.min(initial=0) > UNSEEN:
+            return factor
+        unseen = [given.levels[code] for code in np.unique(given.codes[factor.codes == UNSEEN])]
+        if not self.table.held_out:
+            raise unseen_error(label, unseen, levels.levels)
+        self.unseen[label] = unseen, factor.codes == UNSEEN
+        factor.codes[factor.codes == UNSEEN] = levels.commonest
+        return factor
+
+    def replay(self, node: Node) -> Value:
+        """The value of a learned expression."""
+        if isinstance(node, Name):
+            return self.column(node.name)
+        if isinstance(node, Constant):
+            return from_plain(node.value)
+        if isinstance(node, Chain):
+            value = self.replay(node.arguments[0])
+            for sign, operand in zip(node.operators, node.arguments[1:], strict=True):
+                value = binary(sign, value, self.replay(operand))
+            return value
+        scope = self._scope_of(node)
+        return self._apply(node, [scope.replay(argument) for argument in node.arguments])
+
+    def _apply(self, node: Call | Learned, values: list[Value]) -> Value:
+        if isinstance(node, Learned):
+            if isinstance(node.transform, Levels):
+                return self.recode(node.transform, values[0], node.label)
+            return node.transform(*map(numbers, values))
+        if node.function in self.functions:
+            return self._call_user(node, values)
+        return _invoke(_function(node.function), list(zip(node.keys, values, strict=True)))
+
+    def _call_user(self, node: Call, values: list[Value]) -> Value:
+        pairs = zip(node.arguments, values, strict=True)
+        given = [each.value if isinstance(each, Constant) else value for each, value in pairs]
+        return call_user(node.function, self.functions[node.function], given, node.keys)
+
+    def learn(self, node: Node) -> _Bound:
+        """The learned form of a resolved expression, and its value. A constant one is folded."""
+        if not isinstance(node, Call | Chain):
+            return node, self.replay(node)
+        if isinstance(node, Chain):
+            return self._learn_chain(node)
+        scope = self._scope_of(node)
+        bound = [scope.learn(argument) for argument in node.arguments]
+        try:
+            if node.function in self.functions:
+                return self._learn_user(node, bound)
+            return self._learn_call(node, bound)
+        except NlregError as error:
+            raise within(deparse(node), error) from error.__cause__
+
+    def _learn_chain(self, node: Chain) -> _Bound:
+        left, value = self.learn(node.arguments[0])
+        operands, signs = [left], list[str]()
+        for sign, operand in zip(node.operators, node.arguments[1:], strict=True):
+            right, other = self.learn(operand)
+            constant = not signs and isinstance(operands[0], Constant)
+            try:
+                if sign in (":", "%in%") and not isinstance(right, Constant):
+                    raise FormulaError(f"The right side of {sign} must be a constant.")
+                if sign == ":" and not constant:
+                    raise FormulaError("The left side of : must be a constant.")
+                if sign != "%in%":
+                    _check_lengths([operands[-1] if not signs else node, right])
+                value = binary(sign, value, other)
+            except NlregError as error:
+                raise within(deparse(node), error) from None
+            if constant and isinstance(right, Constant):
+                operands = [Constant(to_plain(value))]
+            else:
+                operands.append(right)
+                signs.append(sign)
+        if signs:
+            return Chain(tuple(operands), tuple(signs)), value
+        return _folded(node, value)
+
+    def _learn_call(self, node: Call, bound: list[_Bound]) -> _Bound:
+        target, date = _function(node.function), self._date_in(bound[0][0]) if bound else None
+        if date and plain_name(node.function) in DATE_METHODS:
+            target = DATE_METHODS[plain_name(node.function)]
+        if date and target is find("as.character"):
+            bound = [self.learn(Call("factor", node.arguments, node.keys))]
+        value_of = {id(argument): value for argument, value in bound}
+        matched = match(target, [argument for argument, _ in bound], node.keys)
+        if not self.in_fold:
+            check_call(node, {key: (each, value_of[id(each)]) for key, each in matched})
+        data = [(key, each) for key, each in matched if target.takes_rows(key)]
+        values = [(key, value_of[id(each)]) for key, each in data]
+        arguments = tuple(each for _, each in data)
+        constant = all(isinstance(each, Constant) for each in arguments)
+        if target.role == "rowwise":
+            _check_lengths(arguments)
+            value = _invoke(target, values)
+            call = replace(node, arguments=arguments, keys=tuple(key for key, _ in data), at=0)
+            return _folded(node, value) if constant else (call, value)
+        settings = []
+        for key, each in matched:
+            if not target.takes_rows(key):
+                if not isinstance(each, Constant):
+                    raise FormulaError(f"{key.strip('_')} must be a constant, not a column.")
+                settings.append((key, each.value))
+        if target.role == "constant" and not constant:
+            raise FormulaError("It takes constants, not columns. Use cbind() to join columns.")
+        if target.role in ("summary", "constant"):
+            return _folded(node, _invoke(target, [*values, *settings]))
+        if any(isinstance(each, Constant) for each in arguments):
+            raise FormulaError("It needs a column of the data, and was given a constant.")
+        convert = as_factor if target.role == "factor" else _finite_numbers
+        columns = [(key, convert(value)) for key, value in values]
+        try:
+            transform = _invoke(target, [*columns, *settings])
+        except NlregError:
+            if not (self.in_fold and target.role == "factor"):
+                raise
+            # The call held for all the rows, so it names a level that this fold lacks.
+            transform = learn_levels(as_factor(values[0][1]))
+        if isinstance(transform, Levels):
+            transform = named_by_date(transform, date) if date else named_as_typed(transform)
+        learned = Learned(transform, arguments, deparse(node))
+        return learned, self._apply(learned, [column for _, column in columns])
+
+    def _date_in(self, node: Node) -> Variable | None:
+        """The variable that shows an expression's values as dates, if they are dates."""
+        if isinstance(node, Call) and plain_name(node.function) == "as.Date":
+            return Variable(deparse(node), "date")
+        variable = self.variables.get(node.name) if isinstance(node, Name) else None
+        return variable if variable and variable.kind == "date" else None
+
+    def _learn_user(self, node: Call, bound: list[_Bound]) -> _Bound:
+        call = Call(node.function, tuple(argument for argument, _ in bound), node.keys)
+        values = [value for _, value in bound]
+        value = self._call_user(call, values)
+        columns = [at for at, each in enumerate(call.arguments) if not isinstance(each, Constant)]
+        if rows_of(value).shape[:1] != (self.n,) or not columns:
+            return _folded(node, value)
+        if not self.in_fold:
+            check_rows_are_independent(partial(self._call_user, call), values, columns, value)
+        return call, value
+
+
+def _function(name: str) -> Function:
+    if (target := find(name)) is None:
+        raise FormulaError(f"The formula calls {name}(), which must be passed in env=.")
+    return target
+
+
+def _invoke(target: Function, arguments: list[tuple[str, Any]]) -> Any:
+    unnamed = [value for key, value in arguments if not key]
+    return target.call(*unnamed, **{key: value for key, value in arguments if key})
+
+
+def _folded(node: Node, value: Value) -> _Bound:
+    constant = Constant(to_plain(value), deparse(node))
+    return constant, from_plain(constant.value)
+
+
+def _check_lengths(operands: Any) -> None:
+    """R would recycle a short vector along the rows, which would tie results to row order."""
+    lengths = {length(each.value) for each in operands if isinstance(each, Constant)}
+    lengths -= {1} | {0 for each in operands if isinstance(each, Constant) and each.value is None}
+    if lengths and not all(isinstance(each, Constant) for each in operands):
+        raise FormulaError(
+            f"A column is combined with a vector of {max(lengths):,} constants. Write %in% to test "
+            "against several values; put values that belong to rows in the data."
+        )
+    if len(lengths) > 1:
+        raise FormulaError(f"Vectors of lengths {min(lengths)} and {max(lengths)} are combined.")
+
+
+def _finite_numbers(value: Value) -> np.ndarray:
+    check_finite("Its variable", numbers(value))
+    return np.ascontiguousarray(numbers(value))

@@ -1,0 +1,1 @@
+"""Sums of terms: lm, glm, rlm, gam and smooth_spline."""

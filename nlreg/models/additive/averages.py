@@ -1,0 +1,348 @@
+"""An additive model's mean prediction over rows, with some variables set, and its gradient.
+
+`grid` is a table of settings. Each sets its variables in every row of `rows`, whose other variables
+stay as they are (Lane and Nelder 1982). Terms are evaluated in blocks, so no model matrix is
+formed. Given `most`, that many rows stand for any more: see `representatives`.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from operator import add
+
+import numpy as np
+from scipy import sparse
+
+from nlreg.data.columns import Factor
+from nlreg.data.table import Table
+from nlreg.families import Family
+from nlreg.formula.design.design import Design, Scope
+from nlreg.models.additive.engine.estimate import Estimate
+from nlreg.models.additive.linear_predictor import Addend, Sum
+from nlreg.numerics.rows import CHUNK, Part, Sparse, times
+from nlreg.numerics.threads import blocks
+from nlreg.records import Floats, Ints
+
+# The most pairs of a row and a setting that are evaluated at once.
+_BLOCK_PAIRS = 4 * CHUNK
+
+
+@dataclass(frozen=True)
+class Gradient:
+    """A row for each quantity and a column for each coefficient: `varying`, plus `shared` in every
+    row. The two are kept apart so that a factor of many levels does not make the matrix dense."""
+
+    varying: sparse.csr_array
+    shared: Floats
+
+    def times(self, matrix: Floats) -> Floats:
+        return self.varying @ matrix + self.shared @ matrix
+
+    def sizes(self, matrix: Floats) -> Floats:
+        """The sum of the sizes of the terms of `times`."""
+        return Gradient(abs(self.varying), np.abs(self.shared)).times(np.abs(matrix))
+
+    def for_outputs(self, outputs: int) -> "list[Gradient]":
+        """A gradient by one linear predictor's coefficients, as that of each in turn by all."""
+        return [
+            Gradient(sparse.kron([unit], self.varying, "csr"), np.outer(unit, self.shared).ravel())
+            for unit in np.eye(outputs)
+        ]
+
+    def variance(self, estimate: Estimate) -> Floats:
+        """Each quantity's variance by the delta method, at dispersion 1."""
+        spread, extra = self.times(estimate.root), estimate.extra
+        own = self.varying.power(2) @ extra + 2 * (self.varying @ (extra * self.shared))
+        return np.vecdot(spread, spread) + np.maximum(own + extra @ self.shared**2, 0)
+
+
+@dataclass(frozen=True)
+class Averages:
+    """`estimate` has a row for each setting, and a column for each of the `gradients`: one, or one
+    for each class or linear predictor of a multinomial model."""
+
+    estimate: Floats
+    gradients: Sequence[Gradient]
+
+    def variance(self, estimate: Estimate) -> Floats:
+        return np.column_stack([gradient.variance(estimate) for gradient in self.gradients])
+
+
+def average_predictions(
+    total: Sum,
+    rows: Table,
+    weights: Floats,
+    grid: Table,
+    *,
+    scale: str = "response",
+    most: int | None = None,
+) -> Averages:
+    """The weighted mean over `rows` of the prediction at each setting, on the given `scale`."""
+    if rows.columns.keys() <= grid.columns.keys():  # every row has the same prediction
+        rows, weights = rows.take(slice(0, 1)), np.ones(1)
+    shares = weights / weights.sum()
+    if scale == "response" and total.fit.family.link != "identity":
+        return _average_means(total, rows, shares, grid, most)
+    columns = average_row(total, rows, shares, grid, most=most)
+    estimate, design = columns.times(total.coefficients), total.design
+    if design.offsets:
+        variables = [name for offset in design.offsets for name in offset.variables]
+        estimate += _average_part(
+            design, partial(_offset, design), variables, rows, shares, grid, most
+        ).toarray()
+    return Averages(estimate, columns.for_outputs(total.outputs))
+
+
+def average_row(
+    total: Sum, rows: Table, weights: Floats, grid: Table, *, most: int | None = None
+) -> Gradient:
+    """The weighted mean row of the model matrix at each setting."""
+    moving = [term for term in total.terms if _holds(term.variables, grid)]
+    shared = total.column_means(total.design.scope(rows), weights)
+    for term in moving:
+        shared[term.span] = 0
+    return Gradient(average_columns(total, moving, rows, weights, grid, most=most), shared)
+
+
+def average_columns(
+    total: Sum,
+    terms: Sequence[Addend],
+    rows: Table,
+    weights: Floats,
+    grid: Table,
+    *,
+    most: int | None = None,
+) -> sparse.csr_array:
+    """Those terms' share of `average_row`, with zeros in all other columns."""
+    shares, design = weights / weights.sum(), total.design
+    averages = {
+        term: _average_part(
+            design, partial(_term_part, term), term.variables, rows, shares, grid, most
+        )
+        for term in terms
+    }
+    return _side_by_side(total, np.zeros(grid.n), averages)
+
+
+def representatives(keys: Floats, weights: Floats, most: int | None) -> tuple[Ints, Floats]:
+    """At most `most` rows that stand for all, with the weight of the rows that each stands for.
+
+    Rows of equal key count as equal. If there are more keys than that, they are cut into strata,
+    at even steps both of weight and of the key so that a long tail is not lost. Each stratum gives
+    the row nearest its mean key. The order of the rows plays no part.
+    """
+    distinct, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    totals = np.bincount(inverse, weights).astype(float)
+    first, distinct, totals = first[totals > 0], distinct[totals > 0], totals[totals > 0]
+    if most is None or len(distinct) <= most:
+        return first, totals
+    # Cuts at an irrational offset do not fall on a tie, which rounding would settle.
+    steps = (np.arange(most // 2 - 1) + np.sqrt(0.5)) / (most // 2)
+    by_weight = np.searchsorted(np.cumsum(totals), steps * totals.sum())
+    by_key = np.searchsorted(distinct, distinct[0] + steps * np.ptp(distinct))
+    starts = np.unique(np.concatenate([[0], by_weight, by_key]))
+    strata = np.add.reduceat(totals, starts)
+    means = np.add.reduceat(totals * distinct, starts) / strata
+    # Likewise, the mean of two rows of equal weight must not lie midway between them.
+    boundaries = distinct[:-1] + 0.5001 * np.diff(distinct)
+    return first[np.searchsorted(boundaries, means)], strata
+
+
+def _holds(variables: Collection[str], grid: Table) -> bool:
+    return any(name in grid.columns for name in variables)
+
+
+def _offset(design: Design, scope: Scope) -> Floats:
+    offset = design.offset(scope)
+    return np.zeros((scope.n, 1)) if offset is None else offset[:, None]
+
+
+def _crossed(design: Design, rows: Table, grid: Table) -> Scope:
+    """All the rows at the first setting, then all at the second, and so on.
+
+    They count as held out, so that a combination which the formula cannot take is no error.
+    """
+    tiled = rows.take(np.tile(np.arange(rows.n), grid.n))
+    settings = grid.take(np.repeat(np.arange(grid.n), rows.n))
+    return design.scope(Table(tiled.columns | settings.columns, tiled.n, held_out=True))
+
+
+def _term_part(term: Addend, scope: Scope) -> Part:
+    """The term's columns; NaN at a level that training lacked, as in `interaction(a, b)`."""
+    own = scope.take(slice(None))
+    part = term.part(own)
+    if term.is_random or not own.unseen:
+        return part
+    unseen = np.any([rows for _, rows in own.unseen.values()], axis=0)
+    scale = np.where(unseen, np.nan, 1)[:, None]
+    return replace(part, values=part.values * scale) if isinstance(part, Sparse) else part * scale
+
+
+def _blocks(rows: Table, shares: Floats) -> Iterator[tuple[Table, Floats]]:
+    return ((rows.take(at), shares[at]) for at in blocks(rows.n, CHUNK))
+
+
+def _settings(grid: Table, rows: Table) -> Iterator[Table]:
+    return (grid.take(at) for at in blocks(grid.n, _BLOCK_PAIRS // rows.n))
+
+
+def _matrix(part: Part) -> sparse.csr_array | Floats:
+    if not isinstance(part, Sparse):
+        return part
+    values, columns = (each.swapaxes(0, 1).ravel() for each in (part.values, part.columns()))
+    starts = np.arange(0, len(values) + 1, len(values) // part.shape[0])
+    return sparse.csr_array((values, columns, starts), shape=part.shape)
+
+
+def _sums_by_setting(weights: Floats, part: Part) -> sparse.csr_array:
+    """For each setting, the weighted sum of its own rows of a part that is `_crossed`."""
+    settings, count = weights.shape
+    starts = np.arange(0, weights.size + 1, count)
+    selector = sparse.csr_array((weights.ravel(), np.arange(weights.size), starts))
+    return sparse.csr_array(selector @ _matrix(part), shape=(settings, part.shape[1]))
+
+
+def _side_by_side(
+    total: Sum, constant: Floats, raw: dict[Addend, sparse.csr_array]
+) -> sparse.csr_array:
+    """The intercept's column and some terms' raw ones, as the columns of all the coefficients."""
+    columns = [sparse.csr_array(constant[:, None][:, : total.design.intercept])]
+    for term in total.terms:
+        width = term.span.stop - term.span.start
+        if term not in raw:
+            columns.append(sparse.csr_array((len(constant), width)))
+        elif term.transform is None:
+            columns.append(raw[term])
+        else:
+            copies = [term.transform] * (width // term.transform.shape[1])
+            columns.append(raw[term] @ sparse.csr_array(sparse.block_diag(copies)))
+    return sparse.hstack(columns, format="csr")
+
+
+def _projection(rows: Table, names: Sequence[str]) -> Floats:
+    """A number for each row, which is equal only where these variables are."""
+    keys = np.zeros(rows.n)
+    for position, name in enumerate(names):
+        column = rows.columns[name]
+        values = column.codes if isinstance(column, Factor) else column
+        low, high = np.nanmin(values), np.nanmax(values)
+        scaled = np.nan_to_num((values - low) / (high - low or 1), nan=-1)
+        keys += scaled * np.sin(1.0 + position)
+    return keys
+
+
+def _average_part(
+    design: Design,
+    part: Callable[[Scope], Part],
+    variables: Sequence[str],
+    rows: Table,
+    shares: Floats,
+    grid: Table,
+    most: int | None,
+) -> sparse.csr_array:
+    """The mean at each setting of columns that depend on `variables` alone."""
+    others = sorted(set(variables) - grid.columns.keys())
+    if not others:
+        return sparse.csr_array(_matrix(part(_crossed(design, rows.take(slice(0, 1)), grid))))
+    if not _holds(variables, grid):  # so all the rows at one setting will do
+        first = grid.take(slice(0, 1))
+        return _average_over(design, part, rows, shares, first)[np.zeros(grid.n, np.intp)]
+    if most is not None or not design.steps:  # imputation may tell rows of equal `others` apart
+        chosen, shares = representatives(_projection(rows, others), shares, most)
+        rows = rows.take(chosen)
+    return _average_over(design, part, rows, shares, grid)
+
+
+def _average_over(
+    design: Design, part: Callable[[Scope], Part], rows: Table, shares: Floats, grid: Table
+) -> sparse.csr_array:
+    def of_block(block: Table, own: Floats) -> sparse.csr_array:
+        sums = [
+            _sums_by_setting(np.tile(own, (some.n, 1)), part(_crossed(design, block, some)))
+            for some in _settings(grid, block)
+        ]
+        return sparse.vstack(sums, format="csr")
+
+    return reduce(add, (of_block(*block) for block in _blocks(rows, shares)))
+
+
+def _mean_and_slopes(family: Family, link: Floats) -> tuple[Floats, Floats]:
+    """Rows × means, and their derivatives by the linear predictors: rows × means × predictors."""
+    mean = family.mean(link)
+    if not family.is_multivariate:
+        return mean, family.slope(mean)[:, :, None]
+    return mean, mean[:, :, None] * (np.eye(mean.shape[1])[:, 1:] - mean[:, None, 1:])
+
+
+def _prediction_keys(total: Sum, rows: Table, grid: Table) -> Floats:
+    """A number for each row, from its linear predictors at the first setting and at the last."""
+    keys = np.zeros(rows.n)
+    for at, weight in ((0, 1), (grid.n - 1, np.sqrt(2))):
+        link = total.link(_crossed(total.design, rows, grid.take(np.array([at]))))
+        if (undefined := ~np.isfinite(link)).any():
+            link[undefined] = total.link(total.design.scope(rows))[undefined]
+        keys += weight * (link.reshape(rows.n, -1) @ np.sin(1.0 + np.arange(total.outputs)))
+    return keys
+
+
+def _average_means(
+    total: Sum, rows: Table, shares: Floats, grid: Table, most: int | None
+) -> Averages:
+    """Where the link is not the identity, every row's mean is needed at every setting."""
+    if most is not None and rows.n > most:
+        chosen, shares = representatives(_prediction_keys(total, rows, grid), shares, most)
+        rows = rows.take(chosen)
+    estimate, gradients = np.zeros((grid.n, 1)), None
+    for block, own in _blocks(rows, shares):
+        means, slopes = _sum_of_means(total, block, own, grid)
+        estimate = estimate + means
+        gradients = slopes if gradients is None else list(map(add, gradients, slopes))
+    shared = np.zeros(total.coefficients.size)
+    return Averages(estimate, [Gradient(varying, shared) for varying in gradients or ()])
+
+
+def _sum_of_means(
+    total: Sum, rows: Table, shares: Floats, grid: Table
+) -> tuple[Floats, list[sparse.csr_array]]:
+    """One block of rows' weighted sum of each mean, and its gradient."""
+    design, scope, raw = total.design, total.design.scope(rows), total.raw_coefficients
+    moving = [term for term in total.terms if _holds(term.variables, grid)]
+    mixed = [term for term in moving if not grid.columns.keys() >= set(term.variables)]
+    fixed = {term: term.part(scope) for term in total.terms if term not in moving}
+    base = np.zeros((rows.n, total.outputs)) + total.coefficients[: design.intercept].sum(axis=0)
+    for term, part in fixed.items():
+        base += times([part], raw[term.raw])
+    matrices = {term: _matrix(part) for term, part in fixed.items()}
+    sums, gradients = [], []
+    for some in _settings(grid, rows):
+        alone = _crossed(design, rows.take(slice(0, 1)), some)
+        pairs = _crossed(design, rows, some) if mixed or design.offsets else alone
+        parts = {term: _term_part(term, pairs if term in mixed else alone) for term in moving}
+        link = base + _offset(design, pairs).reshape(some.n, -1, 1)
+        for term, part in parts.items():
+            link += times([part], raw[term.raw]).reshape(some.n, -1, total.outputs)
+        mean, slopes = _mean_and_slopes(total.fit.family, link.reshape(-1, total.outputs))
+        sums.append(shares @ mean.reshape(some.n, rows.n, -1))
+        slopes = slopes.reshape(some.n, rows.n, -1, total.outputs).transpose(2, 3, 0, 1) * shares
+        gradients.append(
+            [
+                sparse.hstack([_weighted_rows(total, each, matrices, parts) for each in of_mean])
+                for of_mean in slopes
+            ]
+        )
+    stacked = [sparse.vstack(each, format="csr") for each in zip(*gradients, strict=True)]
+    return np.concatenate(sums), stacked
+
+
+def _weighted_rows(
+    total: Sum,
+    weights: Floats,
+    fixed: dict[Addend, sparse.csr_array | Floats],
+    moving: dict[Addend, Part],
+) -> sparse.csr_array:
+    """For each setting, the sum of the model matrix's rows with `weights`, settings × rows."""
+    totals = weights.sum(axis=1, keepdims=True)
+    raw = {term: sparse.csr_array(weights @ matrix) for term, matrix in fixed.items()}
+    for term, part in moving.items():
+        raw[term] = _sums_by_setting(totals if part.shape[0] == len(totals) else weights, part)
+    return _side_by_side(total, totals[:, 0], raw)

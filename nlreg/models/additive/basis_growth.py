@@ -1,0 +1,227 @@
+"""Fitting an additive model: build its smooths, and grow any basis that is too small."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nlreg.families import Response
+from nlreg.formula.design.design import SmoothCall
+from nlreg.formula.sample import Sample
+from nlreg.inference.basis_size import Residuals, is_long_tailed
+from nlreg.models.additive.engine.estimate import estimate
+from nlreg.models.additive.fitting import AdditiveFit, Fitting, finish, run_scoring
+from nlreg.numerics.rows import CHUNK
+from nlreg.numerics.threads import map_threads
+from nlreg.records import Floats
+from nlreg.terms.smooth import BUILDERS
+from nlreg.terms.smooth.space import Request, Space
+from nlreg.terms.smooth.term import Smooth, as_term
+
+# Bases that spread their functions by distance, so that a long tail takes most of them; and for
+# each, the like basis with knots at quantiles.
+_AT_QUANTILES = {"ps": "cr", "tp": "cr", "ts": "cs"}
+_MOST_CODES, _ROWS_PER_CODE = 100, 10
+
+
+def smooth_requests(sample: Sample) -> list[Request]:
+    return [
+        Request(
+            call.label, call.input_labels, call.inputs(sample.scope), call.options, call.positional
+        )
+        for call in sample.design.smooths
+    ]
+
+
+@dataclass(frozen=True)
+class _Term:
+    """A smooth as it was asked for, and as it was built."""
+
+    request: Request
+    space: Space
+    smooth: Smooth
+    call: SmoothCall
+
+    @property
+    def at_quantiles(self) -> str | None:
+        """The `bs` with knots at quantiles that can stand in for one that has them by distance."""
+        if self.call.function != "s":
+            return None
+        return _AT_QUANTILES.get(self.request.options.get("bs", "tp"))
+
+    @property
+    def moved(self) -> bool:
+        """Whether its knots have been moved to quantiles."""
+        return self.request.options.get("bs") != self.call.options.get("bs")
+
+    @property
+    def can_grow(self) -> bool:
+        return max(self.space.k, self.request.grown) < self.space.most
+
+
+def fit_additive(
+    sample: Sample, response: Response, method: str = "REML", select: bool = False
+) -> tuple[AdditiveFit, Floats]:
+    """The fit and its means.
+
+    After each fit, a smooth whose residuals have a pattern is rebuilt: with its knots at quantiles
+    if its variable is long-tailed, and larger if the pattern is a curve and not correlated noise.
+    """
+    calls, requests = sample.design.smooths, dict(enumerate(smooth_requests(sample)))
+
+    def build(position: int, request: Request) -> _Term:
+        call = calls[position]
+        space, by = BUILDERS[call.function](request), call.by(sample.scope)
+        name = call.label if by is None else f"{call.function}({', '.join(call.input_labels)})"
+        smooth = as_term(request, space, position, name, by, call.by_label, select)
+        return _Term(request, space, smooth, call)
+
+    def run(terms: dict[int, _Term]) -> Fitting:
+        spaces, smooths = [t.space for t in terms.values()], [t.smooth for t in terms.values()]
+        return run_scoring(sample, response, spaces, smooths, method)
+
+    spread = map_threads if sample.n > CHUNK else map
+    terms: dict[int, _Term] = {}
+    while True:
+        terms |= zip(
+            requests, spread(lambda item: build(*item), list(requests.items())), strict=True
+        )
+        fitting = run(terms)
+        for position, request in requests.items():
+            if terms[position].space.rescalable:
+                rescaled = replace(request, raw_distances=not request.raw_distances)
+                others = terms | {position: build(position, rescaled)}
+                other = run(others)
+                if _prediction_error(other, response) < _prediction_error(fitting, response):
+                    terms, fitting = others, other
+
+        spaces = [term.space for term in terms.values()]
+        by_distance = {position for position, term in terms.items() if term.at_quantiles}
+        patterns = _patterns(sample, response, fitting, spaces, by_distance)
+        requests, too_small = {}, set()
+        for position, found in patterns.items():
+            term = terms[position]
+            if term.at_quantiles and is_long_tailed(term.space, term.request.inputs):
+                options = {**term.request.options, "bs": term.at_quantiles}
+                requests[position] = replace(term.request, options=options)
+                continue
+            is_curve = term.request.grown > 0 or _is_lookup_table(term, response.y)
+            if size := _size_needed(found, is_curve):
+                too_small.add(position)
+                if term.can_grow:
+                    size = min(max(size, 2 * term.request.grown), term.space.most)
+                    requests[position] = replace(term.request, grown=size)
+        if not requests:
+            break
+
+    notes = []
+    for position, term in terms.items():
+        notes += _notes(term, patterns.get(position, []), too_small=position in too_small)
+    return finish(sample, response, fitting, notes)
+
+
+def sizes_needed(
+    sample: Sample, response: Response, fitting: Fitting, spaces: Sequence[Space]
+) -> dict[int, int]:
+    """For each smooth whose basis is ours to size and that misses a curve, a larger size."""
+    patterns = _patterns(sample, response, fitting, spaces, by_distance=())
+    sizes = {position: _size_needed(found, is_curve=False) for position, found in patterns.items()}
+    return {position: size for position, size in sizes.items() if size}
+
+
+def _patterns(
+    sample: Sample,
+    response: Response,
+    fitting: Fitting,
+    spaces: Sequence[Space],
+    by_distance: Container[int],
+) -> dict[int, list[Residuals]]:
+    """For each smooth whose basis is ours to size, the linear predictors' residuals that follow it.
+
+    Smooths that no residuals follow are left out. Those at the positions `by_distance` spread their
+    functions over the range of their input.
+    """
+    growing = [i for i, space in enumerate(spaces) if space.most]
+    scored = fitting.scored
+    if not growing or scored.runaway is not None or not scored.converged:
+        return {}
+    family, scope = scored.problem.family, sample.scope
+    weights, residuals = family.working(response.y, family.mean(fitting.eta), response.weights)
+    if np.linalg.norm(residuals) <= 1e-13 * np.linalg.norm(fitting.eta):  # only rounding is left
+        return {}
+    if residuals.ndim > 1:
+        scores, weights = np.einsum("ikl,il->ki", weights, residuals), np.einsum("ikk->ki", weights)
+    else:
+        scores, weights = np.multiply(weights, residuals, out=residuals)[None], weights[None]
+
+    def screen(position: int) -> list[Residuals]:
+        call = sample.design.smooths[position]
+        inputs, by = [np.asarray(x) for x in call.inputs(scope)], call.by(scope)
+        each = zip(scores, weights, strict=True)
+        seen = [
+            Residuals(spaces[position], inputs, by, score, weight, position in by_distance)
+            for score, weight in each
+        ]
+        return [residuals for residuals in seen if residuals.has_pattern]
+
+    found = (map_threads if sample.n > CHUNK else map)(screen, growing)
+    return {position: some for position, some in zip(growing, found, strict=True) if some}
+
+
+def _size_needed(patterns: Sequence[Residuals], is_curve: bool) -> int:
+    """The larger size of basis that follows those patterns that are curves, or 0 if none is.
+
+    If the smooth `is_curve` already, what is left of its pattern need not prove so again.
+    """
+    needed = 0
+    for each in patterns:
+        size, k = each.functions_needed(), each.space.k
+        if (is_curve and size > k) or each.is_missed_curve():
+            needed = max(needed, size, 2 * k)
+    return needed
+
+
+def _is_lookup_table(term: _Term, y: Floats) -> bool:
+    """Whether the term's variable is a code of few values, each of which has just one response."""
+    inputs = term.request.inputs
+    if len(inputs) > 1 or term.space.most > min(_MOST_CODES, len(y) / _ROWS_PER_CODE):
+        return False
+    _, first, code = np.unique(np.asarray(inputs[0]), return_index=True, return_inverse=True)
+    return np.array_equal(y, y[first[code]])
+
+
+def _prediction_error(fitting: Fitting, response: Response) -> float:
+    """The GCV score or, where the family fixes the dispersion, Mallows' Cp."""
+    scored, n = fitting.scored, np.count_nonzero(response.weights)
+    family = scored.problem.family
+    deviance = family.deviance(response.y, family.mean(fitting.eta), response.weights)
+    edf = float(estimate(scored).edf.sum())
+    if family.selection_dispersion:
+        return deviance / family.selection_dispersion + 2 * edf
+    return deviance / max(n - edf, 1e-8) ** 2
+
+
+def _notes(term: _Term, patterns: Sequence[Residuals], too_small: bool) -> list[str]:
+    """What the summary says of the patterns that are left, and of a long-tailed variable."""
+    request, notes = term.request, []
+    names = " and ".join(request.names)
+    if too_small:
+        notes.append(
+            f"{request.label} may need a larger basis than its {term.space.k} functions: the "
+            "residuals still follow it. Set k= to try."
+        )
+    elif correlations := [r for each in patterns if (r := each.correlation())]:
+        notes.append(
+            f"The residuals are correlated along {names} ({max(correlations):.2f} between "
+            "neighbours), as in a time series, spatial data or clustered rows, so the standard "
+            f"errors and p-values of {request.label} are too small. Add terms for any seasons, "
+            'and a random effect, s(g, bs="re"), for any clusters.'
+        )
+    if (term.moved or request.grown) and is_long_tailed(term.space, request.inputs):
+        positive = np.asarray(request.inputs[0]).min() > 0
+        cure = f"a smooth of log({names})" if positive else "a transformation"
+        notes.append(
+            f"Most values of {names} lie in a small part of its range, so {request.label} has "
+            f"{term.space.k} knots at quantiles. Check the extreme values, or try {cure}."
+        )
+    return notes

@@ -1,0 +1,139 @@
+"""An additive model's design as the solver's rows: dense columns, large factors, then smooths."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import qr, solve_triangular
+
+from nlreg.formula.design.design import Design, Scope, SmoothCall, Term
+from nlreg.formula.language.syntax import Name
+from nlreg.models.additive.engine.layout import Layout
+from nlreg.numerics.aliasing import independent_columns
+from nlreg.numerics.rows import CHUNK, Part, Rows, Sparse
+from nlreg.numerics.threads import blocks
+from nlreg.records import Floats, Ints
+from nlreg.terms.smooth.curve import Curve
+from nlreg.terms.smooth.space import Space
+from nlreg.terms.smooth.term import Smooth
+
+# Below this many columns, a factor is quicker as part of one dense product.
+_SPARSE_WIDTH = 12
+
+
+def _is_sparse(term: Term) -> bool:
+    return term.is_indicator and len(term.names) >= _SPARSE_WIDTH
+
+
+def term_part(term: Term, scope: Scope) -> Part:
+    if _is_sparse(term):
+        return Sparse.indicators(term.indicator(scope), len(term.names))
+    return term.columns(scope)
+
+
+def smooth_part(smooth: Smooth, call: SmoothCall, scope: Scope) -> Part:
+    return smooth.evaluate(call.inputs(scope), call.by(scope))
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns of a design and its smooths.
+
+    For fitting, the dense ones are replaced by (x − centre)·whitening, which keeps their
+    cross-products accurate; `restore` takes coefficients back to the user's columns.
+    """
+
+    design: Design
+    smooths: Sequence[Smooth] = ()
+    centre: Floats | None = None
+    whitening: Floats | None = None
+
+    @cached_property
+    def calls(self) -> list[SmoothCall]:
+        return [self.design.smooths[smooth.position] for smooth in self.smooths]
+
+    @cached_property
+    def _sparse(self) -> list[Term]:
+        return list(filter(_is_sparse, self.design.terms)) if self.whitening is None else []
+
+    @cached_property
+    def _order(self) -> Ints:
+        """The design's column at each raw position."""
+        is_sparse = np.zeros(len(self.design.names), bool)
+        for term in self._sparse:
+            is_sparse[term.span] = True
+        return np.argsort(is_sparse, kind="stable")
+
+    def layout(self, spaces: Sequence[Space] = ()) -> Layout:
+        start, terms = len(self._order), []
+        curves: list[Curve] = []
+        for smooth in self.smooths:
+            terms.append(range(len(curves), len(curves) + len(smooth.labels)))
+            curves += smooth.curves(start, spaces[smooth.position] if spaces else None)
+            start += smooth.raw_size
+        return Layout(np.argsort(self._order), self.design.intercept, curves, terms)
+
+    def _dense(self, scope: Scope) -> Floats:
+        if self._sparse:
+            others = [t.columns(scope) for t in self.design.terms if t not in self._sparse]
+            x = np.hstack([np.ones((scope.n, int(self.design.intercept))), *others])
+        else:
+            x = self.design.matrix(scope)
+        x = x if self.centre is None else x - self.centre
+        return x if self.whitening is None else x @ self.whitening
+
+    def parts(self, scope: Scope) -> list[Part]:
+        smooths = zip(self.smooths, self.calls, strict=True)
+        return [
+            self._dense(scope),
+            *(term_part(term, scope) for term in self._sparse),
+            *(smooth_part(smooth, call, scope) for smooth, call in smooths),
+        ]
+
+    def rows(self, scope: Scope) -> Rows:
+        size = len(self._order) + sum(smooth.raw_size for smooth in self.smooths)
+        if scope.n <= CHUNK:
+            return Rows(scope.n, size, lambda _: self.parts(scope))
+        return Rows(scope.n, size, lambda rows: self.parts(scope.take(rows)))
+
+    def centred(self, scope: Scope) -> "Columns":
+        """With the dense columns near mean zero, where an intercept makes up for it."""
+        x = self._dense(scope if scope.n <= 512 else scope.take(slice(0, 512)))
+        centre = x[0] + (x - x[0]).mean(axis=0)
+        centre[: 1 if self.design.intercept else None] = 0
+        return replace(self, centre=centre)
+
+    def whitened(self, scope: Scope) -> "Columns":
+        """With all parametric columns dense and orthogonal, by QR; an aliased one becomes zero."""
+        p = len(self._order)
+        dense = replace(self, centre=None, whitening=np.eye(p)).centred(scope)
+        assert dense.centre is not None
+        triangle = np.zeros((0, p))
+        for rows in blocks(scope.n, CHUNK):
+            x = self.design.matrix(scope.take(rows)) - dense.centre
+            triangle = qr(np.vstack([triangle, x]), mode="r", check_finite=False)[0][:p]
+        triangle /= np.sqrt(scope.n)
+        stored = np.zeros(p, bool)
+        for term in self.design.terms:
+            stored[term.span] = all(
+                isinstance(each.expression, Name) or each.levels is not None for each in term.inputs
+            )
+        norms = np.hypot(np.linalg.norm(triangle, axis=0), dense.centre)
+        kept = independent_columns(triangle, norms, stored)
+        triangle = qr(triangle[:, kept], mode="r")[0][: kept.sum()]
+        whitening = np.zeros((p, p))
+        unit = triangle / np.diag(triangle)[:, None]
+        whitening[np.ix_(kept, kept)] = solve_triangular(unit, np.eye(len(unit)))
+        return replace(dense, whitening=whitening)
+
+    def restore(self, coefficients: Floats, outputs: int) -> Floats:
+        """Rows that belong to the fitted columns, as rows that belong to the user's."""
+        assert self.centre is not None
+        restored = coefficients.reshape(outputs, len(coefficients) // outputs, -1).copy()
+        dense = self._order[: len(self.centre)]
+        if self.whitening is not None:
+            restored[:, dense] = self.whitening @ restored[:, dense]
+        if self.design.intercept:
+            restored[:, 0] -= self.centre @ restored[:, dense]
+        return restored.reshape(coefficients.shape)

@@ -1,0 +1,120 @@
+"""From the end of local scoring to coefficients with their covariance, and to what tests need."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nlreg.data.chunks import Chunk
+from nlreg.models.additive.engine.equations import definite_gram
+from nlreg.models.additive.engine.given_df import given_penalty
+from nlreg.models.additive.engine.scoring import Scored, local_scoring
+from nlreg.models.additive.engine.smoothness import choose_rho
+from nlreg.models.additive.engine.steps import Step
+from nlreg.models.additive.engine.working import fit_at, weigh
+from nlreg.numerics.penalised import CrossProducts, Solutions
+from nlreg.records import Floats, Ints, record
+
+
+@record("estimate")
+class Estimate:
+    """Coefficients, with the covariance root·root' + diag(extra) at dispersion 1.
+
+    Only those at `kept` were estimated; the others are aliased, and are zero. `edf` and `ref_df`
+    are the diagonals of F and 2F − F², F being the influence matrix of the coefficients. `response`
+    maps X'Wz to the coefficients, where local regression makes that differ from their covariance.
+    """
+
+    coefficients: Floats
+    kept: Ints
+    root: Floats
+    extra: Floats
+    edf: Floats
+    ref_df: Floats
+    response: Floats | None = None
+
+
+@record("smoothness")
+class Smoothness:
+    """The penalised least-squares problem by which smooths are tested.
+
+    Where the data chose smoothness it is REML's here, as tests at GCV's choice have less power.
+    `rho` is then log λ for each of those penalties, and `hessian` is that of −2 log REML by `rho`.
+    """
+
+    products: CrossProducts
+    penalty: Floats
+    rho: Floats | None = None
+    hessian: Floats | None = None
+
+
+def for_inference(scored: Scored) -> Scored:
+    """The fit, with its last step made under the weights that give its covariance."""
+    family = scored.problem.family
+    if family.covariance_family is family or scored.step.is_first:  # that had the prior weights
+        return scored
+    return replace(scored, step=_reweighted(scored))
+
+
+def _reweighted(scored: Scored) -> Step:
+    """The equations of `covariance_family` whose solution is the present fit."""
+    problem, beta, step = scored.problem, scored.beta, scored.step
+    predictors, identified, fit = (
+        problem.predictors,
+        step.equations.identified,
+        fit_at(problem, beta),
+    )
+
+    def robustness(chunk: Chunk) -> float:
+        rows = fit.rows(chunk)
+        return float(problem.family.robustness_weights(rows.y - rows.mean, rows.weights).sum())
+
+    working = weigh(replace(problem, family=problem.family.covariance_family), beta)
+    assert working is not None
+    # The rows regain their whole weights, so chosen penalties rise in step to keep their df.
+    rise = problem.totals.rows / problem.chunks.reduce(robustness)
+    penalty, chosen = given_penalty(predictors, working), predictors.chosen_penalties.any(axis=0)
+    diagonal = np.where(chosen, rise * step.penalty.diagonal, penalty.diagonal)
+    gram = definite_gram(predictors, identified, working, predictors.reduce_gram(working.gram))
+    own = np.where(predictors.parametric, 0, beta)[identified.kept]
+    products = CrossProducts(gram, working.diagonal, own, 0, identified.constraints)
+    products = replace(products, score=products.times(own) + diagonal[identified.kept] * own)
+    return replace(
+        step,
+        equations=replace(step.equations, solutions=Solutions(products), origin=0 * own, now=own),
+        penalty=replace(penalty, diagonal=diagonal),
+        choice=step.choice and replace(step.choice, rho=step.choice.rho + np.log(rise)),
+    )
+
+
+def estimate(scored: Scored) -> Estimate:
+    """The coefficients with their joint covariance."""
+    equations = scored.step.equations
+    root, extra, edf, ref_df, response = scored.stepper.solver.sampling(
+        equations, scored.step.penalty
+    )
+    among_all = equations.among_all
+    return Estimate(
+        coefficients=scored.beta,
+        kept=equations.identified.kept,
+        root=among_all(root),
+        extra=among_all(extra),
+        edf=among_all(edf),
+        ref_df=among_all(ref_df),
+        response=None if response is None else among_all(among_all(response).T).T,
+    )
+
+
+def smoothness(scored: Scored) -> Smoothness:
+    step, family = scored.step, scored.problem.family
+    choice, penalty = step.choice, step.penalty.diagonal
+    if choice is not None and scored.stepper.method != "REML":
+        if not family.covariance_family.is_linear:  # the weights change with the smoothness
+            stepper = replace(scored.stepper, method="REML", centre=None)
+            return smoothness(local_scoring(scored.problem, stepper))
+        criterion = replace(choice.criterion, method="REML")
+        choice = choose_rho(criterion, None)
+        penalty = step.equations.among_all(criterion.total(choice.rho))
+    products = step.equations.for_whole_smooths()
+    if choice is None:
+        return Smoothness(products, penalty)
+    return Smoothness(products, penalty, choice.rho, choice.hessian)

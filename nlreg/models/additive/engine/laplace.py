@@ -1,0 +1,81 @@
+"""What the Laplace approximation adds to the working model's marginal likelihood.
+
+Its determinant, log|X'WX + S|, moves with the weights W, and so with the coefficients and with the
+family's own parameters (Wood 2011).
+"""
+
+from functools import partial
+
+import numpy as np
+
+from nlreg.data.chunks import Chunk
+from nlreg.families.base import Fit, FittedRows
+from nlreg.models.additive.engine.equations import Equations
+from nlreg.models.additive.engine.working import Problem, fit_at, linear_predictor
+from nlreg.numerics.penalised import Factorisation
+from nlreg.numerics.rows import Sparse, times, transposed_times
+from nlreg.records import Floats
+
+# The term is of relative order edf/n. With more rows and a smaller share it is not worth its pass.
+_MANY_ROWS, _SMALL_SHARE = 10_000, 0.005
+_DIFFERENCE = 1e-4
+
+
+def matters(problem: Problem, solution: Factorisation, penalty: Floats) -> bool:
+    family, n = problem.family, problem.totals.observations
+    if family.is_multivariate or family.link not in ("logit", "log", "probit", "cloglog"):
+        return False
+    return n <= _MANY_ROWS or solution.edf(penalty).sum() > _SMALL_SHARE * n
+
+
+def determinant_gradient(
+    problem: Problem, equations: Equations, solution: Factorisation, beta: Floats
+) -> Floats:
+    """The derivative of log|X'WX + S| by the kept coefficients: X'(x'Vx · dw/dη)."""
+    family, coefficients = problem.family, problem.predictors.expand(beta)
+    variance = partial(_variance, *_raw_covariance(equations, solution))
+
+    def of_chunk(chunk: Chunk) -> Floats:
+        eta = linear_predictor(family, coefficients, chunk)
+        above, below = (
+            family.derivatives(chunk.y, family.mean(eta + move), chunk.weights)[1]
+            for move in (_DIFFERENCE, -_DIFFERENCE)
+        )
+        slopes = variance(chunk) * (above - below) / (2 * _DIFFERENCE)
+        return transposed_times(chunk.designs[0], slopes[:, None])[:, 0]
+
+    return problem.predictors.reduce([problem.chunks.reduce(of_chunk)])[equations.identified.kept]
+
+
+def marginal_fit(
+    problem: Problem, equations: Equations, solution: Factorisation, beta: Floats, gradient: Floats
+) -> Fit:
+    """The fit at `beta`, with what a family needs to judge its parameters by this likelihood."""
+    plain, variance = (
+        fit_at(problem, beta),
+        partial(_variance, *_raw_covariance(equations, solution)),
+    )
+    shift = problem.predictors.expand(equations.among_all(solution.times(gradient)))
+
+    def rows(chunk: Chunk) -> FittedRows:
+        return plain.rows(chunk)._replace(
+            variance=variance(chunk), shift=chunk.product(shift)[:, 0]
+        )
+
+    return Fit(problem.chunks, rows)
+
+
+def _raw_covariance(equations: Equations, solution: Factorisation) -> tuple[Floats, Floats]:
+    """A root of the covariance in the raw columns, and the eliminated levels' own variances."""
+    (root,) = equations.predictors.expand(equations.among_all(solution.root))
+    return root, solution.extra[solution.dense :]
+
+
+def _variance(root: Floats, of_levels: Floats, chunk: Chunk) -> Floats:
+    """x'Vx for each row."""
+    (parts,) = chunk.designs
+    variance = np.square(times(parts, root)).sum(axis=1)
+    if len(of_levels):
+        assert isinstance(parts[-1], Sparse)
+        variance += of_levels[parts[-1].start[0]] * parts[-1].values.ravel() ** 2
+    return variance

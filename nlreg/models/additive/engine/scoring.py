@@ -1,0 +1,241 @@
+"""Local scoring (Hastie and Tibshirani 1990): iteratively reweighted fits with step halving.
+
+It stops when a step, measured in standard errors, is below a tolerance, and the family's own
+parameters have settled.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from nlreg.data.chunks import Chunk
+from nlreg.errors import DataError
+from nlreg.families.base import Family
+from nlreg.models.additive.engine.steps import Step, Stepper
+from nlreg.models.additive.engine.working import (
+    Problem,
+    Working,
+    constant_predictor,
+    linear_predictor,
+    shaped,
+    weigh,
+    weigh_start,
+)
+from nlreg.records import Floats
+
+MAX_ITERATIONS = 200
+_MAX_HALVINGS = 25
+# Smoothness that is chosen anew at each iteration can cycle, so after this many it is held.
+_LAST_CHOICE = 40
+# Some fits only creep, as along the flat valleys of a sum of absolute values, or when a separated
+# smooth's penalty shrinks with its weights. After this many iterations the tolerances are looser.
+_PATIENCE = 60
+# A step that leaves the deviance as it is, yet moves a linear predictor this far, is a coefficient
+# on its way to infinity.
+_SEPARATED_MOVE = 0.2
+# A family's own exact method is tried at the start, and again this often.
+_RETRY = 20
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Where local scoring ended. `problem` has the family with its parameters as estimated.
+
+    If the data are separated, `runaway` is the direction in which the coefficients were going.
+    """
+
+    problem: Problem
+    stepper: Stepper
+    step: Step
+    beta: Floats
+    iterations: int
+    converged: bool
+    runaway: Floats | None = None
+
+    def linear_predictor(self) -> Floats:
+        """Every row's."""
+        coefficients = self.problem.predictors.expand(self.beta)
+        return self.problem.chunks.gather(
+            partial(linear_predictor, self.problem.family, coefficients)
+        )
+
+    def drift(self) -> Floats:
+        """How far the step `runaway` moves each row's linear predictor."""
+        assert self.runaway is not None
+        moves = self.problem.predictors.expand(self.runaway)
+        return self.problem.chunks.gather(partial(_moves, moves))
+
+
+def local_scoring(problem: Problem, stepper: Stepper) -> Scored:
+    """Fit by Fisher scoring, halving any step that is impossible or makes the fit worse."""
+    levels = _starting_levels(problem)
+    constant = problem.predictors.constant(levels)
+    step = stepper.step(problem, weigh_start(problem, constant), constant, None, choose=True)
+    scored = Scored(problem, stepper, step, step.proposal, iterations=1, converged=True)
+    if problem.family.is_linear:
+        return scored
+    if exact := _exact(scored):
+        return exact
+    null_deviance = _constant_deviance(problem, levels)
+    # A step past the constant's deviance has sent some row's fit far astray.
+    bounded = constant.any() and null_deviance > 0 and not problem.family.is_multivariate
+    worst = 1.1 * null_deviance if bounded else math.inf
+    if (taken := _first_step(problem, constant, step.proposal, worst)) is None:
+        raise DataError(
+            f"No coefficients were found that keep every mean valid for the {problem.family.name} "
+            f"family with the {problem.family.link} link. Add an intercept, or use the log link."
+        )
+    estimates: list[Family] = []  # of its own parameters, since they were last extrapolated
+    for iteration in range(1, MAX_ITERATIONS):
+        beta, working = taken
+        step = stepper.step(problem, working, beta, step, choose=iteration <= _LAST_CHOICE)
+        scored = Scored(problem, stepper, step, beta, iteration, converged=True)
+        negligible, stalled = _tolerances(scored, working, null_deviance)
+        if step.size <= max(stalled, negligible) and working.rows_at_edge and _runs_away(scored):
+            return replace(scored, runaway=step.proposal - beta)
+        family = problem.family
+        if family.estimated:
+            latest = family.reestimate(
+                stepper.fit_for_parameters(problem, step, beta, working.deviance)
+            )
+            problem = replace(problem, family=latest.extrapolate(estimates))
+            estimates = [*estimates, latest] if problem.family is latest else []
+        settled = not problem.family.has_moved(family) or iteration >= _PATIENCE
+        if settled and step.size <= negligible + working.rounding:
+            return scored
+        if iteration % _RETRY == 0 and (exact := _exact(scored)):
+            return exact
+        ceiling = math.inf if family.estimated else worst
+        if (taken := _next_step(problem, scored, working, ceiling)) is None:
+            return replace(
+                scored, converged=step.size <= 1e-6 * _dispersion(problem, working.deviance)
+            )
+    return replace(scored, iterations=MAX_ITERATIONS, converged=False)
+
+
+def _dispersion(problem: Problem, deviance: float) -> float:
+    return 1.0 if problem.family.known_dispersion else abs(deviance) / problem.totals.rows
+
+
+def _tolerances(scored: Scored, working: Working, null_deviance: float) -> tuple[float, float]:
+    """The size of a step that is negligible, and of one that leaves the deviance as it is.
+
+    An estimated dispersion can fall to zero with the steps, so the constant's sets a floor.
+    """
+    problem = scored.problem
+    dispersion = _dispersion(problem, working.deviance)
+    null = _dispersion(problem, null_deviance) if math.isfinite(null_deviance) else dispersion
+    # Chosen smoothness is itself known to only a few digits.
+    relative = 1e-7 if len(problem.predictors.chosen_penalties) else 1e-13
+    negligible = relative * dispersion * (1 + problem.totals.rows / 1000)
+    if scored.iterations < _PATIENCE:
+        return negligible, 1e-7 * max(dispersion, null)
+    return max(negligible, 1e-5 * max(dispersion, 1e-6 * null)), max(dispersion, null)
+
+
+def _moves(direction: list[Floats], chunk: Chunk) -> Floats:
+    return np.abs(chunk.product(direction)).max(axis=1)
+
+
+def _runs_away(scored: Scored) -> bool:
+    direction = scored.problem.predictors.expand(scored.step.proposal - scored.beta)
+    return bool(
+        scored.problem.chunks.reduce(
+            lambda chunk: np.count_nonzero(_moves(direction, chunk) > _SEPARATED_MOVE)
+        )
+    )
+
+
+def _exact(scored: Scored) -> Scored | None:
+    """The fit by the family's own method, which is for parametric terms alone."""
+    problem, predictors = scored.problem, scored.problem.predictors
+    if predictors.curves or problem.family.is_multivariate:
+        return None
+    free = predictors.layouts[0].parametric[scored.step.equations.identified.kept]
+    found = problem.family.exact_fit(problem.chunks, predictors.expand(scored.beta)[0], free)
+    return found and replace(
+        scored,
+        problem=replace(problem, family=found.family),
+        beta=predictors.reduce([found.coefficients]),
+        iterations=scored.iterations + found.steps,
+    )
+
+
+def _starting_levels(problem: Problem) -> Floats:
+    """For each linear predictor, the constant that suits the mean of the starting means."""
+    family, totals = problem.family, problem.totals
+
+    def sums(chunk: Chunk) -> tuple[Floats, Floats]:
+        offsets = [0.0 if offset is None else offset.sum() for offset in chunk.offsets]
+        return chunk.weights @ family.start(chunk.y, chunk.weights, totals), np.array(offsets)
+
+    means, offsets = problem.chunks.without_designs().reduce(sums)
+    return family.linear_predictor(np.array([means / totals.weight]))[0] - offsets / totals.rows
+
+
+def _constant_deviance(problem: Problem, levels: Floats) -> float:
+    family = problem.family
+
+    def of_chunk(chunk: Chunk) -> float:
+        eta = shaped(family, constant_predictor(levels, chunk))
+        mean = family.mean(eta)
+        return (
+            family.deviance(chunk.y, mean, chunk.weights) if family.allows(eta, mean) else math.inf
+        )
+
+    return problem.chunks.without_designs().reduce(of_chunk)
+
+
+def _first_step(
+    problem: Problem, beta: Floats, proposal: Floats, worst: float
+) -> tuple[Floats, Working] | None:
+    """The proposal, moved toward `beta` until it is valid and its deviance is at most `worst`."""
+    for _ in range(_MAX_HALVINGS):
+        if (trial := weigh(problem, proposal)) and trial.deviance <= worst:
+            return proposal, trial
+        proposal = (beta + proposal) / 2
+    return None
+
+
+def _next_step(
+    problem: Problem, scored: Scored, at: Working, worst: float
+) -> tuple[Floats, Working] | None:
+    """The step's proposal, moved back until it is valid and no worse than the fit `at`."""
+    step, beta, proposal = scored.step, scored.beta, scored.step.proposal
+    roughness, direction = partial(scored.stepper.roughness, step), proposal - beta
+    raw_direction = problem.predictors.expand(direction)
+
+    def gain(working: Working) -> float:
+        """Half the rate at which the deviance falls along the step."""
+        return float(sum(map(np.vdot, raw_direction, working.score)))
+
+    def descent(working: Working, where: Floats) -> float:
+        return gain(working) - roughness(where, direction)
+
+    rounding = (
+        1e-11 * abs(at.deviance) + math.sqrt(abs(at.deviance) * at.rounding) / 100 + at.rounding
+    )
+    level = at.deviance + rounding
+    worst_penalised = level + roughness(beta, beta) * (1 + 1e-11)
+    # A penalty that has just grown makes `beta` look so rough that any step would pass. So the
+    # deviance may also rise by little more than the working model predicts.
+    predicted_rise = max(step.size - 2 * gain(at), 0)
+    worst = min(max(worst, level), level + predicted_rise + step.size / 2)
+    # The step goes downhill for the family's parameters that proposed it, not always for new ones.
+    former = at.family if at.family.estimated else None
+    # With a non-canonical link Fisher's step can swing past the minimum for ever, by less than
+    # the deviance can show. The slope shows it.
+    can_swing = former is None and at.family.link != at.family.canonical_link
+    for halvings in range(_MAX_HALVINGS):
+        if trial := weigh(problem, proposal, former):
+            deviance = trial.former_deviance
+            worse = deviance > worst or deviance + roughness(proposal, proposal) > worst_penalised
+            swings = (
+                can_swing and halvings < 3 and descent(trial, proposal) < -0.6 * descent(at, beta)
+            )
+            if not (worse or swings):
+                return proposal, trial
+        proposal = (beta + proposal) / 2
+    return None

@@ -1,0 +1,192 @@
+"""The choice of smoothness by REML or GCV (Wood 2011).
+
+Every penalty is diagonal, a row of `penalties`, and is multiplied by λ = exp(ρ).
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from nlreg.numerics.dense import median
+from nlreg.numerics.penalised import CrossProducts, Factorisation, Solutions
+from nlreg.records import Floats
+
+# ρ stays within these distances of its start. Beyond them a term is unpenalised, or is gone.
+RHO_BELOW, RHO_ABOVE = 22.0, 26.0
+_MAX_STEP, _TRUSTED_FALL, _MAX_ITERATIONS = 4.0, 2.0, 100
+# In units of twice a log-likelihood, so far below anything that the data can tell apart.
+_GRADIENT = 1e-4
+
+
+def starting_rho(criterion: "Criterion") -> Floats:
+    """For each penalty, a ρ that shrinks about half of its columns."""
+    squares, penalties = criterion.products.column_squares(), criterion.penalties
+    squares += 1e-12 * squares.max()
+    rows = zip(penalties, penalties > 0, strict=True)
+    return np.array([median(np.log(squares[at] / penalty[at])) for penalty, at in rows])
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """What is minimised over ρ.
+
+    `fixed` is the penalty of terms whose df is given. `dispersion` is None where it is not known.
+    `determinant_gradient` is the derivative of log|X'WX + S| by the coefficients, through W, which
+    turns the REML of the working model into the Laplace approximation.
+    """
+
+    method: str
+    solutions: Solutions
+    penalties: Floats
+    fixed: Floats
+    n: float
+    dispersion: float | None
+    determinant_gradient: Floats | None = None
+
+    @property
+    def products(self) -> CrossProducts:
+        return self.solutions.products
+
+    def total(self, rho: Floats) -> Floats:
+        """The whole penalty at ρ."""
+        return self.fixed + np.exp(rho) @ self.penalties
+
+    def at(self, rho: Floats) -> "_Point":
+        """The value at ρ, in units of twice a log-likelihood, and a way to its derivatives."""
+        scaled, total = self.penalties * np.exp(rho)[:, None], self.total(rho)
+        try:
+            solution = self.solutions.at(total)
+        except np.linalg.LinAlgError:
+            return _Point(rho, np.inf, None)
+        score = self._reml if self.method == "REML" else self._gcv
+        return _Point(rho, *score(solution, scaled, total))
+
+    def _misfit(self, squares: float, df: float) -> tuple[float, float, float]:
+        """A sum of squares as a deviance, with its first two derivatives."""
+        if self.dispersion:
+            return squares / self.dispersion, 1 / self.dispersion, 0.0
+        # An exact fit leaves only rounding error, which must not steer the search.
+        squares = max(squares, 0) + 1e-13 * abs(self.products.squares) + 1e-140
+        return df * math.log(squares), df / squares, -df / squares / squares
+
+    def _reml(self, solution: Factorisation, scaled: Floats, total: Floats) -> "_Scored":
+        beta, penalised = solution.beta, total > 0
+        squares = self.products.squares - float(beta @ self.products.score)
+        free, divisor = (
+            self.products.rank - np.count_nonzero(penalised),
+            np.where(penalised, total, 1),
+        )
+        misfit, slope, curve = self._misfit(squares, max(self.n - free, 1))
+        value = misfit + solution.logdet - np.log(divisor).sum()
+
+        def derivatives() -> tuple[Floats, Floats]:
+            penalty_gradients = scaled * beta
+            moves, rises = solution.times(penalty_gradients), penalty_gradients @ beta
+            shares = scaled / divisor
+            gradient = slope * rises + scaled @ solution.diagonal - shares.sum(axis=1)
+            hessian = curve * rises * rises[:, None] - 2 * slope * moves @ penalty_gradients.T
+            hessian += shares @ shares.T - solution.squared_times(scaled) @ scaled.T
+            if self.determinant_gradient is not None:
+                gradient -= moves @ self.determinant_gradient
+                mixed = (scaled * solution.times(self.determinant_gradient)) @ moves.T
+                hessian += mixed + mixed.T
+            return gradient, hessian + np.diag(gradient)
+
+        return value + (
+            0 if self.determinant_gradient is None else self.determinant_gradient @ beta
+        ), derivatives
+
+    def _gcv(self, solution: Factorisation, scaled: Floats, total: Floats) -> "_Scored":
+        """n·log(GCV) or, where the dispersion is known, Mallows' Cp."""
+        beta, n = solution.beta, self.n
+        squares = self.products.squares - float(beta @ (self.products.score + total * beta))
+        misfit, slope, curve = self._misfit(squares, n)
+        trace = self.products.rank - float(total @ solution.diagonal)
+        left = max(n - trace, 1e-8)
+        cost, price, bend = (
+            (2 * trace, 2.0, 0.0)
+            if self.dispersion
+            else (-2 * n * np.log(left), 2 * n / left, 2 * n / left**2)
+        )
+
+        def derivatives() -> tuple[Floats, Floats]:
+            penalty_gradients, v = scaled * beta, solution.columns
+            moves, bias = solution.times(penalty_gradients), solution.times(total * beta)
+            rises = 2 * penalty_gradients @ bias
+            mixed = (scaled * bias) @ moves.T
+            second = 2 * (moves @ penalty_gradients.T - (moves * total) @ moves.T - mixed - mixed.T)
+            sampling = v - (v * total) @ v
+            falls = -scaled @ np.diag(sampling)
+            gradient = slope * rises + price * falls
+            hessian = slope * second + 2 * price * scaled @ (v * sampling) @ scaled.T
+            hessian += curve * np.outer(rises, rises) + bend * np.outer(falls, falls)
+            return gradient, hessian + np.diag(gradient)
+
+        return misfit + cost, derivatives
+
+
+_Derivatives = Callable[[], tuple[Floats, Floats]]
+_Scored = tuple[float, _Derivatives]
+
+
+@dataclass(frozen=True)
+class _Point:
+    rho: Floats
+    value: float
+    derivatives: _Derivatives | None
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The `rho` that minimises a criterion within bounds set by `start`, and its Hessian there."""
+
+    criterion: Criterion
+    start: Floats
+    rho: Floats
+    hessian: Floats
+    converged: bool
+
+
+def choose_rho(criterion: Criterion, last: Choice | None) -> Choice:
+    """Minimise by Newton's method, from the `last` choice if there is one."""
+    start, warm = (last.start, last.rho) if last else (starting_rho(criterion), None)
+    hessian = np.zeros((len(start), len(start)))
+    low, high = start - RHO_BELOW, start + RHO_ABOVE
+    if warm is not None:
+        # The working model holds only near the last fit, and would promise a far rougher one gains
+        # that are not there.
+        low = np.maximum(low, np.minimum(warm, start) - _TRUSTED_FALL)
+    point = criterion.at(start if warm is None else warm)
+    if warm is None and criterion.method == "GCV" and len(start) == 1:
+        # GCV often has several minima, and with one λ it is cheap to begin in the best.
+        shifts = range(-8, 20, 2)
+        point = min((criterion.at(start + shift) for shift in shifts), key=lambda at: at.value)
+    for _ in range(_MAX_ITERATIONS):
+        if point.derivatives is None:
+            point = criterion.at(np.minimum(point.rho + _MAX_STEP, high))
+            continue
+        rho, (gradient, hessian) = point.rho, point.derivatives()
+        sizes, curvatures = np.abs(gradient), hessian.diagonal()
+        free = ~((rho >= high) & (gradient < 0) | (rho <= low) & (gradient > 0))
+        # A term that has gone flat would only blur the others' step.
+        free &= sizes + np.abs(curvatures) > _GRADIENT / 10
+        if sizes[free].max(initial=0) < _GRADIENT:
+            return Choice(criterion, start, rho, hessian, converged=True)
+        values, vectors = np.linalg.eigh(hessian[free][:, free])
+        step = np.zeros(len(rho))
+        step[free] = -vectors @ (gradient[free] @ vectors / np.maximum(np.abs(values), 1e-7))
+        # On the way to λ = ∞ the criterion decays like exp(−ρ), where Newton moves by only 1.
+        step[(step > 0.9) & (np.abs(gradient + curvatures) < 0.1 * sizes)] *= 3
+        clipped = step.clip(-_MAX_STEP, _MAX_STEP)
+        step = clipped if clipped @ gradient < 0 else step * (_MAX_STEP / np.abs(step).max())
+        for _ in range(12):
+            trial = criterion.at((rho + step).clip(low, high))
+            if trial.value < point.value:
+                break
+            step /= 2
+        else:  # no descent is left above rounding error
+            return Choice(criterion, start, rho, hessian, converged=True)
+        point = trial
+    return Choice(criterion, start, point.rho, hessian, converged=False)

@@ -1,0 +1,201 @@
+"""The pass over the rows that local scoring repeats: weighted least squares at some fit."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from nlreg.data.chunks import Chunk, Chunks
+from nlreg.families.base import Family, Fit, FittedRows, Totals
+from nlreg.models.additive.engine.predictors import Predictors
+from nlreg.numerics.matrix_kernels import mirror
+from nlreg.numerics.rows import Sparse, cross_products, lower_gram, transposed_times
+from nlreg.records import Floats
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What is to be fitted."""
+
+    chunks: Chunks
+    predictors: Predictors
+    family: Family
+    totals: Totals
+
+    @classmethod
+    def of(cls, chunks: Chunks, predictors: Predictors, family: Family) -> "Problem":
+        return cls(chunks, predictors, family, Totals(*chunks.without_designs().reduce(_totals)))
+
+
+def _totals(chunk: Chunk) -> Totals:
+    y, weights = chunk.y, chunk.weights
+    observed = weights if weights.all() else weights[weights > 0]
+    return Totals(
+        rows=len(y),
+        observations=len(observed),
+        weight=float(weights.sum()),
+        inverse_weight=float((1 / observed).sum()),
+        positive_rows=int(np.count_nonzero(y > 0)),
+        positive_y=float(np.maximum(y, 0).sum()),
+    )
+
+
+@dataclass(frozen=True)
+class Working:
+    """The weighted least-squares problem at some coefficients, in the raw columns.
+
+    `gram[k][l]` is X'WX for the linear predictors k ≥ l, less the columns of an eliminated random
+    effect, whose own block is `diagonal`. `score[k]` is X'Wr for the working residuals r.
+    `deviance` is infinite if some mean is impossible. `former_deviance` is the same fit's, under
+    the family's former parameters. `fit` gives any chunk's means.
+    """
+
+    family: Family
+    fit: Fit
+    deviance: float
+    former_deviance: float
+    rows_at_edge: int
+    eta_squares: float
+    score: Sequence[Floats]
+    diagonal: Floats
+    gram: Sequence[Sequence[Floats]]
+
+    @property
+    def rounding(self) -> float:
+        """The size of a step that is lost in the rounding error of the fit, or of the deviance."""
+        family, weight = self.family, float(self.gram[0][0][0, 0])
+        squares = weight * self.eta_squares / self.fit.chunks.n / family.predictors
+        if family.known_dispersion or family.has_additive_error:
+            return 1e-26 * squares
+        # The other deviances are differences of logarithms, and near an exact fit keep no digits.
+        return 1e-15 * (weight if family.link in ("log", "logit") else squares)
+
+    def row_weights(self) -> Floats:
+        """Every row's working weight, which a local regression needs to build its smoother."""
+
+        def of_chunk(chunk: Chunk) -> Floats:
+            rows = self.fit.rows(chunk)
+            return self.family.derivatives(rows.y, rows.mean, rows.weights)[1]
+
+        return self.fit.chunks.gather(of_chunk)
+
+
+def linear_predictor(family: Family, coefficients: Sequence[Floats], chunk: Chunk) -> Floats:
+    """A chunk's linear predictor, offsets included, in the shape that the family takes."""
+    return shaped(family, chunk.with_offsets(chunk.product(coefficients)))
+
+
+def shaped(family: Family, columns: Floats) -> Floats:
+    return columns if family.is_multivariate else columns[:, 0]
+
+
+def constant_predictor(levels: Floats, chunk: Chunk) -> Floats:
+    """A column for each linear predictor: its level plus its offset."""
+    return chunk.with_offsets(np.full((len(chunk.y), len(levels)), levels))
+
+
+def fit_at(problem: Problem, beta: Floats) -> Fit:
+    family, coefficients = problem.family, problem.predictors.expand(beta)
+
+    def rows(chunk: Chunk) -> FittedRows:
+        mean = family.mean(linear_predictor(family, coefficients, chunk))
+        return FittedRows(chunk.y, mean, chunk.weights)
+
+    return Fit(problem.chunks, rows)
+
+
+def weigh(problem: Problem, beta: Floats, former: Family | None = None) -> Working | None:
+    """The working problem at `beta`, or None if some mean is impossible there."""
+    sums = problem.chunks.reduce(partial(_sums, problem, problem.predictors.expand(beta), former))
+    return _working(problem, fit_at(problem, beta), sums) if math.isfinite(sums[0]) else None
+
+
+def weigh_start(problem: Problem, constant: Floats) -> Working:
+    """The first working problem. There is no fit yet, so the weights are those of starting means.
+
+    Its residuals are from the coefficients `constant`, and its deviance is their sum of squares.
+    """
+    family = problem.family
+    levels = constant[[span.start for span in problem.predictors.spans]]
+
+    def rows(chunk: Chunk) -> FittedRows:
+        mean = family.start(chunk.y, chunk.weights, problem.totals)
+        return FittedRows(chunk.y, mean, chunk.weights)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def sums(chunk: Chunk) -> tuple:
+        start = rows(chunk).mean
+        weights, residuals = family.working(chunk.y, start, chunk.weights)
+        eta = family.linear_predictor(start)
+        residuals += eta - shaped(family, constant_predictor(levels, chunk))
+        if family.is_multivariate:
+            score = np.einsum("ikl,il->ik", weights, residuals)
+        else:
+            score = weights * residuals
+        squares = float(np.vdot(score, residuals))
+        return squares, squares, 0, 0.0, *_products(problem, chunk, score, weights)
+
+    return _working(problem, Fit(problem.chunks, rows), problem.chunks.reduce(sums))
+
+
+@np.errstate(all="ignore")  # a step so wild is refused for its deviance
+def _sums(
+    problem: Problem, coefficients: Sequence[Floats], former: Family | None, chunk: Chunk
+) -> tuple:
+    """A chunk's share of the fields of `Working`, from `deviance` on."""
+    family, y, weights = problem.family, chunk.y, chunk.weights
+    eta = linear_predictor(family, coefficients, chunk)
+    mean = family.mean(eta)
+    deviance = former_deviance = math.inf
+    if family.allows(eta, mean):
+        clipped = family.clipped_deviance(y, eta, weights)
+        deviance = former_deviance = family.deviance(y, mean, weights) + clipped
+        if former is not None:
+            former_deviance = former.deviance(y, mean, weights) + clipped
+    return (
+        deviance,
+        former_deviance,
+        int(np.count_nonzero(family.at_edge(mean))),
+        float(np.vdot(eta, eta)),
+        *_products(problem, chunk, *family.derivatives(y, mean, weights)),
+    )
+
+
+def _products(problem: Problem, chunk: Chunk, score: Floats, information: Floats) -> tuple:
+    """The `score`, `diagonal` and `gram` of `Working`, from the derivatives of each row."""
+    designs, levels = chunk.designs, problem.predictors.eliminated
+    score = score.reshape(-1, len(designs))
+    information = information.reshape(-1, len(designs), len(designs))
+
+    def block(high: int, low: int) -> Floats:
+        weights = np.ascontiguousarray(information[:, high, low])
+        if designs[high] is designs[low]:
+            return lower_gram(designs[high], weights, without=levels)
+        return cross_products(designs[high], designs[low], weights)
+
+    diagonal: np.ndarray = np.zeros(0)
+    if levels:
+        last = designs[0][-1]
+        assert isinstance(last, Sparse)
+        diagonal = np.bincount(
+            last.start[0], information.ravel() * last.values.ravel() ** 2, levels
+        )
+    return (
+        tuple(
+            transposed_times(parts, np.ascontiguousarray(score[:, k, None]))[:, 0]
+            for k, parts in enumerate(designs)
+        ),
+        diagonal,
+        tuple(tuple(block(high, low) for low in range(high + 1)) for high in range(len(designs))),
+    )
+
+
+def _working(problem: Problem, fit: Fit, sums: tuple) -> Working:
+    working, layouts = Working(problem.family, fit, *sums), problem.predictors.layouts
+    for high, row in enumerate(working.gram):
+        for low, block in enumerate(row):
+            if layouts[high] is layouts[low]:
+                mirror(block[None, None])
+    return working

@@ -1,0 +1,230 @@
+"""Fitting an additive model whose smooths are built: run local scoring, and say what went wrong."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from nlreg.data.chunks import InMemory
+from nlreg.data.columns import Factor
+from nlreg.errors import ConvergenceWarning, FormulaError, first_few, warn
+from nlreg.families import Family, Response
+from nlreg.formula.sample import Sample
+from nlreg.models.additive.columns import Columns
+from nlreg.models.additive.engine.estimate import (
+    Estimate,
+    Smoothness,
+    estimate,
+    for_inference,
+    smoothness,
+)
+from nlreg.models.additive.engine.identifiability import IllConditioned
+from nlreg.models.additive.engine.predictors import Predictors
+from nlreg.models.additive.engine.scoring import Scored, local_scoring
+from nlreg.models.additive.engine.simple_fits import null_means
+from nlreg.models.additive.engine.solvers.backfitting import Backfitting
+from nlreg.models.additive.engine.solvers.base import InnerSolver
+from nlreg.models.additive.engine.solvers.direct import Direct
+from nlreg.models.additive.engine.solvers.local import Local
+from nlreg.models.additive.engine.steps import Stepper
+from nlreg.models.additive.engine.working import Problem
+from nlreg.records import Floats, record
+from nlreg.terms.smooth.space import Space
+from nlreg.terms.smooth.term import Smooth
+
+# A random effect with more levels than this is eliminated before the rest is factorised.
+_MANY_LEVELS = 100
+# The cross-products of more columns than this would take gigabytes.
+_MAX_COLUMNS = 12_000
+_IGNORED = 1e-9  # a robustness weight that only the floor under Huber's threshold gives
+_UNSTABLE = (
+    "The fit of {} is unstable: these rows cannot tell its lo() terms from the others, so it "
+    "magnifies the noise. Raise the spans, drop a term, or use s()."
+)
+_NO_SCALE = (
+    "Beside the largest residual, the robust scale is zero. If that is because most rows lie "
+    "exactly on the fit, the others count for nothing and the standard errors mean nothing."
+)
+
+
+@record("additive_fit")
+class AdditiveFit:
+    """A fitted sum of terms. Coefficients are the design's, then those of each of `smooths`.
+
+    `pearson` is the sum of squared Pearson residuals. `smoothness` is None without smooths.
+    """
+
+    family: Family
+    smooths: tuple[Smooth, ...]
+    estimate: Estimate
+    pearson: float
+    smoothness: Smoothness | None
+    iterations: int
+    sweeps: int
+    converged: bool
+    separated: bool
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """One run of local scoring, with what it ran on and the linear predictor that it ended at."""
+
+    columns: Columns
+    scored: Scored
+    eta: Floats
+
+
+def run_scoring(
+    sample: Sample,
+    response: Response,
+    spaces: Sequence[Space],
+    smooths: Sequence[Smooth],
+    method: str,
+) -> Fitting:
+    family = response.family
+    local = any(space.smoother for space in spaces)
+    if local and family.is_multivariate:
+        raise FormulaError("lo() does not go with the multinomial family. Use s() in its place.")
+    if family.predictors > 1 and sample.offset is not None:
+        raise FormulaError(
+            "An offset cannot say to which of the multinomial family's classes it belongs. "
+            "Make its variable an ordinary term."
+        )
+    levels = 0
+    effects = [s for s in smooths if s.transform is None and len(s.labels) == 1]
+    if effects and method == "REML" and not local and not family.is_multivariate:
+        largest = max(effects, key=lambda smooth: smooth.raw_size)
+        if largest.raw_size > _MANY_LEVELS:
+            smooths, levels = [*(s for s in smooths if s is not largest), largest], largest.raw_size
+
+    def run(columns: Columns) -> Fitting:
+        count, rows = family.predictors, columns.rows(sample.scope)
+        if (width := (rows.size - levels) * count) > _MAX_COLUMNS:
+            raise FormulaError(
+                f"The terms have {width:,} columns in all, and the limit is {_MAX_COLUMNS:,}. Use "
+                'fewer levels or a smaller k; one bs="re" term fitted by REML does not count.'
+            )
+        designs = (rows.for_sums(width * rows.size * count),) * count
+        chunks = InMemory(designs, (sample.offset,) * count, response.y, response.weights)
+        predictors = Predictors([columns.layout(spaces)] * count, eliminated=levels)
+        centre = columns.centre if columns.whitening is None else None
+        stepper = Stepper(_inner_solver(predictors), method, centre)
+        scored = local_scoring(Problem.of(chunks, predictors, family), stepper)
+        return Fitting(columns, scored, scored.linear_predictor())
+
+    columns = Columns(sample.design, smooths)
+    if not (sample.design.names or smooths):
+        raise FormulaError("The formula has no terms and no intercept, so there is nothing to fit.")
+    try:
+        return run(columns.centred(sample.scope))
+    except IllConditioned:
+        return run(columns.whitened(sample.scope))
+
+
+def _inner_solver(predictors: Predictors) -> InnerSolver:
+    if any(placed.curve.smoother for placed in predictors.curves):
+        return Local()
+    if predictors.curves and not len(predictors.chosen_penalties):
+        return Backfitting()
+    return Direct()
+
+
+def finish(
+    sample: Sample, response: Response, fitting: Fitting, notes: list[str]
+) -> tuple[AdditiveFit, Floats]:
+    """Gather the covariance and the dispersion, and say what went wrong."""
+    scored, columns = for_inference(fitting.scored), fitting.columns
+    family, y, weights = scored.problem.family, response.y, response.weights
+    mean, found = family.mean(fitting.eta), estimate(scored)
+    if family.is_robust and family.robustness_weights(y - mean, weights).min() < _IGNORED:
+        notes = [*notes, _NO_SCALE]
+    restore = partial(columns.restore, outputs=family.predictors)
+    found = replace(found, coefficients=restore(found.coefficients), root=restore(found.root))
+    if found.response is not None:
+        found = replace(found, response=restore(restore(found.response).T))
+    choice = scored.step.choice
+    converged = scored.converged and (choice is None or choice.converged)
+    if scored.runaway is not None:
+        notes = [separation_message(sample, scored), *notes]
+        warn(notes[0])
+    elif not converged:
+        warn(_unconverged_message(sample, scored), ConvergenceWarning)
+    elif found.response is not None and _overshoots(response, family, mean, found, sample):
+        notes = [_UNSTABLE.format(sample.design.response_label), *notes]
+        warn(notes[0])
+    fit = AdditiveFit(
+        family=family,
+        smooths=tuple(columns.smooths),
+        estimate=found,
+        pearson=family.pearson(y, mean, weights, found.edf.sum()),
+        smoothness=smoothness(scored) if columns.smooths else None,
+        iterations=scored.iterations,
+        sweeps=scored.step.sweeps,
+        converged=converged,
+        separated=scored.runaway is not None,
+        notes=tuple(notes),
+    )
+    return fit, mean
+
+
+def _overshoots(
+    response: Response, family: Family, mean: Floats, estimate: Estimate, sample: Sample
+) -> bool:
+    """Whether a fit with local terms does worse than a constant, or would on average with noise."""
+    y, weights = response.y, response.weights
+    if estimate.ref_df.sum() < 1:
+        return True
+    if not sample.design.intercept or family.is_robust:
+        return False
+    null = family.deviance(y, null_means(family, y, weights, sample.offset), weights)
+    return family.deviance(y, mean, weights) > 1.001 * null + 1e-20 * float(weights @ y**2)
+
+
+def _unconverged_message(sample: Sample, scored: Scored) -> str:
+    response, family = sample.design.response_label, scored.problem.family
+    if scored.converged:
+        return f"The search for the smoothness of {response} did not converge. Give the terms df=."
+    cure = "Use fewer or smoother terms."
+    if family.can_overstep:
+        cure = (
+            f"The {family.link} link lets means leave their range; try link={family.safe_link!r}."
+        )
+    if family.is_robust:
+        cure = "Most rows may lie exactly on the fit, which leaves no scale; try least squares."
+    return f"The fit of {response} did not converge in {scored.iterations} iterations. {cure}"
+
+
+def separation_message(sample: Sample, scored: Scored) -> str:
+    """Name the levels, or else the variables, along which the linear predictor runs away."""
+    running, causes = scored.drift() > 0.05, []
+    for variable in sample.design.variables if not running.all() else ():
+        column = sample.table.columns[variable.name]
+        if isinstance(column, Factor):
+            codes, levels = column.codes, column.levels
+        elif len(values := np.unique(column)) == 2:
+            codes, levels = (
+                np.searchsorted(values, column),
+                tuple(variable.display(values).tolist()),
+            )
+        else:
+            continue
+        seen, steady = (
+            np.bincount(c[c >= 0], minlength=len(levels)) for c in (codes, codes[~running])
+        )
+        causes += [f"{variable.name} = {levels[i]!r}" for i in np.flatnonzero(seen * (steady == 0))]
+    response = sample.design.response_label
+    several = scored.problem.family.predictors > 1
+    what = "has a class that is ruled out" if several else "is predicted exactly"
+    if causes:
+        cause, cure = f"{what} where {first_few(causes)}", "Merge or leave out these levels"
+    else:
+        names = [variable.name for variable in sample.design.variables]
+        listed = ", ".join(names[:8]) + ", ..." * (len(names) > 8) or "the constant"
+        cause = f"{what} in {running.sum():,} rows by {listed}"
+        cure = "Use fewer or smoother terms"
+    return (
+        f"Separation: {response} {cause}, so some coefficients are infinite in theory and their "
+        f"standard errors mean nothing. Predictions stand. {cure}."
+    )

@@ -1,0 +1,70 @@
+"""Robust linear regression with Huber's loss."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from nlreg.errors import check_number
+from nlreg.families.huber import HUBER_K, Huber
+from nlreg.formula.sample import Sample
+from nlreg.models.additive.basis_growth import fit_additive
+from nlreg.models.additive.model import AdditiveModel
+from nlreg.models.base.call import Call, fitter
+from nlreg.models.base.response import read_response
+from nlreg.records import record
+from nlreg.report import document as doc
+
+
+@record("rlm_options")
+class RlmOptions:
+    k: float = HUBER_K
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "k", check_number("k", self.k, above=0))
+
+
+@record("rlm")
+class Rlm(AdditiveModel):
+    """Huber's (1964) M-estimate, with the scale taken from the median absolute residual."""
+
+    _name = "rlm"
+    _title = "Robust linear model"
+
+    @classmethod
+    def _fit(cls, call: Call, sample: Sample) -> Self:
+        response = read_response(sample, Huber(k=call.options.k, estimated=True))
+        fit, fitted = fit_additive(sample, response)
+        return cls(call, sample.design, sample, fit)._knowing(_fitted=fitted)
+
+    def _settings(self) -> list[doc.Field]:
+        return [doc.Field("Loss", f"Huber, k = {self.call.options.k:g}")]
+
+    def _methods(self) -> str:
+        return (
+            f"A linear model was fitted by M-estimation with Huber's loss "
+            f"(k = {self.call.options.k:g}), with the scale estimated from the median absolute "
+            "residual."
+        )
+
+
+@fitter(Rlm)
+def rlm(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    subset: Any = None,
+    na_action: str = "omit",
+    preprocess: Any = None,
+    env: Mapping[str, Any] | None = None,
+    k: float = HUBER_K,
+) -> Rlm:
+    """Fit a linear model that resists outliers in the response. The first arguments are `lm`'s.
+
+    Rows more than `k` robust standard deviations from the fit are down-weighted.
+
+    >>> line = {"x": range(10), "y": [0.1, 0.9, 2.1, 2.9, 4.1, 40, 6.1, 6.9, 8.1, 8.9]}
+    >>> fit = nl.rlm("y ~ x", line)
+    >>> round(float(fit.coef["x"]), 1), int(fit.robustness_weights.idxmin())
+    (1.0, 5)
+    """
+    return Rlm._run(RlmOptions(k), locals())

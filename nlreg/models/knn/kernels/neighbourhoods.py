@@ -1,0 +1,191 @@
+"""The weighted mean or median response over neighbourhoods, for several k from one search.
+
+Training rows with equal predictors are one point: point s is rows starts[s] to starts[s + 1].
+Copies of a row are stored once, with their number in `counts` and their total weight.
+"""
+
+import math
+
+import numpy as np
+
+from nlreg.numerics.jit import kernel
+from nlreg.numerics.shared import exp
+from nlreg.records import Bools, Floats, Ints
+
+SHAPES = ("uniform", "inverse", "triangular", "gaussian")
+UNIFORM, INVERSE, TRIANGULAR, GAUSSIAN = range(4)
+
+# Squared distances within a ten-thousandth of the k-th are tied with it, as in caret.
+TIED = math.sqrt(1 + 1e-4)
+
+
+@kernel
+def running_weights(weights: Floats, starts: Ints) -> Floats:
+    """Cumulative weights, begun afresh at each point so that no point rounds another's away."""
+    running = weights.copy()
+    for point in range(len(starts) - 1):
+        for row in range(starts[point] + 1, starts[point + 1]):
+            running[row] += running[row - 1]
+    return running
+
+
+@kernel
+def _place_after(y: Floats, first: int, last: int, value: float) -> int:
+    """The first place from `first` to `last` where the ascending `y` exceeds `value`."""
+    while first < last:
+        middle = (first + last) >> 1
+        first, last = (middle + 1, last) if y[middle] <= value else (first, middle)
+    return first
+
+
+@kernel
+def _median(
+    points: Ints,
+    closeness: Floats,
+    starts: Ints,
+    y: Floats,
+    running: Floats,
+    own: int,
+    half: float,
+    pivot: float,
+) -> tuple[float, float]:
+    """The weighted median twice, by bisection; or, at an exact half, the values either side.
+
+    A point's responses are sorted and `running` holds their cumulative weights, so a point of
+    many rows costs a binary search and not a pass.
+    """
+    low, high = -np.inf, np.inf
+    while True:
+        weight, below, above, least, most = 0.0, -np.inf, np.inf, np.inf, -np.inf
+        for t in range(len(points)):
+            if closeness[t] > 0.0:
+                first, last = starts[points[t]], starts[points[t] + 1]
+                cut = _place_after(y, first, last, pivot)
+                least, most = min(least, y[first]), max(most, y[last - 1])
+                if cut > first:
+                    weight += closeness[t] * running[cut - 1]
+                if first <= own < cut:
+                    weight -= closeness[t] * (
+                        running[own] - (running[own - 1] if own > first else 0.0)
+                    )
+                before, after = cut - 1 - (cut - 1 == own), cut + (cut == own)
+                if before >= first:
+                    below = max(below, y[before])
+                if after < last:
+                    above = min(above, y[after])
+        if abs(weight - half) <= 1e-10 * half:
+            return below, above
+        low, high = (max(low, least), below) if weight > half else (above, min(high, most))
+        if not low < high:
+            return (below, below) if weight > half else (above, above)
+        pivot = 0.5 * (low + high)
+        pivot = pivot if pivot < high else low
+
+
+@kernel
+def _nearest_share(
+    points: Ints, closeness: Floats, starts: Ints, y: Floats, running: Floats, value: float
+) -> float:
+    """The nearest point's share of the weight on the rows whose response is `value`."""
+    weight, total = 0.0, 0.0
+    for t in range(len(points) - 1, -1, -1):
+        first, last = starts[points[t]], starts[points[t] + 1]
+        start = stop = _place_after(y, first, last, value)
+        if stop > first and y[stop - 1] == value:
+            start = _place_after(y, first, stop, np.nextafter(value, -np.inf))
+        before = running[start - 1] if start > first else 0.0
+        weight = closeness[t] * (running[stop - 1] - before) if stop > start else 0.0
+        total += weight
+    return weight / total if weight else 0.0
+
+
+@kernel
+def average(
+    distances: Floats,
+    found: Ints,
+    own: Ints,
+    ks: Ints,
+    shape: int,
+    starts: Ints,
+    y: Floats,
+    weights: Floats,
+    counts: Floats,
+    sums: Floats,
+    running: Floats,
+    estimates: Floats,
+    leverages: Floats,
+    by_rank: Floats,
+    complete: Bools,
+) -> None:
+    """Fill `estimates` for each query and each of the ascending `ks`, leaving out its `own` row.
+
+    `sums` holds each point's count, weight and weighted response. The estimate is the mean unless
+    `running` has entries. If `by_rank` has entries, the queries are training points and there is
+    one k: it adds up the share of the kernel's weight on each rank, and `leverages` gets the
+    estimate's derivative in the responses of the point's own rows. A query whose ties may go on
+    beyond what was found is not `complete`, and adds nothing.
+    """
+    width = distances.shape[1]
+    everything = width == len(sums)
+    near, closeness, points = np.empty(width), np.ones(width), np.empty(width, np.int64)
+    count, weight, total = np.empty(width), np.empty(width), np.empty(width)
+    for i in range(len(distances)):
+        size = 0
+        for t in range(width):
+            point, at = np.uint64(found[i, t]), np.uint64(size)
+            rows, mass, response = sums[point, 0], sums[point, 1], sums[point, 2]
+            if own[i] >= 0 and starts[point] <= own[i] < starts[found[i, t] + 1]:
+                rows, mass = rows - counts[own[i]], mass - weights[own[i]]
+                response -= weights[own[i]] * y[own[i]]
+            near[at], points[at] = distances[i, t], point
+            count[at], weight[at], total[at] = rows, mass, response
+            size += rows > 0.0
+
+        reached, rows, end, summed, mass, response = 0, 0.0, 0, 0, 0.0, 0.0
+        for column in range(len(ks)):
+            while rows < ks[column] and reached < size:
+                rows += count[reached]
+                reached += 1
+            while end < size and near[end] <= TIED * near[reached - 1]:
+                end += 1
+            complete[i] = end < size or everything
+            if not complete[i]:
+                break
+            bandwidth = near[end] if end < size else 2.0 * near[end - 1] + 1e-300
+            if shape == TRIANGULAR:
+                for t in range(end):
+                    closeness[t] = 1.0 - near[t] / bandwidth
+            elif shape == GAUSSIAN:
+                for t in range(end):
+                    closeness[t] = exp(-2.0 * (near[t] / bandwidth) ** 2)
+            elif shape == INVERSE:
+                for t in range(summed, end):
+                    closeness[t] = near[0] / near[t] if near[t] > 0.0 else 1.0
+            if shape in (TRIANGULAR, GAUSSIAN):  # the other weights do not change with k
+                summed, mass, response = 0, 0.0, 0.0
+            for t in range(summed, end):
+                mass += closeness[t] * weight[t]
+                response += closeness[t] * total[t]
+            summed = end
+            estimate, leverage = response / mass, weight[0] / mass
+            if len(running):
+                arguments = points[:end], closeness, starts, y, running
+                lower, upper = _median(*arguments, own[i], mass / 2, estimate)
+                estimate = 0.5 * (lower + upper)
+                if len(by_rank):
+                    leverage = _nearest_share(*arguments, lower) + _nearest_share(*arguments, upper)
+                    leverage /= 2
+            estimates[i, column], leverages[i] = estimate, leverage
+
+        if complete[i] and len(by_rank):
+            mass, rank, beyond = 0.0, np.uint64(0), 0.0
+            for t in range(end):
+                mass += closeness[t] * count[t]
+            unit, last = count[0] / mass, np.uint64(len(by_rank) - 1)
+            for t in range(end):
+                left = count[t]
+                while left and rank < last:
+                    by_rank[rank] += unit * closeness[t]
+                    left, rank = left - 1.0, rank + np.uint64(1)
+                beyond += closeness[t] * left
+            by_rank[last] += unit * beyond

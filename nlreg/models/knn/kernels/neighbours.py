@@ -1,0 +1,379 @@
+"""Searches for the nearest points, by Minkowski distance.
+
+Each fills a row of `keys` for every query. A key is a score that rises with distance, read as an
+integer, with the point's number in the low bits that `mask` marks. A row arrives full of infinity,
+and its first entry is always the key to beat. Up to SORTED neighbours are kept in descending order,
+which needs no branch. More go in a pool with room for twice as many, which the second entry counts.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nlreg.numerics.jit import kernel
+from nlreg.numerics.lanes import (
+    LANES,
+    Vector,
+    below,
+    filled,
+    greater,
+    lesser,
+    load,
+    lowest_bit,
+    recast,
+    store,
+)
+from nlreg.numerics.shared import exp
+from nlreg.records import Floats, Ints
+
+Singles = NDArray[np.float32]
+Index = int | np.integer
+
+TILE = 256  # points in one matrix product
+SORTED = 72
+
+_NONE = 0x7FF << 52  # the key of an infinite score
+_CHILD = 127  # a mask for a child's place among its siblings
+_ATANH = tuple(2.0 / (2 * term + 1) for term in range(9))
+
+
+@kernel
+def _key(score: float, point: Index, mask: int) -> int:
+    return int((np.float64(score).view(np.int64) & ~mask) | np.int64(point))
+
+
+@kernel(inline=True)
+def _select(keys: Ints, row: Index, first: int, last: int, place: int) -> None:
+    """Rearrange a range of a row, so that lesser keys come before `place` and greater after."""
+    while last - first > 1:
+        middle, end = (first + last) >> 1, last - 1
+        pivot, keys[row, middle] = keys[row, middle], keys[row, end]
+        cut = np.uint64(first)
+        for t in range(np.uint64(first), np.uint64(end)):
+            key = keys[row, t]
+            keys[row, t], keys[row, cut] = keys[row, cut], key
+            cut += np.uint64(key < pivot)
+        keys[row, end], keys[row, cut] = keys[row, cut], pivot
+        at = int(np.int64(cut))
+        first, last = (at + 1, last) if at < place else (first, at if at > place else first)
+
+
+@kernel
+def _offer(keys: Ints, i: Index, key: int, mask: int) -> float:
+    """Keep a key in row i, if it may be among the least. Returns the score now to beat."""
+    one, row, size = np.uint64(1), np.uint64(i), keys.shape[1]
+    if key < keys[row, 0] and size <= SORTED:
+        for slot in range(np.uint64(size - 1)):
+            following = keys[row, slot + one]
+            keys[row, slot], key = max(key, following), min(key, following)
+        keys[row, np.uint64(size - 1)] = key
+    elif key < keys[row, 0]:
+        keys[row, np.uint64(keys[row, 1] + 2)] = key
+        keys[row, 1] += 1
+        if keys[row, 1] + 2 == size:
+            _select(keys, row, 2, size, size // 2)
+            keys[row, 0], keys[row, 1] = keys[row, size // 2], size // 2 - 1
+    return np.int64(keys[row, 0] & ~mask).view(np.float64)
+
+
+@kernel(inline=True)
+def _power(x: float, p: float) -> float:
+    """|x|ᵖ in plain arithmetic, which vectorises: log m = 2 atanh((m − 1)/(m + 1)) for m near 1."""
+    bits = np.float64(abs(x)).view(np.int64)
+    exponent = (bits - 0x3FE6A09E667F3BCD) >> 52  # the constant is √½
+    mantissa = np.int64(bits - (exponent << 52)).view(np.float64)
+    s = (mantissa - 1.0) / (mantissa + 1.0)
+    c, t = _ATANH, s * s
+    tail = c[4] + t * (c[5] + t * (c[6] + t * (c[7] + t * c[8])))
+    log = exponent * math.log(2.0) + s * (c[0] + t * (c[1] + t * (c[2] + t * (c[3] + t * tail))))
+    return exp(p * log) if x != 0.0 else 0.0
+
+
+@kernel(reorder=True)
+def _make_exact(
+    group: Floats, points: Floats, p: float, scores: Floats, numbers: Ints, count: int
+) -> None:
+    """Turn listed scores from the bounds of `_accumulate` into what they bound."""
+    size, squared = count * LANES, 1.0 < p <= 2.0
+    gaps, units, totals = np.empty((count, LANES)), np.empty(size), np.empty(size)
+    each_gap, each_score = gaps.ravel(), scores.ravel()
+    for t in range(size):
+        # In units of the bound, the powers of the differences neither overflow nor vanish.
+        bound = each_score[t]
+        units[t], totals[t] = (np.sqrt(bound) if squared else bound) if bound else 1.0, 0.0
+    for j in range(len(group)):
+        for c in range(count):
+            store(gaps, c, 0, load(group, j, 0) - points[numbers[c], j])
+        for t in range(size):
+            totals[t] += _power(each_gap[t] / units[t], p)
+    for t in range(size):
+        each_score[t] *= _power(totals[t], (1.0 + squared) / p)
+
+
+@kernel(reorder=True)
+def _accumulate(scores: Vector, gaps: Vector, p: float) -> Vector:
+    """Add a coordinate to scores that are cheap and bound the distance from below.
+
+    They are the sum of the gaps for p ≤ 1, of their squares for p ≤ 2, and else the largest gap.
+    """
+    if 1.0 < p <= 2.0:
+        return scores + gaps * gaps
+    sizes = recast(recast(gaps) & 0x7FFFFFFFFFFFFFFF)
+    return scores + sizes if p <= 1.0 else greater(scores, sizes)
+
+
+@kernel
+def _vectors(count: int) -> Floats:
+    """Room for vectors, one a row, none of which straddles a line of the cache."""
+    room = np.empty((count + 1) * LANES)
+    first = -np.int64(room.ctypes.data // 8) % 8
+    return room[first : first + count * LANES].reshape((count, LANES))
+
+
+@kernel(reorder=True, inline=True)
+def _score_boxes(
+    group: Floats, low: Floats, high: Floats, first: int, last: int, p: float, out: Floats
+) -> None:
+    """Write the queries' scores for the boxes first to last."""
+    for node in range(first, last):
+        scores = filled(0.0)
+        for j in range(len(group)):
+            values, i = load(group, j, 0), np.uint64(node)
+            inside = lesser(greater(values, filled(low[i, j])), filled(high[i, j]))
+            scores = _accumulate(scores, inside - values, p)
+        store(out, node - first, 0, scores)
+
+
+@kernel(reorder=True, inline=True)
+def _score_points(
+    group: Floats,
+    points: Floats,
+    first: int,
+    last: int,
+    p: float,
+    limits: Vector,
+    out: Floats,
+    numbers: Ints,
+) -> int:
+    """List the scores and numbers of the points within any query's limit. Returns how many."""
+    count = np.int64(0)
+    for i in range(first, last, 4):  # four at once, as each sum must wait for its last term
+        a = b = c = d = filled(0.0)
+        h, k, m = (
+            np.uint64(min(i + 1, last - 1)),
+            np.uint64(min(i + 2, last - 1)),
+            np.uint64(min(i + 3, last - 1)),
+        )
+        for j in range(len(group)):
+            values = load(group, j, 0)
+            a = _accumulate(a, values - points[np.uint64(i), j], p)
+            b = _accumulate(b, values - points[h, j], p)
+            c = _accumulate(c, values - points[k, j], p)
+            d = _accumulate(d, values - points[m, j], p)
+        point = i
+        for scores in (a, b, c, d):
+            store(out, count, 0, scores)
+            numbers[np.uint64(count)] = point
+            count += (below(scores, limits) != 0) & (point < last)
+            point += 1
+    return int(count)
+
+
+@kernel(inline=True)
+def _merge(best: Ints, scores: Floats, numbers: Ints, count: int, mask: int) -> Vector:
+    """Pass the listed points through `best`, whose lanes ascend. Returns the scores now to beat."""
+    store(scores, count, 0, filled(np.inf))
+    for c in range(0, count, 2):
+        first = (recast(load(scores, c, 0)) & ~mask) | numbers[np.uint64(c)]
+        second = (recast(load(scores, c + 1, 0)) & ~mask) | (numbers[np.uint64(c + 1)] & mask)
+        for slot in range(len(best)):
+            held = load(best, slot, 0)
+            held, first = lesser(held, first), greater(held, first)
+            held, second = lesser(held, second), greater(held, second)
+            store(best, slot, 0, held)
+    return recast(load(best, len(best) - 1, 0) & ~mask)
+
+
+@kernel(reorder=True)
+def search_tree(
+    points: Floats,
+    nodes: Ints,
+    low: Floats,
+    high: Floats,
+    room: int,
+    p: float,
+    queries: Floats,
+    keys: Ints,
+    mask: int,
+) -> int:
+    """Search a tree for LANES queries at once, which share most of the work if they are near.
+
+    Each query is first followed down to its home, the leaf that seems nearest. The nodes passed
+    over are then opened, deepest first, if they are in any query's reach; no more than `room` ever
+    wait. Keys hold the distance, squared if 1 < p ≤ 2. Returns how many points were scored.
+    """
+    width, scored = keys.shape[1], 0
+    together, bounded = width <= SORTED, p != 2.0 and p != 1.0 and p != np.inf
+    group, best = _vectors(points.shape[1]), _vectors(width * together).view(np.int64)
+    scores, numbers, bars = _vectors(room), np.empty(room, np.int64), np.empty((1, LANES))
+    reach, waiting, homes = _vectors(room), np.empty(room, np.int64), np.empty((room, 2), np.int64)
+    for start in range(0, len(queries), LANES):
+        size = min(LANES, len(queries) - start)
+        for lane in range(LANES):
+            bars[0, lane] = np.inf if lane < size else 0.0
+            for j in range(len(group)):
+                group[j, lane] = queries[start + min(lane, size - 1), j]
+        limits = load(bars, 0, 0)
+        for slot in range(len(best)):
+            store(best, slot, 0, recast(limits))
+        homes[0, 0], homes[0, 1] = 0, (1 << size) - 1
+        head, tail, top = 0, 1, 0
+        while head < tail or top:
+            if head < tail:
+                node, lanes, head = np.uint64(homes[head, 0]), homes[head, 1], head + 1
+            else:
+                node, lanes, top = np.uint64(waiting[np.uint64(top - 1)]), 0, top - 1
+                if not below(load(reach, top, 0), limits):
+                    continue
+
+            if nodes[node, 3]:
+                first, last = nodes[node, 2], nodes[node, 3]
+                _score_boxes(group, low, high, first, last, p, scores)
+                nearest = filled(_NONE)
+                for c in range(last - first if lanes else 0):
+                    nearest = lesser(nearest, (recast(load(scores, c, 0)) & ~_CHILD) | c)
+                for c in range(last - first):
+                    box = load(scores, c, 0)
+                    home = lanes & ~below(nearest, (recast(box) & ~_CHILD) | c)
+                    homes[np.uint64(tail), 0], homes[np.uint64(tail), 1] = first + c, home
+                    waiting[np.uint64(top)] = first + c
+                    store(reach, top, 0, box)
+                    tail += home != 0
+                    top += (home == 0) & (below(box, limits) != 0)
+                continue
+
+            first, last = nodes[node, 0], nodes[node, 1]
+            count = _score_points(group, points, first, last, p, limits, scores, numbers)
+            scored += last - first
+            if bounded:
+                _make_exact(group, points, p, scores, numbers, count)
+            for c in range(0 if together else count):
+                near = below(load(scores, c, 0), limits)
+                while near:
+                    lane, near = lowest_bit(near), near & (near - 1)
+                    key = _key(scores[np.uint64(c), np.uint64(lane)], numbers[c], mask)
+                    bars[0, np.uint64(lane)] = _offer(keys, start + lane, key, mask)
+            limits = _merge(best, scores, numbers, count, mask) if together else load(bars, 0, 0)
+        for lane in range(size):
+            for slot in range(len(best)):
+                keys[start + lane, slot] = best[slot, lane]
+    return scored
+
+
+@kernel(reorder=True)
+def search_product(
+    points: Floats,
+    screen: Singles,
+    first: int,
+    last: int,
+    queries: Floats,
+    probes: Singles,
+    lengths: Singles,
+    unit: float,
+    number: int,
+    their_keys: Ints,
+    keys: Ints,
+    mask: int,
+) -> None:
+    """Euclidean search of the points first to last, screened by a single-precision product.
+
+    `screen` has a matrix for each tile of points, in the layout that BLAS need not repack.
+    probes · screen + lengths must not exceed the squared distances in `unit`s, and what passes is
+    measured exactly. Keys hold squared distances.
+    If `their_keys` has a row for every point, the queries are the points from `number` on, and
+    each distance serves both ends.
+    """
+    scores, theirs = np.empty((len(queries), TILE), np.float32), np.empty((1, TILE), np.float32)
+    mutual, scale = len(their_keys) > 0, 1.0 / unit**2
+    for start in range(first, last, TILE):
+        np.dot(probes, screen[start // TILE], scores)
+        size = min(TILE, last - start)
+        for t in range(TILE):
+            key = their_keys[start + t, 0] if mutual and t < size else 0
+            theirs[0, t] = scale * np.int64(key).view(np.float64)
+        for i in range(len(queries)):
+            limit = filled(np.float32(scale * np.int64(keys[i, 0]).view(np.float64)))
+            length = lengths[i]
+            for strip in range(0, size, 4 * LANES):
+                far = 0
+                for t in range(0, 4 * LANES, LANES):
+                    reach = greater(limit, load(theirs, 0, strip + t))
+                    far |= below(reach, load(scores, i, strip + t) + length) << t
+                near = ~far
+                while near and strip + lowest_bit(near) < size:
+                    t, near, square = strip + lowest_bit(near), near & (near - 1), 0.0
+                    point = np.uint64(start + t)
+                    for j in range(points.shape[1]):
+                        square += (queries[i, j] - points[point, j]) ** 2
+                    bar = _offer(keys, i, _key(square, start + t, mask), mask)
+                    limit = filled(np.float32(scale * bar))
+                    if mutual:
+                        key = _key(square, number + i, mask)
+                        theirs[0, t] = scale * _offer(their_keys, start + t, key, mask)
+
+
+@kernel(inline=True)
+def _any_power(x: float, p: float) -> float:
+    return x * x if p == 2.0 else abs(x) if p == 1.0 else _power(x, p)
+
+
+@kernel(reorder=True)
+def sum_powers(columns: Floats, p: float, queries: Floats, totals: Floats) -> None:
+    """Add Σ|query − point|ᵖ to `totals`, for every query and point."""
+    for j in range(len(columns)):
+        for i in range(len(queries)):
+            value = queries[i, j]
+            for t in range(columns.shape[1]):
+                totals[i, t] += _any_power(columns[j, t] - value, p)
+
+
+@kernel
+def search_changed(
+    totals: Floats,
+    ranked: Ints,
+    columns: Floats,
+    p: float,
+    starts: Ints,
+    changed: Ints,
+    old: Floats,
+    new: Floats,
+    most: Floats,
+    numbers: Ints,
+    keys: Ints,
+    mask: int,
+) -> None:
+    """Search for queries after changes, numbered as in `Changes`. Keys hold sums of powers.
+
+    A query's `totals` from `sum_powers` ascend, and belong to the points `ranked`. A change takes
+    at `most` so much from any of them, so only the first few can be among the nearest.
+    """
+    entries = np.empty(len(changed), np.uint64)
+    for i in range(len(numbers)):
+        change, row = np.uint64(numbers[i] // len(totals)), np.uint64(numbers[i] % len(totals))
+        count, limit = 0, np.inf
+        for e in range(starts[change], starts[change + np.uint64(1)]):
+            entries[count] = e  # of a factor's many columns, only two differ
+            count += new[e, row] != old[e, row]
+        for t in range(totals.shape[1]):
+            point, score = np.uint64(ranked[row, t]), totals[row, t]
+            if score - most[change, row] > limit:
+                break
+            for k in range(count):
+                e = entries[k]
+                value = columns[np.uint64(changed[e]), point]
+                score += _any_power(value - new[e, row], p) - _any_power(value - old[e, row], p)
+            # What is left of a term that was added and taken away is rounding.
+            score = score if score > 1e-13 * totals[row, t] else 0.0
+            if score < limit:
+                limit = _offer(keys, i, _key(score, np.int64(point), mask), mask)

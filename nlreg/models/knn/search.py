@@ -1,0 +1,178 @@
+"""Indexes of distinct points that find a query's nearest: a tree, or a blocked product."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from nlreg.models.knn.kernels import neighbours, tree
+from nlreg.numerics.changes import Changes
+from nlreg.numerics.lanes import LANES
+from nlreg.numerics.threads import blocks, map_threads
+from nlreg.progress import progress
+from nlreg.records import Floats, Ints
+
+# The distances to, and the numbers of, each query's nearest points, nearest first.
+Found = tuple[Floats, Ints]
+# Takes the positions of some queries, and how many points to find for each.
+Search = Callable[[Ints, int], Found]
+
+# A tree always pays in this many columns, and is not tried where the points are few for theirs.
+FEW_COLUMNS, POINTS_A_COLUMN = 8, 10
+
+
+def _blank(queries: int, width: int, points: int) -> tuple[Ints, int]:
+    """The `keys` and `mask` with which a search begins."""
+    keys = np.full((queries, width if width <= neighbours.SORTED else 2 + 2 * width), np.inf)
+    if width > neighbours.SORTED:
+        keys[:, 1] = 0
+    return keys.view(np.int64), (1 << points.bit_length()) - 1
+
+
+def _found(keys: Ints, mask: int, power: float) -> Found:
+    """What keys hold, if their scores are distanceᵖᵒʷᵉʳ."""
+    if keys.shape[1] > neighbours.SORTED:
+        width, keys = keys.shape[1] // 2 - 1, keys[:, 2:]
+        keys.partition(width, axis=1)
+        keys = keys[:, :width]
+    keys.sort(axis=1)
+    return (keys & ~mask).view(np.float64) ** (1 / power), keys & mask
+
+
+def arrange(x: Floats, rows: Ints) -> Ints:
+    """Reorder `rows` of x so that near ones are together. Returns the nodes of their tree."""
+    nodes = np.zeros((2 * len(rows) // (tree.LEAF // tree.MARGIN) + 1, 4), np.int64)
+    return nodes[: tree.split(x, rows, nodes)]
+
+
+class Tree:
+    """A k-d tree, for any p, of `points` that are these `rows` of x, which it reorders."""
+
+    def __init__(self, x: Floats, rows: Ints, p: float):
+        nodes, points = arrange(x, rows), x.take(rows, axis=0)
+        self.points, self.rows, self.p = points, rows, p
+        low, high = np.empty((2, len(nodes), points.shape[1]))
+        tree.measure(points, nodes, low, high)
+        # Every query of a group, and then the search itself, leaves siblings at each level.
+        levels = 1 + math.ceil(math.log(len(points), tree.FAN))
+        waiting = min((LANES + 1) * levels * tree.FAN * tree.MARGIN, len(nodes))
+        self._tree = points, nodes, low, high, waiting + tree.LEAF + 4, p
+
+    def nearest(self, queries: Floats, width: int) -> Found:
+        keys, mask = _blank(len(queries), width, len(self.points))
+        neighbours.search_tree(*self._tree, queries, keys, mask)
+        return _found(keys, mask, 2 if 1 < self.p <= 2 else 1)
+
+    def share_scored(self) -> float:
+        """The share of the points that a search for ten neighbours scores, by a small trial."""
+        n, groups = len(self.points), 6
+        starts = (2 * np.arange(groups) + 1) * n // (2 * groups)
+        queries = self.points[(starts[:, None] + np.arange(LANES)).ravel() % n]
+        scored = neighbours.search_tree(*self._tree, queries, *_blank(len(queries), 11, n))
+        return scored / (groups * n)
+
+
+class Product:
+    """Euclidean search of every point, by ‖q − u‖² = ‖q‖² + ‖u‖² − 2q'u in single precision."""
+
+    BLOCK = 8 * neighbours.TILE  # the points that meet as many others, in the search among them
+
+    def __init__(self, points: Floats, rows: Ints):
+        n, dimensions = points.shape
+        self.points, self.rows = points, rows
+        # The queries in one product: BLAS is fastest on one that is short and small, or else large.
+        self.group = 128 if dimensions < 30 else 256
+        self.centre = points[:: n // 1000 + 1].mean(axis=0)
+        centred = points - self.centre
+        squares = np.vecdot(centred, centred)
+        self.unit = math.sqrt(squares.max()) or 1.0
+        # Shrinking the squared lengths by the product's worst rounding makes it a lower bound.
+        self.shrink = 1 - (2 * dimensions + 16) * float(np.finfo(np.float32).eps)
+        screen = np.zeros((n + -n % neighbours.TILE, dimensions + 1), np.float32)
+        np.multiply(centred, -2 / self.unit, out=screen[:n, :-1], casting="same_kind")
+        screen[:n, -1] = self.shrink * squares / self.unit**2
+        self.screen = screen.reshape(-1, neighbours.TILE, dimensions + 1).transpose(0, 2, 1).copy()
+
+    def _probes(self, queries: Floats) -> tuple[neighbours.Singles, neighbours.Singles]:
+        """The queries' rows of the product, and their squared lengths."""
+        centred = (queries - self.centre) / self.unit
+        probes = np.ones((len(queries), centred.shape[1] + 1), np.float32)
+        with np.errstate(over="ignore"):
+            probes[:, :-1] = centred
+            # The small constant covers products that underflow.
+            lengths = (self.shrink * np.vecdot(centred, centred) - 1e-30).astype(np.float32)
+        return probes, lengths
+
+    def nearest(self, queries: Floats, width: int) -> Found:
+        keys, mask = _blank(len(queries), width, len(self.points))
+        among = self.points, self.screen, 0, len(self.points)
+        probes = queries, *self._probes(queries), self.unit
+        neighbours.search_product(*among, *probes, 0, keys[:0], keys, mask)
+        return _found(keys, mask, 2)
+
+    def mutual(self, width: int) -> Found:
+        """Every point's nearest, from half of the products, as distance is symmetric."""
+        n = len(self.points)
+        keys, mask = _blank(n, width, n)
+        (probes, lengths), parts = self._probes(self.points), blocks(n, self.BLOCK)
+
+        def meet(pair: tuple[int, int]) -> None:
+            own, other = (parts[i] for i in pair)
+            among = self.points, self.screen, other.start, other.stop
+            theirs = keys[:0] if own == other else keys
+            for first in range(own.start, own.stop, self.group):
+                rows = slice(first, first + self.group)
+                queries = self.points[rows], probes[rows], lengths[rows], self.unit, first
+                arguments = among + queries
+                neighbours.search_product(*arguments, theirs, keys[rows], mask)
+
+        # No block is in two pairs of a round, so threads never write to one row. Blocks that are
+        # near in the tree's order meet first, which leaves the others little to add.
+        with progress(len(parts) * (len(parts) + 1) // 2, "knn") as bar:
+            for gap in range(1 << (len(parts) - 1).bit_length()):
+                pairs = [(i, i ^ gap) for i in range(len(parts)) if i <= i ^ gap < len(parts)]
+                bar.update(len(map_threads(meet, pairs)))
+        return _found(keys, mask, 2)
+
+
+def build_index(x: Floats, rows: Ints, p: float) -> tuple[Tree | Product, bool]:
+    """The faster index of these rows, and whether they are wide: a tree fails to prune them.
+
+    That depends on how many dimensions they fill, which related columns and factors lower.
+    """
+    n, columns = len(rows), x.shape[1]
+    # A tree scores a point at four times the product's cost, but has a lower cost for each query.
+    affordable = 0.25 + 100_000 / (n * (columns + 8))
+    doubtful = columns > FEW_COLUMNS and affordable < 1
+    if doubtful and p == 2 and n < POINTS_A_COLUMN * columns:
+        return Product(x.take(rows, axis=0), rows), True
+    index = Tree(x, rows, p)
+    wide = doubtful and index.share_scored() > affordable
+    return Product(index.points, index.rows) if wide and p == 2 else index, wide
+
+
+def changed_search(points: Floats, p: float, queries: Floats, changes: Changes) -> Search:
+    """A search for `queries` after each change, at a cost free of the columns that it leaves."""
+    columns = np.ascontiguousarray(points.T)
+    totals = np.zeros((len(queries), len(points)))
+    ranked = np.empty(totals.shape, np.int64)
+
+    def rank(rows: slice) -> None:
+        neighbours.sum_powers(columns, p, queries[rows], totals[rows])
+        ranked[rows] = totals[rows].argsort(axis=1)
+        totals[rows] = np.take_along_axis(totals[rows], ranked[rows], axis=1)
+
+    map_threads(rank, blocks(len(queries), 16))
+    old, new = queries.T[changes.columns], changes.values
+    low, high = (ends(columns, axis=1)[changes.columns, None] for ends in (np.min, np.max))
+    # A distance falls by no more than the move, and its power falls most where it is longest.
+    longest = np.maximum(old - low, high - old)
+    left = np.maximum(longest - np.abs(new - old), 0) if p >= 1 else 0
+    change = changes.starts, changes.columns, old, new, changes.totals(longest**p - left**p)
+
+    def search(numbers: Ints, width: int) -> Found:
+        keys, mask = _blank(len(numbers), width, len(points))
+        neighbours.search_changed(totals, ranked, columns, p, *change, numbers, keys, mask)
+        return _found(keys, mask, p)
+
+    return search

@@ -1,0 +1,255 @@
+"""Nearest-neighbour regression (Stone 1977), with every row tied at the k-th distance kept."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nlreg.models.knn.kernels import neighbourhoods
+from nlreg.models.knn.search import (
+    FEW_COLUMNS,
+    Found,
+    Product,
+    Search,
+    arrange,
+    build_index,
+    changed_search,
+)
+from nlreg.numerics.changes import Changes
+from nlreg.numerics.copies import first_copies
+from nlreg.numerics.distinct import leading_rows, radial_order, spread
+from nlreg.numerics.threads import blocks, map_threads
+from nlreg.progress import progress
+from nlreg.records import Bools, Floats, Ints
+
+# Leave-one-out tries k in stages: (the largest k, the step up to it, the most rows predicted).
+STAGES = ((64, 1, 20_000), (256, 4, 5000), (1024, 16, 2500))
+
+# The most neighbours that one thread holds at once, and the most distances in a table of them.
+MAX_FOUND, MAX_TABLE = 1 << 16, 1 << 23
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How neighbours become estimates: one for each of the ascending `ks`."""
+
+    ks: Sequence[int]
+    kernel: str = "uniform"
+    statistic: str = "mean"
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """The fitted values, the trace of their Jacobian, and the mean weight of each rank."""
+
+    fitted: Floats
+    trace: float
+    by_rank: Floats
+
+
+@dataclass(frozen=True)
+class Averages:
+    """For each query: an estimate for each k and, if it is a training point, its leverage."""
+
+    estimates: Floats
+    leverages: Floats
+    by_rank: Floats
+
+
+class Neighbours:
+    """The training rows, indexed. Rows with equal predictors are one point, so ties are cheap.
+
+    A row that is left out takes its copies with it.
+    """
+
+    def __init__(self, x: Floats, y: Floats, weights: Floats, p: float):
+        self.x, self.y, self.weights, self.p = x, y, weights, p
+        n, leaders = len(y), leading_rows(x)
+        self.index, self.is_wide = build_index(x, (leaders == np.arange(n)).nonzero()[0], p)
+        # The queries in one thread's task.
+        self._block = 32 if self.is_wide else 2048
+        if isinstance(self.index, Product):
+            self._block = self.index.group
+        # `rows` go point by point and, within a point, by response. One of each set of copies is
+        # stored, and `places` says where each row is among those.
+        self.rows = stored = self.index.rows
+        self.point = self.places = _inverse(self.rows, n)[leaders]
+        if len(self.rows) < n:
+            self.rows, copies = np.lexsort((weights, y, self.point)), first_copies(leaders, y)
+            stored = self.rows[copies[self.rows] == self.rows]
+            self.places = _inverse(stored, n)[copies]
+        self._y, self._weights = y[stored], np.bincount(self.places, weights).astype(float)
+        self._counts, points = np.bincount(self.places).astype(float), self.point[stored]
+        self._sums = np.empty((len(self.index.rows), 3))
+        for column, values in enumerate((self._counts, self._weights, self._weights * self._y)):
+            self._sums[:, column] = np.bincount(points, values)
+        self.starts: Ints = np.zeros(len(self._sums) + 1, np.int64)
+        np.bincount(points).cumsum(out=self.starts[1:])
+
+    @cached_property
+    def row_order(self) -> Ints:
+        """An order of the rows that depends on their values alone."""
+        return radial_order(self.x, self.y)
+
+    @cached_property
+    def _running(self) -> Floats:
+        """Cumulative weights within each point."""
+        return neighbourhoods.running_weights(self._weights, self.starts)
+
+    def predict(self, queries: Floats, rule: Rule, own: Ints | None = None) -> Floats:
+        """A column of estimates for each k. `own` is a training row for each query to leave out."""
+        # Every point ties long before 1e100, beyond which squares would overflow.
+        queries, n = queries.clip(-1e100, 1e100), len(queries)
+        # The tree is searched for several queries at once, which had better be near each other.
+        order = np.arange(n, dtype=np.int64)
+        if queries.shape[1] and not self.is_wide:
+            arrange(queries, order)
+        return self._average(self._search(queries), order, n, rule, own).estimates
+
+    def smooth(self, rule: Rule) -> Smooth:
+        """The fit at the training rows, for one k."""
+        n, afresh = len(self._sums), self._search(self.index.points)
+        search, points = afresh, np.arange(n)
+        least = self._first_width(search, points, rule, None)
+        if isinstance(self.index, Product) and Product.BLOCK < n <= 2 * MAX_TABLE // least:
+            distances, numbers = self.index.mutual(least)
+
+            def search(rows: Ints, width: int) -> Found:
+                return (distances[rows], numbers[rows]) if width == least else afresh(rows, width)
+
+        found = self._average(search, points, n, rule, None, width=least, ranks=True)
+        fitted = found.estimates[self.point, 0]
+        return Smooth(fitted, float(found.leverages.sum()), found.by_rank / len(self.y))
+
+    def leave_one_out(self, rule: Rule, most: int) -> tuple[Ints, Floats]:
+        """Up to `most` rows spread over the data, and their residuals when each is left out."""
+        n = len(self.y)
+        rows = self.rows if n <= most else spread(self.row_order, most)
+        return rows, self.y[rows, None] - self.predict(self.x[rows], rule, rows)
+
+    def cross_validate(self, rule: Rule) -> tuple[Ints, Floats]:
+        """Candidates for k and their leave-one-out RMSE, all from one search.
+
+        The search is widened only if the best k is in the upper half of those tried.
+        """
+        ks: list[int] = []
+        for largest, step, most in STAGES:
+            ks += range(ks[-1] + step if ks else 1, min(largest, len(self.y) - 1) + 1, step)
+            rows, residuals = self.leave_one_out(replace(rule, ks=ks), most)
+            errors = np.sqrt(self.weights[rows] @ residuals**2 / self.weights[rows].sum())
+            if 2 * best_k(ks, errors) <= largest or largest >= len(self.y) - 1:
+                break
+        return np.array(ks), errors
+
+    def predict_changed(
+        self, queries: Floats, changes: Changes, rule: Rule, own: Ints | None
+    ) -> Floats:
+        """A row of estimates at `queries`, for one k, after each of the `changes`."""
+        points, columns = self.index.points, queries.shape[1]
+        estimates = np.tile(self.predict(queries, rule, own)[:, 0], len(changes))
+        moved = np.flatnonzero(changes.totals(changes.values != queries.T[changes.columns]))
+        own = None if own is None else np.tile(own, len(changes))
+        # Higher powers span so many digits that one cannot be taken out of their sum.
+        pays = columns > (30 if self.p in (1, 2) else FEW_COLUMNS) and self.p <= 4
+        if pays and len(queries) * len(points) <= MAX_TABLE:
+            search = changed_search(points, self.p, queries, changes)
+            found = self._average(search, moved, len(estimates), rule, own, block=4096)
+            estimates[moved] = found.estimates[moved, 0]
+        else:
+            for block in blocks(len(moved), MAX_TABLE // (4 * columns + 64) + 1):
+                part = moved[block]
+                left_out = None if own is None else own[part]
+                estimates[part] = self.predict(changes.rows(queries, part), rule, left_out)[:, 0]
+        return estimates.reshape(len(changes), -1)
+
+    def _search(self, queries: Floats) -> Search:
+        return lambda rows, width: self.index.nearest(queries.take(rows, axis=0), width)
+
+    def _estimate(
+        self, found: Found, rule: Rule, own: Ints, by_rank: Floats
+    ) -> tuple[Floats, Floats, Bools]:
+        """Estimates and leverages from the points found, and whether those were enough."""
+        ks, shape = np.array(rule.ks, np.int64), neighbourhoods.SHAPES.index(rule.kernel)
+        running = self._running if rule.statistic == "median" else np.zeros(0)
+        training = ks, shape, self.starts, self._y, self._weights, self._counts, self._sums, running
+        n = len(own)
+        values, leverages, complete = np.empty((n, len(ks))), np.empty(n), np.empty(n, bool)
+        distances, points = found
+        neighbourhoods.average(
+            distances, points, own, *training, values, leverages, by_rank, complete
+        )
+        return values, leverages, complete
+
+    def _left_out(self, own: Ints | None, rows: Ints) -> Ints:
+        return np.full(len(rows), -1, np.int64) if own is None else self.places[own[rows]]
+
+    def _first_width(self, search: Search, rows: Ints, rule: Rule, own: Ints | None) -> int:
+        """Enough points for k rows, the row left out, the first beyond them, and the usual ties."""
+        ties = 3 * self.is_wide  # distances crowd together in many dimensions
+        width = min(rule.ks[-1] + 1 + (own is not None) + ties, len(self._sums))
+        if len(rows) > 2 * self._block:
+            trial = spread(rows, 16)
+            arguments = rule, self._left_out(own, trial), np.zeros(0)
+            while self._estimate(search(trial, width), *arguments)[2].mean() < 0.5:
+                width = min(2 * width, len(self._sums))
+        return width
+
+    def _average(
+        self,
+        search: Search,
+        rows: Ints,
+        n: int,
+        rule: Rule,
+        own: Ints | None,
+        *,
+        width: int = 0,
+        block: int = 0,
+        ranks: bool = False,
+    ) -> Averages:
+        """Average over the neighbourhoods of `rows` of n queries; ties widen the search."""
+        first_width = width or self._first_width(search, rows, rule, own)
+        estimates, leverages = np.empty((n, len(rule.ks))), np.empty(n)
+
+        def attempt(part: Ints, width: int, by_rank: Floats) -> Ints:
+            """Estimate from the nearest `width` points. Returns the queries that need more."""
+            arguments = search(part, width), rule, self._left_out(own, part), by_rank
+            estimates[part], leverages[part], complete = self._estimate(*arguments)
+            return part[~complete]
+
+        def settle(part: Ints) -> Floats:
+            by_rank, width = np.zeros(rule.ks[-1] * ranks), first_width
+            while len(part):
+                pieces = blocks(len(part), MAX_FOUND // width + 1)
+                part = np.concatenate([attempt(part[piece], width, by_rank) for piece in pieces])
+                width = min(4 * width, len(self._sums))
+            return by_rank
+
+        tasks = [rows[each] for each in blocks(len(rows), block or self._block)]
+        by_rank = sum(_map_with_progress(settle, tasks), np.zeros(rule.ks[-1] * ranks))
+        return Averages(estimates, leverages, by_rank)
+
+
+def _inverse(rows: Ints, n: int) -> Ints:
+    """The place in `rows` of each of n rows that is there."""
+    places = np.empty(n, np.int64)
+    places[rows] = np.arange(len(rows))
+    return places
+
+
+def _map_with_progress(settle: Callable[[Ints], Floats], tasks: list[Ints]) -> list[Floats]:
+    if len(tasks) < 16:  # making a bar would cost more than a small search
+        return map_threads(settle, tasks)
+    with progress(len(tasks), "knn") as bar:
+
+        def counted(part: Ints) -> Floats:
+            result = settle(part)
+            bar.update()
+            return result
+
+        return map_threads(counted, tasks)
+
+
+def best_k(ks: Sequence[int] | Ints, errors: Floats) -> int:
+    """The least k whose error is the lowest, to rounding."""
+    return int(ks[int(np.argmax(errors <= errors.min() * (1 + 1e-7)))])

@@ -1,0 +1,82 @@
+"""The tables of a local regression. A robust fit is tested through its pseudo-values."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import fdtrc, stdtr
+
+from nlreg.formula.design.design import INTERCEPT
+from nlreg.models.loess.solver import Smoother
+from nlreg.records import Floats
+from nlreg.report import document as doc
+
+# A search for the span amounts to about three independent tests: on pure noise, tests at the chosen
+# span reject up to 12% of the time at the 5% level, and about 5% with this Bonferroni factor.
+_SEARCH_PENALTY = 3
+
+
+def intercept_table(fit: Smoother, robust: bool) -> doc.Table:
+    """The weighted mean response, with its t test."""
+    mean = np.average(fit.y, weights=fit.weights)
+    error = math.sqrt(fit.dispersion / fit.weights.sum())
+    statistic = mean / error if error > 0 else math.nan
+    columns = (
+        doc.Column("term", "", [INTERCEPT], "text"),
+        doc.Column("estimate", "Estimate", [mean]),
+        doc.Column("std_error", "Std. Error", [error]),
+        doc.Column("statistic", "t value", [statistic], "statistic"),
+        doc.Column("p_value", "Pr(>|t|)", [2 * stdtr(fit.error_df, -abs(statistic))], "p_value"),
+    )
+    note = f"The intercept is the {'robust ' * robust}mean response, about which the smooth varies."
+    return doc.Table("coefficients", "Parametric coefficients", columns, note)
+
+
+def smooth_table(fit: Smoother, x: Floats, names: Sequence[str], chosen: bool) -> doc.Table:
+    """The smooth's tests of no effect and of linearity. `chosen` says that GCV chose the span."""
+    statistic, df = fit.test_against(x[:, :0])
+    bend, bend_df = fit.test_against(x) if fit.degree else (math.nan, math.nan)
+    p_values = fdtrc([df, bend_df], fit.error_df, [statistic, bend])
+    p_value, p_nonlinear = np.minimum(p_values * (_SEARCH_PENALTY if chosen else 1), 1)
+    columns = (
+        doc.Column("term", "", [f"lo({', '.join(names)})"], "text"),
+        doc.Column("edf", "edf", [max(fit.trace - 1, 0)], "df"),
+        doc.Column("ref_df", "Ref. df", [df], "df"),
+        doc.Column("statistic", "F", [statistic], "statistic"),
+        doc.Column("p_value", "p (no effect)", [p_value], "p_value"),
+        doc.Column("p_nonlinear", "p (nonlinear)", [p_nonlinear], "p_value"),
+    )
+    note = "edf is the smoother's trace less 1. F tests are against a constant and a linear fit."
+    if chosen:
+        note += f" The p-values are multiplied by {_SEARCH_PENALTY}, as the data chose the span."
+    return doc.Table("smooths", "Smooth terms", columns, note)
+
+
+def anova_table(fits: Sequence[Smoother]) -> doc.Table:
+    """R's test of each fit against the one before (Cleveland, Grosse and Shyu 1992).
+
+    F is the change in RSS over the change in δ₁, divided by the most flexible fit's σ².
+    """
+    rss, first, second = np.array([(fit.rss, fit.delta1, fit.delta2) for fit in fits]).T
+    largest = fits[int(first.argmin())]
+    drop, change, spread = (np.diff(values, prepend=np.nan) for values in (rss, first, second))
+    change[np.abs(change) < 1e-8] = np.nan
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # Where the more flexible fit is the worse one, there is no evidence for it.
+        statistic = np.maximum(drop / change, 0) / largest.dispersion
+        df = change**2 / np.abs(spread)
+    columns = (
+        doc.Column("model", "", [str(i + 1) for i in range(len(fits))], "text"),
+        doc.Column("span", "Span", [fit.span for fit in fits]),
+        doc.Column("degree", "Degree", [fit.degree for fit in fits], "count"),
+        doc.Column("enp", "ENP", [fit.enp for fit in fits], "df"),
+        doc.Column("deviance", "RSS", rss),
+        doc.Column("df", "Df", df, "df"),
+        doc.Column("statistic", "F", statistic, "statistic"),
+        doc.Column("p_value", "Pr(>F)", fdtrc(df, largest.error_df, statistic), "p_value"),
+    )
+    note = (
+        "Approximate F tests of each fit against the one before, with "
+        f"{largest.error_df:.2f} df in the denominator. ENP is the equivalent number of parameters."
+    )
+    return doc.Table("anova", "Analysis of variance", columns, note)

@@ -1,0 +1,96 @@
+"""The terms of a MARS model: products of hinges."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nlreg.models.mars.columns import Columns
+from nlreg.models.mars.kernels.search import evaluate_terms
+from nlreg.numerics.threads import blocks, map_threads
+from nlreg.records import Floats, Ints, record
+
+_BLOCK_ROWS = 8192
+
+
+class Hinge(NamedTuple):
+    """max(0, sign·(x − knot)) of one column. With a sign of 0 it is x − knot, which is linear."""
+
+    column: int
+    knot: float
+    sign: int
+
+
+# The empty product is the intercept.
+Term = tuple[Hinge, ...]
+
+
+@record("mars_basis")
+class Basis:
+    """A row for each term and a column for each of its hinges; `columns` is padded with -1.
+
+    Each term's value is kept between the two numbers in its row of `limits`, if there are any.
+    """
+
+    columns: Ints
+    knots: Floats
+    signs: Ints
+    limits: Floats | None = None
+
+    @classmethod
+    def of(cls, terms: Sequence[Term]) -> "Basis":
+        shape = len(terms), max(1, *map(len, terms))
+        basis = cls(np.full(shape, -1, np.int64), np.zeros(shape), np.zeros(shape, np.int64))
+        for row, term in enumerate(terms):
+            for k, hinge in enumerate(term):
+                basis.columns[row, k], basis.knots[row, k], basis.signs[row, k] = hinge
+        return basis
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def terms(self) -> list[Term]:
+        rows = zip(self.columns.tolist(), self.knots.tolist(), self.signs.tolist(), strict=True)
+        return [
+            tuple(Hinge(*hinge) for hinge in zip(*row, strict=True) if hinge[0] >= 0)
+            for row in rows
+        ]
+
+    def take(self, terms: Ints) -> "Basis":
+        limits = None if self.limits is None else self.limits[terms]
+        return Basis(self.columns[terms], self.knots[terms], self.signs[terms], limits)
+
+    def in_reading_order(self, terms: Ints) -> Ints:
+        """`terms`, sorted by degree, then by column, then from the lowest knot up."""
+        columns = self.columns[terms]
+        keys = self.signs[terms], self.knots[terms], columns
+        degrees = (columns >= 0).sum(axis=1)
+        return terms[np.lexsort([*(row for key in keys for row in key.T[::-1]), degrees])]
+
+    def from_zero(self, coef: Floats) -> tuple["Basis", Floats]:
+        """The same function, with x in place of x − knot where that only moves the intercept."""
+        alone = (self.signs[:, 0] == 0) & ((self.columns >= 0).sum(axis=1) == 1)
+        knots, coef = self.knots.copy(), coef.copy()
+        coef[0] -= coef[alone] @ knots[alone, 0]
+        knots[alone, 0] = 0.0
+        limits = None if self.limits is None else self.limits + (self.knots - knots)[:, :1]
+        return Basis(self.columns, knots, self.signs, limits), coef
+
+    def matrix(self, x: Floats) -> Floats:
+        """The value of each term in each row of `x`."""
+        out = np.ones((len(self), len(x)))
+        evaluate_terms(np.require(x, float, ["C", "W"]), self.columns, self.knots, self.signs, out)
+        if self.limits is not None:
+            np.clip(out, self.limits[:, :1], self.limits[:, 1:], out=out)
+        return out.T
+
+    def evaluate(self, x: Columns, rows: slice = slice(None)) -> Floats:
+        """The same for these `rows` of `x`, of which only the columns in use are built."""
+        used = sorted(set(self.columns.ravel().tolist()) - {-1})
+        places = np.where(self.columns < 0, -1, np.searchsorted(used, self.columns))
+        return Basis(places, self.knots, self.signs, self.limits).matrix(x.take(used, rows).T)
+
+    def combine(self, x: Columns, coef: Floats) -> Floats:
+        """evaluate(x) @ coef, without holding the whole matrix."""
+        parts = blocks(x.n, _BLOCK_ROWS) or [slice(0)]
+        return np.concatenate(map_threads(lambda rows: self.evaluate(x, rows) @ coef, parts))

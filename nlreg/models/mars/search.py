@@ -1,0 +1,202 @@
+"""The exhaustive search for the next terms: every parent, predictor and knot."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from nlreg.models.mars.basis import Term
+from nlreg.models.mars.factorisation import Factorisation
+from nlreg.models.mars.kernels import search as kernels
+from nlreg.models.mars.predictors import Predictors
+from nlreg.numerics.threads import map_threads
+from nlreg.records import Bools, Floats, Ints
+
+# Friedman's chance that a run of noise draws a knot, from which the default spans follow.
+ALPHA = 0.05
+# Tables are kept between steps up to this many bytes, or this many times the data if that is
+# more. The rest are rebuilt at each step, which costs time but changes no result.
+KEPT_BYTES, KEPT_COPIES = 2**31, 16
+# Rows to sweep in one piece of work: enough to be worth a thread, few enough for Ctrl-C.
+_PIECE_ROWS = 2**18
+# A piece starts each sweep with a pass over the rows, which this many predictors share, or half.
+_LEAST_PREDICTORS = 5
+
+
+def default_minspan(rows: int, predictors: int) -> int:
+    """Rows between knots (Friedman 1991, eq. 43)."""
+    return max(int(math.log2(predictors * rows / -math.log1p(-ALPHA)) / 2.5), 1)
+
+
+def default_endspan(predictors: int) -> int:
+    """Rows beyond the outer knots (Friedman 1991, eq. 45)."""
+    return int(3 - math.log2(ALPHA / predictors))
+
+
+def knot_ranks(rows: int, minspan: int, endspan: int) -> Ints:
+    """Every `minspan`-th rank, centred between the end zones; or -`minspan` evenly spaced ones."""
+    if minspan < 0:
+        count = min(-minspan, rows)
+        ranks = np.unique(np.arange(1, count + 1) * rows // (count + 1))
+        return ranks[(ranks >= endspan) & (ranks < rows - endspan)]
+    spare = (rows - 1 - 2 * endspan) % minspan
+    return np.arange(endspan + spare // 2, rows - endspan, minspan)
+
+
+class Candidate(NamedTuple):
+    """Terms to add: `parent` times the hinges of `column` at `knot`, or times the column if NaN.
+
+    `gain` is the fall in RSS. Without a `new_line`, the model already spans parent times column.
+    """
+
+    parent: Term
+    gain: float
+    column: int
+    knot: float
+    new_line: bool
+
+
+@dataclass(frozen=True)
+class _Parent:
+    """A term, its weighted values, the rows where they are not zero, and its knots' ranks there.
+
+    A two-valued column must split those rows into parts of at least `least_rows`.
+    """
+
+    term: Term
+    values: Floats
+    inside: Bools
+    support: Ints
+    grid: Ints
+    endspan: int
+    least_rows: int
+
+
+# The layout, rows, values, ends and table of the kernels.
+_Arrays = tuple[Ints, Ints, Floats, Ints, Floats]
+
+
+class _Piece:
+    """The candidates of one parent with some of the predictors."""
+
+    def __init__(self, predictors: Predictors, parent: _Parent, columns: Ints) -> None:
+        self.predictors, self.parent, self.columns = predictors, parent, columns
+        listed = predictors.starts[columns + 1] - predictors.starts[columns]
+        self.n_rows = int(np.minimum(listed, len(parent.support)).sum())
+        hinged = np.count_nonzero(np.isnan(predictors.anchors[columns]))
+        self.n_stops = int(3 * len(columns) + hinged * len(parent.grid))
+        self.nbytes = 12 * self.n_rows + 48 * self.n_stops
+        self.kept = True
+        self.arrays: _Arrays | None = None
+        self.seen = 0
+
+    def _lay_out(self) -> _Arrays:
+        data, parent = self.predictors, self.parent
+        layout = np.empty((len(self.columns), 4), np.int64)
+        layout[:, kernels.PREDICTOR] = self.columns
+        rows, values = np.empty(self.n_rows + 1, np.uint32), np.empty(self.n_rows + 1)
+        ends, table = np.empty(self.n_stops, np.int64), np.empty((5, self.n_stops))
+        kernels.place_knots(
+            data.order,
+            data.ordered,
+            data.starts,
+            data.anchors,
+            parent.values,
+            parent.inside,
+            parent.grid,
+            parent.endspan,
+            layout,
+            rows,
+            values,
+            ends,
+            table[kernels.KNOT],
+        )
+        return layout, rows, values, ends, table
+
+    def _bar_small_groups(self, layout: Ints, ends: Ints, table: Floats) -> None:
+        rarer = ends[layout[:, kernels.LAST]] - ends[layout[:, kernels.FIRST]]
+        small = np.minimum(rarer, len(self.parent.support) - rarer) < self.parent.least_rows
+        barred = small & self.predictors.two_valued[self.columns]
+        table[kernels.FLOOR, layout[barred, kernels.CENTRE]] = np.inf
+
+    def best(self, model: Factorisation, price: float) -> Candidate:
+        """Bring the table up to date with `model`, and return its best candidate."""
+        parent, fresh = self.parent, self.arrays is None
+        arrays = self.arrays or self._lay_out()
+        layout, _, _, ends, table = arrays
+        update = partial(kernels.update_table, parent.support, parent.values, *arrays)
+        work = np.empty((len(parent.values), 2)), np.empty((3, self.n_stops))
+        size, effects = model.size, model.effects
+        if fresh:
+            # The residuals stand for the response, so the columns so far have no effect on it.
+            update(model.residuals, parent.values, 0.0, 0.0, True, *work)
+            self._bar_small_groups(layout, ends, table)
+            self.seen, effects = 0, np.zeros(size)
+        for k in range(self.seen, size, 2):
+            # A spare row of zeros follows the model's columns, to make up an odd number.
+            second = effects[k + 1] if k + 1 < size else 0.0
+            update(model.columns[k], model.columns[k + 1], effects[k], second, False, *work)
+        self.seen, self.arrays = size, arrays if self.kept else None
+        return Candidate(parent.term, *kernels.best_candidate(layout, table, model.rss, price))
+
+
+class Search:
+    """All candidates. A `minspan` or `endspan` of 0 asks for Friedman's, for `count` predictors."""
+
+    def __init__(self, predictors: Predictors, count: int, minspan: int, endspan: int) -> None:
+        self.predictors, self.count, self.minspan = predictors, count, minspan
+        self.endspan = endspan or default_endspan(count)
+        self.pieces: list[_Piece] = []
+        self.room = max(KEPT_BYTES, KEPT_COPIES * predictors.ordered.nbytes)
+
+    def add_parent(self, term: Term, values: Floats) -> None:
+        """Let `term`, whose weighted values are given, be multiplied by the columns it lacks."""
+        columns = self.predictors.ranking
+        for hinge in term:
+            columns = columns[columns != hinge.column]
+        inside = values != 0
+        support = np.flatnonzero(inside).astype(np.uint32)
+        rows = len(support)
+        if term:
+            # Few rows support a product, so it needs more at its ends: twice as many, as in earth.
+            endspan, least_rows = 2 * self.endspan, min(self.endspan // 2, len(values) // 10)
+        else:
+            endspan, least_rows = max(min(self.endspan, (rows - 1) // 2), 1), 0
+        if not len(columns) or rows < least_rows:
+            return
+        grid = knot_ranks(rows, self.minspan or default_minspan(rows, self.count), endspan)
+        values = values / abs(values).max()
+        parent = _Parent(term, values, inside, support, grid, endspan, least_rows)
+        least = min(_LEAST_PREDICTORS, (len(columns) + 1) // 2)
+        # A rare level has few rows to sweep, so that many levels make one piece.
+        swept = np.minimum(np.diff(self.predictors.starts)[columns], rows).cumsum()
+        piece_of = (swept - 1) // (rows * max(_PIECE_ROWS // rows, least))
+        for part in np.split(columns, np.flatnonzero(np.diff(piece_of)) + 1):
+            piece = _Piece(self.predictors, parent, part)
+            piece.kept = piece.nbytes <= self.room
+            self.room -= piece.nbytes * piece.kept
+            self.pieces.append(piece)
+
+    def finalists(self, model: Factorisation, price: float) -> list[Candidate]:
+        """The candidate of greatest gain for each degree, from the lowest.
+
+        A tie goes to the older parent. `best_candidate` describes a knot's `price`.
+        """
+        batches: list[list[_Piece]] = [[]]
+        load = 0
+        for piece in self.pieces:
+            if load >= _PIECE_ROWS // 2:
+                batches.append([])
+                load = 0
+            batches[-1].append(piece)
+            load += piece.n_rows
+        found = map_threads(lambda batch: [piece.best(model, price) for piece in batch], batches)
+        best: dict[int, Candidate] = {}
+        for candidate in chain.from_iterable(found):
+            degree = len(candidate.parent) + 1
+            if candidate.gain > best.setdefault(degree, candidate).gain * (1 + kernels.TIE):
+                best[degree] = candidate
+        return [best[degree] for degree in sorted(best)]

@@ -1,0 +1,162 @@
+"""The tables, sentences and equation in which a network is reported."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from nlreg.models.nnet.network import Network
+from nlreg.models.nnet.training import HELD_OUT_SHARE
+from nlreg.records import Floats
+from nlreg.report import document as doc
+from nlreg.report.equation import Equation, Name, Summand
+from nlreg.report.rounding import format_number
+
+if TYPE_CHECKING:
+    from nlreg.models.nnet.model import NnetOptions
+
+BIAS, OUTPUT = "(bias)", "o"
+EQUATION_WEIGHTS = 120
+_UNITS_SHOWN, _ROWS_SHOWN = 7, 12
+
+
+def _layers(
+    network: Network, inputs: Sequence[str], first: int = 1
+) -> Iterator[tuple[list[str], list[str], Floats]]:
+    """Each layer's sources, units and weights. Hidden units are numbered on from `first`."""
+    sources = list(inputs)
+    for layer in network.hidden:
+        units = [f"h{first + k}" for k in range(len(layer))]
+        yield [BIAS, *sources], units, layer
+        sources, first = units, first + len(layer)
+    weights = np.append(network.output, network.skip)
+    yield [BIAS, *sources, *inputs[: len(network.skip)]], [OUTPUT], weights[None]
+
+
+def all_weights(networks: Sequence[Network], inputs: Sequence[str]) -> doc.Table:
+    """A row for each weight of each network, named and ordered as R's nnet has them."""
+    names: list[str] = []
+    layers: list[int] = []
+    for depth, (sources, units, weights) in enumerate(_layers(networks[0], inputs), 1):
+        names += [f"{source}->{unit}" for unit in units for source in sources]
+        layers += [depth] * weights.size
+    numbers = np.arange(1, len(networks) + 1)
+    terms = [f"net{k}: {name}" for k in numbers for name in names] if len(numbers) > 1 else names
+    columns = (
+        doc.Column("term", "", terms, "text"),
+        doc.Column("estimate", "Weight", np.concatenate([each.weights for each in networks])),
+        doc.Column("network", "Network", np.repeat(numbers, len(names)), "count"),
+        doc.Column("layer", "Layer", np.tile(layers, len(numbers)), "count"),
+    )
+    return doc.Table("coefficients", "Coefficients", columns)
+
+
+def layer_tables(
+    networks: Sequence[Network], inputs: Sequence[str], standardized: bool
+) -> Iterator[doc.Table]:
+    """The first network's weights: a table for each layer, with a column for each unit."""
+    scale = "standardised " * standardized
+    which = f" (network 1 of {len(networks)})" if len(networks) > 1 else ""
+    for depth, (sources, units, weights) in enumerate(_layers(networks[0], inputs), 1):
+        shown = zip(units[:_UNITS_SHOWN], weights, strict=False)
+        columns = (doc.Column(unit, "Weight" if unit == OUTPUT else unit, w) for unit, w in shown)
+        name, title = f"layer_{depth}", f"Weights into hidden layer {depth}"
+        note = "Each unit is the logistic function of its weighted sum."
+        if units == [OUTPUT]:
+            name, title = "output", "Weights into the output"
+            note = f"The {scale}prediction is the weighted sum."
+        elif depth == 1:
+            name, title = "coefficients", f"Coefficients: weights into hidden layer 1{which}"
+            note = f"Each unit is the logistic function of its weighted sum of {scale}inputs."
+        if len(units) > _UNITS_SHOWN:
+            note += f" The first {_UNITS_SHOWN} of {len(units)} are shown."
+        if depth == 1:
+            note += " tidy() has every weight."
+        terms = doc.Column("term", "", sources, "text")
+        yield doc.Table(name, title, (terms, *columns), note, _ROWS_SHOWN)
+
+
+def relevance_table(relevance: pd.DataFrame) -> doc.Table:
+    columns = (
+        doc.Column("term", "", relevance["term"].tolist(), "text"),
+        doc.Column("decay", "Decay", relevance["decay"].to_numpy()),
+    )
+    note = "The decay of the weights that leave each term; a large one switches the term off."
+    return doc.Table("relevance", "Automatic relevance determination", columns, note, _ROWS_SHOWN)
+
+
+def settings(options: "NnetOptions", inputs: int, decay: float) -> list[doc.Field]:
+    shape = "-".join(map(str, (inputs, *options.size, 1)))
+    skip = " and skip connections" * options.skip
+    network = f"{shape}, with logistic units{skip}; {options.weight_count(inputs):,} weights"
+    how = ", chosen by the evidence" * (options.decay == "auto")
+    how += "; each term has its own" * options.ard
+    fields = [doc.Field("Network", network), doc.Field("Decay", format_number(decay) + how)]
+    if options.repeats > 1 or options.bag:
+        samples = "bootstrap sample" if options.bag else "random start"
+        count = f"{options.repeats:,} network{'s' * (options.repeats > 1)}"
+        fields.append(doc.Field("Average of", f"{count}, each from its own {samples}"))
+    return fields
+
+
+def ending(options: "NnetOptions", iterations: Sequence[int], converged: bool) -> str:
+    least, most = min(iterations), max(iterations)
+    span = f"{least:,}" if least == most else f"{least:,} to {most:,}"
+    edf = "The effective df is tr J(J'J + decay·I)⁻¹J' for the Jacobian J"
+    edf += ", averaged over the networks" * (options.repeats > 1)
+    if not converged:
+        return f"{edf}. The fit did not converge in {options.maxit:,} iterations."
+    if options.early_stopping:
+        return f"{edf}; it gives no credit for stopping early, after {span} iterations."
+    if most == options.maxit:
+        return f"{edf}. The loss had levelled off by the cap of {most:,} iterations."
+    return f"{edf}. Converged." if options.ard else f"{edf}. Converged in {span} iterations."
+
+
+def methods(options: "NnetOptions", decay: float) -> str:
+    units = " and ".join(map(str, options.size))
+    layers = "one hidden layer" if len(options.size) == 1 else "hidden layers"
+    data = "standardised" if options.standardize else "unstandardised"
+    sentences = [
+        f"A neural network with {layers} of {units} logistic units"
+        f"{', skip connections' * options.skip} and a linear output was fitted to the {data} data "
+        f"by L-BFGS, minimising squared error with a weight decay of {format_number(decay)}"
+        f"{', chosen by the Bayesian evidence (MacKay 1992)' * (options.decay == 'auto')}."
+    ]
+    if options.ard:
+        sentences.append("Each term had its own decay, by automatic relevance determination.")
+    if options.early_stopping:
+        sentences.append(
+            f"Training stopped at the least error on a held-out {HELD_OUT_SHARE:.0%} of the rows."
+        )
+    if options.repeats > 1:
+        each = "bootstrap samples" if options.bag else "random starts"
+        sentences.append(
+            f"Predictions are the mean of {options.repeats} networks from different {each}."
+        )
+    elif options.bag:
+        sentences.append("It was fitted to one bootstrap sample.")
+    return " ".join(sentences)
+
+
+def equation(
+    response: str, networks: Sequence[Network], inputs: Sequence[str], note: str
+) -> Equation:
+    """The mean of the networks as one sum over all their last hidden units."""
+
+    def summands(sources: Sequence[str], weights: Sequence[float] | Floats) -> tuple[Summand, ...]:
+        pairs = zip(sources, weights, strict=True)
+        return tuple(Summand(float(w), () if s == BIAS else (Name(s),)) for s, w in pairs)
+
+    definitions: list[Equation] = []
+    total: dict[str, float] = {}
+    for network in networks:
+        *hidden, (sources, _, output) = _layers(network, inputs, len(definitions) + 1)
+        for below, units, layer in hidden:
+            for unit, weights in zip(units, layer, strict=True):
+                definitions.append(Equation(unit, summands(below, weights), link="logit"))
+        for source, weight in zip(sources, output[0], strict=True):
+            total[source] = total.get(source, 0.0) + weight / len(networks)
+    right = summands(list(total), list(total.values()))
+    return Equation(response, right, note=note, definitions=tuple(definitions))

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: threads, numba kernels and linear algebra that models share."""

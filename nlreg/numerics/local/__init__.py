@@ -1,0 +1,1 @@
+"""Local regression, which loess and lo() share."""

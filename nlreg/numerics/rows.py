@@ -1,0 +1,185 @@
+"""A model matrix that is never formed: its parts are built for a chunk of rows at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import accumulate
+from operator import iadd
+from typing import TypeVar
+
+import numpy as np
+
+from nlreg.errors import NlregError
+from nlreg.numerics.matrix_kernels import mirror
+from nlreg.numerics.products import add_cross, add_product, add_transposed
+from nlreg.numerics.threads import blocks, imap_threads, map_threads
+from nlreg.records import Floats, Ints
+
+T = TypeVar("T")
+
+# A chunk's bases stay in the processor's cache while every pair of them is multiplied.
+CHUNK = 16_384
+_WIDE = 200
+_CACHED_BYTES = 48 * 2**20
+
+
+@dataclass(frozen=True)
+class Sparse:
+    """`size` columns, of which a row holds a few runs of 1 or 4 neighbours.
+
+    `start` is int32, runs × rows; `values` is runs × rows × width.
+    """
+
+    start: Ints
+    values: Floats
+    size: int
+
+    @classmethod
+    def indicators(cls, codes: Ints, size: int) -> "Sparse":
+        """A 1 in the column `codes`; a row of zeros for the code -1, and NaN for -2."""
+        values = np.array([np.nan, 0.0, 1.0]).take(codes + 2, mode="clip")
+        return cls(np.maximum(codes, 0, dtype=np.int32)[None], values[None, :, None], size)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.start.shape[1], self.size
+
+    @property
+    def nbytes(self) -> int:
+        return self.start.nbytes + self.values.nbytes
+
+    def columns(self) -> Ints:
+        """The column of each of `values`."""
+        return np.add.outer(self.start, np.arange(self.values.shape[2], dtype=np.int32))
+
+
+Part = Sparse | Floats
+
+
+def times(parts: Sequence[Part], coefficients: Floats) -> Floats:
+    """XB, where X is the parts side by side and B is a matrix."""
+    if (width := sum(part.shape[1] for part in parts)) != len(coefficients):
+        raise NlregError(
+            f"The terms give {width} columns where the fit has {len(coefficients)}. A function in "
+            "env= must return as many columns for new rows as it did in the fit."
+        )
+    out, at = np.zeros((parts[0].shape[0], coefficients.shape[1])), 0
+    for part in parts:
+        block = coefficients[at : (at := at + part.shape[1])]
+        if isinstance(part, Sparse):
+            add_product(out, part.start, part.values, np.ascontiguousarray(block))
+        elif len(block):
+            out += np.dot(part, block)  # `@` is slow where the part is one column
+    return out
+
+
+def transposed_times(parts: Sequence[Part], dense: Floats) -> Floats:
+    """X'D."""
+    out, at = np.zeros((sum(part.shape[1] for part in parts), dense.shape[1])), 0
+    for part in parts:
+        block = out[at : (at := at + part.shape[1])]
+        if isinstance(part, Sparse):
+            add_transposed(block, part.start, part.values, dense)
+        else:
+            block[:] = part.T @ dense
+    return out
+
+
+def _squared(x: Floats) -> Floats:
+    """X'X, of which numpy computes only half. Wide rows are shared among the threads."""
+    if x.shape[1] < _WIDE:
+        return x.T @ x
+    pieces = np.array_split(x, 4 if len(x) > 4 * x.shape[1] else 2)
+    return reduce(iadd, map_threads(lambda piece: piece.T @ piece, pieces))
+
+
+def add_gram(out: Floats, parts: Sequence[Part], weights: Floats) -> None:
+    """Add the blocks of X'WX on and below the diagonal to `out`, as far as it has columns."""
+    edges = [0, *accumulate(part.shape[1] for part in parts)]
+    for j, b in enumerate(parts):
+        left, right = edges[j : j + 2]
+        if left == right or right > out.shape[1]:
+            continue
+        if isinstance(b, Sparse):
+            for a, top in zip(parts[j:], edges[j:], strict=False):
+                if isinstance(a, Sparse):
+                    corner = top * out.shape[1] + left
+                    add_cross(out, corner, a.start, a.values, b.start, b.values, weights)
+                else:
+                    block = transposed_times([b], a * weights[:, None])
+                    out[top : top + a.shape[1], left:right] += block.T
+        elif weights.min() >= 0:
+            root = np.sqrt(weights)[:, None]
+            scaled = b * root
+            out[left:right, left:right] += _squared(scaled)
+            if later := parts[j + 1 :]:
+                out[right:, left:right] += transposed_times(later, scaled * root)
+        else:
+            out[left:, left:right] += transposed_times(parts[j:], b * weights[:, None])
+
+
+def lower_gram(parts: Sequence[Part], weights: Floats, without: int = 0) -> Floats:
+    """X'WX on and below its diagonal, `without` that many of its last columns."""
+    size = sum(part.shape[1] for part in parts)
+    out = np.zeros((size, size - without))
+    add_gram(out, parts, weights)
+    return out
+
+
+def gram(parts: Sequence[Part], weights: Floats) -> Floats:
+    """X'WX."""
+    out = lower_gram(parts, weights)
+    mirror(out[None, None])
+    return out
+
+
+def cross_products(left: Sequence[Part], right: Sequence[Part], weights: Floats) -> Floats:
+    """X'WZ, for the parts of X and of Z."""
+    size = sum(part.shape[1] for part in left)
+    return lower_gram([*right, *left], weights, without=size)[-size:]
+
+
+class Rows:
+    """`read` gives the parts of a slice of the `n` rows; they have `size` columns in all."""
+
+    def __init__(
+        self, n: int, size: int, read: Callable[[slice], Sequence[Part]], chunk: int = CHUNK
+    ) -> None:
+        self.n, self.size, self._read, self._chunk = n, size, read, chunk
+        self.slices = blocks(n, chunk) or [slice(0, 0)]
+        self._cache: dict[tuple[int, int], Sequence[Part]] = {}
+
+    @classmethod
+    def of(cls, matrix: Floats) -> "Rows":
+        return cls(len(matrix), matrix.shape[1], lambda rows: [matrix[rows]])
+
+    def for_sums(self, count: int) -> "Rows":
+        """The same rows, in chunks that are no smaller than the `count` sums that each gives.
+
+        Otherwise, with thousands of levels, adding up the chunks would cost more than the rows do.
+        """
+        if self.n <= CHUNK or count <= CHUNK:
+            return self
+        numbers = sum(part.nbytes for part in self._read(slice(0, 1))) // 8
+        return Rows(self.n, self.size, self._read, max(CHUNK, count // numbers))
+
+    def parts(self, rows: slice) -> Sequence[Part]:
+        """One chunk's parts. They are kept if those of all the chunks take little memory."""
+        if (parts := self._cache.get((rows.start, rows.stop))) is None:
+            parts = self._read(rows)
+            if sum(part.nbytes for part in parts) * (self.n // self._chunk) <= _CACHED_BYTES:
+                self._cache[rows.start, rows.stop] = parts
+        return parts
+
+    def map(self, function: Callable[[slice, Sequence[Part]], T]) -> list[T]:
+        """`function` of each chunk and its parts, on the thread pool."""
+        return map_threads(lambda rows: function(rows, self.parts(rows)), self.slices)
+
+    def sum(self, function: Callable[[slice, Sequence[Part]], Floats]) -> Floats:
+        """The sum of those results."""
+        return reduce(iadd, imap_threads(lambda at: function(at, self.parts(at)), self.slices))
+
+    def times(self, coefficients: Floats) -> Floats:
+        out = np.empty((self.n, coefficients.shape[1]))
+        self.map(lambda rows, parts: np.copyto(out[rows], times(parts, coefficients)))
+        return out

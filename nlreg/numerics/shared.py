@@ -1,0 +1,66 @@
+"""Small functions that kernels in several files call."""
+
+import math
+
+import numpy as np
+
+from nlreg.numerics.jit import kernel
+from nlreg.records import Floats
+
+_LOG2_E = math.log2(math.e)
+_LN_2 = math.log(2.0)
+_TAYLOR = tuple(1.0 / math.factorial(power) for power in range(13))
+_TAYLOR_32 = tuple(np.float32(term) for term in _TAYLOR[:8])
+
+
+@kernel(reorder=True)
+def dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@kernel(reorder=True)
+def add_multiple(out: Floats, times: float, values: Floats) -> None:
+    for i in range(len(out)):
+        out[i] += times * values[i]
+
+
+@kernel(reorder=True)
+def exp(x: float) -> float:
+    """eˣ in plain arithmetic, so that a loop over it vectorises, which one over libm's does not.
+
+    With x = k·ln 2 + r, eˣ is 2ᵏ times a Taylor polynomial in r. The relative error is about
+    2⁻⁵² (1 + |x|). The result stays finite and normal: x is held within ±700. NaN gives NaN.
+    """
+    x = -700.0 if x < -700.0 else x
+    x = 700.0 if x > 700.0 else x
+    k = np.rint(x * _LOG2_E)
+    r = x - k * _LN_2
+    # Estrin's scheme: its short chains of products run side by side, where Horner's one cannot.
+    c, r2 = _TAYLOR, r * r
+    r4 = r2 * r2
+    low = (c[0] + c[1] * r) + r2 * (c[2] + c[3] * r)
+    middle = (c[4] + c[5] * r) + r2 * (c[6] + c[7] * r)
+    high = (c[8] + c[9] * r) + r2 * (c[10] + c[11] * r) + r4 * c[12]
+    series = low + r4 * (middle + r4 * high)
+    # Adding 2⁵² leaves the biased exponent in the low bits, from where a shift puts it in place.
+    bits = np.float64(k + (2.0**52 + 1023.0)).view(np.int64)
+    return series * np.int64(bits << 52).view(np.float64)
+
+
+@kernel(reorder=True)
+def exp32(x: np.float32) -> np.float32:
+    """`exp` in single precision, with x held within ±80."""
+    limit = np.float32(80.0)
+    x = -limit if x < -limit else x
+    x = limit if x > limit else x
+    k = np.rint(x * np.float32(_LOG2_E))
+    r = x - k * np.float32(_LN_2)
+    c, r2 = _TAYLOR_32, r * r
+    low = (c[0] + c[1] * r) + r2 * (c[2] + c[3] * r)
+    high = (c[4] + c[5] * r) + r2 * (c[6] + c[7] * r)
+    series = low + (r2 * r2) * high
+    bits = np.float32(k + np.float32(2.0**23 + 127.0)).view(np.int32)
+    return series * np.int32(bits << 23).view(np.float32)

@@ -1,1 +1,0 @@
-"""Numerical methods: arrays in, a frozen result out."""

@@ -1,1 +1,0 @@
-"""Multivariate adaptive regression splines (Friedman 1991, *Annals of Statistics* 19:1)."""

@@ -1,0 +1,1 @@
+"""Terms that are ordinary columns, a file for each."""
