@@ -99,9 +99,9 @@ class _Estimator(BaseEstimator):
     def _predict(self, X: Any) -> Floats:
         check_is_fitted(self)
         # scikit-learn's scorers refuse NaN, so inestimable rows are predicted as in `tune`.
-        frame, design = self._frame(X, reset=False), self.model_.design
+        frame, design = self._frame(X, reset=False), self.model_.fit.design
         with single_blas():
-            return np.array(self.model_._mean(design.scope(design.read(frame)[0])))
+            return np.array(self.model_.fit.mean(design.scope(design.read(frame)[0])))
 
 
 class Regressor(RegressorMixin, _Estimator):
@@ -164,7 +164,7 @@ class Classifier(ClassifierMixin, _Estimator):
         known = np.column_stack([1 - mean, mean]) if mean.ndim == 1 else mean
         # The model lacks a class whose rows were all incomplete or of weight zero.
         chances = np.zeros((len(known), len(self.classes_)))
-        chances[:, self._labels.get_indexer(self.model_._family.classes)] = known
+        chances[:, self._labels.get_indexer(self.model_.fit.family.classes)] = known
         return chances
 
     def predict(self, X: Any) -> np.ndarray:

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 import nlreg as nl
+from nlreg.models.base.model import FITTERS
+from nlreg.models.base.model import MODELS as KINDS_OF_MODEL
 from nlreg.records import KINDS
 from nlreg.report.report import Report
 from nlreg.selection.comparison import Comparison
@@ -25,7 +27,7 @@ CODE = {
     for name, text in PAGES.items()
     if (code := "\n".join(re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE)))
 }
-MODELS = [getattr(nl, name).model for name in nl.__all__ if hasattr(getattr(nl, name), "model")]
+MODELS = [KINDS_OF_MODEL[FITTERS[f]][0] for f in map(nl.__getattr__, nl.__all__) if f in FITTERS]
 PROPERTIES = (property, cached_property)
 
 
@@ -62,7 +64,9 @@ def own_members(cls):
     return {
         name: member
         for name, member in vars(cls).items()
-        if name[0] != "_" and (inspect.isfunction(member) or isinstance(member, PROPERTIES))
+        if name[0] != "_"
+        and name != "validate"
+        and (inspect.isfunction(member) or isinstance(member, PROPERTIES))
     }
 
 

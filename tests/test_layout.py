@@ -1,7 +1,9 @@
-"""The direction of imports, and what `import nlreg` costs."""
+"""The direction of imports, the habits that keep the parts apart, and what `import nlreg` costs."""
 
 import ast
+import graphlib
 import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,17 +11,29 @@ from pathlib import Path
 import pytest
 
 import nlreg as nl
+from nlreg.families.base import FAMILIES
 
 ROOT = Path(nl.__file__).parent
+# Each imports only from those before it. The models between base and anova stand side by side.
 LAYERS = [
-    *("errors", "records", "files", "progress", "kernels", "solvers", "terms", "formula"),
-    *("report", "inference", "plots", "models", "selection", "storage", "sklearn", "datasets"),
+    *("errors", "records", "progress", "files", "numerics", "data", "families", "terms"),
+    *("formula", "report", "inference", "plots", "models.base", "models.additive", "models.loess"),
+    *("models.mars", "models.nnet", "models.svm", "models.knn", "models.som", "models"),
+    *("selection", "storage", "sklearn", "datasets"),
 ]
-FILES = sorted(path for path in ROOT.rglob("*.py") if path != ROOT / "__init__.py")
+MODELS = LAYERS[LAYERS.index("models.additive") : LAYERS.index("models")]
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): ast.parse(
+        path.read_text(encoding="utf-8")
+    )
+    for path in sorted(ROOT.rglob("*.py"))
+    if path != ROOT / "__init__.py"
+}
 
 
-def imports(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+def imports(tree):
+    """Everything that a module imports, late and for type checking too."""
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -27,25 +41,84 @@ def imports(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
+def own_imports(tree):
+    """The modules of nlreg among them. `save` is a method of models, so it is imported upward."""
+    for name in set(imports(tree)) - {"nlreg.storage.save"}:
+        name = name.removeprefix("nlreg.") if name.startswith("nlreg.") else ""
+        if name and not name.startswith("__"):
+            yield name if name in MODULES else name.rpartition(".")[0]
+
+
+def layer(module):
+    return next(name for name in LAYERS if f"{module}.".startswith(f"{name}."))
+
+
 def test_each_layer_imports_only_from_those_before_it():
-    for path in FILES:
-        own = LAYERS.index(path.relative_to(ROOT).parts[0].removesuffix(".py"))
-        # `save` is a method of models, so it alone is imported upward, when it is called.
-        names = set(imports(path)) - {"nlreg.storage.save"}
-        used = {name.split(".")[1] for name in names if name.startswith("nlreg.")}
-        assert used <= {"__version__", *LAYERS[: own + 1]}, path
+    for module, tree in MODULES.items():
+        allowed = LAYERS[: LAYERS.index(layer(module)) + 1]
+        assert set(map(layer, own_imports(tree))) <= set(allowed), module
+
+
+def test_no_model_imports_another_but_for_the_glm_on_the_terms_of_mars():
+    pairs = {
+        (layer(module), layer(used))
+        for module, tree in MODULES.items()
+        for used in own_imports(tree)
+        if layer(module) != layer(used) and {layer(module), layer(used)} <= set(MODELS)
+    }
+    assert pairs == {("models.mars", "models.additive")}
+
+
+def test_there_are_no_import_cycles():
+    graph = {module: set(own_imports(tree)) - {module} for module, tree in MODULES.items()}
+    graphlib.TopologicalSorter(graph).prepare()
 
 
 def test_kernels_call_into_no_file_that_their_cache_does_not_watch():
-    for path in (ROOT / "kernels").glob("*.py"):
-        used = {name.split(".")[2] for name in imports(path) if name.startswith("nlreg.kernels.")}
-        assert used <= {"jit", "lanes", "shared", "threads"}, path
+    compiled = {name for name, tree in MODULES.items() if "numerics.jit" in own_imports(tree)}
+    for module in compiled:
+        used = compiled.intersection(own_imports(MODULES[module]))
+        assert used <= {"numerics.lanes", "numerics.shared"}, module
 
 
-def test_one_module_imports_formulaic_and_solvers_know_no_frames():
-    assert sum(any(name.startswith("formulaic") for name in imports(path)) for path in FILES) == 1
-    for path in (*(ROOT / "kernels").glob("*.py"), *(ROOT / "solvers").rglob("*.py")):
-        assert not any(name.startswith("pandas") for name in imports(path)), path
+def test_one_module_imports_formulaic_and_the_numerical_code_knows_no_frames():
+    def users(package):
+        return [
+            m for m, tree in MODULES.items() if any(n.startswith(package) for n in imports(tree))
+        ]
+
+    assert len(users("formulaic")) == 1
+    for module in users("pandas"):
+        assert not re.match(r"numerics|families|.*\b(engine\.|kernels|solver)", module), module
+
+
+def test_only_the_families_and_the_migration_test_a_familys_name():
+    classes = {maker.__self__.__name__ for maker, _ in FAMILIES.values() if inspect.ismethod(maker)}
+    for module, tree in MODULES.items():
+        # loess has R's own argument family="gaussian", which is no Family.
+        if layer(module) in ("families", "models.loess") or module == "storage.format1":
+            continue
+        for node in ast.walk(tree):
+            is_test = isinstance(node, ast.Compare)
+            is_test |= isinstance(node, ast.Call) and ast.unparse(node.func) == "isinstance"
+            if is_test:
+                words = set(re.findall(r"'(\w+)'|\b([A-Z]\w+)", ast.unparse(node)))
+                assert not {a or b for a, b in words} & {*FAMILIES, *classes}, module
+
+
+def test_nothing_passes_locals_guesses_or_reads_anothers_private_members():
+    # Each of these asks another library's object, or the platform, and not one of ours.
+    may_ask = {"sklearn", "numerics.threads", "numerics.jit", "data.frames", "data.reading"}
+    may_ask.add("plots.canvas")
+    may_ask.add("records.types")  # which checks that what a file holds meets a protocol
+    for module, tree in MODULES.items():
+        defined = set(re.findall(r"(?:def |self\.)(_\w+)", ast.unparse(tree)))
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Name) and module not in may_ask:
+                assert node.id not in ("locals", "hasattr"), module
+            if isinstance(node, ast.Attribute) and re.fullmatch(r"_[a-z]\w*", node.attr):
+                own = ast.unparse(node.value) in ("self", "cls", "super()") or node.attr in defined
+                assert own or node.attr == "_replace" or module in may_ask, (module, node.attr)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import nlreg as nl
 from nlreg.sklearn import Classifier, Regressor
-from tests.selection_reference import AUTO, wave
+from tests.selection.reference import AUTO, wave
 
 FRAME = wave()
 X, Y = FRAME[["x", "z", "g"]], FRAME["y"]

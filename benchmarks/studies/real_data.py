@@ -124,8 +124,8 @@ def loss_ratio(fit: Any, train: pd.DataFrame, test: pd.DataFrame) -> float:
 
     Rows beyond the training range are left out: one wild predictor sinks even a straight line.
     """
-    name, train = fit.design.response_label.strip("`"), train.loc[fit.fitted.index]
-    for each in train[[v.name for v in fit.design.variables]].select_dtypes("number"):
+    name, train = fit.fit.design.response_label.strip("`"), train.loc[fit.fitted.index]
+    for each in train[[v.name for v in fit.fit.design.variables]].select_dtypes("number"):
         test = test[test[each].between(train[each].min(), train[each].max())]
     if len(test) < 5:
         return np.nan
@@ -146,8 +146,8 @@ def use(fit: Any, case: Case, thorough: bool) -> Iterator[tuple[str, str]]:
         yield "NaN", "in the summary"
     if not fit.converged:
         yield "unconverged", ""
-    names = [variable.name for variable in fit.design.variables]
-    test = case.test.dropna(subset=[*names, fit.design.response_label.strip("`")])
+    names = [variable.name for variable in fit.fit.design.variables]
+    test = case.test.dropna(subset=[*names, fit.fit.design.response_label.strip("`")])
     for name in case.train[names].select_dtypes(exclude="number"):
         test = test[test[name].isin(case.train.loc[fit.fitted.index, name])]
     predicted = fit.predict(test)

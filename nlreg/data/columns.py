@@ -1,6 +1,6 @@
 """The two kinds of column that terms are built from."""
 
-from nlreg.records import Floats, Ints, record
+from nlreg.records import Floats, Ints, record, require, shapes, within
 
 
 @record("factor")
@@ -10,6 +10,11 @@ class Factor:
     codes: Ints
     levels: tuple[str, ...]
     ordered: bool = False
+
+    def validate(self) -> None:
+        shapes(self, codes="n")
+        within(self, "codes", -1, len(self.levels) - 1)
+        require(len(set(self.levels)) == len(self.levels), "two levels have one name")
 
     def __len__(self) -> int:
         return len(self.codes)

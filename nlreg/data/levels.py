@@ -10,9 +10,9 @@ import numpy as np
 
 from nlreg.data.columns import Factor
 from nlreg.errors import DataError, first_few, suggest
-from nlreg.records import Floats, Ints, record
-from nlreg.terms.base import MAX_LEVELS
+from nlreg.records import Floats, Ints, record, require, shapes, within
 
+MAX_LEVELS = 200_000
 MISSING, UNSEEN = -1, -2
 
 _NUMBER = re.compile(r"\s*[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?\s*").fullmatch
@@ -186,6 +186,13 @@ class Levels:
     commonest: int
     contrasts: str = ""
     how_many: int | None = None
+
+    def validate(self) -> None:
+        shapes(self, {"n": len(self.sources)}, targets="n")
+        require(self.levels, "there are no levels")
+        within(self, "targets", 0, len(self.levels) - 1)
+        within(self, "commonest", MISSING, len(self.levels) - 1)
+        require(self.how_many is None or self.how_many > 0, "there are no contrasts")
 
     @cached_property
     def _target(self) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """A pandas index as plain data, so that a saved model keeps the labels of its rows."""
 
+import re
 from functools import cached_property
 from typing import Any
 
@@ -7,7 +8,10 @@ import numpy as np
 import pandas as pd
 
 from nlreg.data.reading import zone_name
-from nlreg.records import record
+from nlreg.data.table import ZONE
+from nlreg.records import record, require
+
+_LABEL_TYPE = rf"|period\[[\w-]+\]|datetime64\[\w+(, {ZONE})?\]"
 
 
 @record("row_labels")
@@ -22,6 +26,10 @@ class RowLabels:
     values: Any
     name: str | int | None = None
     dtype: str = ""
+
+    def validate(self) -> None:
+        require(re.fullmatch(_LABEL_TYPE, self.dtype), "the type of the labels is unknown")
+        len(self.index)
 
     @cached_property
     def index(self) -> pd.Index:

@@ -1,5 +1,6 @@
 """The user's variables, free of pandas."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,12 @@ import pandas as pd
 
 from nlreg.data.columns import Column, Factor
 from nlreg.data.levels import labels_of
-from nlreg.records import Bools, Ints, record
+from nlreg.records import Bools, Ints, record, require
 
 # Sums of squares of larger numbers overflow, and no measurement is this large.
 LARGEST = 1e100
+# pandas would take a zone such as "dateutil/..." as the path of a file to read.
+ZONE = r"(?!dateutil)\w[\w+:/-]*"
 
 
 @record("variable")
@@ -24,6 +27,14 @@ class Variable:
     categories: tuple[str, ...] = ()  # all that a categorical declared; none for text
     timezone: str = ""
     grouping: bool = False  # a number or date that the formula turns into levels
+
+    def validate(self) -> None:
+        require(self.kind in ("number", "logical", "factor", "date"), "the kind is unknown")
+        require(re.fullmatch(f"|{ZONE}", self.timezone), "the time zone is unknown")
+        if self.timezone:
+            self.display(np.zeros(0))
+        if self.categories:
+            require(set(self.levels) <= set(self.categories), "a level is no category")
 
     def display(self, column: Column) -> Any:
         """A column in the user's terms: labels, bools or datetimes."""
@@ -49,6 +60,27 @@ class Table:
     columns: dict[str, Column]
     n: int
     held_out: bool = False
+
+    def validate_against(self, variables: tuple[Variable, ...]) -> None:
+        """Check that it has these variables, in their levels."""
+        require(self.columns.keys() == {v.name for v in variables}, "the rows have other columns")
+        for variable in variables:
+            column = self.columns[variable.name]
+            levels = column.levels if isinstance(column, Factor) else None
+            wanted = variable.levels if variable.kind == "factor" else None
+            require(levels == wanted, f"the column {variable.name!r} is not of its kind")
+            if variable.kind == "logical":
+                values = np.nan_to_num(np.asarray(column))
+                require(
+                    np.isin(values, (0, 1)).all(), f"the column {variable.name!r} is not logical"
+                )
+
+    def validate(self) -> None:
+        require(self.n >= 0, "the number of rows is negative")
+        for name, column in self.columns.items():
+            values = column.codes if isinstance(column, Factor) else column
+            require(values.shape == (self.n,), f"the column {name!r} has the wrong length")
+            require(not np.isinf(values).any(), f"the column {name!r} is infinite")
 
     def take(self, rows: Ints | Bools | slice) -> "Table":
         """These rows."""

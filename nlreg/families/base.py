@@ -13,7 +13,13 @@ from nlreg.errors import DataError, check_choice, first_few
 from nlreg.families import links
 from nlreg.numerics.rows import CHUNK
 from nlreg.numerics.threads import blocks
-from nlreg.records import Bools, Floats, Ints, record
+from nlreg.records import (
+    Bools,
+    Floats,
+    Ints,
+    record,
+    require,
+)
 
 EPSILON = float(np.finfo(float).eps)
 # The linear predictor at which a mean of EPSILON is reached, by the log or the logit link.
@@ -110,6 +116,9 @@ class Family:
         )
         object.__setattr__(self, "link", link)
 
+    def validate(self) -> None:
+        require(self.is_multivariate or len(self.classes) in (0, 2), "there are too many classes")
+
     @classmethod
     def from_arguments(cls, **arguments: Any) -> "Family":
         """The family that R's call with these `arguments` means."""
@@ -165,9 +174,13 @@ class Family:
     # ---- The link ----
 
     @property
+    def predictor_names(self) -> tuple[str | None, ...]:
+        """A name for each linear predictor; None where there is only one."""
+        return (None,)
+
+    @property
     def predictors(self) -> int:
-        """The number of linear predictors."""
-        return 1
+        return len(self.predictor_names)
 
     @property
     def is_linear(self) -> bool:
@@ -185,6 +198,10 @@ class Family:
     def slope(self, mean: Floats) -> Floats:
         """The derivative of the mean by the linear predictor."""
         return links.slope(self.link, mean)
+
+    def mean_jacobian(self, eta: Floats) -> Floats:
+        """Its derivatives by the columns of the linear predictors: rows × means × predictors."""
+        return self.slope(self.mean(eta))[:, :, None]
 
     def mean_limits(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """The least and the greatest mean over an interval of the linear predictor."""
@@ -278,6 +295,11 @@ class Family:
             self.unit_deviance(y[at], mean[at], weights[at]).sum() for at in blocks(len(y), CHUNK)
         )
         return float(sum(sums))
+
+    def deviance_residuals(self, y: Floats, mean: Floats, weights: Floats) -> Floats:
+        """The roots of the rows' deviances, with the residuals' signs if a row has just one."""
+        sizes = np.sqrt(np.abs(self.unit_deviance(y, mean, weights)))
+        return sizes if mean.ndim > 1 else np.sign(y - mean) * sizes
 
     def clipped_deviance(self, y: Floats, eta: Floats, weights: Floats) -> float:
         """What `deviance` misses where `mean` is held off the edge of its range.

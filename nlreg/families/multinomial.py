@@ -43,14 +43,18 @@ class Multinomial(Family):
         return np.eye(len(self.classes))[y.astype(int)]
 
     @property
-    def predictors(self) -> int:
-        return len(self.classes) - 1
+    def predictor_names(self) -> tuple[str | None, ...]:
+        return self.classes[1:]
 
     def linear_predictor(self, mean: Floats) -> Floats:
         return np.log(mean[:, 1:] / mean[:, :1])
 
     def mean(self, eta: Floats) -> Floats:
         return np.maximum(softmax(_with_baseline(eta), axis=1), EPSILON)
+
+    def mean_jacobian(self, eta: Floats) -> Floats:
+        mean = self.mean(eta)
+        return mean[:, :, None] * (np.eye(mean.shape[1])[:, 1:] - mean[:, None, 1:])
 
     def allows(self, eta: Floats, mean: Floats) -> bool:
         return bool(np.isfinite(eta).all())

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nlreg.data.columns import Column
+from nlreg.data.columns import Column, Factor
 from nlreg.data.frames import Frame
 from nlreg.data.frames import snapshot as snapshot
 from nlreg.data.reading import read_columns
@@ -25,7 +25,7 @@ from nlreg.formula.language.parser import parse_formula
 from nlreg.formula.preprocess import read_recipe
 from nlreg.formula.rows import chosen_rows
 from nlreg.formula.training import Plan, Training, find_gaps
-from nlreg.records import Floats, Ints, record
+from nlreg.records import Floats, Ints, positive, record, require, shapes, squarable, within
 
 
 @record("sample")
@@ -42,6 +42,21 @@ class Sample:
     n_missing: int
     n_excluded: int
     plan: Plan
+
+    def validate(self) -> None:
+        n, y = self.n, self.y
+        self.table.validate_against(self.design.variables)
+        require(set(self.plan.blueprint.predictors) == self.table.columns.keys(), "the plan is odd")
+        shapes(self, {"n": n}, weights="n", rows="n")
+        positive(self, "n", "weights")
+        within(self, "rows", 0, n - 1)
+        require(len(self.labels.index) == n, "the labels are not those of the rows")
+        require((y is None) == (self.design.outcome is None), "the response is not the formula's")
+        if isinstance(y, Factor):
+            require(len(y) == n and y.codes.min() >= 0, "the response has the wrong classes")
+        else:
+            shapes(self, {"n": n}, y="n" if y is None or y.ndim == 1 else "n2")
+            squarable(self, "y")
 
     @property
     def n(self) -> int:

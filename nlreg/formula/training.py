@@ -12,7 +12,7 @@ from nlreg.data.levels import drop_unused
 from nlreg.data.reading import check_finite
 from nlreg.data.table import Table, Variable, all_finite, missing_rows
 from nlreg.errors import DataError
-from nlreg.formula.design.blueprint import Blueprint, with_groups
+from nlreg.formula.design.blueprint import Blueprint, modelled_inputs, with_groups
 from nlreg.formula.design.design import Design
 from nlreg.formula.design.groups import numeric_groups
 from nlreg.formula.design.learning import (
@@ -22,10 +22,16 @@ from nlreg.formula.design.learning import (
     warn_if_identifier,
 )
 from nlreg.formula.language.evaluate import Scope
-from nlreg.formula.language.syntax import untested_names
-from nlreg.formula.preprocess import Recipe, Stage, imputes, run_recipe
+from nlreg.formula.language.syntax import names_in, untested_names
+from nlreg.formula.preprocess import Recipe, Stage, imputes, read_recipe, run_recipe
 from nlreg.formula.preprocess.stage import complete_predictors
-from nlreg.records import Bools, Floats, Ints, record
+from nlreg.records import (
+    Bools,
+    Floats,
+    Ints,
+    record,
+    require,
+)
 
 
 @record("plan")
@@ -35,6 +41,14 @@ class Plan:
     blueprint: Blueprint
     recipe: Recipe
     indicators: bool
+
+    def validate(self) -> None:
+        blueprint = self.blueprint
+        read_recipe([{name: options} for name, options in self.recipe])
+        require(all(blueprint.terms), "a term is empty")
+        for each in (*modelled_inputs(blueprint), *blueprint.offsets):
+            used = {*names_in(each.expression), *each.variables}
+            require(used.issubset(blueprint.predictors), f"{each.label} uses an unknown variable")
 
 
 def find_gaps(columns: Mapping[str, Column]) -> dict[str, Bools]:

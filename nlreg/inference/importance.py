@@ -27,20 +27,24 @@ class Importance:
     note: str
     scores: Floats | None = None
 
+    @property
+    def ranked(self) -> list[str]:
+        """The variables, the most important first."""
+        return [self.variables[i] for i in np.argsort(-self.measure, kind="stable")]
+
     def table(self) -> doc.Table:
         scores = np.maximum(self.measure if self.scores is None else self.scores, 0)
         top = scores.max(initial=0)
         order = np.argsort(-self.measure, kind="stable")
         columns = (
-            doc.Column("variable", "", [self.variables[i] for i in order], "text"),
+            doc.Column("variable", "", self.ranked, "text"),
             doc.Column(self.name, self.label, self.measure[order]),
             doc.Column("importance", "Importance", 100 * (scores[order] / (top or 1)), "bar"),
         )
         return doc.Table("importance", "Variable importance", columns, self.note, _SHOWN)
 
     def frame(self) -> pd.DataFrame:
-        values = {column.name: column.values for column in self.table().columns}
-        return pd.DataFrame(values)[["variable", "importance", self.name]]
+        return self.table().frame()[["variable", "importance", self.name]]
 
 
 @lru_cache(maxsize=16)

@@ -165,7 +165,8 @@ class Spectrum:
         _, band = np.unique(np.log(frequency[kept]) // math.log(_BAND), return_inverse=True)
         counts = np.bincount(band).astype(float)
         return cls(
-            power=np.bincount(band, dctn(scores, norm="ortho").ravel()[kept] ** 2) + 1e-300,
+            power=np.bincount(band, dctn(scores, norm="ortho").ravel()[kept] ** 2).astype(float)
+            + 1e-300,
             counts=counts,
             frequency=np.bincount(band, frequency[kept]) / counts,
             roughness=np.bincount(band, roughness[kept]) / counts,

@@ -7,10 +7,35 @@ import numpy as np
 from nlreg.data.columns import Column
 from nlreg.data.table import Table
 from nlreg.numerics.wild import wild_limits
-from nlreg.records import Floats
+from nlreg.records import (
+    Floats,
+    record,
+    shapes,
+)
 from nlreg.report import document as doc
 
 _SHOWN = 10
+
+
+@record("slopes")
+class Slopes:
+    """The average slope of each variable, steepest first: for a unit, and for a deviation."""
+
+    variables: tuple[str, ...]
+    per_unit: Floats
+    per_deviation: Floats
+
+    def validate(self) -> None:
+        shapes(self, {"v": len(self.variables)}, per_unit="v", per_deviation="v")
+
+    def table(self) -> doc.Table:
+        columns = (
+            doc.Column("variable", "", self.variables, "text"),
+            doc.Column("slope", "Per unit", self.per_unit),
+            doc.Column("slope_per_sd", "Per std. dev.", self.per_deviation),
+        )
+        note = "The mean change in prediction for a rise in the variable, the others unchanged."
+        return doc.Table("slopes", "Average slopes", columns, note, _SHOWN)
 
 
 def _moved(values: Floats) -> tuple[Floats, Floats]:
@@ -36,7 +61,7 @@ def average_slopes(
     table: Table,
     variables: Sequence[str],
     varied: Callable[[Sequence[Mapping[str, Column]]], Floats],
-) -> doc.Table:
+) -> Slopes:
     """The slopes of those `variables` that are numbers and vary, steepest first.
 
     A slope is the change in prediction, summed over the rows, when each value is replaced by the
@@ -59,10 +84,4 @@ def average_slopes(
         slopes = np.sum(rises, axis=1, where=usable) / np.where(runs, runs, np.inf)
         per_deviation = slopes * np.std(values, axis=1, ddof=1, where=~np.isnan(values))
     order = np.argsort(-np.abs(per_deviation), kind="stable")
-    columns = (
-        doc.Column("variable", "", [names[i] for i in order], "text"),
-        doc.Column("slope", "Per unit", slopes[order]),
-        doc.Column("slope_per_sd", "Per std. dev.", per_deviation[order]),
-    )
-    note = "The mean change in prediction for a rise in the variable, the others unchanged."
-    return doc.Table("slopes", "Average slopes", columns, note, _SHOWN)
+    return Slopes(tuple(names[i] for i in order), slopes[order], per_deviation[order])

@@ -33,6 +33,13 @@ _NEGLIGIBLE = 1e-8
 _LINE_SHARE = 0.17
 
 
+class Test(NamedTuple):
+    """`statistic` is the deviance explained; as an F ratio where the dispersion is estimated."""
+
+    statistic: float = math.nan
+    p_value: float = math.nan
+
+
 class Explained(NamedTuple):
     """A weighted sum of chi-squares, with the sums of its weights and of their squares."""
 

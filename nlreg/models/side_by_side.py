@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from nlreg.errors import NlregError, suggest
-from nlreg.models.base.model import Model
+from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.model import Result, summary_of
 from nlreg.numerics.threads import single_blas
 from nlreg.report import document as doc
 from nlreg.report.report import Report
@@ -14,8 +15,6 @@ from nlreg.report.style import R_CODES, Style
 
 # The measures of fit under the rule, unless others are asked for.
 _STATISTICS = ("nobs", "edf", "r_squared", "gcv", "aic")
-# The coefficients of these are weights, which mean nothing beside another model's.
-_OPAQUE = ("nnet", "svr", "knn", "som")
 
 
 class _Estimate(NamedTuple):
@@ -70,7 +69,9 @@ def table(
         notes.append("Standard errors are in parentheses.")
     if smooth_terms & labels.keys():
         notes.append("A smooth term shows its effective df, marked by its test of no effect.")
-    if opaque := [name for name, fit in fits.items() if fit._name in _OPAQUE]:
+    if opaque := [
+        name for name, fit in fits.items() if not summary_of(fit).has_comparable_coefficients
+    ]:
         notes.append(f"The weights of {', '.join(opaque)} are not shown.")
     responses = {fit.design.response_label for fit in fits.values()}
     title = f"Models of {next(iter(responses))}" if len(responses) == 1 else "Models"
@@ -80,17 +81,16 @@ def table(
     return Report("", (models_table,), style=Style(stars=R_CODES[:3]))
 
 
-def _named(models: Any) -> dict[str, Model]:
+def _named(models: Any) -> dict[str, Fitted]:
     if isinstance(models, list | tuple):
         models = {f"({number})": model for number, model in enumerate(models, 1)}
     if not isinstance(models, Mapping) or not models:
         raise NlregError("table() takes a dict or a list of models, as in {'(1)': m1, '(2)': m2}.")
-    fits: dict[str, Any] = {
-        str(name): getattr(model, "best", model) for name, model in models.items()
-    }
-    for name, fit in fits.items():
-        if not isinstance(fit, Model):
-            raise NlregError(f"{name!r} is a {type(fit).__name__}, not a fitted model.")
+    fits = {}
+    for name, model in models.items():
+        if not isinstance(model, Result):
+            raise NlregError(f"{name!r} is a {type(model).__name__}, not a fitted model.")
+        fits[str(name)] = model.fit
     if "term" in fits:
         raise NlregError("The table's first column is 'term'; give that model another name.")
     return fits
@@ -106,41 +106,43 @@ def _chosen(what: str, wanted: Any, known: list[str]) -> dict[str, str]:
     return {name: str(wanted[name]) if isinstance(wanted, Mapping) else name for name in names}
 
 
-def _estimates(fit: Model) -> dict[str, _Estimate]:
+def _estimates(fit: Fitted) -> dict[str, _Estimate]:
     """The coefficients that the summary prints, which leaves out those of a smooth's basis."""
-    if fit._name in _OPAQUE:
+    summary = summary_of(fit)
+    if not summary.has_comparable_coefficients:
         return {}
-    printed = Report("", tuple(fit._body())).tables.get("coefficients")
+    printed = Report("", tuple(summary.body())).tables.get("coefficients")
     if printed is None:
         return {}
     frame = printed.reindex(columns=["term", "estimate", "std_error", "p_value"])
     return {term: _Estimate(*numbers) for term, *numbers in frame.itertuples(index=False)}
 
 
-def _smooths(fit: Model) -> dict[str, _Estimate]:
-    if not hasattr(fit, "smooths"):
+def _smooths(fit: Fitted) -> dict[str, _Estimate]:
+    if (smooths := summary_of(fit).smooths()) is None:
         return {}
-    frame = fit.smooths.reindex(columns=["term", "edf", "p_value"])
+    frame = smooths.frame().reindex(columns=["term", "edf", "p_value"])
     return {term: _Estimate(edf, p_value=p) for term, edf, p in frame.itertuples(index=False)}
 
 
-def _differences(fits: list[Model]) -> list[doc.Column]:
+def _differences(fits: list[Fitted]) -> list[doc.Column]:
     """Rows for what the models do not share, without which the columns would mislead."""
-    families = [f"{fit._family.name}, {fit._family.link}" for fit in fits]
+    families = [f"{fit.family.name}, {fit.family.link}" for fit in fits]
     rows = (
         doc.Column("response", "Response", [fit.design.response_label for fit in fits], "text"),
-        doc.Column("method", "Method", [fit._name for fit in fits], "text"),
+        doc.Column("method", "Method", [fit.name for fit in fits], "text"),
         doc.Column("family", "Family, link", families, "text"),
     )
     return [row for row in rows if len(set(row.values)) > 1]
 
 
-def _measures(fits: list[Model], wanted: Sequence[str] | None) -> list[doc.Column]:
+def _measures(fits: list[Fitted], wanted: Sequence[str] | None) -> list[doc.Column]:
     fields = [
-        {"nobs": doc.Field("Observations", fit.nobs, "count"), **fit._statistics()} for fit in fits
+        {"nobs": doc.Field("Observations", fit.nobs, "count"), **summary_of(fit).statistics()}
+        for fit in fits
     ]
     for fit, own in zip(fits, fields, strict=True):
-        if "gcv" in own and not fit._gcv_is_meaningful:
+        if "gcv" in own and not fit.gcv_is_meaningful:
             own["gcv"] = replace(own["gcv"], value=math.nan)
     known = list(dict.fromkeys(name for own in fields for name in own))
     default = [name for name in _STATISTICS if name in known]

@@ -7,6 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+import pandas as pd
+
 from nlreg.records import Floats
 from nlreg.report.style import Style
 
@@ -25,7 +28,7 @@ class Column:
 
     name: str
     label: str
-    values: Sequence[object] | Floats
+    values: Sequence[object] | np.ndarray
     kind: Kind = "number"
     std_errors: Sequence[float] | Floats | None = None
     p_values: Sequence[float] | Floats | None = None
@@ -45,6 +48,10 @@ class Table:
     note: str = ""
     shown: int | None = None
     footer: tuple[Column, ...] = ()
+
+    def frame(self) -> pd.DataFrame:
+        """Its columns' raw values."""
+        return pd.DataFrame({column.name: column.values for column in self.columns})
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ from nlreg.families import GAUSSIAN, Family
 from nlreg.formula.language.parser import parse_expression
 from nlreg.formula.language.syntax import names_in
 from nlreg.formula.rows import chosen_rows
-from nlreg.models.base.model import Model
+from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.model import Model, Result
 from nlreg.models.base.response import read_response
 from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats, Ints
@@ -99,12 +100,12 @@ def compare(
     """
     given, nested = _named(models), check_flag("nested", nested)
     check_number("level", level, above=0, below=1)
-    fits = {name: each.best if isinstance(each, Tuned) else each for name, each in given.items()}
+    fits = {name: each.fit for name, each in given.items()}
     tuned = {name: each for name, each in given.items() if isinstance(each, Tuned)}
     searched = {name: each for name, each in tuned.items() if each.scores.finished.sum() > 1}
-    check_comparable({repr(name): fit._sample for name, fit in fits.items()})
+    check_comparable({repr(name): fit.sample for name, fit in fits.items()})
     first = next(iter(fits.values()))
-    scorer = scorer_for(first._sample, [fit._family for fit in fits.values()])
+    scorer = scorer_for(first.sample, [fit.family for fit in fits.values()])
     metric = scorer.metric(metric)
     tested, test_note = ({}, "") if test is None else _test_scores(fits, scorer, test)
 
@@ -112,14 +113,14 @@ def compare(
         validation = Validation(len(fits), next(iter(tuned.values())).scores.folds, scorer)
     else:
         # The model with the most variables can best tell duplicate rows from chance ties.
-        widest = max(fits.values(), key=lambda fit: len(fit._sample.table.columns))
-        validation = validation_for(widest.call, widest._sample, scorer, folds, len(fits))
+        widest = max(fits.values(), key=lambda fit: len(fit.sample.table.columns))
+        validation = validation_for(widest.call, widest.sample, scorer, folds, len(fits))
     batches = []
     for number, (name, fit) in enumerate(fits.items()):
         if nested and name in searched:
             batches += _nested(searched[name], number, validation, n_jobs)
         elif not (name in tuned and _reuse(tuned[name], number, validation)):
-            batches.append(Batch(type(fit), fit._sample, {number: fit.call}))
+            batches.append(Batch(type(fit), fit.sample, {number: fit.call}))
     validation.run(batches, n_jobs)
     scores = validation.scores()
     problems = [f"{name!r} failed. {e}" for name, e in zip(fits, scores.errors, strict=True) if e]
@@ -131,7 +132,7 @@ def compare(
     marks = dict.fromkeys(searched, "nested" if nested else "optimistic")
     head = (
         doc.Field("Response", first.design.response_label),
-        doc.Field("Rows", f"{first.nobs:,}{', weighted' * first._sample.weighted}"),
+        doc.Field("Rows", f"{first.nobs:,}{', weighted' * first.sample.weighted}"),
         doc.Field("Resampling", scores.folds.description),
         *([doc.Field("Test set", test_note)] if tested else []),
     )
@@ -150,7 +151,7 @@ def _named(models: Any) -> dict[str, Model | Tuned]:
     if not isinstance(models, Mapping) or not models:
         raise NlregError("compare() takes a dict or a list of models, as in {'a': m1, 'b': m2}.")
     for name, model in models.items():
-        if not isinstance(model, Model | Tuned):
+        if not isinstance(model, Result):
             raise NlregError(f"{name!r} is a {type(model).__name__}, not a fitted or tuned model.")
     return {str(name): with_search(model) for name, model in models.items()}
 
@@ -172,7 +173,7 @@ def _reuse(tuned: Tuned, number: int, validation: Validation) -> bool:
 
 def _nested(tuned: Tuned, number: int, outer: Validation, n_jobs: int | None) -> list[Batch]:
     """In each outer fold, the candidate that a search of its training rows alone chooses."""
-    kind, call, sample = type(tuned.best), tuned.best.call, tuned.best._sample
+    kind, call, sample = type(tuned.fit), tuned.fit.call, tuned.fit.sample
     # The folds are known to be these rows' own, though a saved file keeps only some columns.
     whole, folds = Search(kind, call, tuned.grid), replace(tuned.folds, order=None)
     groups = _groups(tuned)
@@ -202,7 +203,7 @@ def _nested(tuned: Tuned, number: int, outer: Validation, n_jobs: int | None) ->
 
 def _groups(tuned: Tuned) -> Ints | None:
     """Each row's group, if the search's folds named a column of groups that its data have."""
-    order, source = tuned.scores.folds.order, tuned.best.call.source
+    order, source = tuned.scores.folds.order, tuned.fit.call.source
     if order is None or order.key_is_time or source is None or order.key not in source.data:
         return None
     return pd.factorize(source.data[order.key], use_na_sentinel=False)[0]
@@ -227,11 +228,11 @@ def _inner_folds(folds: Folds, rows: Ints, groups: Ints | None) -> Folds | None:
 
 
 def _test_scores(
-    fits: dict[str, Model], scorer: Scorer, test: Any
+    fits: dict[str, Fitted], scorer: Scorer, test: Any
 ) -> tuple[dict[str, Floats], str]:
     """Each metric of each model, on the test rows that all can predict; and those rows in words."""
     first = next(iter(fits.values()))
-    means = [fit._mean(fit.design.scope(fit.design.read(test)[0])) for fit in fits.values()]
+    means = [fit.mean(fit.design.scope(fit.design.read(test)[0])) for fit in fits.values()]
     y, weights = first.design.response(test), _test_weights(first, test)
     usable = np.ones(len(y), bool) if weights is None else weights > 0
     for gaps in map(missing_rows, (y, *means)):
@@ -239,7 +240,7 @@ def _test_scores(
     if not usable.any():
         raise DataError("The test set has no row that is complete for every model.")
     rows = replace(
-        first._sample,
+        first.sample,
         y=in_classes(y[usable], scorer.family),
         weights=np.ones(usable.sum()) if weights is None else weights[usable],
     )
@@ -247,14 +248,14 @@ def _test_scores(
     scorer = replace(scorer, y=response.y, weights=response.weights).about(slice(None))
     values = np.array([scorer(mean[usable]) for mean in means])
     words = f"{usable.sum():,} rows"
-    if first._sample.weighted:
+    if first.sample.weighted:
         words += ", unweighted" if weights is None else ", weighted"
     if not usable.all():
         words += f" ({np.count_nonzero(~usable):,} left out)"
     return dict(zip(scorer.metrics, values.T, strict=True)), words
 
 
-def _test_weights(fit: Model, test: Any) -> Floats | None:
+def _test_weights(fit: Fitted, test: Any) -> Floats | None:
     """The model's weights on the test rows, if they are an expression over columns that it has."""
     source, frame = fit.call.source, Frame(test)
     if source is None or not isinstance(source.weights, str):
@@ -289,16 +290,16 @@ def _differences(scores: Scores, metric: str, level: float) -> tuple[Floats, Flo
     return mean, half
 
 
-def _gcv(fit: Model, loss: Family) -> float:
+def _gcv(fit: Fitted, loss: Family) -> float:
     """GCV on a deviance that all the models share: Huber's, say, is less than the squared error."""
-    if not fit._gcv_is_meaningful:
+    if not fit.gcv_is_meaningful:
         return math.nan
-    deviance = loss.deviance(fit._response.y, fit._fitted, fit._response.weights)
+    deviance = loss.deviance(fit.response.y, fit.means, fit.response.weights)
     return fit.nobs * deviance / fit.df_residual**2
 
 
 def _main_table(
-    fits: dict[str, Model],
+    fits: dict[str, Fitted],
     scorer: Scorer,
     scores: Scores,
     metric: str,
@@ -329,7 +330,7 @@ def _main_table(
         f"Vs. best is the paired difference in {in_prose(metric)}; its {100 * level:g}% limits "
         "allow for the overlap of the folds."
     )
-    if any(not isinstance(fit._family, type(loss)) for fit in fits.values()):
+    if any(not isinstance(fit.family, type(loss)) for fit in fits.values()):
         common = "squared error" if loss is GAUSSIAN else f"{loss.name.capitalize()} deviance"
         note += f" Every model's GCV is that of its {common}."
     if np.isnan(gcv).any():
@@ -338,7 +339,7 @@ def _main_table(
 
 
 def _others(
-    fits: dict[str, Model], scores: Scores, metric: str, tested: dict[str, Floats]
+    fits: dict[str, Fitted], scores: Scores, metric: str, tested: dict[str, Floats]
 ) -> doc.Table:
     others = [name for name in scores.by_fold if name != metric]
     columns = (

@@ -19,8 +19,9 @@ from nlreg.formula.language.parser import parse_formula
 from nlreg.formula.language.syntax import Call as FunctionCall
 from nlreg.formula.language.syntax import Name, walk
 from nlreg.models.base.call import Call, Source, check_names
-from nlreg.models.base.model import Model
-from nlreg.records import KINDS, record
+from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.model import FITTERS
+from nlreg.records import record
 from nlreg.report.rounding import format_number
 from nlreg.selection.metrics import LABELS
 
@@ -69,28 +70,29 @@ def shown(value: Any) -> str:
 
 def read_call(
     fitter: Any, formula: str, data: Any, fixed: dict[str, Any]
-) -> tuple[type[Model], Call, set[str]]:
+) -> tuple[type[Fitted], Call, set[str]]:
     """The model that `fitter` fits, its call with nothing fitted yet, and the arguments given."""
     if isinstance(fitter, partial):
         fitter, fixed = fitter.func, fitter.keywords | fixed
-    if not (inspect.isfunction(fitter) and hasattr(fitter, "model")):
+    if not (inspect.isfunction(fitter) and fitter in FITTERS):
         raise NlregError(
             f"The first argument must be a fitting function such as nl.mars, not {fitter!r:.60}."
         )
     parameters = inspect.signature(fitter).parameters
     check_names(fixed, [*parameters, "grid", "folds", "rule", "metric", "n_jobs"])
     given = {name: each.default for name, each in parameters.items()} | fixed
-    options = KINDS[f"{fitter.model._name}_options"]
+    kind = FITTERS[fitter]
+    options = kind.options_type
     own = options(**{field.name: given[field.name] for field in fields(options)})
     source = Source(snapshot(data), given["weights"], given["subset"], given["env"])
     call = Call(formula, own, given["na_action"], given["preprocess"], source)
-    return fitter.model, call, set(fixed)
+    return kind, call, set(fixed)
 
 
-def default_grid(kind: type[Model], call: Call, fixed: set[str]) -> dict[str, Any]:
+def default_grid(kind: type[Fitted], call: Call, fixed: set[str]) -> dict[str, Any]:
     """The model's own grid, less what is `fixed` or ruled out by what is (as df is by lam)."""
     with collected_warnings():  # the final fit repeats them
-        whole, grid = kind._default_grid(*kind._prepare(call)), {}
+        whole, grid = kind.default_grid(*kind.prepare(call)), {}
     for name in filter(lambda name: name not in fixed, whole):
         with suppress(NlregError):
             call.changed(**{name: whole[name][0]})

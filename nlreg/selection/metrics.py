@@ -9,7 +9,7 @@ import numpy as np
 
 from nlreg.data.columns import Column, Factor
 from nlreg.errors import DataError, NlregError, check_choice
-from nlreg.families import GAUSSIAN, Family
+from nlreg.families import Family
 from nlreg.formula.sample import Sample
 from nlreg.models.base.response import read_response
 from nlreg.records import Bools, Floats, Ints
@@ -103,12 +103,6 @@ def auc(scores: Floats, hits: Floats, misses: Floats) -> float:
     hits_at, misses_at = np.bincount(ranks, hits), np.bincount(ranks, misses)
     pairs = hits.sum() * misses.sum()
     return float(hits_at @ (np.cumsum(misses_at) - misses_at / 2) / pairs) if pairs else math.nan
-
-
-def family_of(options: Any) -> Family:
-    """The family that a model's options ask for."""
-    family = getattr(options, "resolved", None) or getattr(options, "family", None)
-    return family if isinstance(family, Family) else GAUSSIAN
 
 
 def scorer_for(sample: Sample, families: Iterable[Family]) -> Scorer:

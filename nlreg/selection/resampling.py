@@ -12,7 +12,13 @@ from scipy.sparse import issparse
 
 from nlreg.data.frames import Frame, align, as_array, is_scalar, snapshot
 from nlreg.errors import DataError, NlregError, check_choice, check_count
-from nlreg.records import Bools, Floats, Ints, record
+from nlreg.records import (
+    Bools,
+    Floats,
+    Ints,
+    record,
+    require,
+)
 from nlreg.selection.row_order import RowOrder, row_order
 
 DEFAULT_FOLDS = 10
@@ -39,6 +45,14 @@ class Folds(Sequence[Ints]):
     method: str
     description: str
     order: RowOrder | None = None
+
+    def validate(self) -> None:
+        count = len(self.held)
+        require(count and (self.training is None or len(self.training) == count), "they are uneven")
+        for rows in (*self.held, *(self.training or ())):
+            require(
+                rows.ndim == 1 and np.all((rows >= 0) & (rows < self.n)), "a row is out of range"
+            )
 
     def __len__(self) -> int:
         return len(self.held)

@@ -12,11 +12,11 @@ from nlreg.families import Family
 from nlreg.formula.sample import Sample
 from nlreg.models.base.call import Call
 from nlreg.models.base.conformal import copies_in
-from nlreg.models.base.model import Model
+from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.response import read_response
 from nlreg.records import Bools, Floats, Ints
 from nlreg.selection.grid import Grid
-from nlreg.selection.metrics import Scorer, check_comparable, family_of, in_prose, scorer_for, sign
+from nlreg.selection.metrics import Scorer, check_comparable, in_prose, scorer_for, sign
 from nlreg.selection.resampling import default_folds, read_folds
 from nlreg.selection.validation import Batch, Scores, Validation, message_of
 
@@ -29,13 +29,13 @@ _MOST_CHANCE_REPEATS = 0.05
 class Search:
     """The candidates of `grid` around `call`, checked so that a mistake shows before any fit."""
 
-    def __init__(self, kind: type[Model], call: Call, grid: Grid) -> None:
+    def __init__(self, kind: type[Fitted], call: Call, grid: Grid) -> None:
         self.kind, self.call, self.grid = kind, call, grid
         self.errors: dict[int, Exception] = {}
         designs, families = defaultdict(list), {}
         for candidate in range(len(grid.candidates)):
             try:
-                family = family_of(grid.call(call, candidate).options)
+                family = kind.family_of(grid.call(call, candidate).options)
             except NlregError as error:
                 self.errors[candidate] = error.with_traceback(None)
             else:
@@ -60,7 +60,7 @@ class Search:
 
     def prepare(self, candidate: int) -> Sample:
         with collected_warnings():  # the final fit repeats them
-            return self.kind._prepare(self.grid.call(self.call, candidate))[1]
+            return self.kind.prepare(self.grid.call(self.call, candidate))[1]
 
     def _admit(self, candidates: list[int]) -> None:
         try:
@@ -84,7 +84,7 @@ class Search:
 
     def _batches(self, wanted: Bools) -> Iterator[Batch]:
         """Candidates go together where they differ only in options whose fits share work."""
-        shared = self.kind._shared_options
+        shared = self.kind.shared_options
         for candidates in self.designs:
             sample = self.sample if candidates is self.designs[0] else self.prepare(candidates[0])
             runs = defaultdict(list)
@@ -116,9 +116,9 @@ class Search:
     def run(self, validation: Validation, n_jobs: int | None) -> None:
         validation.run(self._batches(validation.untried()), n_jobs)
 
-    def fit(self, candidate: int) -> Model:
+    def fit(self, candidate: int) -> Fitted:
         """A candidate fitted to all the rows."""
-        return self.kind._fit(*self.kind._prepare(self.grid.call(self.call, candidate)))
+        return self.kind.learn(*self.kind.prepare(self.grid.call(self.call, candidate)))
 
     def choose(self, scores: Scores, metric: str, rule: str) -> int:
         """The best candidate, or the simplest within a standard error of it (Breiman 1984)."""
@@ -146,7 +146,7 @@ class Search:
         return min(finalists, key=lambda each: (round(self._edf(each), 6), losses[each]))
 
     def _complexity(self, candidate: int) -> tuple[float, ...]:
-        return self.kind._complexity(self.grid.call(self.call, candidate).options)
+        return self.kind.complexity(self.grid.call(self.call, candidate).options)
 
     def _edf(self, candidate: int) -> float:
         with collected_warnings():

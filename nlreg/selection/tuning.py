@@ -1,5 +1,6 @@
 """Choose a model's settings by resampling."""
 
+from collections.abc import Iterator
 from dataclasses import fields
 from functools import cached_property
 from os import PathLike
@@ -11,14 +12,19 @@ import pandas as pd
 
 from nlreg.errors import NlregError, check_choice, warn
 from nlreg.models.base.conformal import GivenFolds
-from nlreg.models.base.model import Model
+from nlreg.models.base.model import Model, Result, model_of, summary_of
 from nlreg.numerics.threads import single_blas
-from nlreg.records import record
+from nlreg.records import (
+    record,
+    require,
+    shapes,
+    within,
+)
 from nlreg.report import document as doc
 from nlreg.report.report import Report
 from nlreg.selection import tuning_report
 from nlreg.selection.grid import Grid, default_grid, read_call, read_grid
-from nlreg.selection.metrics import family_of, scorer_for
+from nlreg.selection.metrics import scorer_for
 from nlreg.selection.resampling import Folds
 from nlreg.selection.search import Search
 from nlreg.selection.validation import Batch, Scores, Validation, message_of
@@ -32,7 +38,7 @@ _SEARCHES: WeakKeyDictionary[Model, dict[str, Any]] = WeakKeyDictionary()
 
 
 @record("tuned")
-class Tuned:
+class Tuned(Result):
     """A finished search. `best` is candidate number `chosen`, fitted to all the rows.
 
     Whatever a model has and this lacks, such as `predict`, `coef` and `importance`, is `best`'s.
@@ -51,6 +57,20 @@ class Tuned:
         search = {each.name: getattr(self, each.name) for each in fields(self)}
         _SEARCHES.setdefault(search.pop("best"), search)
 
+    def validate(self) -> None:
+        scores, count, sample = self.scores, len(self.grid.candidates), self.fit.training
+        require(
+            scores.folds.n == (sample.n if sample else 0), "the folds are not those of the rows"
+        )
+        require(len(scores.errors) == count, "the scores are not those of the candidates")
+        shapes(scores, {"c": count}, converged="c", finished="c")
+        for values in scores.by_fold.values():
+            require(values.shape == (count, len(scores.folds)), "the scores have the wrong shape")
+        within(self, "chosen", 0, count - 1)
+        # These read every candidate's values and every metric's name.
+        tuning_report.parts(self.grid, scores, self.chosen, self.metric, self.rule)
+        tuning_report.edges(self.grid, scores, self.metric, self.edges)
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self.__post_init__()
@@ -66,7 +86,7 @@ class Tuned:
 
     def __repr__(self) -> str:
         chosen = self.grid.describe(self.chosen)
-        return f"<tuned {self.best._name}: {self.best.formula}{'; ' * bool(chosen)}{chosen}>"
+        return f"<tuned {self.fit.name}: {self.best.formula}{'; ' * bool(chosen)}{chosen}>"
 
     @property
     def best_params(self) -> dict[str, Any]:
@@ -84,7 +104,7 @@ class Tuned:
         >>> nl.tune(nl.lm, "mpg ~ weight", nl.datasets.load("auto"), folds=5).folds
         <folds of 392 rows: 5-fold cross-validation>
         """
-        sample, folds = self.best.training, self.scores.folds
+        sample, folds = self.fit.training, self.scores.folds
         return folds if sample is None else folds.onto(sample.rows, len(sample.labels.index))
 
     @property
@@ -136,8 +156,8 @@ class Tuned:
 
     @cached_property
     def _predictions(self) -> pd.DataFrame:
-        best, sample, folds = self.best, self.best._sample, self.scores.folds
-        scorer = scorer_for(sample, [family_of(best.call.options)])
+        best, sample, folds = self.fit, self.fit.sample, self.scores.folds
+        scorer = scorer_for(sample, [best.family_of(best.call.options)])
         validation = Validation(1, folds, scorer)
         validation.run([Batch(type(best), sample, {0: best.call})], None, keep_means=True)
         if validation.errors:
@@ -173,10 +193,6 @@ class Tuned:
         title = f"{model.title}, {'tuned' if self.grid.names else 'resampled'}"
         return Report(title, (*search, heading, *model.parts), style=model.style)
 
-    def _methods(self) -> str:
-        search = tuning_report.methods(self.grid, self.scores, self.chosen, self.metric, self.rule)
-        return f"{self.best._methods()} {search}"
-
     def plot(
         self, variables: Any = None, *, metric: str | None = None, **settings: Any
     ) -> "Figure":
@@ -198,7 +214,18 @@ class Tuned:
 
         >>> nl.tune(nl.knn, "accel ~ times", nl.datasets.load("mcycle")).report("tuned.html")
         """
-        Model.report(self, path, **settings)  # type: ignore[arg-type]
+        from nlreg.models.base.presentation import figures, methods_paragraph, write_report
+
+        def all_figures() -> Iterator[tuple["Figure", str]]:
+            if self.grid.names:
+                caption = "The resampled performance of each candidate. The chosen one is ringed."
+                yield self.plot(), caption
+            yield from figures(summary)
+
+        summary = summary_of(self.fit)
+        search = tuning_report.methods(self.grid, self.scores, self.chosen, self.metric, self.rule)
+        methods = methods_paragraph(self.fit, f"{summary.methods()} {search}")
+        write_report(path, self.summary().styled(**settings), methods, all_figures)
 
     def save(self, path: str | PathLike[str], *, data: bool = True) -> None:
         """Write the search and the chosen model to a file, as a model's `save` does.
@@ -286,6 +313,6 @@ def tune(
     # Folds by group or time, or the user's own, say that the intervals cannot assume independence.
     used = validation.folds
     if used.order is not None or used.method in ("rolling", "given"):
-        best = best._tuned_on(GivenFolds(used.n, used.held, used.training))
+        best = best.tuned_on(GivenFolds(used.n, used.held, used.training))
     edges = tuple(name for name in beyond_edges(search, scores, metric) if name not in closed)
-    return Tuned(best, search.grid, scores, chosen, metric, rule, edges)
+    return Tuned(model_of(best), search.grid, scores, chosen, metric, rule, edges)

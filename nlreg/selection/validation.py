@@ -21,12 +21,12 @@ from nlreg.data.table import Table
 from nlreg.errors import ConvergenceWarning, NlregError, check_count, collected_warnings
 from nlreg.formula.sample import Sample
 from nlreg.models.base.call import Call
-from nlreg.models.base.model import Model
+from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.response import read_response
 from nlreg.numerics.threads import serial, single_blas, thread_count
 from nlreg.progress import Cancellation, cancellable, check_cancelled, progress
 from nlreg.records import Bools, Floats, Ints, record
-from nlreg.selection.metrics import Scorer, family_of, in_classes
+from nlreg.selection.metrics import Scorer, in_classes
 from nlreg.selection.resampling import Folds
 
 # Brief fits spend their time in Python, where threads only get in each other's way. So tasks on a
@@ -93,7 +93,7 @@ def mean_and_deviation(values: Floats) -> tuple[Floats, Floats]:
 class Batch:
     """Candidates that go to a model's `_predict_grid` together, and the folds to run them in."""
 
-    kind: type[Model]
+    kind: type[Fitted]
     sample: Sample
     calls: dict[int, Call]
     folds: Iterable[int] | None = None
@@ -118,12 +118,12 @@ def message_of(error: Exception) -> str:
 
 
 def _predictions(
-    kind: type[Model], calls: dict[int, Call], sample: Sample, table: Table, errors: dict[int, str]
+    kind: type[Fitted], calls: dict[int, Call], sample: Sample, table: Table, errors: dict[int, str]
 ) -> Iterator[tuple[int, Floats, bool]]:
     """`_predict_grid`, in which a candidate that fails costs the others only their shared work."""
     candidates, left = list(calls), dict(calls)
     try:
-        for position, mean, converged in kind._predict_grid(list(calls.values()), sample, table):
+        for position, mean, converged in kind.predict_grid(list(calls.values()), sample, table):
             del left[candidates[position]]
             yield candidates[position], mean, converged
     except Exception as error:
@@ -307,7 +307,7 @@ def _response_with_levels(batch: Batch) -> Column:
     y, call = batch.sample.y, next(iter(batch.calls.values()))
     assert y is not None
     try:
-        return in_classes(y, read_response(batch.sample, family_of(call.options)).family)
+        return in_classes(y, read_response(batch.sample, batch.kind.family_of(call.options)).family)
     except NlregError:  # the fits will fail with the same message
         return y
 

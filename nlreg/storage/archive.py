@@ -14,6 +14,7 @@ import numpy as np
 
 from nlreg import __version__
 from nlreg.errors import NlregError
+from nlreg.records import require
 
 MAX_FILE_BYTES = 2_000_000_000
 MAX_JSON_BYTES = 100_000_000
@@ -30,12 +31,6 @@ DTYPES = {np.dtype(code).name: np.dtype(f"<{code}") for code in _CODES}
 
 class Refused(NlregError):
     """A file that is not damaged, and still cannot be written or opened."""
-
-
-def require(condition: object, fault: str) -> None:
-    """Stop at a fault in the file."""
-    if not condition:
-        raise NlregError(fault)
 
 
 def check_limit(what: str, size: int, limit: int) -> None:

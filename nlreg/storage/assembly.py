@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from nlreg.errors import NlregError
+from nlreg.models.base.model import Result
 from nlreg.numerics.threads import single_blas
-from nlreg.storage.archive import Refused, require
+from nlreg.records import require
+from nlreg.records.types import kinds_by_class
+from nlreg.storage.archive import Refused
 from nlreg.storage.codec import Decoder, Encoder
 from nlreg.storage.contents import Storing, opened
 from nlreg.storage.references import check_references
-from nlreg.storage.rules import check
 from nlreg.storage.schema import register_kinds
 
 
@@ -40,14 +42,23 @@ def put_together(records: list[Any], arrays: list[np.ndarray], env: Mapping[str,
         )
 
     def admitted(record: Any) -> Any:
-        check(record)
+        _validate(record)
         return opened(record, env)
 
     register_kinds()
     with np.errstate(all="ignore"):
         fit = Decoder(arrays, admitted).decode(records)
-    require(hasattr(fit, "save"), "it holds no model")
+    require(isinstance(fit, Result), "it holds no model")
     return fit
+
+
+def _validate(record: Any) -> None:
+    try:
+        record.validate()
+    except NlregError as error:
+        raise NlregError(
+            f"in a record of kind {kinds_by_class()[type(record)]}, {error}"
+        ) from error
 
 
 def _function_names(records: list[Any]) -> list[str]:

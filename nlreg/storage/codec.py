@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from nlreg.errors import NlregError
-from nlreg.records import KINDS
-from nlreg.storage.archive import DTYPES, Refused, require
-from nlreg.storage.schema import field_types, kinds_by_class, required_fields
+from nlreg.records import KINDS, require
+from nlreg.records.types import field_types, kinds_by_class, required_fields
+from nlreg.storage.archive import DTYPES, Refused
 
 _NOT_FINITE = {"nan": math.nan, "inf": math.inf, "-inf": -math.inf}
 

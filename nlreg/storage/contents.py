@@ -23,11 +23,17 @@ from nlreg.formula.design.inputs import Input
 from nlreg.formula.language.syntax import Call, Learned, Name, Plain
 from nlreg.formula.sample import Sample
 from nlreg.models.base.call import Source
-from nlreg.models.base.model import Model
-from nlreg.records import Floats, Ints, record
+from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.model import Model, model_of, summary_of
+from nlreg.records import (
+    Floats,
+    Ints,
+    record,
+    require,
+    shapes,
+)
 from nlreg.selection.resampling import Folds
 from nlreg.selection.tuning import Tuned
-from nlreg.storage.rowless import without_rows
 
 _EXACT_INTEGERS = 2**53
 
@@ -48,6 +54,11 @@ class StoredRows:
     labels: RowLabels
     integers: tuple[str, ...]
     weights: Floats | None
+
+    def validate(self) -> None:
+        self.table.validate_against(self.variables)
+        require(len(self.labels.index) == self.table.n, "the labels are not those of the rows")
+        shapes(self, {"n": self.table.n}, weights="n")
 
     def frame(self) -> pd.DataFrame:
         columns = {}
@@ -76,10 +87,18 @@ class StoredSource:
 
 @record("stored_model")
 class StoredModel:
-    """A model with the `fitted` means that its solver found, which rounding would not repeat."""
+    """A fit with the `fitted` means that its solver found, which rounding would not repeat."""
 
-    model: Model
+    model: Fitted
     fitted: Floats | None
+
+    def validate(self) -> None:
+        fit = self.model
+        if self.fitted is not None:
+            sizes = {"n": fit.sample.n, "c": len(fit.family.classes)}
+            shapes(self, sizes, fitted="nc" if fit.family.is_multivariate else "n")
+        if fit.digest is not None:
+            str(summary_of(fit).report())  # which reads the digest, and no rows
 
 
 class Storing:
@@ -87,15 +106,13 @@ class Storing:
 
     def __init__(self, data: bool) -> None:
         self._data = data
-        self._ready: set[Model] = set()
 
     def __call__(self, value: Any) -> Any:
-        if isinstance(value, Model) and value not in self._ready:
-            model = _confined(value, self._data)
-            self._ready.add(model)
-            return StoredModel(model, vars(value).get("_fitted") if model.training else None)
-        if isinstance(value, Tuned) and value.best.training is not None:
-            folds = _renumbered(value.folds, value.best.training.rows, self._data)
+        if isinstance(value, Model):
+            fit = _confined(value.fit, self._data)
+            return StoredModel(fit, vars(value.fit).get("means") if fit.training else None)
+        if isinstance(value, Tuned) and value.fit.training is not None:
+            folds = _renumbered(value.folds, value.fit.training.rows, self._data)
             return replace(value, scores=replace(value.scores, folds=folds))
         if isinstance(value, Design):
             names: dict[str, Any] = {name: FunctionName(name) for name in value.functions}
@@ -110,11 +127,12 @@ def opened(value: Any, env: Mapping[str, Any]) -> Any:
     if isinstance(value, StoredSource):
         return value.source(env)
     if isinstance(value, StoredModel):
-        return value.model if value.fitted is None else value.model._knowing(_fitted=value.fitted)
+        fit = value.model
+        return model_of(fit if value.fitted is None else fit.with_cache(means=value.fitted))
     return value
 
 
-def _confined(model: Model, data: bool) -> Model:
+def _confined(model: Fitted, data: bool) -> Fitted:
     """The model with no trace of other rows or columns and, without `data`, none of its own."""
     source, sample, rows = model.call.source, model.training, None
     assert source is not None
@@ -139,7 +157,7 @@ def _confined(model: Model, data: bool) -> Model:
             rows = replace(rows, variables=tuple(map(confine, rows.variables)))
         else:
             rows, design = None, _without_open_text(confine(model.design))
-            model = replace(without_rows(model), design=design)
+            model = replace(model.without_rows(), design=design)
     stored: Any = StoredSource(rows, first_given | source.first_given, model.design.constants)
     # A dot, or a column that it leaves out, would mean something else among the stored columns.
     return replace(model, call=replace(model.call, formula=model.design.expanded, source=stored))

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from nlreg.storage.archive import check_limit, require
+from nlreg.records import require
+from nlreg.storage.archive import check_limit
 
 # A record that is shared counts once for each use, since that is the work that it can cause.
 MAX_RECORDS = 1_000_000

@@ -16,7 +16,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 MAX_COLUMNS = 10_000
 MAX_CELLS = 1_000_000_000
-MAX_LEVELS = 200_000
 MAX_DEGREE = 25
 
 

@@ -11,9 +11,9 @@ import sys
 import warnings
 
 import atheris
+import nlreg.kernels
 import numpy as np
 
-import nlreg.kernels
 from nlreg.errors import NlregError
 from nlreg.records import KINDS
 
@@ -24,7 +24,7 @@ for module in pkgutil.iter_modules(nlreg.kernels.__path__, "nlreg.kernels."):
 with atheris.instrument_imports(include=["nlreg"]):
     import nlreg.storage.assembly
     from tests.fixtures.make_format1 import FOLDER
-    from tests.saved_files import fixture, load_bytes, pack, use
+    from tests.storage.saved_files import fixture, load_bytes, pack, use
 
 NAMES = sorted(path.stem for path in FOLDER.glob("*.nlreg"))
 INTEGERS = [0, 1, -1, 2, -2, 3, 7, 59, 60, 61, 1000, 2**31 - 1, -(2**31)]

@@ -1,5 +1,6 @@
 """The design: all that a formula learned from the training rows, replayed on any rows."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Protocol
@@ -9,18 +10,18 @@ import pandas as pd
 
 from nlreg.data.columns import Column, Factor
 from nlreg.data.frames import Frame
-from nlreg.data.levels import UNSEEN, listed
+from nlreg.data.levels import MISSING, UNSEEN, listed
 from nlreg.data.reading import read_like
 from nlreg.data.table import Table, Variable
 from nlreg.errors import FormulaError
 from nlreg.formula.design.inputs import Input
 from nlreg.formula.language.engine import contrast_matrix
 from nlreg.formula.language.evaluate import Scope as Scope
-from nlreg.formula.language.syntax import Plain
+from nlreg.formula.language.syntax import Call, Constant, Plain, names_in, walk
 from nlreg.numerics.threads import blocks
-from nlreg.records import Floats, Ints, record
-from nlreg.terms.base import check_size
-from nlreg.terms.parametric.contrasts import FIRST_INDICATED
+from nlreg.records import Floats, Ints, record, require
+from nlreg.terms.base import MAX_COLUMNS, check_size
+from nlreg.terms.parametric.contrasts import CONTRASTS, FIRST_INDICATED
 
 INTERCEPT = "(Intercept)"
 # Columns are interleaved into rows this many cells at a time, so that the writes stay in cache.
@@ -194,6 +195,33 @@ class Design:
     constants: dict[str, Plain]
     functions: dict[str, Callable[..., Any]]
 
+    def validate(self) -> None:
+        names = [variable.name for variable in self.variables]
+        require(len(set(names)) == len(names), "two variables have one name")
+        require(len(self.names) <= MAX_COLUMNS, f"there are more than {MAX_COLUMNS:,} columns")
+        self.scope(_blank(self.variables, 1))  # the steps of preprocessing can fill a row's gaps
+        scope, start = self.scope(_blank(self.variables, 0)), int(self.intercept)
+        modelled = set(names).difference(self.offset_only)
+        for term in self.terms:
+            require(term.inputs and term.start == start, f"{term.label} is out of place")
+            require(modelled.issuperset(term.variables), f"{term.label} uses an unknown variable")
+            start, widths = term.span.stop, []
+            for each, coding in zip(term.inputs, term.codings, strict=True):
+                allowed = (*CONTRASTS, *FIRST_INDICATED) if each.levels else ("",)
+                require(coding in allowed, f"{each.label} has the wrong coding")
+                width = _width(each, scope)
+                widths.append(len(each.suffixes(coding)) if each.levels else width)
+            if None not in widths:
+                size = math.prod(width or 0 for width in widths)
+                require(size == len(term.names), f"{term.label} has the wrong number of columns")
+        singles = [*self.offsets]
+        for call in self.smooths:
+            require(call.arguments, f"{call.label} has no input")
+            require(modelled.issuperset(call.variables), f"{call.label} uses an unknown variable")
+            singles += [*call.arguments, *filter(None, [call.by_argument])]
+        require(all(_width(each, scope) in (1, None) for each in singles), "an input is too wide")
+        require(not any(each.levels for each in self.offsets), "an offset is a factor")
+
     @property
     def response_label(self) -> str | None:
         """The left side of the formula."""
@@ -272,3 +300,29 @@ class Design:
             "were predicted at the fold's commonest level."
             for label, (levels, _) in scope.unseen.items()
         )
+
+
+def _blank(variables: tuple[Variable, ...], n: int) -> Table:
+    """Rows in which every value is missing."""
+    codes, numbers = np.full(n, MISSING, np.int32), np.full(n, np.nan)
+    return Table(
+        {v.name: Factor(codes, v.levels) if v.kind == "factor" else numbers for v in variables}, n
+    )
+
+
+def _width(given: Input, scope: Scope) -> int | None:
+    """The columns of a numeric input, found on no rows; None if it calls the user's code."""
+    nodes = list(walk(given.expression))
+    if any(isinstance(node, Call) and node.function in scope.functions for node in nodes):
+        require(
+            set(names_in(given.expression)) <= scope.table.columns.keys(), "a column is lacking"
+        )
+        return None
+    # On no rows, an empty constant would pass for one that suits any number of them.
+    sizes = (np.size(node.value) for node in nodes if isinstance(node, Constant))  # type: ignore[arg-type]
+    require(all(sizes) or "%in%" in given.label, f"{given.label} has an empty constant")
+    value = given.value(scope)
+    require(isinstance(value, Factor) == bool(given.levels), f"{given.label} is not of its kind")
+    shape = value.codes.shape if isinstance(value, Factor) else value.shape
+    require(shape[:1] == (0,) and len(shape) <= 2, f"{given.label} has no value for each row")
+    return math.prod(shape[1:])

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nlreg.errors import FormulaError
-from nlreg.records import record
+from nlreg.records import record, require
 from nlreg.terms.base import Transform
 
 Plain = bool | float | str | np.ndarray | tuple[str | None, ...] | None
@@ -45,6 +45,9 @@ class Call:
     keys: tuple[str, ...]
     at: int = 0
     tests_missing: bool = False
+
+    def validate(self) -> None:
+        require(len(self.keys) == len(self.arguments), "the arguments and their names are uneven")
 
 
 @record("expression_chain")

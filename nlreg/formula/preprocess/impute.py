@@ -10,7 +10,13 @@ from nlreg.data.table import Table, missing_rows
 from nlreg.errors import check_choice, check_count
 from nlreg.formula.preprocess.stage import Stage, counted, naming
 from nlreg.numerics.threads import blocks, map_threads
-from nlreg.records import Bools, Floats, Ints, record
+from nlreg.records import (
+    Bools,
+    Floats,
+    Ints,
+    record,
+    require,
+)
 
 MAX_DONORS = 10_000
 _BLOCK_CELLS = 1 << 19
@@ -91,6 +97,10 @@ class Neighbours:
     scales: dict[str, tuple[float, float]]  # centre and deviation
     k: int
     sentence: str
+
+    def validate(self) -> None:
+        require(self.k > 0 and self.donors.n > 0, "there are no neighbours")
+        require(self.scales.keys() <= self.donors.columns.keys(), "a scale has no column")
 
     @cached_property
     def _numbers(self) -> Floats:

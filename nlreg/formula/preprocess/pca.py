@@ -9,7 +9,7 @@ from nlreg.errors import check_count, check_number
 from nlreg.formula.design.inputs import Input
 from nlreg.formula.language.syntax import Name
 from nlreg.formula.preprocess.stage import Stage, counted, stacked, standardize
-from nlreg.records import Floats, record
+from nlreg.records import Floats, record, shapes
 
 
 @record("pca_step")
@@ -22,6 +22,10 @@ class Components:
     loadings: Floats
     names: tuple[str, ...]
     sentence: str
+
+    def validate(self) -> None:
+        sizes = {"p": len(self.sources), "k": len(self.names)}
+        shapes(self, sizes, means="p", deviations="p", loadings="kp")
 
     def __call__(self, table: Table) -> Table:
         centred = stacked(table, self.sources)

@@ -7,7 +7,7 @@ import numpy as np
 from nlreg.data.table import Table
 from nlreg.errors import check_flag
 from nlreg.formula.design.blueprint import modelled_inputs
-from nlreg.formula.language.syntax import Call, Name, Node, names_in
+from nlreg.formula.language.syntax import Call, Name, Node, names_in, walk
 from nlreg.formula.preprocess.stage import Stage, counted, naming
 from nlreg.records import Floats, record
 
@@ -67,7 +67,7 @@ def _adapts(node: Node) -> bool:
     if not isinstance(node, Call) or node.function not in _ADAPTIVE:
         return isinstance(node, Name)
     placed = any(key.lower().startswith(("k", "b", "c")) for key in node.keys)
-    return not placed and not any(hasattr(each, "arguments") for each in node.arguments)
+    return not placed and not any(len(list(walk(each))) > 1 for each in node.arguments)
 
 
 def yeo_johnson(stage: Stage, standardize: bool = False) -> Powers:

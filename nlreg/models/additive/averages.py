@@ -6,7 +6,7 @@ formed. Given `most`, that many rows stand for any more: see `representatives`.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, reduce
 from operator import add
 
@@ -17,8 +17,8 @@ from nlreg.data.columns import Factor
 from nlreg.data.table import Table
 from nlreg.families import Family
 from nlreg.formula.design.design import Design, Scope
-from nlreg.models.additive.engine.estimate import Estimate
-from nlreg.models.additive.linear_predictor import Addend, Sum
+from nlreg.inference.covariance import Averages, Gradient
+from nlreg.models.additive.linear_predictor import Addend, LinearPredictor
 from nlreg.numerics.rows import CHUNK, Part, Sparse, times
 from nlreg.numerics.threads import blocks
 from nlreg.records import Floats, Ints
@@ -27,49 +27,9 @@ from nlreg.records import Floats, Ints
 _BLOCK_PAIRS = 4 * CHUNK
 
 
-@dataclass(frozen=True)
-class Gradient:
-    """A row for each quantity and a column for each coefficient: `varying`, plus `shared` in every
-    row. The two are kept apart so that a factor of many levels does not make the matrix dense."""
-
-    varying: sparse.csr_array
-    shared: Floats
-
-    def times(self, matrix: Floats) -> Floats:
-        return self.varying @ matrix + self.shared @ matrix
-
-    def sizes(self, matrix: Floats) -> Floats:
-        """The sum of the sizes of the terms of `times`."""
-        return Gradient(abs(self.varying), np.abs(self.shared)).times(np.abs(matrix))
-
-    def for_outputs(self, outputs: int) -> "list[Gradient]":
-        """A gradient by one linear predictor's coefficients, as that of each in turn by all."""
-        return [
-            Gradient(sparse.kron([unit], self.varying, "csr"), np.outer(unit, self.shared).ravel())
-            for unit in np.eye(outputs)
-        ]
-
-    def variance(self, estimate: Estimate) -> Floats:
-        """Each quantity's variance by the delta method, at dispersion 1."""
-        spread, extra = self.times(estimate.root), estimate.extra
-        own = self.varying.power(2) @ extra + 2 * (self.varying @ (extra * self.shared))
-        return np.vecdot(spread, spread) + np.maximum(own + extra @ self.shared**2, 0)
-
-
-@dataclass(frozen=True)
-class Averages:
-    """`estimate` has a row for each setting, and a column for each of the `gradients`: one, or one
-    for each class or linear predictor of a multinomial model."""
-
-    estimate: Floats
-    gradients: Sequence[Gradient]
-
-    def variance(self, estimate: Estimate) -> Floats:
-        return np.column_stack([gradient.variance(estimate) for gradient in self.gradients])
-
-
 def average_predictions(
-    total: Sum,
+    predictors: Sequence[LinearPredictor],
+    family: Family,
     rows: Table,
     weights: Floats,
     grid: Table,
@@ -81,31 +41,41 @@ def average_predictions(
     if rows.columns.keys() <= grid.columns.keys():  # every row has the same prediction
         rows, weights = rows.take(slice(0, 1)), np.ones(1)
     shares = weights / weights.sum()
-    if scale == "response" and total.fit.family.link != "identity":
-        return _average_means(total, rows, shares, grid, most)
-    columns = average_row(total, rows, shares, grid, most=most)
-    estimate, design = columns.times(total.coefficients), total.design
-    if design.offsets:
-        variables = [name for offset in design.offsets for name in offset.variables]
-        estimate += _average_part(
-            design, partial(_offset, design), variables, rows, shares, grid, most
-        ).toarray()
-    return Averages(estimate, columns.for_outputs(total.outputs))
+    if scale == "response" and family.link != "identity":
+        return _average_means(predictors, family, rows, shares, grid, most)
+    estimates, gradients = [], []
+    for predictor in predictors:
+        columns, design = average_row(predictor, rows, shares, grid, most=most), predictor.design
+        estimates.append(columns.times(predictor.coefficients))
+        gradients.append(columns.placed(predictor.span, predictors[-1].span.stop))
+        if variables := [name for offset in design.offsets for name in offset.variables]:
+            offset = _average_part(
+                design, partial(_offset, design), variables, rows, shares, grid, most
+            )
+            estimates[-1] += offset.toarray()[:, 0]
+        elif design.offsets:  # a constant
+            estimates[-1] += predictor.offset(design.scope(rows.take(slice(0, 1))))
+    return Averages(np.column_stack(estimates), gradients)
 
 
 def average_row(
-    total: Sum, rows: Table, weights: Floats, grid: Table, *, most: int | None = None
+    predictor: LinearPredictor,
+    rows: Table,
+    weights: Floats,
+    grid: Table,
+    *,
+    most: int | None = None,
 ) -> Gradient:
     """The weighted mean row of the model matrix at each setting."""
-    moving = [term for term in total.terms if _holds(term.variables, grid)]
-    shared = total.column_means(total.design.scope(rows), weights)
+    moving = [term for term in predictor.terms if _holds(term.variables, grid)]
+    shared = predictor.column_means(predictor.design.scope(rows), weights)
     for term in moving:
         shared[term.span] = 0
-    return Gradient(average_columns(total, moving, rows, weights, grid, most=most), shared)
+    return Gradient(average_columns(predictor, moving, rows, weights, grid, most=most), shared)
 
 
 def average_columns(
-    total: Sum,
+    predictor: LinearPredictor,
     terms: Sequence[Addend],
     rows: Table,
     weights: Floats,
@@ -114,14 +84,14 @@ def average_columns(
     most: int | None = None,
 ) -> sparse.csr_array:
     """Those terms' share of `average_row`, with zeros in all other columns."""
-    shares, design = weights / weights.sum(), total.design
+    shares, design = weights / weights.sum(), predictor.design
     averages = {
         term: _average_part(
             design, partial(_term_part, term), term.variables, rows, shares, grid, most
         )
         for term in terms
     }
-    return _side_by_side(total, np.zeros(grid.n), averages)
+    return _side_by_side(predictor, np.zeros(grid.n), averages)
 
 
 def representatives(keys: Floats, weights: Floats, most: int | None) -> tuple[Ints, Floats]:
@@ -203,23 +173,23 @@ def _sums_by_setting(weights: Floats, part: Part) -> sparse.csr_array:
 
 
 def _side_by_side(
-    total: Sum, constant: Floats, raw: dict[Addend, sparse.csr_array]
+    predictor: LinearPredictor, constant: Floats, raw: dict[Addend, sparse.csr_array]
 ) -> sparse.csr_array:
     """The intercept's column and some terms' raw ones, as the columns of all the coefficients."""
-    columns = [sparse.csr_array(constant[:, None][:, : total.design.intercept])]
-    for term in total.terms:
+    columns = [sparse.csr_array(constant[:, None][:, : int(predictor.design.intercept)])]
+    for term in predictor.terms:
         width = term.span.stop - term.span.start
         if term not in raw:
             columns.append(sparse.csr_array((len(constant), width)))
-        elif term.transform is None:
+        elif term.smooth is None or term.smooth.transform is None:
             columns.append(raw[term])
         else:
-            copies = [term.transform] * (width // term.transform.shape[1])
+            copies = [term.smooth.transform] * (width // term.smooth.transform.shape[1])
             columns.append(raw[term] @ sparse.csr_array(sparse.block_diag(copies)))
     return sparse.hstack(columns, format="csr")
 
 
-def _projection(rows: Table, names: Sequence[str]) -> Floats:
+def projection(rows: Table, names: Sequence[str]) -> Floats:
     """A number for each row, which is equal only where these variables are."""
     keys = np.zeros(rows.n)
     for position, name in enumerate(names):
@@ -248,7 +218,7 @@ def _average_part(
         first = grid.take(slice(0, 1))
         return _average_over(design, part, rows, shares, first)[np.zeros(grid.n, np.intp)]
     if most is not None or not design.steps:  # imputation may tell rows of equal `others` apart
-        chosen, shares = representatives(_projection(rows, others), shares, most)
+        chosen, shares = representatives(projection(rows, others), shares, most)
         rows = rows.take(chosen)
     return _average_over(design, part, rows, shares, grid)
 
@@ -266,83 +236,89 @@ def _average_over(
     return reduce(add, (of_block(*block) for block in _blocks(rows, shares)))
 
 
-def _mean_and_slopes(family: Family, link: Floats) -> tuple[Floats, Floats]:
-    """Rows × means, and their derivatives by the linear predictors: rows × means × predictors."""
-    mean = family.mean(link)
-    if not family.is_multivariate:
-        return mean, family.slope(mean)[:, :, None]
-    return mean, mean[:, :, None] * (np.eye(mean.shape[1])[:, 1:] - mean[:, None, 1:])
-
-
-def _prediction_keys(total: Sum, rows: Table, grid: Table) -> Floats:
+def _prediction_keys(predictors: Sequence[LinearPredictor], rows: Table, grid: Table) -> Floats:
     """A number for each row, from its linear predictors at the first setting and at the last."""
     keys = np.zeros(rows.n)
-    for at, weight in ((0, 1), (grid.n - 1, np.sqrt(2))):
-        link = total.link(_crossed(total.design, rows, grid.take(np.array([at]))))
-        if (undefined := ~np.isfinite(link)).any():
-            link[undefined] = total.link(total.design.scope(rows))[undefined]
-        keys += weight * (link.reshape(rows.n, -1) @ np.sin(1.0 + np.arange(total.outputs)))
+    for position, predictor in enumerate(predictors):
+        for at, weight in ((0, 1), (grid.n - 1, np.sqrt(2))):
+            link = predictor.link(_crossed(predictor.design, rows, grid.take(np.array([at]))))
+            if (undefined := ~np.isfinite(link)).any():
+                link[undefined] = predictor.link(predictor.design.scope(rows))[undefined]
+            keys += weight * np.sin(1.0 + position) * link
     return keys
 
 
 def _average_means(
-    total: Sum, rows: Table, shares: Floats, grid: Table, most: int | None
+    predictors: Sequence[LinearPredictor],
+    family: Family,
+    rows: Table,
+    shares: Floats,
+    grid: Table,
+    most: int | None,
 ) -> Averages:
     """Where the link is not the identity, every row's mean is needed at every setting."""
     if most is not None and rows.n > most:
-        chosen, shares = representatives(_prediction_keys(total, rows, grid), shares, most)
+        chosen, shares = representatives(_prediction_keys(predictors, rows, grid), shares, most)
         rows = rows.take(chosen)
     estimate, gradients = np.zeros((grid.n, 1)), None
     for block, own in _blocks(rows, shares):
-        means, slopes = _sum_of_means(total, block, own, grid)
+        means, slopes = _sum_of_means(predictors, family, block, own, grid)
         estimate = estimate + means
         gradients = slopes if gradients is None else list(map(add, gradients, slopes))
-    shared = np.zeros(total.coefficients.size)
+    shared = np.zeros(predictors[-1].span.stop)
     return Averages(estimate, [Gradient(varying, shared) for varying in gradients or ()])
 
 
 def _sum_of_means(
-    total: Sum, rows: Table, shares: Floats, grid: Table
+    predictors: Sequence[LinearPredictor], family: Family, rows: Table, shares: Floats, grid: Table
 ) -> tuple[Floats, list[sparse.csr_array]]:
     """One block of rows' weighted sum of each mean, and its gradient."""
-    design, scope, raw = total.design, total.design.scope(rows), total.raw_coefficients
-    moving = [term for term in total.terms if _holds(term.variables, grid)]
-    mixed = [term for term in moving if not grid.columns.keys() >= set(term.variables)]
-    fixed = {term: term.part(scope) for term in total.terms if term not in moving}
-    base = np.zeros((rows.n, total.outputs)) + total.coefficients[: design.intercept].sum(axis=0)
-    for term, part in fixed.items():
-        base += times([part], raw[term.raw])
-    matrices = {term: _matrix(part) for term, part in fixed.items()}
+    held = [_HeldRows(predictor, rows, grid) for predictor in predictors]
     sums, gradients = [], []
     for some in _settings(grid, rows):
-        alone = _crossed(design, rows.take(slice(0, 1)), some)
-        pairs = _crossed(design, rows, some) if mixed or design.offsets else alone
-        parts = {term: _term_part(term, pairs if term in mixed else alone) for term in moving}
-        link = base + _offset(design, pairs).reshape(some.n, -1, 1)
-        for term, part in parts.items():
-            link += times([part], raw[term.raw]).reshape(some.n, -1, total.outputs)
-        mean, slopes = _mean_and_slopes(total.fit.family, link.reshape(-1, total.outputs))
-        sums.append(shares @ mean.reshape(some.n, rows.n, -1))
-        slopes = slopes.reshape(some.n, rows.n, -1, total.outputs).transpose(2, 3, 0, 1) * shares
+        links, parts = zip(*(each.at(some) for each in held), strict=True)
+        link = np.stack(links, axis=2).reshape(-1, len(predictors))
+        sums.append(shares @ family.mean(link).reshape(some.n, rows.n, -1))
+        slopes = family.mean_jacobian(link).reshape(some.n, rows.n, -1, len(predictors))
         gradients.append(
             [
-                sparse.hstack([_weighted_rows(total, each, matrices, parts) for each in of_mean])
-                for of_mean in slopes
+                sparse.hstack(list(map(_HeldRows.weighted_rows, held, of_mean, parts)))
+                for of_mean in slopes.transpose(2, 3, 0, 1) * shares
             ]
         )
     stacked = [sparse.vstack(each, format="csr") for each in zip(*gradients, strict=True)]
     return np.concatenate(sums), stacked
 
 
-def _weighted_rows(
-    total: Sum,
-    weights: Floats,
-    fixed: dict[Addend, sparse.csr_array | Floats],
-    moving: dict[Addend, Part],
-) -> sparse.csr_array:
-    """For each setting, the sum of the model matrix's rows with `weights`, settings × rows."""
-    totals = weights.sum(axis=1, keepdims=True)
-    raw = {term: sparse.csr_array(weights @ matrix) for term, matrix in fixed.items()}
-    for term, part in moving.items():
-        raw[term] = _sums_by_setting(totals if part.shape[0] == len(totals) else weights, part)
-    return _side_by_side(total, totals[:, 0], raw)
+class _HeldRows:
+    """A linear predictor on some rows. The terms that the grid does not move are evaluated once."""
+
+    def __init__(self, predictor: LinearPredictor, rows: Table, grid: Table) -> None:
+        self.predictor, self.rows = predictor, rows
+        self.moving = [term for term in predictor.terms if _holds(term.variables, grid)]
+        self.mixed = [t for t in self.moving if not grid.columns.keys() >= set(t.variables)]
+        scope = predictor.design.scope(rows)
+        fixed = {term: term.part(scope) for term in predictor.terms if term not in self.moving}
+        self.base = np.full(rows.n, predictor.intercept)
+        for term, part in fixed.items():
+            self.base += times([part], predictor.raw_coefficients[term.raw])[:, 0]
+        self.matrices = {term: _matrix(part) for term, part in fixed.items()}
+
+    def at(self, settings: Table) -> tuple[Floats, dict[Addend, Part]]:
+        """The linear predictor, settings × rows, and the columns of the moving terms."""
+        predictor, design = self.predictor, self.predictor.design
+        alone = _crossed(design, self.rows.take(slice(0, 1)), settings)
+        pairs = _crossed(design, self.rows, settings) if self.mixed or design.offsets else alone
+        parts = {t: _term_part(t, pairs if t in self.mixed else alone) for t in self.moving}
+        link = self.base + predictor.offset(pairs).reshape(settings.n, -1)
+        for term, part in parts.items():
+            link += times([part], predictor.raw_coefficients[term.raw]).reshape(settings.n, -1)
+        return link, parts
+
+    def weighted_rows(self, weights: Floats, moving: dict[Addend, Part]) -> sparse.csr_array:
+        """For each setting, the sum of the model matrix's rows with `weights`, settings × rows."""
+        totals = weights.sum(axis=1, keepdims=True)
+        raw = {term: sparse.csr_array(weights @ matrix) for term, matrix in self.matrices.items()}
+        for term, part in moving.items():
+            raw[term] = _sums_by_setting(totals if part.shape[0] == len(totals) else weights, part)
+        return _side_by_side(self.predictor, totals[:, 0], raw)

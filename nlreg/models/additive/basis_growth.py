@@ -10,7 +10,8 @@ from nlreg.formula.design.design import SmoothCall
 from nlreg.formula.sample import Sample
 from nlreg.inference.basis_size import Residuals, is_long_tailed
 from nlreg.models.additive.engine.estimate import estimate
-from nlreg.models.additive.fitting import AdditiveFit, Fitting, finish, run_scoring
+from nlreg.models.additive.fitting import Fitting, finish, run_scoring
+from nlreg.models.additive.solution import Solution
 from nlreg.numerics.rows import CHUNK
 from nlreg.numerics.threads import map_threads
 from nlreg.records import Floats
@@ -61,7 +62,7 @@ class _Term:
 
 def fit_additive(
     sample: Sample, response: Response, method: str = "REML", select: bool = False
-) -> tuple[AdditiveFit, Floats]:
+) -> tuple[Solution, Floats]:
     """The fit and its means.
 
     After each fit, a smooth whose residuals have a pattern is rebuilt: with its knots at quantiles

@@ -1,15 +1,18 @@
 """The fitted equation of an additive model, with a definition for each basis that it names."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import product
 
 import numpy as np
 
+from nlreg.families import Family
 from nlreg.formula.design.design import Term
 from nlreg.formula.design.inputs import Input
 from nlreg.formula.language.syntax import Learned, deparse
-from nlreg.models.additive.linear_predictor import Sum
-from nlreg.records import Floats
+from nlreg.models.additive.linear_predictor import LinearPredictor
+from nlreg.records import (
+    Floats,
+)
 from nlreg.report.equation import Equation, Indicator, Multiplicand, Name, Summand
 from nlreg.terms.parametric.bs import BSplines
 from nlreg.terms.parametric.contrasts import FIRST_INDICATED
@@ -17,25 +20,30 @@ from nlreg.terms.parametric.ns import NaturalSplines
 from nlreg.terms.parametric.poly import Polynomials
 
 
-def fitted_equation(total: Sum, estimates: Floats) -> Equation:
+def fitted_equation(
+    predictors: Sequence[LinearPredictor], family: Family, estimates: Floats
+) -> Equation:
     """Each parametric column with its coefficient, then the smooths and offsets by name."""
-    design, family = total.design, total.fit.family
-    columns = [()] * design.intercept + [each for term in design.terms for each in _factors(term)]
-    labels = [label for smooth in total.fit.smooths for label in smooth.labels]
-    named = [Summand(None, (Name(label),)) for label in labels + [o.label for o in design.offsets]]
-    first, *others = (
-        (*map(Summand, values[: len(columns)].tolist(), columns), *named)
-        for values in np.split(estimates, total.outputs)
-    )
-    inputs = {each.label: each for term in design.terms for each in term.inputs}
+    first, *others = (_summands(each, estimates[each.span]) for each in predictors)
+    terms = [term for predictor in predictors for term in predictor.design.terms]
+    inputs = {each.label: each for term in terms for each in term.inputs}
     definitions = tuple(filter(None, map(_definition, inputs.values())))
     if not family.is_multivariate:
-        response = design.response_label or ""
+        response = predictors[0].design.response_label or ""
         left = f"P({response} = {family.classes[1]})" if family.classes else response
         return Equation(left, first, family.link, definitions=definitions)
     odds = [f"P({label}) / P({family.classes[0]})" for label in family.classes[1:]]
     rest = (Equation(left, sums, "log") for left, sums in zip(odds[1:], others, strict=True))
     return Equation(odds[0], first, "log", definitions=(*rest, *definitions))
+
+
+def _summands(predictor: LinearPredictor, estimates: Floats) -> tuple[Summand, ...]:
+    design = predictor.design
+    columns: list[tuple[Multiplicand, ...]] = [()] if design.intercept else []
+    columns += [each for term in design.terms for each in _factors(term)]
+    labels = [label for smooth in predictor.smooths for label in smooth.labels]
+    named = [Summand(None, (Name(label),)) for label in labels + [o.label for o in design.offsets]]
+    return (*map(Summand, estimates[: len(columns)].tolist(), columns), *named)
 
 
 def _factors(term: Term) -> list[tuple[Multiplicand, ...]]:

@@ -14,7 +14,6 @@ from nlreg.formula.sample import Sample
 from nlreg.models.additive.columns import Columns
 from nlreg.models.additive.engine.estimate import (
     Estimate,
-    Smoothness,
     estimate,
     for_inference,
     smoothness,
@@ -29,7 +28,8 @@ from nlreg.models.additive.engine.solvers.direct import Direct
 from nlreg.models.additive.engine.solvers.local import Local
 from nlreg.models.additive.engine.steps import Stepper
 from nlreg.models.additive.engine.working import Problem
-from nlreg.records import Floats, record
+from nlreg.models.additive.solution import Predictor, Solution
+from nlreg.records import Floats
 from nlreg.terms.smooth.space import Space
 from nlreg.terms.smooth.term import Smooth
 
@@ -46,25 +46,6 @@ _NO_SCALE = (
     "Beside the largest residual, the robust scale is zero. If that is because most rows lie "
     "exactly on the fit, the others count for nothing and the standard errors mean nothing."
 )
-
-
-@record("additive_fit")
-class AdditiveFit:
-    """A fitted sum of terms. Coefficients are the design's, then those of each of `smooths`.
-
-    `pearson` is the sum of squared Pearson residuals. `smoothness` is None without smooths.
-    """
-
-    family: Family
-    smooths: tuple[Smooth, ...]
-    estimate: Estimate
-    pearson: float
-    smoothness: Smoothness | None
-    iterations: int
-    sweeps: int
-    converged: bool
-    separated: bool
-    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -133,7 +114,7 @@ def _inner_solver(predictors: Predictors) -> InnerSolver:
 
 def finish(
     sample: Sample, response: Response, fitting: Fitting, notes: list[str]
-) -> tuple[AdditiveFit, Floats]:
+) -> tuple[Solution, Floats]:
     """Gather the covariance and the dispersion, and say what went wrong."""
     scored, columns = for_inference(fitting.scored), fitting.columns
     family, y, weights = scored.problem.family, response.y, response.weights
@@ -141,7 +122,8 @@ def finish(
     if family.is_robust and family.robustness_weights(y - mean, weights).min() < _IGNORED:
         notes = [*notes, _NO_SCALE]
     restore = partial(columns.restore, outputs=family.predictors)
-    found = replace(found, coefficients=restore(found.coefficients), root=restore(found.root))
+    covariance = replace(found.covariance, root=restore(found.covariance.root))
+    found = replace(found, coefficients=restore(found.coefficients), covariance=covariance)
     if found.response is not None:
         found = replace(found, response=restore(restore(found.response).T))
     choice = scored.step.choice
@@ -154,12 +136,15 @@ def finish(
     elif found.response is not None and _overshoots(response, family, mean, found, sample):
         notes = [_UNSTABLE.format(sample.design.response_label), *notes]
         warn(notes[0])
-    fit = AdditiveFit(
+    smooths = tuple(columns.smooths)
+    fit = Solution(
         family=family,
-        smooths=tuple(columns.smooths),
+        predictors=tuple(
+            Predictor.of(name, sample.design, smooths) for name in family.predictor_names
+        ),
         estimate=found,
         pearson=family.pearson(y, mean, weights, found.edf.sum()),
-        smoothness=smoothness(scored) if columns.smooths else None,
+        smoothness=smoothness(scored) if smooths else None,
         iterations=scored.iterations,
         sweeps=scored.step.sweeps,
         converged=converged,

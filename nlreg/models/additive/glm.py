@@ -5,13 +5,18 @@ from typing import Any, Self
 
 from scipy.special import fdtrc
 
-from nlreg.families import GAUSSIAN
+from nlreg.families import GAUSSIAN, Family
 from nlreg.formula.sample import Sample
 from nlreg.models.additive.basis_growth import fit_additive
+from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.model import AdditiveModel
-from nlreg.models.base.call import Call, fitter
+from nlreg.models.additive.summary import AdditiveSummary
+from nlreg.models.base.call import Call, Source
+from nlreg.models.base.model import fitter, model_of
 from nlreg.models.base.response import FamilyOptions, read_response
-from nlreg.records import record
+from nlreg.records import (
+    record,
+)
 from nlreg.report import document as doc
 
 
@@ -21,30 +26,37 @@ class LmOptions:
 
 
 @record("lm")
-class Lm(AdditiveModel):
-    """A linear model, fitted by weighted least squares."""
-
-    _name = "lm"
-    _title = "Linear model"
+class FittedLm(FittedAdditive):
+    name = "lm"
+    options_type = LmOptions
 
     @classmethod
-    def _fit(cls, call: Call, sample: Sample) -> Self:
-        fit, fitted = fit_additive(sample, read_response(sample, GAUSSIAN))
-        return cls(call, sample.design, sample, fit)._knowing(_fitted=fitted)
+    def learn(cls, call: Call, sample: Sample) -> Self:
+        solution, means = fit_additive(sample, read_response(sample, GAUSSIAN))
+        return cls(call, sample.design, sample, solution).with_cache(means=means)
 
-    def _settings(self) -> list[doc.Field]:
+
+class LmSummary(AdditiveSummary[FittedLm]):
+    title = "Linear model"
+
+    def settings(self) -> list[doc.Field]:
         return []
 
-    def _statistics(self) -> dict[str, doc.Field]:
-        fields, df = super()._statistics(), self.edf - self._has_constant
-        if df and self._dispersion > 0:
-            ratio = max(self.null_deviance - self.deviance, 0) / df / self._dispersion
+    def statistics(self) -> dict[str, doc.Field]:
+        fit, fields = self.fit, super().statistics()
+        if (df := fit.edf - int(fit.has_constant)) and fit.dispersion > 0:
+            ratio = max(fit.null_deviance - fit.deviance, 0) / df / fit.dispersion
             fields["statistic"] = doc.Field(f"F on {df:,.0f} df", ratio, "statistic")
-            fields["p_value"] = doc.Field("Pr(>F)", fdtrc(df, self.df_residual, ratio), "p_value")
+            fields["p_value"] = doc.Field("Pr(>F)", fdtrc(df, fit.df_residual, ratio), "p_value")
         return fields
 
-    def _methods(self) -> str:
-        return f"A linear model was fitted by {'weighted ' * self._sample.weighted}least squares."
+    def methods(self) -> str:
+        how = "weighted least squares" if self.fit.row_counts.weighted else "least squares"
+        return f"A linear model was fitted by {how}."
+
+
+class Lm(AdditiveModel, fitted=FittedLm, summary=LmSummary):
+    """A linear model, fitted by weighted least squares."""
 
 
 @record("glm_options")
@@ -53,25 +65,35 @@ class GlmOptions(FamilyOptions):
 
 
 @record("glm")
-class Glm(AdditiveModel):
-    """A generalised linear model (Nelder and Wedderburn 1972), fitted by Fisher scoring."""
-
-    _name = "glm"
-    _title = "Generalised linear model"
+class FittedGlm(FittedAdditive):
+    name = "glm"
+    options_type = GlmOptions
 
     @classmethod
-    def _fit(cls, call: Call, sample: Sample) -> Self:
-        fit, fitted = fit_additive(sample, read_response(sample, call.options.resolved))
-        return cls(call, sample.design, sample, fit)._knowing(_fitted=fitted)
+    def family_of(cls, options: GlmOptions) -> Family:
+        return options.resolved
 
-    def _methods(self) -> str:
+    @classmethod
+    def learn(cls, call: Call, sample: Sample) -> Self:
+        solution, means = fit_additive(sample, read_response(sample, call.options.resolved))
+        return cls(call, sample.design, sample, solution).with_cache(means=means)
+
+
+class GlmSummary(AdditiveSummary[FittedGlm]):
+    title = "Generalised linear model"
+
+    def methods(self) -> str:
         return (
-            f"A generalised linear model with {self._family.phrase} was "
+            f"A generalised linear model with {self.fit.family.phrase} was "
             "fitted by iteratively reweighted least squares. Coefficients have Wald tests."
         )
 
 
-@fitter(Lm)
+class Glm(AdditiveModel, fitted=FittedGlm, summary=GlmSummary):
+    """A generalised linear model (Nelder and Wedderburn 1972), fitted by Fisher scoring."""
+
+
+@fitter(FittedLm)
 def lm(
     formula: str,
     data: Any,
@@ -97,10 +119,12 @@ def lm(
     >>> fit.coef.round(1).tolist()
     [111.7, 447.1, -478.3, 125.5, -77.9]
     """
-    return Lm._run(LmOptions(), locals())
+    options = LmOptions()
+    call = Call(formula, options, na_action, preprocess, Source(data, weights, subset, env))
+    return model_of(FittedLm.from_call(call))
 
 
-@fitter(Glm)
+@fitter(FittedGlm)
 def glm(
     formula: str,
     data: Any,
@@ -127,4 +151,6 @@ def glm(
     >>> round(fit.deviance, 1)
     701.2
     """
-    return Glm._run(GlmOptions(family, link), locals())
+    options = GlmOptions(family=family, link=link)
+    call = Call(formula, options, na_action, preprocess, Source(data, weights, subset, env))
+    return model_of(FittedGlm.from_call(call))

@@ -5,7 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from nlreg.errors import first_few
-from nlreg.records import Bools, Floats, record
+from nlreg.records import (
+    Bools,
+    Floats,
+    finite,
+    record,
+    shapes,
+)
 
 # The rounding error of a sum, as a share of the sum of its terms' sizes, with room to spare.
 _ROUNDING = 1e-10
@@ -22,6 +28,10 @@ class NullSpace:
     vectors: Floats
     slack: Floats
     shortest: Floats
+
+    def validate(self) -> None:
+        shapes(self, vectors="pa", slack="a", shortest="a1")
+        finite(self, "vectors", "slack", "shortest")
 
     def broken(self, products: Floats, sizes: Floats) -> Bools:
         """For each row x and vector v, whether x·v is not zero, given x·v and |x|·|v|."""

@@ -7,10 +7,15 @@ from nlreg.errors import check_number
 from nlreg.families.huber import HUBER_K, Huber
 from nlreg.formula.sample import Sample
 from nlreg.models.additive.basis_growth import fit_additive
+from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.model import AdditiveModel
-from nlreg.models.base.call import Call, fitter
+from nlreg.models.additive.summary import AdditiveSummary
+from nlreg.models.base.call import Call, Source
+from nlreg.models.base.model import fitter, model_of
 from nlreg.models.base.response import read_response
-from nlreg.records import record
+from nlreg.records import (
+    record,
+)
 from nlreg.report import document as doc
 
 
@@ -23,30 +28,36 @@ class RlmOptions:
 
 
 @record("rlm")
-class Rlm(AdditiveModel):
-    """Huber's (1964) M-estimate, with the scale taken from the median absolute residual."""
-
-    _name = "rlm"
-    _title = "Robust linear model"
+class FittedRlm(FittedAdditive):
+    name = "rlm"
+    options_type = RlmOptions
 
     @classmethod
-    def _fit(cls, call: Call, sample: Sample) -> Self:
+    def learn(cls, call: Call, sample: Sample) -> Self:
         response = read_response(sample, Huber(k=call.options.k, estimated=True))
-        fit, fitted = fit_additive(sample, response)
-        return cls(call, sample.design, sample, fit)._knowing(_fitted=fitted)
+        solution, means = fit_additive(sample, response)
+        return cls(call, sample.design, sample, solution).with_cache(means=means)
 
-    def _settings(self) -> list[doc.Field]:
-        return [doc.Field("Loss", f"Huber, k = {self.call.options.k:g}")]
 
-    def _methods(self) -> str:
+class RlmSummary(AdditiveSummary[FittedRlm]):
+    title = "Robust linear model"
+
+    def settings(self) -> list[doc.Field]:
+        return [doc.Field("Loss", f"Huber, k = {self.fit.call.options.k:g}")]
+
+    def methods(self) -> str:
         return (
-            f"A linear model was fitted by M-estimation with Huber's loss "
-            f"(k = {self.call.options.k:g}), with the scale estimated from the median absolute "
+            "A linear model was fitted by M-estimation with Huber's loss "
+            f"(k = {self.fit.call.options.k:g}), with the scale estimated from the median absolute "
             "residual."
         )
 
 
-@fitter(Rlm)
+class Rlm(AdditiveModel, fitted=FittedRlm, summary=RlmSummary):
+    """Huber's (1964) M-estimate, with the scale taken from the median absolute residual."""
+
+
+@fitter(FittedRlm)
 def rlm(
     formula: str,
     data: Any,
@@ -67,4 +78,6 @@ def rlm(
     >>> round(float(fit.coef["x"]), 1), int(fit.robustness_weights.idxmin())
     (1.0, 5)
     """
-    return Rlm._run(RlmOptions(k), locals())
+    options = RlmOptions(k=k)
+    call = Call(formula, options, na_action, preprocess, Source(data, weights, subset, env))
+    return model_of(FittedRlm.from_call(call))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,11 +14,16 @@ from nlreg.formula.sample import Sample
 from nlreg.models.additive.basis_growth import sizes_needed
 from nlreg.models.additive.engine.estimate import estimate, smoothness
 from nlreg.models.additive.engine.leave_one_out import leave_one_out_lambda
+from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.fitting import Fitting, finish, run_scoring
-from nlreg.models.additive.gam import Gam
-from nlreg.models.base.call import Call, fitter
+from nlreg.models.additive.gam import Gam, GamSummary
+from nlreg.models.base.call import Call, Source
+from nlreg.models.base.digest import from_rows
+from nlreg.models.base.model import fitter, model_of
 from nlreg.models.base.response import read_response
-from nlreg.records import record
+from nlreg.records import (
+    record,
+)
 from nlreg.report import document as doc
 from nlreg.report.rounding import format_number
 from nlreg.terms.smooth.cubic import distinct_values, fine_bins
@@ -65,24 +70,16 @@ def _as_smooth(sample: Sample) -> Sample:
 
 
 @record("smooth_spline")
-class SmoothSpline(Gam):
-    """The f that minimises Σw(y − f(x))² + λ∫f''², with x scaled to [0, 1] and w to mean 1.
-
-    `lam` is λ, whether it was given or found.
-
-    >>> fit = nl.smooth_spline("wage ~ age", nl.datasets.load("wage"), criterion="LOOCV")
-    >>> print(f"{fit.df:.1f} {fit.lam:.2f} {fit.loocv:.0f}")
-    6.8 0.03 1593
-    """
+class FittedSmoothSpline(FittedAdditive):
+    """`lam` is λ, whether it was given or found."""
 
     lam: float
 
-    _name = "smooth_spline"
-    _title = "Smoothing spline"
-    _reading: ClassVar[Mapping[str, Any]] = {}
+    name = "smooth_spline"
+    options_type = SmoothSplineOptions
 
     @classmethod
-    def _fit(cls, call: Call, sample: Sample) -> Self:
+    def learn(cls, call: Call, sample: Sample) -> Self:
         options, smooth = call.options, _as_smooth(sample)
         response, term = read_response(sample, GAUSSIAN), smooth.design.smooths[0]
         request = Request("smooth_spline()", term.input_labels, term.inputs(sample.scope))
@@ -121,50 +118,31 @@ class SmoothSpline(Gam):
             if wanted <= knots:
                 break
             knots *= 2
-        fit, fitted = finish(smooth, response, fitting, [])
-        if fitting is not first:
-            fit = replace(fit, smoothness=smoothness(first.scored))
-        fit = replace(fit, smooths=(replace(fit.smooths[0], fixed=not chosen),))
-        lam = _lambda(fitting) / unit
-        return cls(call, smooth.design, sample, fit, lam)._knowing(_fitted=fitted)
+        solution, means = finish(smooth, response, fitting, [])
+        if fitting is not first:  # the final fit was given its λ, but the data chose that
+            (predictor,) = solution.predictors
+            smooths = (replace(predictor.smooths[0], fixed=False),)
+            solution = replace(
+                solution,
+                predictors=(replace(predictor, smooths=smooths),),
+                smoothness=smoothness(first.scored),
+            )
+        fit = cls(call, smooth.design, sample, solution, lam=_lambda(fitting) / unit)
+        return fit.with_cache(means=means)
 
-    @property
-    def df(self) -> float:
-        """The trace of the smoother, which is `edf`."""
-        return self.edf
-
-    @property
+    @from_rows
     def loocv(self) -> float:
-        """The weighted mean squared error of predicting each row from all the others."""
-        errors = (self._response.y - self._fitted) / np.maximum(1 - self._leverage, 1e-12)
-        return float(np.average(errors**2, weights=self._response.weights))
-
-    @property
-    def _chosen_by(self) -> str:
-        return "" if self.fit.smooths[0].fixed else self.call.options.criterion
-
-    def _settings(self) -> list[doc.Field]:
-        how = f"chosen by {self._chosen_by}" if self._chosen_by else "given"
-        return [doc.Field("Smoothness", f"lambda = {format_number(self.lam)}, {how}")]
-
-    def _statistics(self) -> dict[str, doc.Field]:
-        fields = super()._statistics()
-        if self.call.options.criterion == "LOOCV":
-            fields["loocv"] = doc.Field("Leave-one-out MSE", self.loocv, "number")
-        return fields
-
-    def _methods(self) -> str:
-        how = f", chosen by {self._chosen_by}" * bool(self._chosen_by)
-        return f"A cubic smoothing spline was fitted with {self.edf:.2f} degrees of freedom{how}."
+        errors = self.residuals / np.maximum(1 - self.influence.leverage, 1e-12)
+        return float(np.average(errors**2, weights=self.response.weights))
 
     @classmethod
-    def _default_grid(cls, call: Call, sample: Sample) -> dict[str, list[Any]]:
+    def default_grid(cls, call: Call, sample: Sample) -> dict[str, list[Any]]:
         x = _as_smooth(sample).design.smooths[0].inputs(sample.scope)[0]
         most = max(2, len(distinct_values(np.asarray(x))) * 3 // 4)
         return {"df": [df for df in (2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 30) if df <= most]}
 
     @classmethod
-    def _complexity(cls, options: Any) -> tuple[float, ...]:
+    def complexity(cls, options: Any) -> tuple[float, ...]:
         return (options.df or 0, -(options.lam or 0))
 
 
@@ -177,7 +155,57 @@ def _lambda(fitting: Fitting) -> float:
     )
 
 
-@fitter(SmoothSpline)
+class SmoothSplineSummary(GamSummary[FittedSmoothSpline]):
+    title = "Smoothing spline"
+
+    @property
+    def chosen_by(self) -> str:
+        return self.fit.call.options.criterion if self.fit.chose_smoothness else ""
+
+    def settings(self) -> list[doc.Field]:
+        how = f"chosen by {self.chosen_by}" if self.chosen_by else "given"
+        return [doc.Field("Smoothness", f"lambda = {format_number(self.fit.lam)}, {how}")]
+
+    def statistics(self) -> dict[str, doc.Field]:
+        fields, fit = super().statistics(), self.fit
+        if fit.call.options.criterion == "LOOCV" and (fit.digest is None or "loocv" in fit.digest):
+            fields["loocv"] = doc.Field("Leave-one-out MSE", fit.loocv, "number")
+        return fields
+
+    def methods(self) -> str:
+        how = f", chosen by {self.chosen_by}" if self.chosen_by else ""
+        return (
+            f"A cubic smoothing spline was fitted with {self.fit.edf:.2f} degrees of freedom{how}."
+        )
+
+
+class SmoothSpline(Gam, fitted=FittedSmoothSpline, summary=SmoothSplineSummary):
+    """The f that minimises Σw(y − f(x))² + λ∫f''², with x scaled to [0, 1] and w to mean 1.
+
+    >>> fit = nl.smooth_spline("wage ~ age", nl.datasets.load("wage"), criterion="LOOCV")
+    >>> print(f"{fit.df:.1f} {fit.lam:.2f} {fit.loocv:.0f}")
+    6.8 0.03 1593
+    """
+
+    fit: FittedSmoothSpline
+
+    @property
+    def lam(self) -> float:
+        """λ, whether it was given or found."""
+        return self.fit.lam
+
+    @property
+    def df(self) -> float:
+        """The trace of the smoother, which is `edf`."""
+        return self.edf
+
+    @property
+    def loocv(self) -> float:
+        """The weighted mean squared error of predicting each row from all the others."""
+        return self.fit.loocv
+
+
+@fitter(FittedSmoothSpline)
 def smooth_spline(
     formula: str,
     data: Any,
@@ -202,4 +230,6 @@ def smooth_spline(
     >>> round(fit.edf, 1)
     6.8
     """
-    return SmoothSpline._run(SmoothSplineOptions(df, lam, criterion), locals())
+    options = SmoothSplineOptions(df=df, lam=lam, criterion=criterion)
+    call = Call(formula, options, na_action, preprocess, Source(data, weights, subset, env))
+    return model_of(FittedSmoothSpline.from_call(call))

@@ -13,11 +13,14 @@ from scipy.linalg import cho_factor, cho_solve
 
 from nlreg.formula.design.design import Scope
 from nlreg.models.additive.columns import Columns
-from nlreg.models.additive.linear_predictor import Sum
+from nlreg.models.additive.linear_predictor import LinearPredictor
 from nlreg.models.additive.null_space import NullSpace
 from nlreg.numerics.aliasing import unexplained_shares
 from nlreg.numerics.rows import Part, gram, times, transposed_times
-from nlreg.records import Floats
+from nlreg.records import (
+    Floats,
+    Ints,
+)
 
 # Below this share of a column's squares, cross-products lose too many digits to be refined.
 _ILL_CONDITIONED = 1e-8
@@ -34,14 +37,17 @@ _CONSTANT_TOLERANCE = 1e-7
 class Span:
     """Least squares on the unpenalised columns that the fit kept, over the rows that have weight.
 
-    `positions` are the places of all the unpenalised columns among one output's coefficients.
+    `positions` are the places of all the unpenalised columns among the predictor's coefficients,
+    and `kept` are those of the coefficients that are not aliased.
     """
 
-    def __init__(self, total: Sum, scope: Scope, weights: Floats) -> None:
-        self.total, self.scope, self.weights = total, scope, weights
+    def __init__(
+        self, predictor: LinearPredictor, kept: Ints, scope: Scope, weights: Floats
+    ) -> None:
+        self.predictor, self.scope, self.weights = predictor, scope, weights
         self.used = (weights > 0).astype(float)
-        smooths, unpenalised = [], [np.ones(len(total.design.names), bool)]
-        for smooth in total.fit.smooths:
+        smooths, unpenalised = [], [np.ones(len(predictor.design.names), bool)]
+        for smooth in predictor.smooths:
             free = ~smooth.penalties.any(axis=0)
             unpenalised.append(np.tile(free, len(smooth.labels)))
             if free.any():
@@ -49,8 +55,8 @@ class Span:
                 penalties = smooth.penalties[:, free]
                 smooths.append(replace(smooth, transform=transform, penalties=penalties))
         self.positions = np.flatnonzero(np.concatenate(unpenalised))
-        self.kept = np.isin(self.positions, total.fit.estimate.kept)
-        self.columns = Columns(total.design, smooths)
+        self.kept = np.isin(self.positions, kept)
+        self.columns = Columns(predictor.design, smooths)
         self.layout, self.rows = self.columns.layout(), self.columns.rows(scope)
 
     def _gram(self, columns: Columns, weights: Floats) -> Floats:
@@ -102,7 +108,7 @@ class Span:
         """Each column's weighted root mean square and standard deviation."""
         shares = self.weights / self.weights.sum()
         gram = self._gram(self.columns.centred(self.scope), shares)
-        means = gram[0] if self.total.design.intercept else 0
+        means = gram[0] if self.predictor.design.intercept else 0
         deviations = np.sqrt(np.maximum(gram.diagonal() - means**2, 0))
         return np.sqrt(self._gram(self.columns, shares).diagonal().clip(0)), deviations
 
@@ -116,10 +122,10 @@ class Span:
         shares = np.abs(vectors) * sizes[:, None]
         vectors[(shares <= _NEGLIGIBLE * shares.max(axis=0)) & self.kept[:, None]] = 0
         slack = _TIMES_TRAINING * worst + _SHARE_OF_DEVIATION * deviations[aliased]
-        coefficients = self.total.coefficients[self.positions]
+        coefficients = self.predictor.coefficients[self.positions, None]
         shortest = np.linalg.lstsq(
             vectors * deviations[:, None], -coefficients * deviations[:, None]
         )[0]
-        whole = np.zeros((self.total.layout.size, len(aliased)))
+        whole = np.zeros((self.predictor.layout.size, len(aliased)))
         whole[self.positions] = vectors
         return NullSpace(whole, slack, shortest.astype(float))

@@ -1,64 +1,69 @@
 """Tests that some coefficients of a GAM are zero, given all the others."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
-from nlreg.inference.smooth_tests import after_choice, explained
+from nlreg.formula.design.design import Design
+from nlreg.inference.concurvity import concurvity
+from nlreg.inference.smooth_tests import Test, after_choice, explained
 from nlreg.inference.smoothness_df import choice_df
-from nlreg.models.additive.linear_predictor import Sum
+from nlreg.models.additive.linear_predictor import LinearPredictor
+from nlreg.models.additive.solution import Solution
 from nlreg.numerics.penalised import Factorisation
 from nlreg.records import Bools, Floats
 
 
-class Test(NamedTuple):
-    """`statistic` is the deviance explained; as an F ratio where the dispersion is estimated."""
-
-    statistic: float = math.nan
-    p_value: float = math.nan
-
-
 class PenalisedFit:
-    """A GAM's penalised least-squares problem. Masks and arguments cover all the coefficients."""
+    """A GAM's penalised least-squares problem. Masks and arguments cover all the coefficients.
 
-    def __init__(self, total: Sum) -> None:
-        fit, size = total.fit, len(total.fit.estimate.coefficients)
-        assert fit.smoothness is not None
-        self._smoothness, self._kept = fit.smoothness, fit.estimate.kept
-        self._penalty = fit.smoothness.penalty[self._kept]
-        self._solution = Factorisation(fit.smoothness.products, self._penalty)
-        smooths = [smooth for smooth in fit.smooths for _ in smooth.labels] * total.outputs
+    `spans` and `labels` are those of each curve.
+    """
+
+    def __init__(self, predictors: Sequence[LinearPredictor], solution: Solution) -> None:
+        assert solution.smoothness is not None
+        self._smoothness, self._estimate = solution.smoothness, solution.estimate
+        kept, size = solution.estimate.kept, len(solution.estimate.coefficients)
+        self._penalty = solution.smoothness.penalty[kept]
+        self._solution = Factorisation(solution.smoothness.products, self._penalty)
         self.spans = [
-            slice(span.start + shift, span.stop + shift)
-            for shift in range(0, size, total.layout.size)
-            for span in total.layout.spans
+            slice(each.span.start + span.start, each.span.start + span.stop)
+            for each in predictors
+            for span in each.layout.spans
         ]
+        self.labels = [
+            each.qualified(label)
+            for each in predictors
+            for smooth in each.smooths
+            for label in smooth.labels
+        ]
+        smooths = [smooth for smooth in solution.smooths for _ in smooth.labels]
         self.nonlinear, random, rows = np.zeros(size, bool), np.zeros(size, bool), []
         for smooth, span in zip(smooths, self.spans, strict=True):
             self.nonlinear[span], random[span] = smooth.nonlinear, smooth.transform is None
             for penalty in () if smooth.fixed else smooth.penalties:
                 rows.append(np.zeros(size))
                 rows[-1][span] = penalty
-        self._random = random[self._kept]
-        self._chosen: Floats = np.reshape(rows, (len(rows), size))[:, self._kept]
+        self._random = random[kept]
+        self._chosen: Floats = np.reshape(rows, (len(rows), size))[:, kept]
 
     def test(self, tested: Bools, dispersion: float, error_df: float) -> Test:
         """`error_df` is infinite if the dispersion is known."""
-        if not len(at := np.flatnonzero(tested[self._kept])):
+        kept = self._estimate.kept
+        if not len(at := np.flatnonzero(tested[kept])):
             return Test()
         drop, information = explained(self._smoothness.products, self._solution, self._penalty, at)
         p_value, chosen = drop.p_value(dispersion, error_df), self._chosen[:, at]
         # One random effect has like weights on all its levels, so their choice changes nothing.
         if not self._random[at].all() or np.count_nonzero(chosen.any(axis=1)) > 1:
-            nonlinear = self.nonlinear[self._kept][at]
+            nonlinear = self.nonlinear[kept][at]
             bend = max(self._solution.edf(self._penalty)[at][nonlinear].sum(), 0)
             p_value = after_choice(p_value, information, chosen, nonlinear, bend)
         if not (dispersion > 0 and drop.total > 0):
             return Test(p_value=p_value)
-        return Test(
-            drop.deviance / dispersion / (1 if math.isinf(error_df) else drop.total), p_value
-        )
+        df = 1 if math.isinf(error_df) else drop.total
+        return Test(drop.deviance / dispersion / df, p_value)
 
     def choice_df(self, dispersion: float) -> float:
         """The df that choosing the smoothness cost."""
@@ -67,3 +72,36 @@ class PenalisedFit:
             return 0.0
         chosen = self._chosen * np.exp(rho)[:, None]
         return choice_df(self._smoothness.products, self._penalty, chosen, hessian, dispersion)
+
+    def concurvity(self, predictor: LinearPredictor) -> list[tuple[float, float]]:
+        """For each curve of the first linear predictor: at worst, and as it was fitted."""
+        kept, rows = self._estimate.kept, []
+        for span in predictor.layout.spans:
+            at = np.flatnonzero((kept >= span.start) & (kept < span.stop))
+            beta, size = self._estimate.coefficients[kept[at]], np.sum(kept < predictor.span.stop)
+            rows.append(concurvity(self._smoothness.products, at, beta, int(size)))
+        return rows
+
+
+def added_coefficients(larger: LinearPredictor, smaller: Design) -> Bools | None:
+    """Those that `larger` adds to the terms of `smaller`, if a smooth of chosen smoothness is among
+    them and it keeps every term. A smooth that replaces a line adds its nonlinear part."""
+    missing = {term.parts: term.label for term in smaller.terms}
+    tested, adds_chosen = np.zeros(larger.layout.size, bool), False
+    for term in larger.design.terms:
+        tested[term.span] = missing.pop(term.parts, None) is None
+    lines, smooths = set(missing.values()), {call.label for call in smaller.smooths}
+    for addend in larger.terms:
+        call, smooth = addend.call, addend.smooth
+        if call is None or smooth is None:
+            continue
+        if call.label in smooths:
+            smooths.remove(call.label)
+            continue
+        inputs, adds_chosen = call.input_labels, adds_chosen or not smooth.fixed
+        if len(inputs) == 1 and inputs[0] in lines and not (call.by_argument or call.is_random):
+            lines.remove(inputs[0])
+            tested[addend.span] = smooth.nonlinear
+        else:
+            tested[addend.span] = True
+    return tested if adds_chosen and not (lines or smooths) else None

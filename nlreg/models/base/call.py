@@ -1,17 +1,16 @@
 """What the user asked for, kept so that a model can be refitted."""
 
-import functools
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
+from nlreg.data.frames import snapshot, snapshot_of_rows
 from nlreg.errors import NlregError, suggest
-from nlreg.numerics.threads import single_blas
-from nlreg.records import record
-
-P = ParamSpec("P")
-R = TypeVar("R")
+from nlreg.formula.sample import Sample, prepare
+from nlreg.records import (
+    record,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,19 +79,29 @@ def check_names(given: Mapping[str, Any], known: list[str]) -> None:
             raise NlregError(f"There is no argument {name!r}.{hint}")
 
 
-def fitter(model: type) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """Mark a public fitting function, and tell `tune` which class it fits."""
+def prepared(call: Call, **reading: Any) -> tuple[Call, Sample]:
+    """The call, made safe from the caller's later edits, and the rows that it selects.
 
-    def decorate(function: Callable[P, R]) -> Callable[P, R]:
-        known = list(inspect.signature(function).parameters)
-
-        @functools.wraps(function)
-        def fit(*args: P.args, **kwargs: P.kwargs) -> R:
-            check_names(kwargs, known)
-            with single_blas():
-                return function(*args, **kwargs)
-
-        fit.model = model  # type: ignore[attr-defined]
-        return fit
-
-    return decorate
+    `reading` is how the model reads a formula, as for `prepare`.
+    """
+    if call.source is None or call.source.data is None:
+        raise NlregError("There are no data to fit. Pass data=.")
+    source = call.source
+    kept = replace(
+        source,
+        data=snapshot(source.data),
+        weights=snapshot_of_rows(source.weights),
+        subset=snapshot_of_rows(source.subset),
+        env=copy(source.env),
+    )
+    sample = prepare(
+        call.formula,
+        kept.data,
+        weights=source.weights,
+        subset=source.subset,
+        na_action=call.na_action,
+        preprocess=call.preprocess,
+        env=source.env,
+        **reading,
+    )
+    return replace(call, source=kept), sample

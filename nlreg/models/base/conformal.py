@@ -11,7 +11,12 @@ from nlreg.errors import NlregError
 from nlreg.inference.importance import shuffled
 from nlreg.numerics.copies import first_copies
 from nlreg.numerics.distinct import leading_rows
-from nlreg.records import Floats, Ints, record
+from nlreg.records import (
+    Floats,
+    Ints,
+    record,
+    require,
+)
 
 _FOLDS = 10
 # Random folds are refitted only until they have given this many residuals.
@@ -31,6 +36,11 @@ class GivenFolds:
     n: int
     held: tuple[Ints, ...]
     training: tuple[Ints, ...] | None
+
+    def validate(self) -> None:
+        require(self.training is None or len(self.training) == len(self.held), "a fold is missing")
+        for rows in (*self.held, *(self.training or ())):
+            require(rows.ndim == 1 and ((rows >= 0) & (rows < self.n)).all(), "a row is unknown")
 
     def splits(self, copies: Ints) -> Iterator[Split]:
         """The folds, until each row has been held out. None trains on copies of what it holds."""
@@ -62,6 +72,10 @@ def random_splits(order: Ints, copies: Ints) -> Iterator[Split]:
         count += len(part)
         if count >= _ENOUGH_RESIDUALS:
             return
+
+
+def sorted_sizes(residuals: Floats) -> Floats:
+    return np.sort(np.abs(residuals[np.isfinite(residuals)]))
 
 
 def half_width(scores: Floats, level: float) -> float:

@@ -1,62 +1,68 @@
-"""What a model remembers of its training rows when it is saved without them."""
+"""What a fit remembers of its training rows when it is saved without them: a few numbers."""
 
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, TypeVar, get_type_hints
 
-from nlreg.inference.importance import Importance
-from nlreg.models.additive.null_space import NullSpace
-from nlreg.records import KINDS, Floats, record
-from nlreg.report import document as doc
+from nlreg.errors import NlregError
+from nlreg.numerics.threads import single_blas
+from nlreg.records import record, require, within
+from nlreg.records.types import Type, type_of
 
-KINDS.update(
-    importance=Importance,
-    report_column=doc.Column,
-    report_table=doc.Table,
-    report_field=doc.Field,
-    report_fields=doc.Fields,
-    report_heading=doc.Heading,
-    report_note=doc.Note,
-)
+T = TypeVar("T")
 
 
-@record("digest")
-class Digest:
-    """Results that took the rows to compute. Those that the model has no use for are None.
+class from_rows(cached_property[T]):
+    """A cached property of a fit that reads the training rows, and that a digest keeps.
 
-    `column_means` centre the terms, and `conformal_scores` are sorted absolute residuals.
-    From `rows_used` to `statistics`, the fields are the summary's: raw numbers, with their labels.
+    Its name and its type are part of the saved format.
     """
 
-    nobs: int
-    edf: float
-    deviance: float
-    null_deviance: float
-    loglik: float | None
-    column_means: Floats | None
-    conformal_scores: Floats | None
-    permutation_importance: Importance
-    rows_used: str
-    settings: tuple[doc.Field, ...]
-    tables: tuple[doc.Table | doc.Fields | doc.Heading | doc.Note, ...]
-    statistics: dict[str, doc.Field]
-    null_space: NullSpace | None = None
-    fold_scores: Floats | None = None  # conformal scores from the folds that it was tuned on
+    def __init__(self, function: Callable[[Any], T]) -> None:
+        @single_blas()
+        def value(fit: Any) -> T:
+            if fit.digest is not None and function.__name__ in fit.digest:
+                return fit.digest[function.__name__]
+            return function(fit)
 
-    def members(self) -> dict[str, Any]:
-        """Stand-ins for the model's cached properties and methods that would read the rows."""
-        members = {
-            "nobs": self.nobs,
-            "edf": self.edf,
-            "deviance": self.deviance,
-            "null_deviance": self.null_deviance,
-            "loglik": self.loglik,
-            "_column_means": self.column_means,
-            "_null_space": self.null_space,
-            "_fold_scores": self.fold_scores,
-            "_conformal_scores": self.conformal_scores,
-            "_permutation_importance": self.permutation_importance,
-            "_rows_used": lambda: self.rows_used,
-            "_settings": lambda: list(self.settings),
-            "_body": lambda: list(self.tables),
-            "_statistics": self.statistics.copy,
-        }
-        return {name: member for name, member in members.items() if member is not None}
+        super().__init__(value)
+        self.__doc__, self.function = function.__doc__, function
+
+
+@record("row_counts")
+class RowCounts:
+    """The rows that a fit did not use, and whether those that it did had weights."""
+
+    incomplete: int
+    left_out: int
+    weighted: bool
+
+    def validate(self) -> None:
+        within(self, "incomplete", 0, 2**53)
+        within(self, "left_out", 0, 2**53)
+
+
+def digest_types(kind: type) -> dict[str, Type]:
+    """The `from_rows` properties of a kind of fit."""
+    members = {name: each for base in reversed(kind.__mro__) for name, each in vars(base).items()}
+    return {
+        name: type_of(get_type_hints(member.function)["return"])
+        for name, member in sorted(members.items())
+        if isinstance(member, from_rows)
+    }
+
+
+def take_digest(fit: Any) -> dict[str, Any]:
+    """Their values, less any that this fit refuses to give."""
+    digest = {}
+    for name in digest_types(type(fit)):
+        with suppress(NlregError):
+            digest[name] = getattr(fit, name)
+    return digest
+
+
+def check_digest(fit: Any) -> None:
+    types = digest_types(type(fit))
+    for name, value in fit.digest.items():
+        require(name in types and types[name].admits(value), f"its digest's {name:.60} is wrong")

@@ -1,35 +1,45 @@
 """The base of models that are a function of the design matrix, not a sum of its terms."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 
-from nlreg.data.columns import Column, Factor
-from nlreg.data.table import Table, Variable
+from nlreg.data.columns import Column
+from nlreg.data.table import Table
 from nlreg.errors import NlregError
 from nlreg.families import GAUSSIAN
 from nlreg.formula.design.design import Scope, Term
 from nlreg.formula.sample import Sample
-from nlreg.inference.effects import Panel, axis, crossed, is_discrete, panel
+from nlreg.inference.covariance import Averages
 from nlreg.inference.importance import permuted
-from nlreg.inference.slopes import average_slopes
-from nlreg.models.base.conformal import copies_in, half_width, random_splits
-from nlreg.models.base.model import Model
+from nlreg.inference.slopes import Slopes, average_slopes
+from nlreg.models.base.conformal import copies_in, random_splits, sorted_sizes
+from nlreg.models.base.digest import from_rows
+from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.response import read_response
 from nlreg.numerics.changes import Changes
-from nlreg.numerics.threads import single_blas
-from nlreg.records import Floats, Ints, record
-from nlreg.report import document as doc
+from nlreg.numerics.rows import CHUNK
+from nlreg.numerics.threads import blocks
+from nlreg.records import (
+    Floats,
+    Ints,
+    record,
+    shapes,
+)
 
 # Predictions for a fixed matrix, with the given columns (ints) replaced by the given values.
 Replacing = Callable[[Ints, Floats], Floats]
 
 # With more, partial dependence replaces columns in one matrix, not building one for each point.
 _MANY_VARIABLES = 100
+# A panel's predictions, as a multiple of `probe_size`; and the fewest rows that it averages over.
+_PROBES_A_PANEL, _FEWEST_ROWS = 5, 100
+# The most pairs of a row and a setting that are predicted at once.
+_BLOCK_PAIRS = CHUNK
 
 
 def least_squares_problem(sample: Sample) -> tuple[Floats, Floats, Floats]:
@@ -39,39 +49,30 @@ def least_squares_problem(sample: Sample) -> tuple[Floats, Floats, Floats]:
     return sample.design.matrix(sample.scope), y, response.weights
 
 
-def _interpolated(axes: dict[str, Column], fit: Floats, table: Table) -> Floats:
-    """`fit`, which is on the crossed `axes`, at the rows of `table`; NaN at a missing value."""
-    from scipy.ndimage import map_coordinates
-
-    def numbers(column: Column) -> Floats:
-        if isinstance(column, Factor):
-            return np.where(column.codes < 0, np.nan, column.codes)
-        return column
-
-    positions = [
-        np.interp(numbers(table.columns[name]), numbers(ticks), np.arange(len(ticks)))
-        for name, ticks in axes.items()
-    ]
-    surface = fit.reshape([len(ticks) for ticks in axes.values()], order="F")
-    values = map_coordinates(surface, np.nan_to_num(positions), order=1, mode="nearest")
-    return np.where(np.isnan(positions).any(axis=0), np.nan, values)
-
-
 @record("matrix_model")
-class MatrixModel(Model):
+class FittedMatrix(Fitted):
     """Supplies offsets, incomplete rows, partial dependence, slopes and conformal intervals."""
 
-    _reading: ClassVar[Mapping[str, Any]] = {"coding": "indicators"}
+    reading: ClassVar[Mapping[str, Any]] = {"coding": "indicators"}
+
+    def validate(self) -> None:
+        super().validate()
+        if self.digest is not None and "conformal_scores" in self.digest:
+            shapes(self, conformal_scores="m")
+
+    @from_rows
+    def rmse(self) -> float:
+        return math.sqrt(self.deviance / self.response.weights.sum())
 
     # ---- What a model supplies ----
 
-    def _predict_matrix(self, x: Floats) -> Floats:
+    def predict_matrix(self, x: Floats) -> Floats:
         """The linear predictor, without the offset, of one or more complete rows."""
         raise NotImplementedError
 
     # ---- What a model may do faster ----
 
-    def _replacing(self, x: Floats, rows: Ints | None) -> Replacing:
+    def replacing(self, x: Floats, rows: Ints | None) -> Replacing:
         """Predictions for `x` with a few columns changed.
 
         `rows` are the training rows that `x` came from, where a row must not predict itself.
@@ -80,24 +81,24 @@ class MatrixModel(Model):
         def predict(columns: Ints, values: Floats) -> Floats:
             changed = x.copy()
             changed[:, columns] = values
-            return self._predict_matrix(changed)
+            return self.predict_matrix(changed)
 
         return predict
 
-    def _predict_changed(self, x: Floats, rows: Ints | None, changes: Changes) -> Floats:
+    def predict_changed(self, x: Floats, rows: Ints | None, changes: Changes) -> Floats:
         """Those predictions after each of the `changes` in turn."""
-        predict = self._replacing(x, rows)
+        predict = self.replacing(x, rows)
         return np.array([predict(columns, values) for columns, values in changes])
 
-    def _held_out_residuals(self) -> Floats:
+    def held_out_residuals(self) -> Floats:
         """Residuals of rows predicted by refits that saw neither them nor their copies."""
-        copies = copies_in(self._sample.table, self._response.y)
-        return self._residuals_in(random_splits(self._row_order, copies))
+        copies = copies_in(self.sample.table, self.response.y)
+        return self.residuals_in(random_splits(self.row_order, copies))
 
     # ---- Prediction ----
 
     @classmethod
-    def _through_matrix(
+    def through_matrix(
         cls, design: Any, scope: Scope, predict: Callable[[Floats], Floats]
     ) -> Floats:
         """`predict` (one column a row, or several) on the complete rows, plus the offset."""
@@ -111,39 +112,24 @@ class MatrixModel(Model):
             link[complete if len(x) else slice(0)] = known
         return link if offset is None else (link.T + offset).T
 
-    def _link(self, scope: Scope) -> Floats:
-        return self._through_matrix(self.design, scope, self._predict_matrix)
+    def link(self, scope: Scope) -> Floats:
+        return self.through_matrix(self.design, scope, self.predict_matrix)
 
-    @cached_property
-    @single_blas()
-    def _conformal_scores(self) -> Floats:
-        if self._fold_scores is not None:
-            return self._fold_scores
+    @from_rows
+    def conformal_scores(self) -> Floats | None:
+        """Those of cross-validated conformal limits (Vovk 2015)."""
+        if not self.family.has_additive_error:
+            return None
+        if self.fold_scores is not None:
+            return self.fold_scores
         if self.nobs < 3:
             raise NlregError("Prediction intervals need at least 3 rows to cross-validate.")
-        residuals = self._held_out_residuals()
-        return np.sort(np.abs(residuals[np.isfinite(residuals)]))
-
-    def _prediction_band(
-        self, scope: Scope, link: Floats, error: Floats | None, level: float, weights: Any
-    ) -> dict[str, Floats]:
-        """Cross-validated conformal limits (Vovk 2015)."""
-        if not self._family.is_least_squares:
-            raise NlregError(
-                f"Prediction intervals need a Gaussian response, not a {self._family.name} one."
-            )
-        fit, half = self._family.mean(link), half_width(self._conformal_scores, level)
-        return {
-            "fit": fit,
-            "se": np.full_like(fit, np.nan),
-            "lower": fit - half,
-            "upper": fit + half,
-        }
+        return sorted_sizes(self.held_out_residuals())
 
     # ---- Varying the variables ----
 
     @cached_property
-    def _terms_of(self) -> dict[str, list[Term]]:
+    def terms_of(self) -> dict[str, list[Term]]:
         terms = defaultdict(list)
         for term in self.design.terms:
             for name in term.variables:
@@ -155,7 +141,7 @@ class MatrixModel(Model):
         starts, values = [0], [np.zeros((0, table.n))]
         columns: list[int] = []
         for change in changes:
-            terms = {term.start: term for name in change for term in self._terms_of[name]}.values()
+            terms = {term.start: term for name in change for term in self.terms_of[name]}.values()
             # Preprocessing may read every variable, but a term reads only its own.
             read = table.columns if self.design.steps else (v for t in terms for v in t.variables)
             changed = {name: change.get(name, table.columns[name]) for name in read}
@@ -176,21 +162,27 @@ class MatrixModel(Model):
         changed = self._changed_columns(table, changes)
         entries, undefined = np.nonzero(~np.isfinite(changed.values))
         changed.values[entries, undefined] = x[undefined, changed.columns[entries]]
-        links = self._predict_changed(x, rows, changed)
+        links = self.predict_changed(x, rows, changed)
         links[changed.owners[entries], undefined] = np.nan
         return links if offset is None else links + offset
 
-    def _permuted_links(self, names: Sequence[str], count: int) -> Floats:
-        whole, probes = self._sample.table, self._probe_rows
+    def permuted_links(self, names: Sequence[str], count: int) -> Floats:
+        whole, probes = self.sample.table, self.probe_rows
         changes = [{}, *({name: permuted(whole.columns[name][probes], count)} for name in names)]
         rows = np.tile(probes, count)
         return self._varied_each(whole.take(rows), rows, changes)
 
-    def _slopes(self) -> doc.Table:
-        """Each numeric predictor's average slope, for summaries whose coefficients say little."""
-        rows = np.unique(self._probe_rows)
-        table = self._sample.table.take(rows)
-        names = [variable.name for variable in self._predictors if not variable.grouping]
+    # Whether its summary shows average slopes, as its coefficients say little.
+    has_slopes: ClassVar[bool] = True
+
+    @from_rows
+    def slopes(self) -> Slopes | None:
+        """Each numeric predictor's average slope."""
+        if not self.has_slopes:
+            return None
+        rows = np.unique(self.probe_rows)
+        table = self.sample.table.take(rows)
+        names = [variable.name for variable in self.variables if not variable.grouping]
         return average_slopes(table, names, partial(self._varied_each, table, rows))
 
     def _over_grid(self, table: Table, grid: Table) -> Floats:
@@ -199,42 +191,36 @@ class MatrixModel(Model):
             points = [grid.take(np.full(table.n, point)).columns for point in range(grid.n)]
             return np.concatenate(self._varied_each(table, None, points))
         links = []
-        for block in np.array_split(np.arange(grid.n), -(-grid.n * table.n // 4000)):
+        for block in np.array_split(np.arange(grid.n), min(-(-grid.n * table.n // 4000), grid.n)):
             tiled = table.take(np.tile(np.arange(table.n), len(block)))
             for name, column in grid.columns.items():
                 tiled = tiled.replace(name, column[np.repeat(block, table.n)])
-            links.append(self._link(self.design.scope(tiled)))
+            links.append(self.link(self.design.scope(tiled)))
         return np.concatenate(links)
 
-    def _panels(self, variables: Any, scale: str | None, residuals: bool) -> list[Panel]:
-        panels = super()._panels(variables, scale, residuals)
-        if residuals and panels and not any(each.point for each in panels):
-            raise NlregError(
-                f"With {self._name}(), residuals=True needs a curve on the scale of the response. "
-                "Plot one variable at a time with scale='response', or leave out residuals."
-            )
-        return panels
+    def effect_points(self, surface: bool, averaged: bool) -> int:
+        if averaged:
+            return 15 if surface else 40
+        return super().effect_points(surface, averaged)
 
-    def _panel(self, variables: Sequence[Variable], scale: str | None, residuals: bool) -> Panel:
-        """Partial dependence (Friedman 2001): the mean prediction with the variables set."""
-        whole, alone = self._sample.table, len(variables) == len(self._predictors)
-        curve = sum(not is_discrete(variable) for variable in variables) < 2
-        points = (200 if curve else 40) if alone else (40 if curve else 15)
-        axes = {v.name: axis(whole.columns[v.name], points, v) for v in variables}
-        grid = crossed(axes)
-        rows = np.sort(self._spread_rows(1 if alone else 100))
-        on_link = scale == "link" and self._family.link != "identity"
-        link = self._over_grid(whole.take(rows), grid)
-        values = link if on_link else self._family.mean(link)
-        fit = pd.DataFrame(values.reshape(grid.n, -1)).mean(axis=1).to_numpy(copy=True)
-        shown = np.sort(self._spread_rows(2000))
-        label = self.design.response_label or ""
-        observed = None
-        if len(self.design.variables) == 1 and not on_link:
-            observed = self._response.y[shown]
-        elif residuals and curve and not on_link:
-            left = self._response.y[shown] - self._fitted[shown]
-            observed = _interpolated(axes, fit, whole.take(shown)) + left
-        label = f"{self._family.link}({label})" if on_link else label
-        label = label if alone else f"Mean predicted {label}"
-        return panel(variables, grid, {"fit": fit}, label, whole.take(shown), observed)
+    def effect_rows(self, points: int) -> int:
+        return max(_PROBES_A_PANEL * self.probe_size // points, _FEWEST_ROWS)
+
+    def averages(
+        self, rows: Table, weights: Floats, grid: Table, scale: str, most: int | None = None
+    ) -> Averages:
+        """A row that cannot be predicted at some setting does not count there."""
+        if rows.columns.keys() <= grid.columns.keys():  # every row has the same prediction
+            rows, weights = rows.take(slice(0, 1)), np.ones(1)
+        elif most is not None and self.training is not None and rows is self.training.table:
+            chosen = np.sort(self.spread_rows(most))
+            rows, weights = rows.take(chosen), weights[chosen]
+        sums, totals = np.zeros((2, grid.n))
+        for block in blocks(rows.n, CHUNK):
+            some = rows.take(block)
+            for at in blocks(grid.n, _BLOCK_PAIRS // some.n):
+                link = self._over_grid(some, grid.take(at)).reshape(-1, some.n)
+                values = self.family.mean(link) if scale == "response" else link
+                sums[at] += np.nan_to_num(values, posinf=np.inf, neginf=-np.inf) @ weights[block]
+                totals[at] += ~np.isnan(values) @ weights[block]
+        return Averages((sums / np.where(totals > 0, totals, np.nan))[:, None])

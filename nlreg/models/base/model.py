@@ -1,38 +1,72 @@
-"""The interface that every fitted model shares.
+"""The class that users see. It holds a `Fitted`, and hands each request to a function of that."""
 
-A model is a record that subclasses `Model` and fills in the methods under "What a model supplies",
-here and in the classes that it is made of.
-"""
-
-import math
-from collections.abc import Iterator, Sequence
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import FrozenInstanceError
 from os import PathLike
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar
 
-import numpy as np
 import pandas as pd
 
-from nlreg.data.table import Table
-from nlreg.formula.sample import Sample, snapshot
-from nlreg.models.base.call import Call
-from nlreg.models.base.explanation import Explanation
-from nlreg.models.base.held_out import HeldOut
+from nlreg.formula.sample import snapshot, update_formula
+from nlreg.models.base import diagnostics, effects, prediction
+from nlreg.models.base.call import check_names
+from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.summary import Summary
 from nlreg.numerics.threads import single_blas
-from nlreg.records import Floats, record
-from nlreg.report import document as doc
-from nlreg.report.equation import Equation, Name, Summand
+from nlreg.records import Floats
+from nlreg.report.equation import Equation
 from nlreg.report.report import Report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+P = ParamSpec("P")
+R = TypeVar("R")
 
-@record("model")
-class Model(HeldOut, Explanation):
+
+class Result:
+    """What holds a fit: a model, or a search with the model that it chose."""
+
+    fit: Fitted
+
+
+# For each kind of fit, the class that users see and the class that describes it.
+MODELS: dict[type[Fitted], tuple[type["Model"], type[Summary]]] = {}
+# The kind of fit that each public fitting function makes.
+FITTERS: dict[Callable[..., Any], type[Fitted]] = {}
+
+
+def model_of(fit: Fitted) -> Any:
+    return MODELS[type(fit)][0](fit)
+
+
+def summary_of(fit: Fitted) -> Any:
+    return MODELS[type(fit)][1](fit)
+
+
+def fitter(kind: type[Fitted]) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Mark a public fitting function, and tell `tune` which kind of fit it makes."""
+
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        known = list(inspect.signature(function).parameters)
+
+        @functools.wraps(function)
+        def fit(*args: P.args, **kwargs: P.kwargs) -> R:
+            check_names(kwargs, known)
+            with single_blas():
+                return function(*args, **kwargs)
+
+        FITTERS[fit] = kind
+        return fit
+
+    return decorate
+
+
+class Model(Result):
     """A fitted model. It never changes: `update` returns a new one.
-
-    `edf` is its effective degrees of freedom, and `converged` whether its solver met its tolerance.
 
     >>> fit = nl.lm("mpg ~ weight", nl.datasets.load("auto"))
     >>> fit.formula, fit.nobs, round(fit.edf), round(fit.df_residual), fit.converged
@@ -45,87 +79,135 @@ class Model(HeldOut, Explanation):
     7321 23819 0.693 18.87
     """
 
-    # ---- What a model supplies ----
-    _title: ClassVar[str]
+    def __init__(self, fit: Fitted) -> None:
+        vars(self)["fit"] = fit
 
-    def _coefficients(self) -> doc.Table:
-        """The whole table of coefficients, which begins with `term` and `estimate`."""
-        raise NotImplementedError
+    def __setattr__(self, name: str, value: object) -> None:
+        raise FrozenInstanceError(
+            f"A model cannot be changed, so {name} cannot be set. Use update()."
+        )
 
-    def _methods(self) -> str:
-        """What was fitted and how, in a few sentences for a paper."""
-        raise NotImplementedError
+    def __init_subclass__(
+        cls, fitted: type[Fitted] | None = None, summary: type[Summary] = Summary
+    ) -> None:
+        if fitted is not None:
+            MODELS[fitted] = cls, summary
 
-    # ---- What a model may change ----
+    def __repr__(self) -> str:
+        return f"<{self.fit.name}: {self.formula}>"
 
-    def _settings(self) -> list[doc.Field]:
-        """Lines of the summary between the formula and the rows used."""
-        return []
+    @property
+    def _summary(self) -> Any:
+        return summary_of(self.fit)
 
-    def _body(self) -> list[doc.Part]:
-        """The summary's tables, importance aside."""
-        return [self._coefficients()]
+    def _by_row(self, values: Floats, name: str) -> Any:
+        return prediction.labelled(self.fit.family, values, self.fit.sample.index, name)
 
-    def _statistics(self) -> dict[str, doc.Field]:
-        """The summary's measures of fit, keyed by their columns in `glance()`."""
-        explained = "R²" if self._family.is_least_squares else "Deviance explained"
-        measures = {
-            "edf": doc.Field("Effective df", self.edf, "df"),
-            "df_residual": doc.Field("Residual df", self.df_residual, "df"),
-            "gcv": doc.Field("GCV", self.gcv, "number"),
-            "deviance": doc.Field("Deviance", self.deviance, "number"),
-            "r_squared": doc.Field(explained, self.r_squared, "percent"),
-        }
-        if self._family.is_least_squares:
-            rmse = math.sqrt(self.deviance / self._response.weights.sum())
-            measures["rmse"] = doc.Field("Training RMSE", rmse, "number")
-        return measures
+    # ---- Numbers ----
 
-    def _ending(self) -> str:
-        """How the solver stopped, or "" if there is nothing to say."""
-        return "" if self.converged else "The fit did not converge."
-
-    # The options along which `_predict_grid` shares work; `tune` sends such calls together.
-    _shared_options: ClassVar[tuple[str, ...]] = ()
-
-    @classmethod
-    def _predict_grid(
-        cls, calls: Sequence[Call], sample: Sample, table: Table
-    ) -> Iterator[tuple[int, Floats, bool]]:
-        """For calls that differ in options alone: (position, means for `table`, converged).
-
-        Yields in any order. A model overrides this to share work between the calls.
-        """
-        for position, call in enumerate(calls):
-            model = cls._fit(call, sample)
-            yield position, model._mean(model.design.scope(table)), model.converged
-
-    @classmethod
-    def _default_grid(cls, call: Call, sample: Sample) -> dict[str, list[Any]]:
-        """What `tune` searches when it is given no grid."""
-        return {}
-
-    @classmethod
-    def _complexity(cls, options: Any) -> tuple[float, ...]:
-        """A key that sorts options from the simplest model up, for the one-standard-error rule."""
-        return ()
-
-    # ---- Reports, plots and files ----
+    @property
+    def formula(self) -> str:
+        """The formula, as it was given."""
+        return self.fit.design.formula
 
     @property
     def coef(self) -> pd.Series:
         """The coefficients, by name."""
-        term, estimate = self._coefficients().columns[:2]
-        return pd.Series(estimate.values, pd.Index(term.values), float, "estimate", copy=True)
+        names, values = self.fit.coefficients
+        return pd.Series(values, pd.Index(names), float, "estimate", copy=True)
 
-    def _rows_used(self) -> str:
-        sample = self._sample
-        dropped = {
-            "incomplete": sample.n_missing,
-            "left out": sample.n_excluded + sample.n - self.nobs,
-        }
-        reasons = ", ".join(f"{count} {reason}" for reason, count in dropped.items() if count)
-        return f"{self.nobs} used{', weighted' * sample.weighted}" + f" ({reasons})" * bool(reasons)
+    @property
+    def fitted(self) -> pd.Series:
+        """The fitted means, with the index of the rows used."""
+        return self._by_row(self.fit.means, "fitted")
+
+    @property
+    def residuals(self) -> pd.Series:
+        """The response less the fitted means."""
+        return self._by_row(self.fit.residuals, "residual")
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return self.fit.nobs
+
+    @property
+    def edf(self) -> float:
+        """The effective degrees of freedom. Each model's page defines them."""
+        return self.fit.edf
+
+    @property
+    def df_residual(self) -> float:
+        """The number of rows less the effective degrees of freedom."""
+        return self.fit.df_residual
+
+    @property
+    def deviance(self) -> float:
+        """The deviance: for a Gaussian model, the weighted sum of squared residuals."""
+        return self.fit.deviance
+
+    @property
+    def null_deviance(self) -> float:
+        """The deviance of the offset and a constant, if the model spans one; else of the offset."""
+        return self.fit.null_deviance
+
+    @property
+    def r_squared(self) -> float:
+        """The share of the null deviance that the model explains."""
+        return self.fit.r_squared
+
+    @property
+    def gcv(self) -> float:
+        """Generalised cross-validation: n · deviance / (n − edf)²."""
+        return self.fit.gcv
+
+    @property
+    def converged(self) -> bool:
+        """Whether the solver met its tolerance."""
+        return self.fit.converged
+
+    # ---- Predicting and refitting ----
+
+    @single_blas()
+    def predict(
+        self,
+        newdata: Any = None,
+        type: str = "response",
+        se: bool = False,
+        interval: str | None = None,
+        level: float = 0.95,
+    ) -> Any:
+        """Predict `newdata`, or the training rows. An incomplete or inestimable row gives NaN.
+
+        Returns a Series with `newdata`'s index or, with `se` or an `interval` ("confidence" or
+        "prediction"), a frame of `fit`, `se`, `lower` and `upper`. `type` is "response", "link",
+        "terms" (a frame of centred terms) or, for a categorical response, "class".
+
+        >>> fit = nl.lm("mpg ~ weight", nl.datasets.load("auto"))
+        >>> fit.predict({"weight": [3000]}, interval="prediction").round(1)
+            fit   se  lower  upper
+        0  23.3  0.2   14.7   31.8
+        """
+        return prediction.predict(
+            self.fit, newdata, type=type, se=se, interval=interval, level=level
+        )
+
+    @single_blas()
+    def update(self, formula: str | None = None, **changes: Any) -> Self:
+        """Refit with another formula, in which `.` is the old side, or with other arguments.
+
+        >>> fit = nl.lm("mpg ~ weight", nl.datasets.load("auto"))
+        >>> list(fit.update(". ~ . + year").coef.index)
+        ['(Intercept)', 'weight', 'year']
+        """
+        fit = self.fit
+        if formula is not None:
+            changes["formula"] = update_formula(fit.design.expanded, formula)
+        if "family" in changes and "link" in fit.call.argument_names:
+            changes.setdefault("link", None)  # as in R, where the link is part of the family
+        return model_of(fit.from_call(fit.call.changed(**changes)))
+
+    # ---- Tables ----
 
     @single_blas()
     def summary(self) -> Report:
@@ -135,18 +217,7 @@ class Model(HeldOut, Explanation):
         >>> "Variable importance" in str(report)
         True
         """
-        head = [doc.Field("Formula", self.formula), *self._settings()]
-        head.append(doc.Field("Rows", self._rows_used()))
-        head += [doc.Field("Preprocessing", step) for step in self.design.preprocessing]
-        statistics, notes = self._statistics(), [self._ending()]
-        if "gcv" in statistics and not self._gcv_is_meaningful:
-            statistics["gcv"] = doc.Field("GCV", "not meaningful")
-            notes.append("The effective df is near the number of rows, where GCV means nothing.")
-        parts = [doc.Fields(tuple(head)), *self._body()]
-        if self._predictors:
-            parts.append(self._importance(None).table())
-        parts.append(doc.Fields(tuple(statistics.values()), "Fit", compact=True))
-        return Report(self._title, (*parts, *(doc.Note(note) for note in notes if note)))
+        return self._summary.report()
 
     @single_blas()
     def tidy(self) -> pd.DataFrame:
@@ -155,7 +226,7 @@ class Model(HeldOut, Explanation):
         >>> list(nl.lm("mpg ~ weight", nl.datasets.load("auto")).tidy().columns)
         ['term', 'estimate', 'std_error', 'statistic', 'p_value']
         """
-        return pd.DataFrame({column.name: column.values for column in self._coefficients().columns})
+        return self._summary.coefficients().frame()
 
     @single_blas()
     def glance(self) -> pd.DataFrame:
@@ -164,12 +235,8 @@ class Model(HeldOut, Explanation):
         >>> int(nl.lm("mpg ~ weight", nl.datasets.load("auto")).glance()["nobs"][0])
         392
         """
-        values = {name: each.value for name, each in self._statistics().items()}
+        values = {name: each.value for name, each in self._summary.statistics().items()}
         return pd.DataFrame([{"nobs": self.nobs, **values, "converged": self.converged}])
-
-    def _row_measures(self) -> dict[str, Any]:
-        """The columns that `augment()` adds to the training rows."""
-        return {".fitted": self.fitted, ".resid": self.residuals}
 
     @single_blas()
     def augment(self, newdata: Any = None) -> pd.DataFrame:
@@ -179,28 +246,50 @@ class Model(HeldOut, Explanation):
         True
         """
         if newdata is not None:
-            frame, added = snapshot(newdata), {".fitted": self.predict(newdata)}
-        else:
-            added, source = self._row_measures(), self.call.source
-            assert source is not None  # a model has its source whenever it has its rows
-            frame = source.data.iloc[self._sample.rows]
-        columns: dict[str, Any] = {}
-        for name, values in added.items():
-            if isinstance(values, pd.DataFrame):
-                columns |= {f"{name}_{key}": values[key].to_numpy() for key in values}
-            else:
-                columns[name] = np.asarray(values)
-        return frame.assign(**columns)
+            return diagnostics.augmented(snapshot(newdata), {".fitted": self.predict(newdata)})
+        added = {".fitted": self.fitted, ".resid": self.residuals, **self.fit.row_measures()}
+        source = self.fit.call.source
+        assert source is not None  # a fit has its source whenever it has its rows
+        return diagnostics.augmented(source.data.iloc[self.fit.sample.rows], added)
+
+    @single_blas()
+    def importance(self, method: str | None = None) -> pd.DataFrame:
+        """Each variable's `importance` (the top is 100) and the raw measure, largest first.
+
+        >>> nl.lm("mpg ~ weight + year", nl.datasets.load("auto")).importance()["variable"][0]
+        'weight'
+        """
+        return self._summary.importance(method).frame()
+
+    def effects(self, variable: str | Sequence[str], scale: str | None = None) -> pd.DataFrame:
+        """The frame behind the effect plot of a variable, or of a pair of them.
+
+        With `scale="response"`, `fit` is the mean prediction over the training rows, with the
+        variable set to each value in turn.
+
+        >>> fit = nl.gam("wage ~ s(age, 4) + education", nl.datasets.load("wage"))
+        >>> list(fit.effects("age").columns)
+        ['age', 'fit', 'se', 'lower', 'upper']
+        """
+        return effects.panels(self._summary, [variable], scale, residuals=False)[0].frame
+
+    def diagnostics(self) -> pd.DataFrame:
+        """The frame behind `plot_diagnostics()`.
+
+        >>> len(nl.lm("mpg ~ weight", nl.datasets.load("auto")).diagnostics())
+        392
+        """
+        return diagnostics.diagnostics(self.fit)[0]
 
     def equation(self) -> Equation:
-        """The fitted equation, as text and LaTeX.
+        """The fitted equation, as text and LaTeX. If that is too long to read, only its form.
 
-        >>> "weight" in str(nl.lm("mpg ~ weight", nl.datasets.load("auto")).equation())
-        True
+        >>> nl.lm("mpg ~ year", nl.datasets.load("auto")).equation().styled(digits=3)
+        mpg = -70 + 1.23 * year
         """
-        names = ", ".join(variable.name for variable in self._predictors)
-        summand = Summand(None, (Name(f"f({names})"),))
-        return Equation(self.design.response_label or "", (summand,), note=self._methods())
+        return self._summary.equation()
+
+    # ---- Plots and files. matplotlib is imported only when one is asked for. ----
 
     def plot(
         self,
@@ -215,46 +304,40 @@ class Model(HeldOut, Explanation):
 
         >>> figure = nl.gam("accel ~ s(times)", nl.datasets.load("mcycle")).plot()
         """
-        from nlreg.models.base import presentation
+        from nlreg.models.base.presentation import plot_effects
 
-        return presentation.plot(self, variables, scale=scale, residuals=residuals, rug=rug, ax=ax)
-
-    def diagnostics(self) -> pd.DataFrame:
-        """The frame behind `plot_diagnostics()`.
-
-        >>> len(nl.lm("mpg ~ weight", nl.datasets.load("auto")).diagnostics())
-        392
-        """
-        from nlreg.models.base import presentation
-
-        return presentation.diagnostics(self)
+        return plot_effects(
+            self._summary, variables, scale=scale, residuals=residuals, rug=rug, ax=ax
+        )
 
     def plot_diagnostics(self, *, ax: Any = None) -> "Figure":
         """Residuals against fitted, Q-Q, scale-location, and observed against predicted.
 
         >>> figure = nl.lm("mpg ~ weight", nl.datasets.load("auto")).plot_diagnostics()
         """
-        from nlreg.models.base import presentation
+        from nlreg.models.base.presentation import plot_diagnostics
 
-        return presentation.plot_diagnostics(self, ax=ax)
+        return plot_diagnostics(self.fit, ax=ax)
 
     def plot_importance(self, *, ax: "Axes | None" = None) -> "Figure":
         """A bar for each of the most important variables.
 
         >>> figure = nl.lm("mpg ~ weight + year", nl.datasets.load("auto")).plot_importance()
         """
-        from nlreg.models.base import presentation
+        from nlreg.models.base.presentation import plot_importance
 
-        return presentation.plot_importance(self, ax=ax)
+        return plot_importance(self._summary, ax=ax)
 
     def report(self, path: str | PathLike[str], **settings: Any) -> None:
         """Write the summary, the plots and a methods paragraph to one .html or .docx file.
 
         >>> nl.lm("mpg ~ weight", nl.datasets.load("auto")).report("fit.html")
         """
-        from nlreg.models.base import presentation
+        from nlreg.models.base.presentation import figures, methods_paragraph, write_report
 
-        presentation.write_report(self, path, **settings)
+        results = self.summary().styled(**settings)
+        methods = methods_paragraph(self.fit, self._summary.methods())
+        write_report(path, results, methods, lambda: figures(self._summary))
 
     def save(self, path: str | PathLike[str], *, data: bool = True) -> None:
         """Write the model to a file that `nl.load` opens, in this and every later release.
@@ -271,6 +354,3 @@ class Model(HeldOut, Explanation):
         from nlreg.storage import save
 
         save(self, path, data=data)
-
-    def __repr__(self) -> str:
-        return f"<{self._name}: {self.formula}>"

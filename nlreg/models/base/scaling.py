@@ -10,7 +10,15 @@ from nlreg.formula.design.design import Design
 from nlreg.formula.sample import Sample
 from nlreg.numerics.changes import Changes
 from nlreg.numerics.wild import wild_limits
-from nlreg.records import Floats, Ints, record
+from nlreg.records import (
+    Floats,
+    Ints,
+    finite,
+    positive,
+    record,
+    require,
+    shapes,
+)
 
 # These models hold about three copies of the design matrix, so this many cells take 2.4 GB.
 _MAX_INDICATOR_CELLS = 100_000_000
@@ -26,6 +34,14 @@ class Scaling:
     center: Floats
     scale: Floats
     limits: Floats | None = None
+
+    def validate(self) -> None:
+        shapes(self, center="p", scale="p", limits="2p")
+        if self.limits is not None:
+            low, high = self.limits
+            require(((low <= self.center) & (self.center <= high)).all(), "a limit is misplaced")
+        finite(self, "center")
+        positive(self, "scale")
 
     def apply(self, x: Floats, out: Floats | None = None) -> Floats:
         if self.limits is not None:

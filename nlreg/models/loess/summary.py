@@ -7,10 +7,20 @@ import numpy as np
 from scipy.special import fdtrc, stdtr
 
 from nlreg.formula.design.design import INTERCEPT
+from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.matrix_summary import MatrixSummary
+from nlreg.models.loess import solver as solver
+from nlreg.models.loess.fitted import (
+    FittedLoess,
+)
 from nlreg.models.loess.solver import Smoother
-from nlreg.records import Floats
+from nlreg.numerics.local.regression import neighbour_count
+from nlreg.records import (
+    Floats,
+)
 from nlreg.report import document as doc
 
+_DEGREES = ("constant", "linear", "quadratic")
 # A search for the span amounts to about three independent tests: on pure noise, tests at the chosen
 # span reject up to 12% of the time at the 5% level, and about 5% with this Bonferroni factor.
 _SEARCH_PENALTY = 3
@@ -80,3 +90,59 @@ def anova_table(fits: Sequence[Smoother]) -> doc.Table:
         f"{largest.error_df:.2f} df in the denominator. ENP is the equivalent number of parameters."
     )
     return doc.Table("anova", "Analysis of variance", columns, note)
+
+
+class LoessSummary(MatrixSummary[FittedLoess]):
+    has_comparable_coefficients = True
+    title = "Local regression"
+
+    def settings(self) -> list[doc.Field]:
+        options, count = self.fit.call.options, neighbour_count(len(self.fit.y), self.fit.span)
+        chosen = ", chosen by GCV" * (options.span == "GCV")
+        fields = [
+            doc.Field("Span", f"{self.fit.span:.4g} ({count:,} neighbours){chosen}"),
+            doc.Field("Local fit", f"{_DEGREES[options.degree]}, tricube weights"),
+        ]
+        if options.parametric:
+            fields.append(doc.Field("Parametric in", ", ".join(options.parametric)))
+        if self.fit.robustness is not None:
+            low = int(np.sum(self.fit.robustness < 0.1))
+            rows = f"{low:,} row{'s' * (low != 1)}"
+            fields.append(doc.Field("Family", f"symmetric (bisquare; {rows} of weight below 0.1)"))
+        return fields
+
+    def coefficients(self) -> doc.Table:
+        return intercept_table(self.fit.linearised, robust=self.fit.robustness is not None)
+
+    def smooths(self) -> doc.Table:
+        chosen = self.fit.call.options.span == "GCV"
+        return smooth_table(self.fit.linearised, self.fit.x, self.fit.design.names, chosen)
+
+    def term_tests(self) -> doc.Table:
+        return self.smooths()
+
+    def tests_among(self, fits: Sequence[Fitted]) -> doc.Table | None:
+        local = [fit.linearised for fit in fits if isinstance(fit, FittedLoess)]
+        return anova_table(local) if len(local) == len(fits) else None
+
+    def body(self) -> list[doc.Part]:
+        return [self.coefficients(), self.smooths(), *self.slopes()]
+
+    def statistics(self) -> dict[str, doc.Field]:
+        return super().statistics() | {
+            "sigma": doc.Field("Residual std. error", self.fit.sigma, "number"),
+            "enp": doc.Field("Equivalent parameters", self.fit.enp, "df"),
+        }
+
+    def methods(self) -> str:
+        options = self.fit.call.options
+        text = (
+            f"A local {_DEGREES[options.degree]} regression (loess; Cleveland and Devlin 1988) was "
+            f"fitted with tricube weights and a span of {self.fit.span:.3g}"
+        )
+        text += ", chosen by generalised cross-validation." if options.span == "GCV" else "."
+        if options.parametric:
+            text += f" The fit was conditionally parametric in {', '.join(options.parametric)}."
+        if self.fit.robustness is not None:
+            text += f" Outliers were down-weighted by {solver.ROBUST_STEPS} bisquare refits."
+        return text

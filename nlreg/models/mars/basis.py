@@ -8,7 +8,15 @@ import numpy as np
 from nlreg.models.mars.columns import Columns
 from nlreg.models.mars.kernels.search import evaluate_terms
 from nlreg.numerics.threads import blocks, map_threads
-from nlreg.records import Floats, Ints, record
+from nlreg.records import (
+    Floats,
+    Ints,
+    finite,
+    record,
+    require,
+    shapes,
+    within,
+)
 
 _BLOCK_ROWS = 8192
 
@@ -29,13 +37,21 @@ Term = tuple[Hinge, ...]
 class Basis:
     """A row for each term and a column for each of its hinges; `columns` is padded with -1.
 
-    Each term's value is kept between the two numbers in its row of `limits`, if there are any.
+    `limits`, if there are any, has a row for each term: the bounds that `total` applies.
     """
 
     columns: Ints
     knots: Floats
     signs: Ints
     limits: Floats | None = None
+
+    def validate(self) -> None:
+        require(all(shapes(self, columns="mk", knots="mk", signs="mk").values()), "it is empty")
+        within(self, "signs", -1, 1)
+        finite(self, "knots")
+        if self.limits is not None:
+            require(self.limits.shape == (len(self), 2), "its limits have the wrong shape")
+            require(bool((self.limits[:, 0] <= self.limits[:, 1]).all()), "its limits are crossed")
 
     @classmethod
     def of(cls, terms: Sequence[Term]) -> "Basis":
@@ -80,17 +96,28 @@ class Basis:
         """The value of each term in each row of `x`."""
         out = np.ones((len(self), len(x)))
         evaluate_terms(np.require(x, float, ["C", "W"]), self.columns, self.knots, self.signs, out)
-        if self.limits is not None:
-            np.clip(out, self.limits[:, :1], self.limits[:, 1:], out=out)
         return out.T
 
     def evaluate(self, x: Columns, rows: slice = slice(None)) -> Floats:
         """The same for these `rows` of `x`, of which only the columns in use are built."""
         used = sorted(set(self.columns.ravel().tolist()) - {-1})
         places = np.where(self.columns < 0, -1, np.searchsorted(used, self.columns))
-        return Basis(places, self.knots, self.signs, self.limits).matrix(x.take(used, rows).T)
+        return Basis(places, self.knots, self.signs).matrix(x.take(used, rows).T)
 
-    def combine(self, x: Columns, coef: Floats) -> Floats:
-        """evaluate(x) @ coef, without holding the whole matrix."""
+    def total(self, values: Floats, coef: Floats, centre: float) -> Floats:
+        """values @ coef, with the terms held at their limits as far as that nears `centre`.
+
+        Large terms may cancel each other, and holding only one of them would undo that.
+        """
+        free = values @ coef
+        if self.limits is None:
+            return free
+        held = np.clip(values, self.limits[:, 0], self.limits[:, 1]) @ coef
+        return np.clip(held, np.minimum(free, centre), np.maximum(free, centre))
+
+    def combine(self, x: Columns, coef: Floats, centre: float) -> Floats:
+        """The `total` of evaluate(x), without holding the whole matrix."""
         parts = blocks(x.n, _BLOCK_ROWS) or [slice(0)]
-        return np.concatenate(map_threads(lambda rows: self.evaluate(x, rows) @ coef, parts))
+        return np.concatenate(
+            map_threads(lambda rows: self.total(self.evaluate(x, rows), coef, centre), parts)
+        )

@@ -30,7 +30,14 @@ from nlreg.models.mars.from_design import design_columns
 from nlreg.models.mars.penalty import earth_penalty
 from nlreg.models.mars.pruning import Pruning, prune, refit
 from nlreg.models.mars.working import search_response
-from nlreg.records import Bools, Floats, record
+from nlreg.records import (
+    Bools,
+    Floats,
+    record,
+    require,
+    shapes,
+    within,
+)
 
 MOST_TERMS = 1001
 
@@ -117,9 +124,18 @@ class MarsFit:
     pruning: Pruning
     converged: bool = True
     notes: tuple[str, ...] = ()
+    centre: float = 0.0  # the mean linear predictor in training
+
+    def validate(self) -> None:
+        sizes = {"f": len(self.forward.basis), "m": len(self.basis)}
+        require(sizes["m"] <= sizes["f"], "it keeps more terms than it built")
+        shapes(self, sizes, coefficients="m")
+        shapes(self.forward, sizes, steps="f", triangle="ff", effects="f")
+        within(self.forward, "steps", 0, sizes["f"])
+        shapes(self.pruning, sizes, subsets="ff", rss="f", gcv="f")
 
     def link(self, x: Columns) -> Floats:
-        return self.basis.combine(x, self.coefficients)
+        return self.basis.combine(x, self.coefficients, self.centre)
 
 
 @dataclass(frozen=True)
@@ -167,7 +183,10 @@ class Passes:
         basis = forward.basis.take(terms)
         coefficients, triangle = refit(forward.triangle, forward.effects, terms)
         if family.is_linear:
-            return MarsFit(family, *basis.from_zero(coefficients), forward, self.pruning)
+            mean = float(forward.effects[0] / forward.triangle[0, 0])
+            return MarsFit(
+                family, *basis.from_zero(coefficients), forward, self.pruning, centre=mean
+            )
 
         # Hinges at near knots are nearly collinear, so local scoring is given orthogonal columns.
         transform = solve_triangular(triangle, np.eye(len(terms)) * triangle[0, 0])
@@ -183,4 +202,12 @@ class Passes:
                 ConvergenceWarning,
             )
         function = basis.from_zero(transform @ glm.beta)
-        return MarsFit(glm.problem.family, *function, forward, self.pruning, glm.converged, notes)
+        return MarsFit(
+            glm.problem.family,
+            *function,
+            forward,
+            self.pruning,
+            glm.converged,
+            notes,
+            float(glm.beta[0]),
+        )

@@ -1,100 +1,150 @@
-"""MARS in words and frames: the names of its terms, its two passes, and why it stopped."""
+"""The summary of mars()."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from itertools import compress
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
-from nlreg.models.mars.basis import Basis, Hinge, Term
-from nlreg.models.mars.forward import LEAST_GRSQ, ForwardPass
-from nlreg.models.mars.pruning import Pruning, effective_df, gcv
-from nlreg.records import Floats
-from nlreg.report.rounding import format_distinct
+from nlreg.data.levels import listed
+from nlreg.data.table import Variable
+from nlreg.errors import check_choice
+from nlreg.inference.importance import Importance
+from nlreg.models.base.matrix_summary import MatrixSummary
+from nlreg.models.base.response import family_field
+from nlreg.models.base.summary import PANELS
+from nlreg.models.mars.basis import Hinge
+from nlreg.models.mars.description import stopping_reason
+from nlreg.models.mars.fitted import FittedMars
+from nlreg.models.mars.importance import gcv_importance
+from nlreg.models.mars.limits import REACH
+from nlreg.report import document as doc
+from nlreg.report import equation as eq
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-class TermNames:
-    """earth's names for the terms of `basis`, such as ``h(x-5.94458)*h(2.5-z)``."""
-
-    def __init__(self, basis: Basis, columns: Sequence[str]) -> None:
-        self.columns = columns
-        knots = defaultdict(set)
-        for term in basis.terms():
-            for hinge in term:
-                knots[hinge.column].add(hinge.knot)
-        self.knots = {
-            column: dict(zip(values, format_distinct(list(values), 6), strict=True))
-            for column, values in knots.items()
-        }
-
-    def __call__(self, term: Term) -> str:
-        if len(term) == 1 and not term[0].sign:
-            return self.columns[term[0].column]
-        return "*".join(map(self._hinge, term)) or "(Intercept)"
-
-    def _hinge(self, hinge: Hinge) -> str:
-        name, knot = self.columns[hinge.column], self.knots[hinge.column][hinge.knot]
-        if hinge.sign < 0:
-            return f"h({knot}-{name})"
-        distance = f"{name}+{knot[1:]}" if hinge.knot < 0 else f"{name}-{knot}"
-        if hinge.sign > 0:
-            return f"h({distance})"
-        return f"({distance})" if hinge.knot else name
+_TERMS_SHOWN = 40
 
 
-def _explained(rss: Floats, total: float) -> Floats:
-    return 1 - rss / total if total > 0 else np.full(len(rss), np.nan)
+class MarsSummary(MatrixSummary[FittedMars]):
+    has_comparable_coefficients = True
+    title = "Multivariate adaptive regression splines"
 
+    def importance(self, method: str | None = None) -> Importance:
+        # Principal components hold every variable, so the subsets cannot tell them apart.
+        mixed = self.fit.design.preprocessing and any(
+            len(t.variables) > 1 for t in self.fit.design.terms
+        )
+        method = method or ("permutation" if mixed else "gcv")
+        if check_choice("method", method, ("gcv", "permutation")) == "permutation":
+            return super().importance()
+        uses = self.fit.uses(self.fit.solution.forward.basis)
+        falls = gcv_importance(self.fit.solution.pruning, len(self.fit.solution.basis), uses)
+        note = (
+            "The fall in GCV, summed over the pruning subsets that hold the variable; importance "
+            "is 100 times the square root of its share of the largest."
+        )
+        names = [variable.name for variable in self.fit.variables]
+        return Importance(names, falls, "gcv_decrease", "Fall in GCV", note, np.sqrt(falls))
 
-def forward_frame(forward: ForwardPass, names: TermNames, penalty: float) -> pd.DataFrame:
-    """A row for each step: what it added, and the fit after it."""
-    terms, rss = forward.basis.terms(), forward.rss_by_size()
-    steps = np.arange(1, forward.steps[-1] + 1)
-    sizes = np.searchsorted(forward.steps, steps, side="right")
-    added = [terms[start:stop] for start, stop in zip([1, *sizes], sizes, strict=False)]
-    hinges = [first[-1] for first, *_ in added]
-    return pd.DataFrame(
-        {
-            "step": steps,
-            "variable": [names.columns[hinge.column] for hinge in hinges],
-            "knot": [hinge.knot if hinge.sign else np.nan for hinge in hinges],
-            "parent": [names(first[:-1]) for first, *_ in added],
-            "added": [", ".join(map(names, pair)) for pair in added],
-            "terms": sizes,
-            "rss": rss[sizes - 1],
-            "r_squared": _explained(rss[sizes - 1], rss[0]),
-            "gcv": [gcv(rss[size - 1], size, forward.nobs, penalty) for size in sizes],
-        }
-    )
+    def coefficients(self) -> doc.Table:
+        note = "h(u) = max(0, u). The data chose the terms, so the usual tests would not be valid."
+        if any(variable.kind == "date" for variable in self.fit.variables):
+            note += " Dates are days since 1970-01-01."
+        return self.coefficient_table("Coefficients", "Estimate", note, _TERMS_SHOWN)
 
+    def settings(self) -> list[doc.Field]:
+        degree, family = self.fit.call.options.degree, self.fit.solution.family
+        used = np.count_nonzero(self.fit.uses(self.fit.solution.basis).any(axis=0))
+        count = len(self.fit.variables)
+        terms = (
+            f"{len(self.fit.solution.basis)} kept of {len(self.fit.solution.forward.basis)}, "
+            f"in {used} of {count:,} {'variable' if count == 1 else 'variables'}"
+        )
+        fields = [
+            doc.Field("Degree", f"{degree}{' (additive)' * (degree == 1)}"),
+            doc.Field("Terms", terms),
+        ]
+        if not family.is_linear:
+            fields.insert(0, family_field(family))
+        return fields
 
-def pruning_frame(
-    pruning: Pruning, labels: Sequence[str], selected: int, penalty: float
-) -> pd.DataFrame:
-    """A row for each size of model: the best subset found, and its fit."""
-    sizes = np.arange(1, len(labels) + 1)
-    return pd.DataFrame(
-        {
-            "terms": sizes,
-            "edf": [effective_df(size, penalty) for size in sizes.tolist()],
-            "rss": pruning.rss,
-            "r_squared": _explained(pruning.rss, pruning.rss[0]),
-            "gcv": pruning.gcv,
-            "selected": sizes == selected,
-            "subset": [tuple(compress(labels, row)) for row in pruning.subsets],
-        }
-    )
+    def ending(self) -> str:
+        options = self.fit.call.options
+        reason = stopping_reason(self.fit.solution.forward, options.thresh)
+        constant = [self.fit.design.names[at] for at in self.fit.solution.forward.constant]
+        raised = (
+            "The penalty was raised because there are few rows for so many predictors; "
+            f"earth's is penalty={options.least_penalty:g}."
+        )
+        limited = (
+            f"The terms listed in .limits stop growing {REACH} times their training range beyond "
+            "that range; limit_terms=False lets them run on."
+        )
+        sentences = [
+            f"The forward pass stopped because {reason}.",
+            f"The effective df of M terms is M + {max(self.fit.penalty, 0):.3g}(M - 1)/2.",
+            raised if self.fit.penalty > options.least_penalty else "",
+            limited if self.fit.limits.size else "",
+            f"Constant, so of no use: {listed(constant)}." if constant else "",
+            *self.fit.solution.notes,
+            super().ending(),
+        ]
+        return " ".join(filter(None, sentences))
 
+    def methods(self) -> str:
+        options, fit = self.fit.call.options, self.fit.solution
+        kind = f"with interactions up to degree {options.degree}"
+        text = (
+            "Multivariate adaptive regression splines (Friedman 1991) were fitted "
+            f"{kind if options.degree > 1 else 'without interactions'}. A forward search over "
+            f"hinge functions built {len(fit.forward.basis)} terms, of which backward elimination "
+            f"kept {len(fit.basis)} by generalised cross-validation, with a penalty of "
+            f"{max(self.fit.penalty, 0):.3g} degrees of freedom for each knot."
+        )
+        if not fit.family.is_linear:
+            text += (
+                " The terms were chosen by least squares, and their coefficients estimated by a "
+                f"generalised linear model with the {fit.family.name} family and the "
+                f"{fit.family.link} link."
+            )
+        return text
 
-def stopping_reason(forward: ForwardPass, thresh: float) -> str:
-    """The rule that ended the forward pass, as a clause."""
-    if forward.rss_by_size()[0] == 0:
-        return "the response is constant"
-    return {
-        "nk": f"it reached nk = {forward.nk} (each step counts as two terms)",
-        "thresh": f"no eligible step would raise R² by thresh = {thresh:g}",
-        "rsq": f"R² reached {1 - thresh:g}",
-        "grsq": f"GCV rose above {1 - LEAST_GRSQ:g} times the mean's, for want of rows",
-        "exhausted": "no eligible step would raise R²",
-    }[forward.stopped]
+    def equation(self) -> eq.Equation:
+        """The fitted equation, as text and LaTeX. It gives the predictions within the `limits`."""
+        fit, left = self.fit.solution, self.fit.design.response_label or ""
+        summands = [
+            eq.Summand(coefficient, tuple(map(self._multiplicand, term)))
+            for coefficient, term in zip(fit.coefficients.tolist(), fit.basis.terms(), strict=True)
+        ]
+        summands += [eq.Summand(None, (eq.Name(each.label),)) for each in self.fit.design.offsets]
+        if fit.family.classes:
+            left = f"P({left} = {fit.family.classes[1]})"
+        return eq.Equation(left, tuple(summands), fit.family.link)
+
+    def _multiplicand(self, hinge: Hinge) -> eq.Multiplicand:
+        name, term = self.fit.design.names[hinge.column], self.fit.term_of_column[hinge.column]
+        if term.is_indicator and len(term.parts) == 1:
+            level = name.removeprefix(term.label)
+            if hinge.sign:
+                return eq.Name(f"[{term.label} != {level}]")
+            return eq.Indicator(term.label, level)
+        if hinge.sign:
+            return eq.Hinge(name, hinge.knot, hinge.sign)
+        origin = f"{'-' if hinge.knot > 0 else '+'} {abs(hinge.knot):.15g}"
+        return eq.Name(f"({name} {origin})" if hinge.knot else name)
+
+    def panel_variables(self) -> list[list[Variable]]:
+        """The variables in the model and then, as far as there is room, the pairs that interact."""
+        uses = self.fit.uses(self.fit.solution.basis)
+        used = {self.fit.variables[at].name for at in np.flatnonzero(uses.any(axis=0))}
+        singles = [[self.fit.variable(name)] for name in self.importance().ranked if name in used]
+        pairs = dict.fromkeys(tuple(np.flatnonzero(row)) for row in uses if row.sum() == 2)
+        groups = singles + [[self.fit.variables[at] for at in pair] for pair in pairs]
+        return groups[:PANELS] or super().panel_variables()
+
+    def own_figures(self) -> Iterator[tuple["Figure", str]]:
+        from nlreg.plots.selection import plot_pruning
+
+        figure = plot_pruning(self.fit.pruning, len(self.fit.solution.basis))
+        yield figure, "GCV of the best model of each size in the backward pass."

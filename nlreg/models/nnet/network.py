@@ -1,11 +1,15 @@
 """A feed-forward network of logistic units with a linear output."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from nlreg.records import Floats, Ints, record
+from nlreg.records import (
+    Floats,
+    Ints,
+    record,
+)
 
 
 def logistic(z: Floats) -> Floats:
@@ -113,3 +117,19 @@ class Average:
 
     def predict(self, x: Floats) -> Floats:
         return self.finish(self.sums(x))
+
+
+BIAS, OUTPUT = "(bias)", "o"
+
+
+def named_layers(
+    network: Network, inputs: Sequence[str], first: int = 1
+) -> Iterator[tuple[list[str], list[str], Floats]]:
+    """Each layer's sources, units and weights. Hidden units are numbered on from `first`."""
+    sources = list(inputs)
+    for layer in network.hidden:
+        units = [f"h{first + k}" for k in range(len(layer))]
+        yield [BIAS, *sources], units, layer
+        sources, first = units, first + len(layer)
+    weights = np.append(network.output, network.skip)
+    yield [BIAS, *sources, *inputs[: len(network.skip)]], [OUTPUT], weights[None]

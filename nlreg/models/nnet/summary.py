@@ -1,55 +1,24 @@
 """The tables, sentences and equation in which a network is reported."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from nlreg.models.nnet.network import Network
+from nlreg.models.base.matrix_summary import MatrixSummary
+from nlreg.models.nnet.fitted import FittedNnet, NnetOptions, scaling_units
+from nlreg.models.nnet.network import BIAS, OUTPUT, Network, named_layers
 from nlreg.models.nnet.training import HELD_OUT_SHARE
-from nlreg.records import Floats
+from nlreg.records import (
+    Floats,
+)
 from nlreg.report import document as doc
 from nlreg.report.equation import Equation, Name, Summand
 from nlreg.report.rounding import format_number
 
-if TYPE_CHECKING:
-    from nlreg.models.nnet.model import NnetOptions
-
-BIAS, OUTPUT = "(bias)", "o"
 EQUATION_WEIGHTS = 120
 _UNITS_SHOWN, _ROWS_SHOWN = 7, 12
-
-
-def _layers(
-    network: Network, inputs: Sequence[str], first: int = 1
-) -> Iterator[tuple[list[str], list[str], Floats]]:
-    """Each layer's sources, units and weights. Hidden units are numbered on from `first`."""
-    sources = list(inputs)
-    for layer in network.hidden:
-        units = [f"h{first + k}" for k in range(len(layer))]
-        yield [BIAS, *sources], units, layer
-        sources, first = units, first + len(layer)
-    weights = np.append(network.output, network.skip)
-    yield [BIAS, *sources, *inputs[: len(network.skip)]], [OUTPUT], weights[None]
-
-
-def all_weights(networks: Sequence[Network], inputs: Sequence[str]) -> doc.Table:
-    """A row for each weight of each network, named and ordered as R's nnet has them."""
-    names: list[str] = []
-    layers: list[int] = []
-    for depth, (sources, units, weights) in enumerate(_layers(networks[0], inputs), 1):
-        names += [f"{source}->{unit}" for unit in units for source in sources]
-        layers += [depth] * weights.size
-    numbers = np.arange(1, len(networks) + 1)
-    terms = [f"net{k}: {name}" for k in numbers for name in names] if len(numbers) > 1 else names
-    columns = (
-        doc.Column("term", "", terms, "text"),
-        doc.Column("estimate", "Weight", np.concatenate([each.weights for each in networks])),
-        doc.Column("network", "Network", np.repeat(numbers, len(names)), "count"),
-        doc.Column("layer", "Layer", np.tile(layers, len(numbers)), "count"),
-    )
-    return doc.Table("coefficients", "Coefficients", columns)
 
 
 def layer_tables(
@@ -58,7 +27,7 @@ def layer_tables(
     """The first network's weights: a table for each layer, with a column for each unit."""
     scale = "standardised " * standardized
     which = f" (network 1 of {len(networks)})" if len(networks) > 1 else ""
-    for depth, (sources, units, weights) in enumerate(_layers(networks[0], inputs), 1):
+    for depth, (sources, units, weights) in enumerate(named_layers(networks[0], inputs), 1):
         shown = zip(units[:_UNITS_SHOWN], weights, strict=False)
         columns = (doc.Column(unit, "Weight" if unit == OUTPUT else unit, w) for unit, w in shown)
         name, title = f"layer_{depth}", f"Weights into hidden layer {depth}"
@@ -86,7 +55,7 @@ def relevance_table(relevance: pd.DataFrame) -> doc.Table:
     return doc.Table("relevance", "Automatic relevance determination", columns, note, _ROWS_SHOWN)
 
 
-def settings(options: "NnetOptions", inputs: int, decay: float) -> list[doc.Field]:
+def settings(options: NnetOptions, inputs: int, decay: float) -> list[doc.Field]:
     shape = "-".join(map(str, (inputs, *options.size, 1)))
     skip = " and skip connections" * options.skip
     network = f"{shape}, with logistic units{skip}; {options.weight_count(inputs):,} weights"
@@ -100,7 +69,7 @@ def settings(options: "NnetOptions", inputs: int, decay: float) -> list[doc.Fiel
     return fields
 
 
-def ending(options: "NnetOptions", iterations: Sequence[int], converged: bool) -> str:
+def ending(options: NnetOptions, iterations: Sequence[int], converged: bool) -> str:
     least, most = min(iterations), max(iterations)
     span = f"{least:,}" if least == most else f"{least:,} to {most:,}"
     edf = "The effective df is tr J(J'J + decay·I)⁻¹J' for the Jacobian J"
@@ -114,7 +83,7 @@ def ending(options: "NnetOptions", iterations: Sequence[int], converged: bool) -
     return f"{edf}. Converged." if options.ard else f"{edf}. Converged in {span} iterations."
 
 
-def methods(options: "NnetOptions", decay: float) -> str:
+def methods(options: NnetOptions, decay: float) -> str:
     units = " and ".join(map(str, options.size))
     layers = "one hidden layer" if len(options.size) == 1 else "hidden layers"
     data = "standardised" if options.standardize else "unstandardised"
@@ -152,7 +121,7 @@ def equation(
     definitions: list[Equation] = []
     total: dict[str, float] = {}
     for network in networks:
-        *hidden, (sources, _, output) = _layers(network, inputs, len(definitions) + 1)
+        *hidden, (sources, _, output) = named_layers(network, inputs, len(definitions) + 1)
         for below, units, layer in hidden:
             for unit, weights in zip(units, layer, strict=True):
                 definitions.append(Equation(unit, summands(below, weights), link="logit"))
@@ -160,3 +129,59 @@ def equation(
             total[source] = total.get(source, 0.0) + weight / len(networks)
     right = summands(list(total), list(total.values()))
     return Equation(response, right, note=note, definitions=tuple(definitions))
+
+
+class NnetSummary(MatrixSummary[FittedNnet]):
+    title = "Neural network"
+
+    def coefficients(self) -> doc.Table:
+        networks = self.fit.networks
+        sizes = [weights.size for *_, weights in named_layers(networks[0], self.fit.design.names)]
+        layers = np.repeat(np.arange(1, len(sizes) + 1), sizes)
+        places = (
+            doc.Column(
+                "network", "Network", np.arange(1, len(networks) + 1).repeat(len(layers)), "count"
+            ),
+            doc.Column("layer", "Layer", np.tile(layers, len(networks)), "count"),
+        )
+        table = self.coefficient_table("Coefficients", "Weight")
+        return replace(table, columns=(*table.columns, *places))
+
+    def settings(self) -> list[doc.Field]:
+        return settings(self.fit.call.options, len(self.fit.design.names), self.fit.decay)
+
+    def body(self) -> list[doc.Part]:
+        options = self.fit.call.options
+        parts: list[doc.Part] = [
+            *layer_tables(self.fit.networks, self.fit.design.names, options.standardize)
+        ]
+        if options.ard:
+            parts.append(relevance_table(self.fit.relevance))
+        return [*parts, *self.slopes()]
+
+    def statistics(self) -> dict[str, doc.Field]:
+        objective = doc.Field("Penalised loss", self.fit.objective, "number")
+        return super().statistics() | {"objective": objective}
+
+    def ending(self) -> str:
+        return ending(self.fit.call.options, self.fit.iterations, self.fit.converged)
+
+    def methods(self) -> str:
+        return methods(self.fit.call.options, self.fit.decay)
+
+    def equation(self) -> Equation:
+        """The fitted equation in the data's own units, unless it has too many weights to read."""
+        if sum(len(network.weights) for network in self.fit.networks) > EQUATION_WEIGHTS:
+            return super().equation()
+        units = scaling_units(self.fit.input_scaling, self.fit.output_scaling)
+        networks = [network.in_units(*units) for network in self.fit.networks]
+        notes = ["The offset is to be added."] if self.fit.design.offsets else []
+        if (limits := self.fit.input_scaling.limits) is not None:
+            notes += [
+                f"{name} is first brought within [{low:.7g}, {high:.7g}]."
+                for name, low, high in zip(self.fit.design.names, *limits, strict=True)
+                if np.isfinite([low, high]).any()
+            ]
+        return equation(
+            self.fit.design.response_label or "", networks, self.fit.design.names, " ".join(notes)
+        )

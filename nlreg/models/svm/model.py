@@ -1,204 +1,20 @@
-"""Support vector regression."""
+"""svr(), and what users can ask of its fit."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, fields, replace
-from functools import cached_property
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from nlreg.data.table import Table
-from nlreg.errors import (
-    ConvergenceWarning,
-    NlregError,
-    check_choice,
-    check_count,
-    check_flag,
-    check_number,
-    warn,
-)
-from nlreg.formula.sample import Sample
-from nlreg.models.base.call import Call, fitter
-from nlreg.models.base.matrix import MatrixModel, least_squares_problem
-from nlreg.models.base.scaling import (
-    Scaling,
-    check_levels,
-    learn_predictor_scaling,
-    learn_resistant_scaling,
-    learn_scaling,
-)
-from nlreg.models.svm.kernel_functions import Kernel, changed_expansion, default_sigma, expansion
-from nlreg.models.svm.solver import Dual
-from nlreg.numerics.changes import Changes
-from nlreg.numerics.distinct import radial_order
-from nlreg.records import Floats, Ints, record
-from nlreg.report import document as doc
-from nlreg.report.equation import Equation, Name, Summand
-
-_KERNELS = {
-    "rbf": "radial basis",
-    "linear": "linear",
-    "poly": "polynomial",
-    "tanh": "hyperbolic tangent",
-}
-_KERNLAB_NAMES = {"rbfdot": "rbf", "vanilladot": "linear", "polydot": "poly", "tanhdot": "tanh"}
-# The arguments in each kernel's formula.
-_PARAMETERS = {
-    "rbf": ("sigma",),
-    "linear": (),
-    "poly": ("degree", "scale", "offset"),
-    "tanh": ("scale", "offset"),
-}
-_MAX_DEGREE = 20
-_DUALS_SHOWN = 6
-# The most kernel arguments that are kept while variables are varied: 67 MB.
-_MAX_ARGUMENTS = 1 << 23
-# The kernel values that one pass over the variables may cost, unless the fit cost more.
-_PROBE_VALUES = 130_000_000
+from nlreg.models.base.call import Call, Source
+from nlreg.models.base.model import Model, fitter, model_of
+from nlreg.models.svm.fitted import FittedSvr, SvrOptions
+from nlreg.models.svm.summary import SvrSummary
 
 
-@record("svr_options")
-class SvrOptions:
-    kernel: str = "rbf"
-    C: float = 1.0
-    epsilon: float = 0.1
-    sigma: float | None = None
-    degree: int = 2
-    scale: float | None = None
-    offset: float = 1.0
-    standardize: bool = True
+class Svr(Model, fitted=FittedSvr, summary=SvrSummary):
+    """intercept + Σ dualᵢ · kernel(support_vectorsᵢ, x), with x and y on their scalings."""
 
-    def __post_init__(self) -> None:
-        kernel = _KERNLAB_NAMES.get(str(self.kernel), self.kernel)
-        checked = {
-            "kernel": check_choice("kernel", kernel, _KERNELS),
-            "C": check_number("C", self.C, above=0),
-            "epsilon": check_number("epsilon", self.epsilon, least=0),
-            "sigma": None if self.sigma is None else check_number("sigma", self.sigma, above=0),
-            "degree": check_count("degree", self.degree, most=_MAX_DEGREE),
-            "scale": None if self.scale is None else check_number("scale", self.scale, above=0),
-            "offset": check_number("offset", self.offset),
-            "standardize": check_flag("standardize", self.standardize),
-        }
-        self.__dict__.update(checked)
-
-    def unused(self) -> dict[str, Any]:
-        """The default of each argument that was set, though only other kernels have it."""
-        others = set().union(*_PARAMETERS.values()).difference(_PARAMETERS[self.kernel])
-        defaults = {each.name: each.default for each in fields(self) if each.name in others}
-        return {name: value for name, value in defaults.items() if getattr(self, name) != value}
-
-    def check_used(self) -> None:
-        """Refuse an argument that the kernel would ignore."""
-        for name, default in self.unused().items():
-            kernels = " or ".join(repr(k) for k, names in _PARAMETERS.items() if name in names)
-            raise NlregError(
-                f"{name} has no meaning with kernel={self.kernel!r}. Use kernel={kernels}, or "
-                f"{name}={default}, its default. To tune several kernels, give a list of grids."
-            )
-
-    def learn_kernel(self, x: Floats, order: Ints) -> Kernel:
-        """The kernel, with what was left open chosen from the standardised rows."""
-        if self.kernel == "rbf":
-            return Kernel("rbf", sigma=self.sigma or default_sigma(x, order))
-        if self.kernel == "linear":
-            return Kernel("linear")
-        scale = self.scale
-        if scale is None:
-            scale = 1 / (float(np.vecdot(x, x).mean()) or 1.0)
-            # tanh's negative eigenvalues grow as n · scale², and must stay small.
-            scale /= len(x) ** 0.5 if self.kernel == "tanh" else 1
-        degree = self.degree if self.kernel == "poly" else 1
-        return Kernel(self.kernel, degree=degree, scale=scale, offset=self.offset)
-
-
-class _Problem:
-    """A sample on the solver's scale, which fits that differ in C and epsilon share."""
-
-    def __init__(self, options: SvrOptions, sample: Sample):
-        options.check_used()
-        check_levels(sample)
-        x, y, weights = least_squares_problem(sample)
-        weights = weights / weights.mean()  # or their scale would multiply C
-        if options.standardize:
-            design, is_plane = sample.design, options.kernel == "linear"
-            self.x_scaling = learn_predictor_scaling(x, weights, design, limit=not is_plane)
-            self.y_scaling = learn_resistant_scaling(y, weights, design.response_label or "")
-        else:
-            self.x_scaling = learn_scaling(x, weights, standardize=False)
-            self.y_scaling = learn_scaling(y, weights, standardize=False)
-        if not options.standardize and options.kernel in ("rbf", "linear"):
-            # These fits do not depend on the origin, and keep more digits about the mean.
-            self.x_scaling = replace(self.x_scaling, center=x.mean(axis=0))
-        self.x, self.y = self.x_scaling.apply(x), self.y_scaling.apply(y)
-        order = radial_order(self.x, self.y)
-        self.dual = Dual(options.learn_kernel(self.x, order), self.x, self.y, weights, order)
-
-
-@record("svr")
-class Svr(MatrixModel):
-    """intercept + Σ dualᵢ · kernel(support_vectorsᵢ, x), with x and y on their scalings.
-
-    `support_rows` are positions among the rows used, and `violation` is how far the solver
-    stopped from optimality.
-    """
-
-    x_scaling: Scaling
-    y_scaling: Scaling
-    kernel: Kernel
-    support_vectors: Floats
-    support_rows: Ints
-    dual: Floats
-    intercept: float
-    edf: float
-    violation: float
-    converged: bool
-
-    _name = "svr"
-    _title = "Support vector regression"
-    _shared_options = ("C", "epsilon")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        # A saved call may hold arguments that its kernel ignored, which a refit would refuse.
-        if unused := self.call.options.unused():
-            options = replace(self.call.options, **unused)
-            object.__setattr__(self, "call", replace(self.call, options=options))
-
-    @classmethod
-    def _fit(cls, call: Call, sample: Sample) -> Self:
-        model = cls._solve(call, sample, _Problem(call.options, sample))
-        if not model.converged:
-            warn(model._ending(), ConvergenceWarning)
-        elif not model.kernel.definite and model.r_squared < -1:
-            warn(
-                f"The {model.kernel.name} kernel is not positive definite, and with these settings "
-                "its fit is far worse than the mean. Lower scale or C, or use kernel='rbf'."
-            )
-        return model
-
-    @classmethod
-    def _solve(cls, call: Call, sample: Sample, problem: _Problem) -> Self:
-        solution = problem.dual.solve(call.options.C, call.options.epsilon)
-        support = np.flatnonzero(solution.beta)
-        fitted = problem.y_scaling.restore(solution.fitted)
-        return cls(
-            call,
-            sample.design,
-            sample,
-            x_scaling=problem.x_scaling,
-            y_scaling=problem.y_scaling,
-            kernel=problem.dual.kernel,
-            support_vectors=problem.x[support],
-            support_rows=support,
-            dual=solution.beta[support],
-            intercept=solution.intercept,
-            edf=float(solution.free),
-            violation=solution.violation,
-            converged=solution.converged,
-        )._knowing(_fitted=fitted if sample.offset is None else fitted + sample.offset)
+    fit: FittedSvr
 
     @property
     def sigma(self) -> float | None:
@@ -207,7 +23,7 @@ class Svr(MatrixModel):
         >>> nl.svr("accel ~ times", nl.datasets.load("mcycle"), sigma=2).sigma
         2.0
         """
-        return self.kernel.sigma if self.kernel.name == "rbf" else None
+        return self.fit.sigma
 
     @property
     def support(self) -> pd.Index:
@@ -217,144 +33,10 @@ class Svr(MatrixModel):
         >>> len(fit.support) == len(fit.coef) - 1
         True
         """
-        return self._sample.index[self.support_rows]
-
-    # ---- Prediction ----
-
-    @cached_property
-    def _right(self) -> Floats:
-        return self.kernel.right(self.support_vectors)
-
-    def _predict_matrix(self, x: Floats) -> Floats:
-        left = self.kernel.left(self.x_scaling.apply(x))
-        sums = expansion(left, self._right, self.dual, self.kernel.link)
-        return self.y_scaling.restore(self.intercept + sums)
-
-    def _predict_changed(self, x: Floats, rows: Ints | None, changes: Changes) -> Floats:
-        if len(x) * len(self.dual) > _MAX_ARGUMENTS or x.shape[1] < 30:
-            return super()._predict_changed(x, rows, changes)
-        x, scaling = self.x_scaling.apply(x), self.x_scaling
-        changes = scaling.apply_to_changes(changes)
-        sums = changed_expansion(self.kernel, x, changes, self._right, self.dual)
-        return self.y_scaling.restore(self.intercept + sums)
-
-    @property
-    def _probe_size(self) -> int:
-        evaluations = max(_PROBE_VALUES // max(len(self.dual), 1), self.nobs // 2)
-        return min(max(evaluations // max(len(self._predictors), 1), 120), super()._probe_size)
-
-    # ---- Tuning ----
-
-    @classmethod
-    def _predict_grid(
-        cls, calls: Sequence[Call], sample: Sample, table: Table
-    ) -> Iterator[tuple[int, Floats, bool]]:
-        """One kernel matrix for every C and epsilon, each solve starting from the last."""
-        groups = defaultdict(list)
-        for position, call in enumerate(calls):
-            groups[astuple(replace(call.options, C=1.0, epsilon=0.0))].append(position)
-        scope = sample.design.scope(table)
-        for positions in groups.values():
-            problem = _Problem(calls[positions[0]].options, sample)
-            for position in sorted(positions, key=lambda position: calls[position].options.C):
-                model = cls._solve(calls[position], sample, problem)
-                yield position, model._mean(scope), model.converged
-
-    @classmethod
-    def _default_grid(cls, call: Call, sample: Sample) -> dict[str, list[Any]]:
-        options = call.options
-        if options.kernel == "rbf":
-            costs = [2.0**power for power in range(-2, 9)]
-            if options.sigma:
-                return {"C": costs}
-            sigma = _Problem(options, sample).dual.kernel.sigma
-            return {"sigma": [float(f"{sigma * step:.3g}") for step in (0.25, 1, 4)], "C": costs}
-        costs = [4.0**power for power in range(-4 if options.kernel == "linear" else -2, 4)]
-        return {"degree": [1, 2, 3], "C": costs} if options.kernel == "poly" else {"C": costs}
-
-    @classmethod
-    def _complexity(cls, options: SvrOptions) -> tuple[float, ...]:
-        return options.degree, options.C, options.sigma or 0, options.scale or 0, -options.epsilon
-
-    # ---- Reports ----
-
-    def _kernel_in_words(self) -> str:
-        values = [f"{n} = {getattr(self.kernel, n):.4g}" for n in _PARAMETERS[self.kernel.name]]
-        return ", ".join([_KERNELS[self.kernel.name], *values])
-
-    def _settings(self) -> list[doc.Field]:
-        options = self.call.options
-        loss = f"C = {options.C:.4g}, epsilon = {options.epsilon:.4g}"
-        if options.standardize:
-            half_width = options.epsilon * self.y_scaling.scale[0]
-            loss += f" std. dev. ({half_width:.4g} in the units of the response)"
-        return [doc.Field("Kernel", self._kernel_in_words()), doc.Field("Loss", loss)]
-
-    def _coefficients(self) -> doc.Table:
-        if self.kernel.name == "linear":
-            slopes = (
-                self.y_scaling.scale * (self.dual @ self.support_vectors) / self.x_scaling.scale
-            )
-            at_centre = self.y_scaling.restore(np.array([self.intercept]))
-            terms, title, shown = list(self.design.names), "Coefficients", 25
-            estimates = np.concatenate([at_centre - slopes @ self.x_scaling.center, slopes])
-            note = "The fitted plane, in the units of the data."
-        else:
-            labels = self.support_rows if self.training is None else self.support
-            terms, title = [f"row {label}" for label in labels], "Dual coefficients"
-            estimates, shown = np.append(self.intercept, self.dual), _DUALS_SHOWN
-            scale = ", on the standardised scale" * self.call.options.standardize
-            note = f"The weight of each support vector (by its index label) in the sum{scale}."
-        columns = (
-            doc.Column("term", "", ["(Intercept)", *terms], "text"),
-            doc.Column("estimate", "Estimate", estimates),
-        )
-        return doc.Table("coefficients", title, columns, note, shown)
-
-    def _body(self) -> list[doc.Part]:
-        slopes = self._slopes()
-        return [self._coefficients(), *([slopes] if len(slopes.columns[0].values) else [])]
-
-    def _statistics(self) -> dict[str, doc.Field]:
-        count = doc.Field("Support vectors", len(self.dual), "count")
-        return {"n_support": count} | super()._statistics()
-
-    def _ending(self) -> str:
-        if self.converged:
-            return "The effective df counts the support vectors strictly between their bounds."
-        options = self.call.options
-        advice = "Lower C" + " or degree" * (self.kernel.degree > 1)
-        advice += ", or use standardize=True" * (not options.standardize)
-        return (
-            f"svr() did not converge with C={options.C:g}: it stopped {self.violation:.2g} "
-            f"standard deviations of the response from optimality. {advice}."
-        )
-
-    def _methods(self) -> str:
-        options = self.call.options
-        scale = "the standardised predictors and response" if options.standardize else "the data"
-        return (
-            f"Epsilon-insensitive support vector regression (Vapnik 1995) was fitted to {scale}, "
-            f"with cost {options.C:.4g} and epsilon {options.epsilon:.4g} (kernel: "
-            f"{self._kernel_in_words()}). The effective degrees of freedom are the number of "
-            "support vectors strictly between their bounds (Gunter and Zhu 2007)."
-        )
-
-    def equation(self) -> Equation:
-        """The fitted equation: the whole plane for the linear kernel, and else its form.
-
-        >>> fit = nl.svr("mpg ~ weight", nl.datasets.load("auto"), kernel="linear")
-        >>> "weight" in str(fit.equation())
-        True
-        """
-        if self.kernel.name != "linear" or self.design.offset_only:
-            return super().equation()
-        intercept, *slopes = self.coef
-        summands = [Summand(b, (Name(n),)) for n, b in zip(self.design.names, slopes, strict=True)]
-        return Equation(self.design.response_label or "", (Summand(intercept), *summands))
+        return self.fit.support
 
 
-@fitter(Svr)
+@fitter(FittedSvr)
 def svr(
     formula: str,
     data: Any,
@@ -388,5 +70,15 @@ def svr(
     >>> bool(fit.r_squared > 0.8)
     True
     """
-    options = SvrOptions(kernel, C, epsilon, sigma, degree, scale, offset, standardize)
-    return Svr._run(options, locals())
+    options = SvrOptions(
+        kernel=kernel,
+        C=C,
+        epsilon=epsilon,
+        sigma=sigma,
+        degree=degree,
+        scale=scale,
+        offset=offset,
+        standardize=standardize,
+    )
+    call = Call(formula, options, na_action, preprocess, Source(data, weights, subset, env))
+    return model_of(FittedSvr.from_call(call))

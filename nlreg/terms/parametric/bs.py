@@ -5,7 +5,7 @@ import numpy as np
 from nlreg.errors import FormulaError
 from nlreg.numerics.rows import CHUNK
 from nlreg.numerics.threads import blocks, map_threads
-from nlreg.records import Floats, record
+from nlreg.records import Floats, record, shapes, within
 from nlreg.terms.base import MAX_DEGREE, Basis, check_size, term
 from nlreg.terms.knots import boundary, interior_knots, observed
 from nlreg.terms.parametric.bs_kernel import fill_bsplines
@@ -20,6 +20,11 @@ class BSplines:
     boundary: tuple[float, float]
     degree: int
     intercept: bool
+
+    def validate(self) -> None:
+        shapes(self, knots="k")
+        within(self, "degree", 0, MAX_DEGREE)
+        within(self, "knots", *self.boundary)
 
     def __call__(self, x: Floats) -> Basis:
         return Basis.numbered(self.derivative(x, 0))

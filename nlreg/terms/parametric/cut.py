@@ -6,7 +6,7 @@ import numpy as np
 
 from nlreg.data.columns import Column, Factor
 from nlreg.errors import FormulaError
-from nlreg.records import Floats, record
+from nlreg.records import Floats, record, require, shapes
 from nlreg.terms.base import check_size, term
 from nlreg.terms.knots import distinct_labels, observed
 from nlreg.terms.settings import count, flag, positions, single
@@ -24,6 +24,10 @@ class Intervals:
     closed_right: bool
     levels: tuple[str, ...]
     ordered: bool = False
+
+    def validate(self) -> None:
+        count = shapes(self, knots="k")["k"] + 1
+        require(len(self.levels) in (0, count), "the levels are not those of the intervals")
 
     def __call__(self, x: Floats) -> Column:
         codes = np.searchsorted(self.knots, x, "left" if self.closed_right else "right")

@@ -8,7 +8,7 @@ from nlreg.errors import DataError
 from nlreg.numerics.dense import orthonormal
 from nlreg.numerics.rows import CHUNK
 from nlreg.numerics.threads import blocks, map_threads
-from nlreg.records import Floats, record
+from nlreg.records import Floats, record, shapes
 from nlreg.terms.base import Basis, check_size, term
 from nlreg.terms.knots import as_count, boundary, interior_knots, observed
 from nlreg.terms.parametric.bs import BSplines
@@ -22,6 +22,11 @@ class NaturalSplines:
     splines: BSplines
     combinations: Floats
     end_slopes: Floats  # of each column, at the lower and the upper boundary knot
+
+    def validate(self) -> None:
+        inner = self.splines
+        size = len(inner.knots) + inner.degree + inner.intercept
+        shapes(self, {"b": size}, combinations="bk", end_slopes="2k")
 
     @property
     def knots(self) -> Floats:

@@ -8,7 +8,7 @@ from scipy.linalg.blas import daxpy
 
 from nlreg.numerics.rows import CHUNK
 from nlreg.numerics.threads import blocks
-from nlreg.records import Floats, record
+from nlreg.records import Floats, record, shapes, within
 from nlreg.terms.base import MAX_DEGREE, Basis, check_size, term
 from nlreg.terms.knots import check_distinct, observed
 from nlreg.terms.settings import count, flag
@@ -61,6 +61,11 @@ class Polynomials:
 
     degree: int
     recurrences: tuple[Recurrence, ...]
+
+    def validate(self) -> None:
+        within(self, "degree", 1, MAX_DEGREE)
+        for each in self.recurrences:
+            shapes(each, {"d": self.degree, "e": self.degree + 1}, shifts="d", norms="e")
 
     def __call__(self, *columns: Floats) -> Basis:
         check_size(len(columns[0]), math.comb(self.degree + len(columns), self.degree) - 1)

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from nlreg.errors import FormulaError
-from nlreg.records import Floats, record
+from nlreg.records import Floats, record, require, shapes, within
 from nlreg.terms.base import MAX_DEGREE, Basis, check_size, term
 from nlreg.terms.knots import boundary, interior_knots, observed, place_labels
 from nlreg.terms.parametric.poly import powers
@@ -25,6 +25,12 @@ class TruncatedPowers:
     degree: int
     lowest: int
     names: tuple[str, ...]
+
+    def validate(self) -> None:
+        within(self, "degree", 0, MAX_DEGREE)
+        within(self, "lowest", 0, self.degree + 1)
+        pieces = shapes(self, knots="k")["k"] * (self.degree + 1 - self.lowest)
+        require(len(self.names) == self.degree + pieces, "the names are not those of the columns")
 
     def __call__(self, x: Floats) -> Basis:
         check_size(len(x), len(self.names))

@@ -11,7 +11,13 @@ from nlreg.numerics.dense import orthonormal
 from nlreg.numerics.rows import Sparse, times
 from nlreg.numerics.splines import cubic_values, locate, natural_splines, place_knots
 from nlreg.numerics.ties import distinct_values as distinct_values
-from nlreg.records import Floats, record
+from nlreg.records import (
+    Floats,
+    finite,
+    record,
+    require,
+    shapes,
+)
 from nlreg.terms.smooth.space import Basis, diagonalised
 
 # Residuals are searched for patterns up to this many times finer than the basis.
@@ -24,6 +30,10 @@ class CubicBasis(Basis):
 
     knots: Floats
     cyclic: bool = False
+
+    def validate(self) -> None:
+        require(shapes(self, knots="k")["k"] >= 8, "there are too few knots")
+        finite(self, "knots")
 
     @property
     def size(self) -> int:

@@ -21,6 +21,14 @@ class LevelBasis(Basis):
     levels: tuple[tuple[str, ...], ...]
 
     @property
+    def input_count(self) -> None:
+        return None
+
+    @property
+    def level_names(self) -> tuple[tuple[str, ...], ...]:
+        return self.levels
+
+    @property
     def size(self) -> int:
         return math.prod(map(len, self.levels))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
@@ -12,7 +12,10 @@ from nlreg.errors import FormulaError, check_count, suggest
 from nlreg.numerics.dense import orthonormal
 from nlreg.numerics.rows import CHUNK, Part, transposed_times
 from nlreg.numerics.threads import blocks, map_threads
-from nlreg.records import Floats, record
+from nlreg.records import (
+    Floats,
+    record,
+)
 
 # The most basis functions that one smooth may have, random effects aside.
 MAX_FUNCTIONS = 2000
@@ -21,6 +24,18 @@ MAX_FUNCTIONS = 2000
 @record("basis")
 class Basis:
     """Functions of a term's inputs. A row with a missing input is NaN."""
+
+    is_costly: ClassVar[bool] = False  # whether a row costs as much as hundreds of a spline's
+
+    @property
+    def input_count(self) -> int | None:
+        """The number of its inputs, or None if any will do."""
+        return 1
+
+    @property
+    def level_names(self) -> tuple[tuple[str, ...], ...]:
+        """The levels of each input that is a factor."""
+        return ()
 
     @property
     def size(self) -> int:

@@ -8,7 +8,12 @@ from typing import Any
 import numpy as np
 
 from nlreg.numerics.threads import blocks
-from nlreg.records import Floats, record
+from nlreg.records import (
+    Floats,
+    record,
+    require,
+    shapes,
+)
 from nlreg.terms.smooth.cubic import distinct_values, fine_bins, leading_weights
 from nlreg.terms.smooth.space import Basis, Request, Space
 from nlreg.terms.smooth.surface_kernel import fill_radial
@@ -27,6 +32,16 @@ class ThinPlateBasis(Basis):
     scale: Floats
     centres: Floats
     weights: Floats
+
+    is_costly = True
+
+    def validate(self) -> None:
+        sizes = shapes(self, shift="d", scale="d", centres="md", weights="mk")
+        require(2 <= sizes["d"] <= 4 and sizes["m"], "it has the wrong number of inputs or centres")
+
+    @property
+    def input_count(self) -> int:
+        return len(self.shift)
 
     @property
     def size(self) -> int:

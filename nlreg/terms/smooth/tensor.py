@@ -29,6 +29,10 @@ class TensorBasis(Basis):
     margins: tuple[cubic.CubicBasis, ...]
 
     @property
+    def input_count(self) -> int:
+        return len(self.margins)
+
+    @property
     def size(self) -> int:
         return math.prod(basis.size for basis in self.margins)
 

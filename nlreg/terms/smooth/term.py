@@ -1,5 +1,6 @@
 """A smooth as it stands in a model: centred, and perhaps multiplied by a `by=` variable."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,7 +9,15 @@ import numpy as np
 from nlreg.data.columns import Column, Factor
 from nlreg.numerics.rows import Part, Sparse
 from nlreg.numerics.ties import with_exact_ties
-from nlreg.records import Bools, Floats, record
+from nlreg.records import (
+    Bools,
+    Floats,
+    finite,
+    record,
+    require,
+    shapes,
+    within,
+)
 from nlreg.terms.smooth.curve import Curve
 from nlreg.terms.smooth.space import Basis, Request, Space
 
@@ -31,6 +40,15 @@ class Smooth:
     fixed: bool
     nonlinear: Bools
     first_level: int = 0
+
+    def validate(self) -> None:
+        size = self.basis.size
+        require(0 < self.raw_size < 2**31, "it has too few or too many functions")
+        sizes = {"b": size} | ({"k": size} if self.transform is None else {})
+        shapes(self, sizes, transform="bk", penalties="mk", nonlinear="k")
+        within(self, "first_level", 0, 1)
+        within(self, "penalties", 0, math.inf)
+        finite(self, "transform")
 
     @property
     def raw_size(self) -> int:

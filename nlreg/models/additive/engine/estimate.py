@@ -1,23 +1,36 @@
 """From the end of local scoring to coefficients with their covariance, and to what tests need."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from nlreg.data.chunks import Chunk
+from nlreg.inference.covariance import Covariance
 from nlreg.models.additive.engine.equations import definite_gram
 from nlreg.models.additive.engine.given_df import given_penalty
 from nlreg.models.additive.engine.scoring import Scored, local_scoring
 from nlreg.models.additive.engine.smoothness import choose_rho
 from nlreg.models.additive.engine.steps import Step
 from nlreg.models.additive.engine.working import fit_at, weigh
-from nlreg.numerics.penalised import CrossProducts, Solutions
-from nlreg.records import Floats, Ints, record
+from nlreg.numerics.penalised import CrossProducts, Factorisation, Solutions
+from nlreg.records import (
+    Floats,
+    Ints,
+    finite,
+    record,
+    require,
+    shapes,
+    within,
+)
+
+# The cost is cubic, and larger cross-products would hold up every load.
+_MOST_FACTORISED = 1000
 
 
 @record("estimate")
 class Estimate:
-    """Coefficients, with the covariance root·root' + diag(extra) at dispersion 1.
+    """Coefficients, with their covariance at dispersion 1.
 
     Only those at `kept` were estimated; the others are aliased, and are zero. `edf` and `ref_df`
     are the diagonals of F and 2F − F², F being the influence matrix of the coefficients. `response`
@@ -26,11 +39,17 @@ class Estimate:
 
     coefficients: Floats
     kept: Ints
-    root: Floats
-    extra: Floats
+    covariance: Covariance
     edf: Floats
     ref_df: Floats
     response: Floats | None = None
+
+    def validate(self) -> None:
+        sizes = shapes(self, coefficients="p", kept="k", edf="p", ref_df="p", response="pp")
+        shapes(self.covariance, sizes, extra="p")
+        within(self, "kept", 0, sizes["p"] - 1)
+        within(self, "edf", -(2**53), 2**53)
+        within(self, "ref_df", -(2**53), 2**53)
 
 
 @record("smoothness")
@@ -45,6 +64,18 @@ class Smoothness:
     penalty: Floats
     rho: Floats | None = None
     hessian: Floats | None = None
+
+    def validate_against(self, estimate: Estimate, chosen: int) -> None:
+        """Check it against the coefficients, and the number of penalties that were chosen."""
+        products, sizes = self.products, {"k": len(estimate.kept), "p": len(estimate.edf)}
+        sizes = shapes(self, sizes | {"m": chosen}, penalty="p", rho="m", hessian="mm")
+        sizes = shapes(products, sizes, gram="kd", diagonal="e", score="k", constraints="kc")
+        require(sizes["d"] + sizes["e"] == sizes["k"], "the cross-products have the wrong shape")
+        finite(products, "gram", "diagonal", "score", "constraints")
+        finite(self, "rho", "hessian")
+        within(self, "penalty", 0, math.inf)
+        if sizes["d"] <= _MOST_FACTORISED:
+            Factorisation(products, self.penalty[estimate.kept])  # it is positive definite
 
 
 def for_inference(scored: Scored) -> Scored:
@@ -96,8 +127,7 @@ def estimate(scored: Scored) -> Estimate:
     return Estimate(
         coefficients=scored.beta,
         kept=equations.identified.kept,
-        root=among_all(root),
-        extra=among_all(extra),
+        covariance=Covariance(among_all(root), among_all(extra)),
         edf=among_all(edf),
         ref_df=among_all(ref_df),
         response=None if response is None else among_all(among_all(response).T).T,

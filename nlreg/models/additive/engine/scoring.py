@@ -116,7 +116,11 @@ def local_scoring(problem: Problem, stepper: Stepper) -> Scored:
 
 
 def _dispersion(problem: Problem, deviance: float) -> float:
-    return 1.0 if problem.family.known_dispersion else abs(deviance) / problem.totals.rows
+    """The unit of a step's size. Where the family fixes it, tiny weights must not loosen it."""
+    totals = problem.totals
+    if problem.family.known_dispersion:
+        return min(totals.weight / totals.observations, 1.0)
+    return abs(deviance) / totals.rows
 
 
 def _tolerances(scored: Scored, working: Working, null_deviance: float) -> tuple[float, float]:

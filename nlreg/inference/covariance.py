@@ -1,0 +1,90 @@
+"""The covariance of a fit's coefficients, and of anything that is linear in them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from nlreg.records import Floats, Ints, record, shapes
+
+
+@record("covariance")
+class Covariance:
+    """scale · (root·root' + diag(extra)).
+
+    Only the levels of one large random effect have an `extra`, so that the memory grows in
+    proportion to their number.
+    """
+
+    root: Floats
+    extra: Floats
+    scale: float = 1.0
+
+    def validate(self) -> None:
+        shapes(self, root="pr", extra="p")
+
+    def times(self, factor: float) -> Self:
+        return replace(self, scale=self.scale * factor)
+
+    def take(self, at: slice | Ints) -> Self:
+        """The covariance of these coefficients."""
+        return replace(self, root=self.root[at], extra=self.extra[at])
+
+    def variances(self) -> Floats:
+        return self.scale * (np.vecdot(self.root, self.root) + self.extra)
+
+    def matrix(self) -> Floats:
+        matrix = self.root @ self.root.T
+        matrix[np.diag_indices_from(matrix)] += self.extra
+        matrix *= self.scale
+        return matrix
+
+
+@dataclass(frozen=True)
+class Gradient:
+    """A row for each quantity and a column for each coefficient: `varying`, plus `shared` in every
+    row. The two are kept apart so that a factor of many levels does not make the matrix dense."""
+
+    varying: sparse.csr_array
+    shared: Floats
+
+    def times(self, matrix: Floats) -> Floats:
+        return self.varying @ matrix + self.shared @ matrix
+
+    def sizes(self, matrix: Floats) -> Floats:
+        """The sum of the sizes of the terms of `times`."""
+        return Gradient(abs(self.varying), np.abs(self.shared)).times(np.abs(matrix))
+
+    def placed(self, span: slice, size: int) -> "Gradient":
+        """A gradient by the coefficients `span`, as one by all `size` of them."""
+        rows, after = self.varying.shape[0], size - span.stop
+        blocks = [
+            sparse.csr_array((rows, span.start)),
+            self.varying,
+            sparse.csr_array((rows, after)),
+        ]
+        return Gradient(
+            sparse.hstack(blocks, format="csr"), np.pad(self.shared, (span.start, after))
+        )
+
+    def variance(self, covariance: Covariance) -> Floats:
+        """Each quantity's variance, by the delta method."""
+        root, extra = self.times(covariance.root), covariance.extra
+        own = self.varying.power(2) @ extra + 2 * (self.varying @ (extra * self.shared))
+        return covariance.scale * (
+            np.vecdot(root, root) + np.maximum(own + extra @ self.shared**2, 0)
+        )
+
+
+@dataclass(frozen=True)
+class Averages:
+    """`estimate` has a row for each setting, and a column for each class or linear predictor, or
+    just one. A model that has a covariance gives the gradient of each column."""
+
+    estimate: Floats
+    gradients: Sequence[Gradient] = ()
+
+    def standard_errors(self, covariance: Covariance) -> Floats:
+        return np.sqrt(np.column_stack([each.variance(covariance) for each in self.gradients]))

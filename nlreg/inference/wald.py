@@ -1,0 +1,50 @@
+"""Wald intervals and tests. `df` is that of the dispersion, or infinite if it is known."""
+
+import math
+
+import numpy as np
+from scipy.special import expit, logit, ndtr, ndtri, stdtr, stdtrit
+
+from nlreg.families import Family
+from nlreg.records import Floats
+
+Band = dict[str, Floats]  # fit, se, lower and upper
+
+
+def multiplier(level: float, df: float) -> float:
+    """The number of standard errors in half of an interval."""
+    upper = (1 + level) / 2
+    return ndtri(upper) if math.isinf(df) else stdtrit(df, upper)
+
+
+def p_values(statistics: Floats, df: float) -> Floats:
+    """Two-sided."""
+    return 2 * (ndtr(-np.abs(statistics)) if math.isinf(df) else stdtr(df, -np.abs(statistics)))
+
+
+def band(estimate: Floats, error: Floats, times: float) -> Band:
+    """Limits that lie `times` standard errors from the estimate."""
+    half = times * error
+    return {"fit": estimate, "se": error, "lower": estimate - half, "upper": estimate + half}
+
+
+def band_from_link(family: Family, link: Floats, error: Floats, times: float) -> Band:
+    """Limits for the mean, formed on the link's scale so that they keep to the mean's range."""
+    if family.link == "identity":
+        return band(link, error, times)
+    mean = family.mean(link)
+    lower, upper = family.mean_limits(link - times * error, link + times * error)
+    return {"fit": mean, "se": error * np.abs(family.slope(mean)), "lower": lower, "upper": upper}
+
+
+@np.errstate(all="ignore")
+def band_of_means(family: Family, mean: Floats, error: Floats, times: float) -> Band:
+    """The same, given an average of means and its own standard error."""
+    if family.is_multivariate:
+        mean = np.minimum(mean, 1 - np.finfo(float).eps)
+        odds = band(logit(mean), error / (mean * (1 - mean)), times)
+        limits = {end: expit(values) for end, values in odds.items()}
+    else:
+        link, slope = family.linear_predictor(mean), np.abs(family.slope(mean))
+        limits = band_from_link(family, link, error / slope, times)
+    return limits | {"fit": mean, "se": error}

@@ -1,0 +1,357 @@
+"""The fit of a sum of terms: lm, glm, rlm, gam and smooth_spline."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from nlreg.data.table import Table
+from nlreg.errors import NlregError
+from nlreg.families import Family
+from nlreg.formula.design.design import Scope
+from nlreg.inference.covariance import Averages, Covariance, Gradient
+from nlreg.inference.smooth_tests import Test
+from nlreg.models.additive import averages, effects, importance
+from nlreg.models.additive.engine.simple_fits import null_means
+from nlreg.models.additive.estimability import Estimability
+from nlreg.models.additive.influence import Influence
+from nlreg.models.additive.linear_predictor import LinearPredictor
+from nlreg.models.additive.null_space import NullSpace
+from nlreg.models.additive.solution import Solution
+from nlreg.models.additive.span import Span
+from nlreg.models.additive.tests import PenalisedFit, added_coefficients
+from nlreg.models.base.digest import from_rows
+from nlreg.models.base.fitted import LEAST_DF, Coefficients, Fitted, TermValues
+from nlreg.numerics.distinct import spread, spread_by
+from nlreg.numerics.threads import single_blas
+from nlreg.records import Bools, Floats, Ints, record, require, shapes
+
+# The residuals that a robust fit keeps for its prediction intervals.
+_MOST_SCORES = 5000
+# The pairs of a row and a point of the grid that one panel may evaluate, without and with a costly
+# basis in the model; and the fewest and the most rows that it averages over.
+_PAIRS, _COSTLY_PAIRS = 2_000_000, 200_000
+_FEWEST_ROWS, _MOST_ROWS = 100, 5000
+
+
+@record("additive_model")
+class FittedAdditive(Fitted):
+    """For each linear predictor, g(mean) = offset + the sum of its terms."""
+
+    solution: Solution
+
+    has_standard_errors = True
+    is_sum_of_terms = True
+
+    def validate(self) -> None:
+        known = {*self.design.terms, *self.design.smooths, *self.design.offsets}
+        for each in self.solution.predictors:
+            own = {*each.terms, *each.calls, *each.offsets}
+            require(own <= known, "a linear predictor's terms are not the formula's")
+        super().validate()
+        if self.digest is not None:
+            size = len(self.solution.estimate.coefficients)
+            shapes(self, {"p": size}, column_means="p", outlier_scores="m")
+            require(self.outlier_scores is None or len(self.outlier_scores), "it has no residuals")
+            for predictor, space in zip(self.predictors, self.null_spaces, strict=True):
+                if space is not None:
+                    shapes(space, {"p": predictor.layout.size}, vectors="pa")
+
+    @property
+    def family(self) -> Family:
+        return self.solution.family
+
+    @property
+    def edf(self) -> float:
+        """The trace of the influence matrix; without smooths, the rank."""
+        return float(self.solution.estimate.edf.sum())
+
+    @property
+    def converged(self) -> bool:
+        return self.solution.converged
+
+    @cached_property
+    def predictors(self) -> list[LinearPredictor]:
+        predictors, start = [], 0
+        for each in self.solution.predictors:
+            beta = self.solution.estimate.coefficients
+            predictors.append(LinearPredictor(each, self.design, beta, start))
+            start += each.size
+        return predictors
+
+    @cached_property
+    def coefficients(self) -> Coefficients:
+        """NaN where aliased."""
+        estimate = self.solution.estimate
+        values = np.full(len(estimate.coefficients), np.nan)
+        values[estimate.kept] = estimate.coefficients[estimate.kept]
+        names = [each.qualified(name) for each in self.predictors for name in each.column_names]
+        return Coefficients(names, values)
+
+    # ---- What the columns span ----
+
+    def _span(self, predictor: LinearPredictor) -> Span:
+        kept = self.solution.estimate.kept - predictor.span.start
+        return Span(predictor, kept, self.sample.scope, self.response.weights)
+
+    @from_rows
+    def has_constant(self) -> bool:
+        """Whether a constant is among the functions that the model can fit."""
+        first = self.predictors[0]
+        return first.design.intercept or self._span(first).has_constant()
+
+    @from_rows
+    def null_spaces(self) -> tuple[NullSpace | None, ...]:
+        """For each linear predictor; None if it has no aliased column, or there are no rows."""
+        aliased = np.isnan(self.coefficients.values) & (self.training is not None)
+        return tuple(
+            self._span(each).null_space() if aliased[each.span].any() else None
+            for each in self.predictors
+        )
+
+    @cached_property
+    def _estimability(self) -> Estimability:
+        return Estimability(self.predictors, self.null_spaces)
+
+    def null_means(self) -> Floats:
+        """As in R, the fit of the offset alone, if the model cannot fit a constant."""
+        family, response, offset = self.family, self.response, self.sample.offset
+        if not self.has_constant:
+            link = self._shaped([each.offset(self.sample.scope) for each in self.predictors])
+            # Some links, such as the inverse, have no mean at zero; they keep the constant.
+            if family.allows(link, means := family.mean(link)):
+                return means
+        return null_means(family, response.y, response.weights, offset)
+
+    # ---- Prediction ----
+
+    def _shaped(self, columns: Sequence[Floats]) -> Floats:
+        return np.column_stack(columns) if self.family.is_multivariate else columns[0]
+
+    def link(self, scope: Scope) -> Floats:
+        link = self._shaped([each.link(scope) for each in self.predictors])
+        link[self._estimability.refused_rows(scope)] = np.nan
+        return link
+
+    def mean(self, scope: Scope) -> Floats:
+        """A held-out row that is not estimable still needs a mean, so that models can be ranked."""
+        changes = self._estimability.changes_to_shortest(scope)
+        links = [each.link(scope) + by for each, by in zip(self.predictors, changes, strict=True)]
+        return self.family.mean(self._shaped(links))
+
+    def link_se(self, scope: Scope) -> Floats:
+        if self.family.is_multivariate:
+            raise NlregError(
+                f"predict() has no intervals for the {self.family.name} family. effects() has them "
+                "for each class's log odds, and vcov holds the covariance."
+            )
+        return np.sqrt(self.predictors[0].variance(scope, self.covariance))
+
+    @from_rows
+    def column_means(self) -> Floats:
+        """The training mean of each coefficient's column."""
+        return np.concatenate([each.column_means(self.sample.scope) for each in self.predictors])
+
+    def term_values(self, scope: Scope, se: bool) -> TermValues:
+        values, errors, constants = {}, {}, []
+        refused = self._estimability.refused_terms(scope)
+        for predictor in self.predictors:
+            constants.append(float(self.column_means[predictor.span] @ predictor.coefficients))
+        # Each term's columns stand together, whichever predictor they are in.
+        placed = [(at, p, t) for p in self.predictors for at, t in enumerate(p.terms)]
+        for _, predictor, term in sorted(placed, key=lambda each: each[0]):
+            label, means = predictor.qualified(term.label), self.column_means[predictor.span]
+            blank = np.where(refused[term], np.nan, 0) if term in refused else 0
+            values[label] = predictor.partial([term], scope, means) + blank
+            if se:
+                variance = predictor.term_variance(term, scope, means, self.covariance)
+                errors[label] = np.sqrt(variance) + blank
+        return TermValues(values, errors, constants[0] if len(constants) == 1 else constants)
+
+    # ---- Effects and importance ----
+
+    @property
+    def _is_costly(self) -> bool:
+        return any(smooth.basis.is_costly for smooth in self.solution.smooths)
+
+    def effect_rows(self, points: int) -> int:
+        pairs = _COSTLY_PAIRS if self._is_costly else _PAIRS
+        return min(max(pairs // points, _FEWEST_ROWS), _MOST_ROWS)
+
+    def averages(
+        self, rows: Table, weights: Floats, grid: Table, scale: str, most: int | None = None
+    ) -> Averages:
+        found = averages.average_predictions(
+            self.predictors, self.family, rows, weights, grid, scale=scale, most=most
+        )
+        found.estimate[self._estimability.refused_points(rows, weights, grid)] = np.nan
+        return found
+
+    @cached_property
+    def _centring_means(self) -> Floats:
+        """What effects are centred by. Separated rows are left out: their errors are infinite."""
+        if not self.solution.separated or (edge := self.family.at_edge(self.means)).all():
+            return self.column_means
+        scope = self.design.scope(self.sample.table.take(~edge))
+        return np.concatenate([each.column_means(scope) for each in self.predictors])
+
+    def centred_columns(self, names: Sequence[str], grid: Table) -> list[Gradient]:
+        """For each linear predictor, the gradient of `term_effect`."""
+        rows, weights, most = self.sample.table, self.response.weights, self.effect_rows(grid.n)
+        gradients = []
+        for each in self.predictors:
+            terms, means = effects.terms_of_effect(each, names), self._centring_means[each.span]
+            columns = effects.centred_columns(each, terms, means, rows, weights, grid, most)
+            gradients.append(columns.placed(each.span, self.predictors[-1].span.stop))
+        return gradients
+
+    def inestimable_points(self, grid: Table) -> Ints:
+        """The rows of `grid` at which the mean prediction is not estimable, with a warning."""
+        return self._estimability.refused_points(self.sample.table, self.response.weights, grid)
+
+    def term_effect(self, names: Sequence[str], grid: Table) -> Averages:
+        beta, gradients = self.solution.estimate.coefficients, self.centred_columns(names, grid)
+        estimate = np.column_stack([gradient.times(beta) for gradient in gradients])
+        estimate[self.inestimable_points(grid)] = np.nan
+        return Averages(estimate, gradients)
+
+    def partial_residuals(self, names: Sequence[str], rows: Ints) -> Floats | None:
+        predictor, scope = self.predictors[0], self.design.scope(self.sample.table.take(rows))
+        if not (terms := effects.terms_of_effect(predictor, names)):
+            return None
+        own = predictor.partial(terms, scope, self._centring_means)
+        return own + self.influence.residuals("working")[rows]
+
+    @property
+    def probe_size(self) -> int:
+        return min(super().probe_size, 2000) if self._is_costly else super().probe_size
+
+    def spread_rows(self, size: int) -> Ints:
+        """Found without sorting all the rows, and kept, as the fit itself takes no longer."""
+        if size not in self._spread_rows:
+            self._spread_rows[size] = spread_by(self.row_keys(), size)
+        return self._spread_rows[size]
+
+    @cached_property
+    def _spread_rows(self) -> dict[int, Ints]:
+        return {}
+
+    def rises(self, names: Sequence[str]) -> Floats:
+        exact = self.family.is_linear
+        rises = importance.exact_rises(self, self.predictors[0], names) if exact else {}
+        others = [name for name in names if name not in rises]
+        rises |= zip(others, super().rises(others), strict=True)
+        return np.array([rises[name] for name in names])
+
+    def permuted_links(self, names: Sequence[str], count: int) -> Floats:
+        links = [importance.permuted_links(self, each, names, count) for each in self.predictors]
+        return np.stack(links, axis=2) if self.family.is_multivariate else links[0]
+
+    # ---- Inference ----
+
+    @property
+    def pearson(self) -> float:
+        return self.solution.pearson
+
+    @property
+    def reference_df(self) -> float:
+        return float(self.solution.estimate.ref_df.sum())
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        """For penalised terms it is the Bayesian one, which allows for their bias."""
+        return self.solution.estimate.covariance.times(self.dispersion)
+
+    @cached_property
+    def standard_errors(self) -> Floats:
+        """NaN where aliased."""
+        return np.sqrt(self.covariance.variances()) + 0 * self.coefficients.values
+
+    @cached_property
+    @single_blas()
+    def penalised(self) -> PenalisedFit:
+        return PenalisedFit(self.predictors, self.solution)
+
+    @property
+    def chose_smoothness(self) -> bool:
+        return not all(smooth.fixed for smooth in self.solution.smooths)
+
+    @cached_property
+    @single_blas()
+    def choice_df(self) -> float:
+        return self.penalised.choice_df(self.dispersion) if self.chose_smoothness else 0.0
+
+    def test(self, tested: Bools) -> Test:
+        """The test that these coefficients of a fit with smooths are zero, given all the others."""
+        if self.family.known_dispersion:
+            return self.penalised.test(tested, 1.0, math.inf)
+        error_df = self.nobs - self.reference_df
+        if error_df <= LEAST_DF or self.is_exact:
+            return Test()
+        return self.penalised.test(tested, self.pearson / error_df, error_df)
+
+    @cached_property
+    @single_blas()
+    def smooth_tests(self) -> list[tuple[Test, Test]]:
+        """For each curve, the tests that it is zero and that it is a line."""
+        tests = []
+        for span in self.penalised.spans if self.solution.smooths else ():
+            own = np.zeros(len(self.penalised.nonlinear), bool)
+            own[span] = True
+            tests.append((self.test(own), self.test(own & self.penalised.nonlinear)))
+        return tests
+
+    def test_added_terms(self, smaller: Fitted) -> Test | None:
+        if not (self.chose_smoothness and smaller.is_sum_of_terms):
+            return None
+        added = [added_coefficients(each, smaller.design) for each in self.predictors]
+        found = [each for each in added if each is not None]
+        return self.test(np.concatenate(found)) if len(found) == len(added) else None
+
+    @property
+    def parameter_count(self) -> float:
+        """For AIC: the edf, what choosing the smoothness cost, and all else that was estimated."""
+        own = len(self.family.parameters) if self.family.estimated else 0
+        return self.edf + self.choice_df + own + (0 if self.family.known_dispersion else 1)
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.parameter_count - 2 * self.loglik
+
+    @property
+    def bic(self) -> float:
+        return math.log(self.nobs) * self.parameter_count - 2 * self.loglik
+
+    # ---- Diagnostics ----
+
+    @cached_property
+    def influence(self) -> Influence:
+        return Influence(self, self.predictors[0], self.solution.estimate)
+
+    def row_measures(self) -> dict[str, Floats]:
+        if self.family.is_multivariate:
+            return {}
+        return {
+            ".hat": self.influence.leverage,
+            ".cooksd": self.influence.cooks_distance(),
+            ".std_resid": self.influence.residuals("standardized"),
+        }
+
+    def robustness_weights(self) -> Floats:
+        response = self.response
+        if not self.family.is_robust:
+            return np.ones(len(response.y))
+        return self.family.robustness_weights(self.residuals, response.weights)
+
+    @from_rows
+    def down_weighted_count(self) -> int:
+        return int(np.count_nonzero(self.robustness_weights() < 1))
+
+    @from_rows
+    def outlier_scores(self) -> Floats | None:
+        if not self.family.is_robust or self.training is None:
+            return None
+        scores = np.abs(self.influence.residuals("standardized")) * math.sqrt(self.dispersion)
+        scores = scores[np.isfinite(scores)]
+        return scores[spread(np.argsort(scores), _MOST_SCORES)] if len(scores) else None

@@ -1,0 +1,100 @@
+"""What fitting an additive model gives: linear predictors, and coefficients with a covariance."""
+
+from dataclasses import replace
+
+from nlreg.families import Family
+from nlreg.formula.design.design import Design, SmoothCall, Term
+from nlreg.formula.design.inputs import Input
+from nlreg.models.additive.engine.estimate import Estimate, Smoothness
+from nlreg.records import record, require, shapes
+from nlreg.terms.smooth.term import Smooth
+
+
+@record("predictor")
+class Predictor:
+    """The terms of one linear predictor, which are among those of the model's design.
+
+    `smooths` are what was built for the `calls`. `name` is None where there is only one predictor.
+    """
+
+    name: str | None
+    intercept: bool
+    terms: tuple[Term, ...]
+    calls: tuple[SmoothCall, ...]
+    offsets: tuple[Input, ...]
+    smooths: tuple[Smooth, ...]
+
+    @classmethod
+    def of(cls, name: str | None, design: Design, smooths: tuple[Smooth, ...]) -> "Predictor":
+        return cls(name, design.intercept, design.terms, design.smooths, design.offsets, smooths)
+
+    def own_design(self, whole: Design) -> Design:
+        return replace(
+            whole,
+            intercept=self.intercept,
+            terms=self.terms,
+            smooths=self.calls,
+            offsets=self.offsets,
+        )
+
+    @property
+    def size(self) -> int:
+        """The number of its coefficients."""
+        parametric = int(self.intercept) + sum(len(term.names) for term in self.terms)
+        return parametric + sum(len(each.labels) * len(each.nonlinear) for each in self.smooths)
+
+    def validate(self) -> None:
+        start = int(self.intercept)
+        for term in self.terms:
+            require(term.start == start, "its terms are out of place")
+            start = term.span.stop
+        positions = sorted(smooth.position for smooth in self.smooths)
+        require(positions == list(range(len(self.calls))), "the smooths are not the formula's")
+        for smooth in self.smooths:
+            require(_takes(smooth, self.calls[smooth.position]), "a smooth does not fit its inputs")
+
+
+def _takes(smooth: Smooth, call: SmoothCall) -> bool:
+    """Whether the inputs of `call` lead only to functions that the smooth has."""
+    basis, by = smooth.basis, call.by_argument
+    copies = len(by.levels.levels) - smooth.first_level if by and by.levels else 1
+    levels = tuple(each.levels.levels for each in call.arguments if each.levels)
+    inputs_fit = basis.input_count in (None, len(call.arguments))
+    return copies == len(smooth.labels) and levels == basis.level_names and inputs_fit
+
+
+@record("additive_fit")
+class Solution:
+    """The coefficients are each predictor's in turn: its parametric columns', then its smooths'.
+
+    `pearson` is the sum of squared Pearson residuals. `smoothness` is None without smooths.
+    """
+
+    family: Family
+    predictors: tuple[Predictor, ...]
+    estimate: Estimate
+    pearson: float
+    smoothness: Smoothness | None
+    iterations: int
+    sweeps: int
+    converged: bool
+    separated: bool
+    notes: tuple[str, ...] = ()
+
+    @property
+    def smooths(self) -> list[Smooth]:
+        """Those of all the predictors."""
+        return [smooth for predictor in self.predictors for smooth in predictor.smooths]
+
+    def validate(self) -> None:
+        size, levels = sum(predictor.size for predictor in self.predictors), 0
+        require(len(self.predictors) == self.family.predictors, "it has the wrong predictors")
+        require(not self.pearson < 0, "a sum of squares is negative")
+        require((self.smoothness is None) == (not self.smooths), "its smoothness is amiss")
+        shapes(self.estimate, {"p": size}, coefficients="p")
+        if self.smoothness is not None:
+            chosen = sum(len(s.labels) * len(s.penalties) for s in self.smooths if not s.fixed)
+            self.smoothness.validate_against(self.estimate, chosen)
+            levels = self.smooths[-1].raw_size if self.smooths[-1].transform is None else 0
+        others = self.estimate.covariance.extra[: size - levels]
+        require(not others.any(), "only the levels of a random effect have a variance of their own")

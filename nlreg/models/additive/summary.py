@@ -1,0 +1,167 @@
+"""The summary of a sum of terms."""
+
+import math
+from typing import TypeVar
+
+import numpy as np
+
+from nlreg.data.table import Variable
+from nlreg.errors import first_few
+from nlreg.inference import wald
+from nlreg.models.additive.effects import variable_groups
+from nlreg.models.additive.equation import fitted_equation
+from nlreg.models.additive.fitted import FittedAdditive
+from nlreg.models.additive.term_tests import term_tests
+from nlreg.models.base.fitted import LEAST_DF
+from nlreg.models.base.response import family_field
+from nlreg.models.base.summary import PANELS, Summary
+from nlreg.records import Bools
+from nlreg.report import document as doc
+from nlreg.report.equation import Equation
+
+F = TypeVar("F", bound=FittedAdditive)
+
+_COEFFICIENTS_SHOWN, _ROWS_SHOWN = 40, 8
+_MOST_PANELS = 16
+
+
+class AdditiveSummary(Summary[F]):
+    def settings(self) -> list[doc.Field]:
+        return [family_field(self.fit.family)]
+
+    def coefficients(self) -> doc.Table:
+        return self.tested_coefficients("Coefficients", np.ones_like(self.parametric))
+
+    @property
+    def parametric(self) -> Bools:
+        """The coefficients that are no smooth's."""
+        return np.concatenate(
+            [np.arange(each.layout.size) < len(each.design.names) for each in self.fit.predictors]
+        )
+
+    def tested_coefficients(self, title: str, shown: Bools) -> doc.Table:
+        fit, note = self.fit, self._scale_note()
+        names = [name for name, wanted in zip(fit.coefficients.names, shown, strict=True) if wanted]
+        values, errors = fit.coefficients.values[shown], fit.standard_errors[shown]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            # One coefficient of a smooth means nothing alone, so it has no test.
+            ratios = np.where(self.parametric[shown], values / errors, np.nan)
+        if fit.is_exact:
+            ratios[:] = np.nan
+            note += " The fit is exact but for rounding error, so there are no tests."
+        letter = "z" if math.isinf(fit.error_df) else "t"
+        columns = (
+            doc.Column("term", "", names, "text"),
+            doc.Column("estimate", "Estimate", values),
+            doc.Column("std_error", "Std. Error", errors),
+            doc.Column("statistic", f"{letter} value", ratios, "statistic"),
+            doc.Column(
+                "p_value", f"Pr(>|{letter}|)", wald.p_values(ratios, fit.error_df), "p_value"
+            ),
+        )
+        if aliased := [names[at] for at in np.flatnonzero(np.isnan(values))]:
+            listed = first_few(aliased, 10)
+            note += f" Not estimable, being constant or collinear with earlier terms: {listed}."
+        return doc.Table("coefficients", title, columns, note, _COEFFICIENTS_SHOWN)
+
+    def _scale_note(self) -> str:
+        family, design = self.fit.family, self.fit.design
+        if family.is_multivariate:
+            return f"Log odds of each class against {family.classes[0]}."
+        if family.link == "identity":
+            scale = design.response_label or ""
+        else:
+            scale = "the log odds" if family.link == "logit" else f"{family.link}(mean)"
+            if family.classes:
+                scale += f" of {family.classes[1]} against {family.classes[0]}"
+        if design.terms or not design.intercept:
+            return f"The change in {scale} for a unit rise in the column, the others held fixed."
+        if design.smooths:
+            return f"The constant in {scale}, about which the smooths vary."
+        return f"The constant in {scale}."
+
+    def body(self) -> list[doc.Part]:
+        return [self.coefficients(), *self.details()]
+
+    def details(self) -> list[doc.Part]:
+        """The knots of any parametric splines, and the rows that a robust fit down-weights."""
+        knots = dict(pair for term in self.fit.design.terms for pair in term.knots)
+        fields = [doc.Field(label, tuple(at.tolist()), "number") for label, at in knots.items()]
+        parts: list[doc.Part] = []
+        if fields:
+            parts.append(doc.Fields(tuple(fields[:_COEFFICIENTS_SHOWN]), "Knots"))
+        if self.fit.family.is_robust:
+            parts.append(self._down_weighted())
+        return parts
+
+    def _down_weighted(self) -> doc.Part:
+        fit, title = self.fit, "Down-weighted rows"
+        note = (
+            f"{fit.down_weighted_count:,} of {fit.nobs:,} rows lie more than "
+            f"{fit.family.threshold:g} robust standard deviations from the fit."
+        )
+        if fit.training is None:
+            return doc.Note(f"{title}: {note}")
+        weights = fit.robustness_weights()
+        rows = np.flatnonzero(weights < 1)
+        rows = rows[np.argsort(weights[rows], kind="stable")]
+        columns = (
+            doc.Column("row", "Row", list(map(str, fit.sample.index[rows].tolist())), "text"),
+            doc.Column("residual", "Residual", fit.residuals[rows]),
+            doc.Column("weight", "Weight", weights[rows]),
+        )
+        return doc.Table("down_weighted", title, columns, note, _ROWS_SHOWN)
+
+    def statistics(self) -> dict[str, doc.Field]:
+        fit, fields = self.fit, super().statistics()
+        family, sigma = fit.family, fit.family.sigma(fit.dispersion)
+        if family.is_least_squares:
+            left = fit.df_residual if fit.df_residual > LEAST_DF else math.nan
+            adjusted = 1 - (1 - fit.r_squared) * (fit.nobs - int(fit.has_constant)) / left
+            fields["r_squared"] = doc.Field("Deviance explained (R²)", fit.r_squared, "percent")
+            fields["adj_r_squared"] = doc.Field("Adjusted R²", adjusted, "percent")
+            fields["sigma"] = doc.Field("Residual std. error", sigma, "number")
+        elif family.is_robust:
+            fields["sigma"] = doc.Field("Robust scale", sigma, "number")
+        else:
+            fields["null_deviance"] = doc.Field("Null deviance", fit.null_deviance, "number")
+            if not family.known_dispersion:
+                fields["dispersion"] = doc.Field("Dispersion", fit.dispersion, "number")
+        if math.isfinite(fit.loglik):
+            fields["loglik"] = doc.Field("Log-likelihood", fit.loglik, "statistic")
+            fields["aic"] = doc.Field("AIC", fit.aic, "statistic")
+            fields["bic"] = doc.Field("BIC", fit.bic, "statistic")
+        return fields
+
+    def ending(self) -> str:
+        fit, solution = self.fit, self.fit.solution
+        misfit = fit.family.note(fit.pearson, fit.deviance, fit.df_residual)
+        return " ".join(filter(None, [*solution.notes, misfit, self._convergence()]))
+
+    def _convergence(self) -> str:
+        solution, work = self.fit.solution, []
+        if not solution.family.is_linear:
+            work.append(_counted(solution.iterations, "local scoring iteration"))
+        if solution.sweeps:
+            work.append(_counted(solution.sweeps, "backfitting sweep"))
+        verdict = "Converged" if solution.converged else "Did not converge"
+        if work:
+            return f"{verdict} in {' and '.join(work)}."
+        return f"{verdict}." if solution.smooths else ""
+
+    def equation(self) -> Equation:
+        return fitted_equation(self.fit.predictors, self.fit.family, self.fit.coefficients.values)
+
+    def panel_variables(self) -> list[list[Variable]]:
+        groups = variable_groups([term for each in self.fit.predictors for term in each.terms])
+        if len(groups) > _MOST_PANELS:
+            rank = {name: i for i, name in enumerate(self.importance().ranked)}
+            groups = sorted(groups, key=lambda group: min(rank[name] for name in group))[:PANELS]
+        return [[self.fit.variable(name) for name in group] for group in groups]
+
+    def term_tests(self) -> doc.Table:
+        return term_tests(self.fit, self.smooths() if self.fit.solution.smooths else None)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}s" if count > 1 else f"{count} {noun}"

@@ -1,0 +1,74 @@
+"""Type II tests: each term given all the others that do not contain it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nlreg.formula.design.design import Term
+from nlreg.inference.anova import test_columns
+from nlreg.models.additive.fitted import FittedAdditive
+from nlreg.models.additive.fitting import run_scoring
+from nlreg.report import document as doc
+
+
+def term_tests(fit: FittedAdditive, smooths: doc.Table | None) -> doc.Table:
+    """The parametric terms' tests, and then the rows of the table of `smooths`."""
+    terms, family = fit.design.terms, fit.family
+    refit = not (fit.solution.smooths or family.is_linear or family.is_robust)
+    explain = _deviance_without if refit else _wald
+    drop, df = np.zeros((2, len(terms)))
+    for i, term in enumerate(terms):
+        above = [other for other in terms if term.parts < other.parts]
+        drop[i], df[i] = np.subtract(explain(fit, [term, *above]), explain(fit, above))
+    dispersion = fit.dispersion if refit else 1.0
+    statistic, p_value = test_columns(
+        drop.clip(0), df, math.nan if fit.is_exact else dispersion, fit.error_df
+    )
+    columns = [
+        doc.Column("term", "", [term.label for term in terms], "text"),
+        doc.Column("df", "df", df, "df"),
+        statistic,
+        p_value,
+    ]
+    if smooths is not None:
+        columns.append(doc.Column("p_nonlinear", "p (nonlinear)", df * np.nan, "p_value"))
+        added = smooths.frame().rename(columns={"ref_df": "df"})
+        columns = [replace(each, values=[*each.values, *added[each.name]]) for each in columns]
+    kind = "Likelihood-ratio" if refit else "F" if family.is_linear else "Wald"
+    note = f"{kind} tests of each term, given all the others that do not contain it."
+    return doc.Table("anova", "Terms", tuple(columns), note)
+
+
+def _wald(fit: FittedAdditive, terms: Sequence[Term]) -> tuple[float, float]:
+    """β'V⁻¹β for the terms' coefficients, and their number."""
+    beta = fit.coefficients.values
+    tested = np.zeros(len(beta), bool)
+    for predictor in fit.predictors:
+        for term in terms:
+            tested[predictor.span][term.span] = True
+    if not len(at := np.flatnonzero(tested & ~np.isnan(beta))):
+        return 0.0, 0.0
+    covariance = fit.covariance.take(at)
+    scores = np.linalg.solve(np.linalg.qr(covariance.root.T).R.T, beta[at])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return float(scores @ scores / covariance.scale), len(at)
+
+
+def _deviance_without(fit: FittedAdditive, terms: Sequence[Term]) -> tuple[float, float]:
+    """The rise in deviance and the fall in rank when the model is refitted without the terms."""
+    if not terms:
+        return 0.0, 0.0
+    design, kept, start = fit.design, [], int(fit.design.intercept)
+    for term in design.terms:
+        if term not in terms:
+            kept.append(replace(term, start=start))
+            start += len(term.names)
+    if not start:
+        return fit.null_deviance - fit.deviance, fit.edf
+    sample = replace(fit.sample, design=replace(design, terms=tuple(kept)))
+    family, response = fit.family, replace(fit.response, family=fit.family.held())
+    fitting = run_scoring(sample, response, [], [], "REML")
+    deviance = family.deviance(response.y, family.mean(fitting.eta), response.weights)
+    return deviance - fit.deviance, fit.edf - len(fitting.scored.step.equations.identified.kept)

@@ -1,0 +1,144 @@
+"""The effect of a variable, or of two together: what `effects()` returns and `plot()` draws."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nlreg.data.columns import Column, Factor
+from nlreg.data.table import Table, Variable
+from nlreg.errors import NlregError, check_choice
+from nlreg.inference import wald
+from nlreg.inference.covariance import Averages
+from nlreg.inference.effects import Panel, axis, crossed, is_discrete, panel
+from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.summary import Summary
+from nlreg.numerics.threads import single_blas
+from nlreg.records import Floats, Ints
+
+_LEVEL = 0.95
+_ROWS_DRAWN = 2000
+
+
+@single_blas()
+def panels(summary: Summary, variables: Any, scale: str | None, residuals: bool) -> list[Panel]:
+    """Panels for the given names or pairs of names; by default, for the whole model."""
+    fit = summary.fit
+    if scale is not None:
+        check_choice("scale", scale, ("link", "response"))
+    if variables is None:
+        groups = summary.panel_variables()
+    else:
+        names = [variables] if isinstance(variables, str) else variables
+        groups = [[fit.variable(name) for name in np.atleast_1d(group).tolist()] for group in names]
+    if any(len(group) not in (1, 2) for group in groups):
+        raise NlregError("An effect is of one variable, or of two together.")
+    found = [_panel(fit, group, scale, residuals) for group in groups]
+    if residuals and found and not fit.is_sum_of_terms and not any(each.point for each in found):
+        raise NlregError(
+            f"With {fit.name}(), residuals=True needs a curve on the scale of the response. "
+            "Plot one variable at a time with scale='response', or leave out residuals."
+        )
+    return found
+
+
+def _panel(fit: Fitted, variables: Sequence[Variable], scale: str | None, residuals: bool) -> Panel:
+    """The mean prediction over the training rows with the variables set, which is Friedman's (2001)
+    partial dependence. A sum of terms has, on the link's scale, its centred terms instead; that is
+    its default unless it has just one variable, which is drawn with the data."""
+    table, names = fit.sample.table, [variable.name for variable in variables]
+    alone = len(variables) == len(fit.design.variables) == 1
+    averaged = len(variables) < len(fit.variables)
+    surface = sum(not is_discrete(variable) for variable in variables) == 2
+    count = fit.effect_points(surface, averaged)
+    axes = {v.name: axis(table.columns[v.name], count, v) for v in variables}
+    grid, shown = crossed(axes), np.unique(fit.spread_rows(_ROWS_DRAWN))
+    centred = fit.is_sum_of_terms and (scale == "link" or (scale is None and not alone))
+    on_response = not centred and (scale != "link" or fit.family.link == "identity")
+    if centred:
+        effect = fit.term_effect(names, grid)
+    else:
+        on = "response" if on_response else "link"
+        effect = fit.averages(table, fit.response.weights, grid, on, fit.effect_rows(grid.n))
+    band = _band(fit, effect, grid, on_response)
+    label, rows = _label(fit, centred, on_response, averaged), table.take(shown)
+    if fit.family.is_multivariate:
+        classes = fit.family.classes[-effect.estimate.shape[1] :]
+        return _by_class(variables, grid, band, label, rows, classes)
+    points = None
+    if alone and on_response:
+        points = fit.response.y[shown]
+    elif residuals and centred:
+        points = fit.partial_residuals(names, shown)
+    elif residuals and on_response and not (surface or fit.is_sum_of_terms):
+        points = _interpolated(axes, band["fit"], rows) + fit.residuals[shown]
+    return panel(variables, grid, band, label, rows, points)
+
+
+def _band(fit: Fitted, effect: Averages, grid: Table, on_response: bool) -> wald.Band:
+    """The effect, with its limits if it has a standard error. Its curves stand end to end."""
+    estimate, covariance = effect.estimate.ravel("F"), fit.covariance
+    if covariance is not None:
+        error = effect.standard_errors(covariance).ravel("F")
+        error[np.isnan(estimate)] = np.nan
+    elif fit.has_standard_errors and len(grid.columns) == len(fit.design.variables):
+        error = fit.link_se(fit.design.scope(grid))
+    else:
+        return {"fit": estimate}
+    times = wald.multiplier(_LEVEL, fit.error_df)
+    if on_response:
+        return wald.band_of_means(fit.family, estimate, error, times)
+    return wald.band(estimate, error, times)
+
+
+def _label(fit: Fitted, centred: bool, on_response: bool, averaged: bool) -> str:
+    family, label = fit.family, fit.design.response_label or ""
+    if on_response and family.is_multivariate:
+        return "Mean probability" if averaged else "Probability"
+    if not on_response and family.link != "identity":
+        label = "log odds" if family.link == "logit" else f"{family.link}({label})"
+    if family.is_multivariate:
+        label += f" against {family.classes[0]}"
+    if centred:
+        return f"Effect on {label}"
+    return f"Mean predicted {label}" if averaged else label
+
+
+def _by_class(
+    variables: Sequence[Variable],
+    grid: Table,
+    values: wald.Band,
+    label: str,
+    rows: Table,
+    classes: tuple[str, ...],
+) -> Panel:
+    """A curve for each class or, for a pair of variables, a facet for each."""
+    at: Ints = np.arange(grid.n * len(classes))
+    name = "class_" if "class" in grid.columns else "class"
+    grid, column = grid.take(at % grid.n), Factor(at // grid.n, classes)
+    outcome = Variable(name, "factor", classes)
+    if len(variables) == 2:
+        whole = panel(variables, grid, values, label, rows)
+        whole.frame.insert(2, name, outcome.display(column))
+        return replace(whole, facet=name)
+    rows = rows.replace(name, Factor(np.zeros(rows.n, np.int32), classes))
+    return panel([variables[0], outcome], grid.replace(name, column), values, label, rows)
+
+
+def _interpolated(axes: dict[str, Column], values: Floats, table: Table) -> Floats:
+    """`values`, which are on the crossed `axes`, at the rows of `table`; NaN at a missing value."""
+    from scipy.ndimage import map_coordinates
+
+    def numbers(column: Column) -> Floats:
+        if isinstance(column, Factor):
+            return np.where(column.codes < 0, np.nan, column.codes)
+        return column
+
+    positions = [
+        np.interp(numbers(table.columns[name]), numbers(ticks), np.arange(len(ticks)))
+        for name, ticks in axes.items()
+    ]
+    surface = values.reshape([len(ticks) for ticks in axes.values()], order="F")
+    found = map_coordinates(surface, np.nan_to_num(positions), order=1, mode="nearest")
+    return np.where(np.isnan(positions).any(axis=0), np.nan, found)

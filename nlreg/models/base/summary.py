@@ -1,0 +1,137 @@
+"""How a kind of fit is put into words and tables."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
+
+from nlreg.data.table import Variable
+from nlreg.errors import check_choice
+from nlreg.inference.importance import Importance
+from nlreg.models.base.fitted import Fitted
+from nlreg.report import document as doc
+from nlreg.report.equation import Equation, Name, Summand
+from nlreg.report.report import Report
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+F = TypeVar("F", bound=Fitted)
+
+PANELS = 9  # drawn by default
+
+
+class Summary(Generic[F]):
+    """The parts of a fit's report. They read its numbers alone, so they need no training rows."""
+
+    def __init__(self, fit: F) -> None:
+        self.fit = fit
+
+    # ---- What a model supplies ----
+
+    title: ClassVar[str]
+
+    def methods(self) -> str:
+        """What was fitted and how, in a few sentences for a paper."""
+        raise NotImplementedError
+
+    # ---- What a model may change ----
+
+    # Whether its coefficients mean anything beside another model's. A network's weights do not.
+    has_comparable_coefficients: ClassVar[bool] = True
+
+    def coefficients(self) -> doc.Table:
+        """The whole table of coefficients, which begins with `term` and `estimate`."""
+        return self.coefficient_table("Coefficients", "Estimate")
+
+    def settings(self) -> list[doc.Field]:
+        """Lines of the summary between the formula and the rows used."""
+        return []
+
+    def body(self) -> list[doc.Part]:
+        """The summary's tables, importance aside."""
+        return [self.coefficients()]
+
+    def smooths(self) -> doc.Table | None:
+        """The tests of its smooths, if it has any."""
+        return None
+
+    def statistics(self) -> dict[str, doc.Field]:
+        """The summary's measures of fit, keyed by their columns in `glance()`."""
+        fit = self.fit
+        explained = "R²" if fit.family.is_least_squares else "Deviance explained"
+        return {
+            "edf": doc.Field("Effective df", fit.edf, "df"),
+            "df_residual": doc.Field("Residual df", fit.df_residual, "df"),
+            "gcv": doc.Field("GCV", fit.gcv, "number"),
+            "deviance": doc.Field("Deviance", fit.deviance, "number"),
+            "r_squared": doc.Field(explained, fit.r_squared, "percent"),
+        }
+
+    def ending(self) -> str:
+        """How the solver stopped, or "" if there is nothing to say."""
+        return "" if self.fit.converged else "The fit did not converge."
+
+    @property
+    def loss_name(self) -> str:
+        return "mean squared error" if self.fit.family.is_least_squares else "mean deviance"
+
+    def importance(self, method: str | None = None) -> Importance:
+        check_choice("method", method or "permutation", ["permutation"])
+        return Importance(
+            variables=[variable.name for variable in self.fit.variables],
+            measure=self.fit.permutation_rises,
+            name="loss_increase",
+            label="Rise in loss",
+            note=f"The rise in {self.loss_name} when the variable is permuted; the largest is 100.",
+        )
+
+    def equation(self) -> Equation:
+        names = ", ".join(variable.name for variable in self.fit.variables)
+        summand = Summand(None, (Name(f"f({names})"),))
+        return Equation(self.fit.design.response_label or "", (summand,), note=self.methods())
+
+    def panel_variables(self) -> list[list[Variable]]:
+        """What `plot()` draws by default."""
+        return [[self.fit.variable(name)] for name in self.importance().ranked[:PANELS]]
+
+    def own_figures(self) -> Iterator[tuple["Figure", str]]:
+        """The plots that only this model has, with their captions."""
+        return iter(())
+
+    def term_tests(self) -> doc.Table:
+        """The table of `anova` for this fit alone."""
+        raise NotImplementedError
+
+    def tests_among(self, fits: Sequence[Fitted]) -> doc.Table | None:
+        """The table of `anova` for these fits, if they are all of a kind that has its own."""
+        return None
+
+    # ---- The whole ----
+
+    def coefficient_table(
+        self, title: str, heading: str, note: str = "", shown: int | None = None
+    ) -> doc.Table:
+        names, values = self.fit.coefficients
+        columns = (doc.Column("term", "", names, "text"), doc.Column("estimate", heading, values))
+        return doc.Table("coefficients", title, columns, note, shown)
+
+    def rows_used(self) -> str:
+        counts = self.fit.row_counts
+        dropped = {"incomplete": counts.incomplete, "left out": counts.left_out}
+        reasons = ", ".join(f"{count} {reason}" for reason, count in dropped.items() if count)
+        text = f"{self.fit.nobs} used, weighted" if counts.weighted else f"{self.fit.nobs} used"
+        return f"{text} ({reasons})" if reasons else text
+
+    def report(self) -> Report:
+        fit = self.fit
+        head = [doc.Field("Formula", fit.design.formula), *self.settings()]
+        head.append(doc.Field("Rows", self.rows_used()))
+        head += [doc.Field("Preprocessing", step) for step in fit.design.preprocessing]
+        statistics, notes = self.statistics(), [self.ending()]
+        if "gcv" in statistics and not fit.gcv_is_meaningful:
+            statistics["gcv"] = doc.Field("GCV", "not meaningful")
+            notes.append("The effective df is near the number of rows, where GCV means nothing.")
+        parts = [doc.Fields(tuple(head)), *self.body()]
+        if fit.variables:
+            parts.append(self.importance().table())
+        parts.append(doc.Fields(tuple(statistics.values()), "Fit", compact=True))
+        return Report(self.title, (*parts, *(doc.Note(note) for note in notes if note)))

@@ -1,0 +1,102 @@
+"""MARS in words and frames: the names of its terms, its two passes, and why it stopped."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+
+from nlreg.models.mars.basis import Basis, Hinge, Term
+from nlreg.models.mars.forward import LEAST_GRSQ, ForwardPass
+from nlreg.models.mars.pruning import Pruning, effective_df, gcv
+from nlreg.records import (
+    Floats,
+)
+from nlreg.report.rounding import format_distinct
+
+
+class TermNames:
+    """earth's names for the terms of `basis`, such as ``h(x-5.94458)*h(2.5-z)``."""
+
+    def __init__(self, basis: Basis, columns: Sequence[str]) -> None:
+        self.columns = columns
+        knots = defaultdict(set)
+        for term in basis.terms():
+            for hinge in term:
+                knots[hinge.column].add(hinge.knot)
+        self.knots = {
+            column: dict(zip(values, format_distinct(list(values), 6), strict=True))
+            for column, values in knots.items()
+        }
+
+    def __call__(self, term: Term) -> str:
+        if len(term) == 1 and not term[0].sign:
+            return self.columns[term[0].column]
+        return "*".join(map(self._hinge, term)) or "(Intercept)"
+
+    def _hinge(self, hinge: Hinge) -> str:
+        name, knot = self.columns[hinge.column], self.knots[hinge.column][hinge.knot]
+        if hinge.sign < 0:
+            return f"h({knot}-{name})"
+        distance = f"{name}+{knot[1:]}" if hinge.knot < 0 else f"{name}-{knot}"
+        if hinge.sign > 0:
+            return f"h({distance})"
+        return f"({distance})" if hinge.knot else name
+
+
+def _explained(rss: Floats, total: float) -> Floats:
+    return 1 - rss / total if total > 0 else np.full(len(rss), np.nan)
+
+
+def forward_frame(forward: ForwardPass, names: TermNames, penalty: float) -> pd.DataFrame:
+    """A row for each step: what it added, and the fit after it."""
+    terms, rss = forward.basis.terms(), forward.rss_by_size()
+    steps = np.arange(1, forward.steps[-1] + 1)
+    sizes = np.searchsorted(forward.steps, steps, side="right")
+    added = [terms[start:stop] for start, stop in zip([1, *sizes], sizes, strict=False)]
+    hinges = [first[-1] for first, *_ in added]
+    return pd.DataFrame(
+        {
+            "step": steps,
+            "variable": [names.columns[hinge.column] for hinge in hinges],
+            "knot": [hinge.knot if hinge.sign else np.nan for hinge in hinges],
+            "parent": [names(first[:-1]) for first, *_ in added],
+            "added": [", ".join(map(names, pair)) for pair in added],
+            "terms": sizes,
+            "rss": rss[sizes - 1],
+            "r_squared": _explained(rss[sizes - 1], rss[0]),
+            "gcv": [gcv(rss[size - 1], size, forward.nobs, penalty) for size in sizes],
+        }
+    )
+
+
+def pruning_frame(
+    pruning: Pruning, labels: Sequence[str], selected: int, penalty: float
+) -> pd.DataFrame:
+    """A row for each size of model: the best subset found, and its fit."""
+    sizes = np.arange(1, len(labels) + 1)
+    return pd.DataFrame(
+        {
+            "terms": sizes,
+            "edf": [effective_df(size, penalty) for size in sizes.tolist()],
+            "rss": pruning.rss,
+            "r_squared": _explained(pruning.rss, pruning.rss[0]),
+            "gcv": pruning.gcv,
+            "selected": sizes == selected,
+            "subset": [tuple(compress(labels, row)) for row in pruning.subsets],
+        }
+    )
+
+
+def stopping_reason(forward: ForwardPass, thresh: float) -> str:
+    """The rule that ended the forward pass, as a clause."""
+    if forward.rss_by_size()[0] == 0:
+        return "the response is constant"
+    return {
+        "nk": f"it reached nk = {forward.nk} (each step counts as two terms)",
+        "thresh": f"no eligible step would raise R² by thresh = {thresh:g}",
+        "rsq": f"R² reached {1 - thresh:g}",
+        "grsq": f"GCV rose above {1 - LEAST_GRSQ:g} times the mean's, for want of rows",
+        "exhausted": "no eligible step would raise R²",
+    }[forward.stopped]
