@@ -14,8 +14,8 @@ from numba.core.caching import FunctionCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# numba's cache notices changes to a kernel's own file only. A kernel may call into two other
-# files, so they and this one are part of every cache entry's name.
+# numba's cache notices changes only to a kernel's own file. Kernels also depend on these files,
+# so a digest of them is part of every cache entry's name.
 _WATCHED = ("jit.py", "lanes.py", "shared.py")
 _SOURCES = b"".join(Path(__file__).with_name(name).read_bytes() for name in _WATCHED)
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:8]

@@ -77,14 +77,22 @@ def store(_: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
 def filled(_: Any, number: Any) -> Any:
     """The number in every lane."""
     lanes = _Lanes(number)
-    return lanes(number), lambda c, b, _, values: _as_vector(c, b, values[0], number, lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _as_vector(context, builder, values[0], number, lanes)
+
+    return lanes(number), emit
 
 
 @_intrinsic
 def recast(_: Any, vector: Any) -> Any:
     """The same bits, read as int64 if they were float64, and the other way round."""
     lanes = _Lanes(types.int64 if vector.dtype == types.float64 else types.float64)
-    return lanes(vector), lambda c, b, _, values: b.bitcast(values[0], c.get_value_type(lanes))
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], context.get_value_type(lanes))
+
+    return lanes(vector), emit
 
 
 def _less(builder: Any, a: Any, b: Any) -> Any:
@@ -106,22 +114,36 @@ def below(_: Any, a: Any, b: Any) -> Any:
 @_intrinsic
 def lesser(_: Any, a: Any, b: Any) -> Any:
     """Lane by lane, a if a < b and else b."""
-    return a(a, a), lambda _, builder, __, pair: builder.select(_less(builder, *pair), *pair)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(_less(builder, values[0], values[1]), *values)
+
+    return a(a, a), emit
 
 
 @_intrinsic
 def greater(_: Any, a: Any, b: Any) -> Any:
     """Lane by lane, a if a > b and else b."""
-    return a(a, a), lambda _, builder, __, pair: builder.select(_less(builder, *pair[::-1]), *pair)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(_less(builder, values[1], values[0]), *values)
+
+    return a(a, a), emit
 
 
 @_intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
     """The place of the lowest bit that is set."""
-    return types.int64(types.int64), lambda _, b, __, values: b.cttz(values[0], cgutils.true_bit)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.true_bit)
+
+    return types.int64(types.int64), emit
 
 
 def _define(function: Callable[..., Any], instruction: str) -> None:
+    """Make an operator work on vectors, as this LLVM instruction."""
+
     @type_callable(function)
     def typed(_: Any) -> Callable[..., Any]:
         return lambda a, b: a if isinstance(a, _Lanes) else None

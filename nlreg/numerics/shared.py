@@ -1,8 +1,10 @@
 """Small functions that kernels in several files call."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nlreg.numerics.jit import kernel
 from nlreg.records import Floats
@@ -11,6 +13,17 @@ _LOG2_E = math.log2(math.e)
 _LN_2 = math.log(2.0)
 _TAYLOR = tuple(1.0 / math.factorial(power) for power in range(13))
 _TAYLOR_32 = tuple(np.float32(term) for term in _TAYLOR[:8])
+_ARTANH = tuple(2 / (2 * term + 1) for term in range(10))
+_BITS_OF_ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
+_CACHE_LINE = 64  # bytes
+
+
+@kernel
+def aligned(size: int, dtype: Any) -> NDArray[Any]:
+    """`np.empty(size, dtype)`, starting on a cache line, where vectors load twice as fast."""
+    room = np.empty(size + _CACHE_LINE, dtype)
+    start = -np.int64(room.ctypes.data) % _CACHE_LINE // room.itemsize
+    return room[start : start + size]
 
 
 @kernel(reorder=True)
@@ -64,3 +77,20 @@ def exp32(x: np.float32) -> np.float32:
     series = low + (r2 * r2) * high
     bits = np.float32(k + np.float32(2.0**23 + 127.0)).view(np.int32)
     return series * np.int32(bits << 23).view(np.float32)
+
+
+@kernel(reorder=True, inline=True)
+def log(x: float) -> float:
+    """log x in plain arithmetic, so that a loop over it vectorises. It is finite at zero.
+
+    With x = 2ᵏm and m near 1, it is k·ln 2 plus the series of 2·artanh((m − 1)/(m + 1)).
+    """
+    bits = np.float64(x).view(np.int64)
+    k = (bits - _BITS_OF_ROOT_HALF) >> 52
+    m = np.int64(bits - (k << 52)).view(np.float64)
+    s, c = (m - 1) / (m + 1), _ARTANH
+    z = s * s
+    z2 = z * z
+    low = (c[0] + c[1] * z) + z2 * (c[2] + c[3] * z)
+    middle = (c[4] + c[5] * z) + z2 * (c[6] + c[7] * z)
+    return np.int32(k) * _LN_2 + s * (low + z2 * z2 * (middle + z2 * z2 * (c[8] + c[9] * z)))

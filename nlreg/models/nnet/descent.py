@@ -15,6 +15,7 @@ import numpy as np
 
 from nlreg.models.nnet.kernels import Singles, descend, penalised_loss
 from nlreg.models.nnet.network import Network, with_constant
+from nlreg.numerics.shared import aligned
 from nlreg.numerics.threads import map_threads, serial
 from nlreg.records import Floats
 
@@ -38,8 +39,8 @@ def _aligned(*shapes: tuple[int, ...]) -> list[Singles]:
     """Arrays of zeros that each start on a cache line, where vector loads are twice as fast."""
     sizes = list(map(math.prod, shapes))
     starts = list(accumulate((_round_up(size, 16) for size in sizes), initial=0))
-    buffer = np.zeros(starts.pop() + 16, np.float32)
-    buffer = buffer[-buffer.ctypes.data % 64 // 4 :]
+    buffer = aligned(starts.pop(), np.dtype(np.float32))
+    buffer.fill(0)
     return [buffer[at : at + n].reshape(s) for at, n, s in zip(starts, sizes, shapes, strict=True)]
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from nlreg.numerics.jit import kernel
 from nlreg.numerics.lanes import lowest_bit
+from nlreg.numerics.shared import aligned
 from nlreg.records import Floats, Ints
 
 # Rows of a surface are held in runs of this many, each with its bounding box.
@@ -307,14 +308,6 @@ def _monomials(x: Floats, run: int, centre: Floats, factors: Ints, out: Floats) 
             out[k, j] = out[first, j] * out[second, j]
 
 
-@kernel
-def _aligned(runs: int) -> Floats:
-    """Runs of ones that start on a cache line, where vectors are read and written faster."""
-    space = np.ones(runs * RUN + 8)
-    start = -np.int64(space.ctypes.data) % 64 // 8
-    return space[start : start + runs * RUN].reshape(runs, RUN)
-
-
 @kernel(reorder=True)
 def surface_fits(
     x: Floats,
@@ -334,7 +327,10 @@ def surface_fits(
     """
     runs, d, size = len(x), x.shape[1], len(factors)
     nearest, farthest = np.empty(runs), np.empty(runs)
-    tricubes, e, monomials = _aligned(runs), _aligned(1)[0], _aligned(max(size, d + 1))
+    e = aligned(RUN, np.float64)
+    tricubes = aligned(runs * RUN, np.float64).reshape(-1, RUN)
+    monomials = aligned(max(size, d + 1) * RUN, np.float64).reshape(-1, RUN)
+    monomials[0] = 1.0
     gram, a = np.empty((size, size)), np.empty(size)
     entries = gram.reshape(-1)
     centre, used, offset = np.empty(d), np.empty(d), np.ones(d + 1)

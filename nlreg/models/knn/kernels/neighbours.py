@@ -6,8 +6,6 @@ and its first entry is always the key to beat. Up to SORTED neighbours are kept 
 which needs no branch. More go in a pool with room for twice as many, which the second entry counts.
 """
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,7 +22,7 @@ from nlreg.numerics.lanes import (
     recast,
     store,
 )
-from nlreg.numerics.shared import exp
+from nlreg.numerics.shared import aligned, exp, log
 from nlreg.records import Floats, Ints
 
 Singles = NDArray[np.float32]
@@ -35,7 +33,6 @@ SORTED = 72
 
 _NONE = 0x7FF << 52  # the key of an infinite score
 _CHILD = 127  # a mask for a child's place among its siblings
-_ATANH = tuple(2.0 / (2 * term + 1) for term in range(9))
 
 
 @kernel
@@ -79,15 +76,8 @@ def _offer(keys: Ints, i: Index, key: int, mask: int) -> float:
 
 @kernel(inline=True)
 def _power(x: float, p: float) -> float:
-    """|x|ᵖ in plain arithmetic, which vectorises: log m = 2 atanh((m − 1)/(m + 1)) for m near 1."""
-    bits = np.float64(abs(x)).view(np.int64)
-    exponent = (bits - 0x3FE6A09E667F3BCD) >> 52  # the constant is √½
-    mantissa = np.int64(bits - (exponent << 52)).view(np.float64)
-    s = (mantissa - 1.0) / (mantissa + 1.0)
-    c, t = _ATANH, s * s
-    tail = c[4] + t * (c[5] + t * (c[6] + t * (c[7] + t * c[8])))
-    log = exponent * math.log(2.0) + s * (c[0] + t * (c[1] + t * (c[2] + t * (c[3] + t * tail))))
-    return exp(p * log) if x != 0.0 else 0.0
+    """|x|ᵖ in plain arithmetic, so that a loop over it vectorises."""
+    return exp(p * log(abs(x))) if x != 0.0 else 0.0
 
 
 @kernel(reorder=True)
@@ -126,9 +116,7 @@ def _accumulate(scores: Vector, gaps: Vector, p: float) -> Vector:
 @kernel
 def _vectors(count: int) -> Floats:
     """Room for vectors, one a row, none of which straddles a line of the cache."""
-    room = np.empty((count + 1) * LANES)
-    first = -np.int64(room.ctypes.data // 8) % 8
-    return room[first : first + count * LANES].reshape((count, LANES))
+    return aligned(count * LANES, np.float64).reshape((count, LANES))
 
 
 @kernel(reorder=True, inline=True)
