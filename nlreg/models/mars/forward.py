@@ -146,7 +146,7 @@ def forward_pass(
     search.add_parent((), root)
     terms: list[Term] = [()]
     steps = [0]
-    total = qr.rss
+    total = rss = qr.rss
     least = max(thresh, EXACT) * total
     stopped = "nk"
 
@@ -169,6 +169,7 @@ def forward_pass(
                 first, second = (qr.reliance(column) for _, column in new)
                 if second < first * (1 - TIE):
                     new.reverse()
+            size_before, rss_before = len(terms), qr.rss
             # The search has vouched for a linear term. One hinge of a pair may be redundant.
             tolerance = 0.0 if math.isnan(best.knot) else COLLINEAR / 10
             for term, column in new:
@@ -178,12 +179,15 @@ def forward_pass(
                     if len(term) < degree:
                         search.add_parent(term, column)
             bar.update()
-            if qr.rss <= least:
+            rss = qr.rss
+            if rss <= least:
                 stopped = "rsq"
                 break
-            grsq = 1 - gcv(qr.rss, len(terms), n, penalty) / gcv(total, 1, n, penalty)
+            grsq = 1 - gcv(rss, len(terms), n, penalty) / gcv(total, 1, n, penalty)
             if thresh > 0 and grsq < LEAST_GRSQ:
-                stopped = "grsq"
+                # As in earth, the step is undone, so that pruning cannot keep its terms.
+                del terms[size_before:], steps[size_before:]
+                stopped, rss = "grsq", rss_before
                 break
 
     size = len(terms)
@@ -193,5 +197,5 @@ def forward_pass(
     if limit_terms:
         basis = with_limits(basis, x, predictors.two_valued, few_rows=n < ENOUGH_ROWS * width)
     return ForwardPass(
-        basis, np.array(steps), triangle, effects, qr.rss, n, nk, stopped, constant, penalty
+        basis, np.array(steps), triangle, effects, rss, n, nk, stopped, constant, penalty
     )

@@ -167,6 +167,19 @@ def test_each_stopping_rule():
     assert run(x[:9], y[:9], thresh=1e-9, penalty=4.0).stopped == "grsq"
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_step_that_ruins_gcv_is_undone(seed):
+    """earth's trace marks that step "reject (negative GRSq)", and its model lacks the terms."""
+    x, y, _ = awkward(seed, 14)
+    forward, ones = run(x, y, thresh=1e-9, penalty=4.0), np.ones(14)
+    columns = [values(term, x) for term in forward.basis.terms()]
+    rss, edf = least_squares(columns, y, ones), len(columns) + 2 * (len(columns) - 1)
+    assert forward.stopped == "grsq"
+    assert forward.rss == pytest.approx(rss, 1e-8)  # rounding
+    assert edf < 14
+    assert rss / (14 - edf) ** 2 <= 11 * least_squares([ones], y, ones) / 13**2
+
+
 def test_a_straight_line_enters_without_a_knot():
     x, _, _ = awkward(0, 60)
     assert run(x, 2 * x[:, 0]).basis.terms() == [(), (Hinge(0, x[:, 0].min(), 0),)]
