@@ -20,7 +20,13 @@ from nlreg.models.base.matrix import FittedMatrix, Replacing
 from nlreg.models.mars.basis import Basis
 from nlreg.models.mars.columns import Columns
 from nlreg.models.mars.description import TermNames, forward_frame, pruning_frame, stopping_reason
-from nlreg.models.mars.from_design import through_columns
+from nlreg.models.mars.from_design import (
+    column_names,
+    column_terms,
+    ordered_factors,
+    through_columns,
+    with_level_numbers,
+)
 from nlreg.models.mars.pruning import effective_df
 from nlreg.models.mars.solver import MOST_TERMS, MarsFit, MarsOptions, Passes, check_used
 from nlreg.records import (
@@ -53,9 +59,9 @@ class FittedMars(FittedMatrix):
     def validate(self) -> None:
         super().validate()
         for basis in (self.solution.basis, self.solution.forward.basis):
-            within(basis, "columns", -1, len(self.design.names) - 1)
+            within(basis, "columns", -1, len(self.column_names) - 1)
         shapes(self.solution.forward, constant="c")
-        within(self.solution.forward, "constant", 0, len(self.design.names) - 1)
+        within(self.solution.forward, "constant", 0, len(self.column_names) - 1)
         len(self.coefficients.names)  # the forward pass names the knots
         stopping_reason(self.solution.forward, self.call.options.thresh)
 
@@ -121,12 +127,15 @@ class FittedMars(FittedMatrix):
 
     def predict_matrix(self, x: Floats) -> Floats:
         solution, basis = self.solution, self.solution.basis
-        return basis.total(basis.matrix(x), solution.coefficients, solution.centre)
+        values = basis.matrix(with_level_numbers(x, self.ordered_factors))
+        return basis.total(values, solution.coefficients, solution.centre)
 
     def replacing(self, x: Floats, rows: Ints | None) -> Replacing:
         """Most columns are in no term, and replacing them changes nothing."""
         unchanged, predict = self.predict_matrix(x), super().replacing(x, rows)
         used = set(self.solution.basis.columns.flat)
+        for factor in self.numbered_factors:
+            used.update(range(factor.span.start, factor.span.stop))
         return lambda at, values: unchanged if used.isdisjoint(at) else predict(at, values)
 
     @property
@@ -146,7 +155,7 @@ class FittedMars(FittedMatrix):
 
     @cached_property
     def term_names(self) -> TermNames:
-        return TermNames(self.solution.forward.basis, self.design.names)
+        return TermNames(self.solution.forward.basis, self.column_names)
 
     @property
     def forward(self) -> pd.DataFrame:
@@ -176,4 +185,18 @@ class FittedMars(FittedMatrix):
 
     @cached_property
     def term_of_column(self) -> list[Term]:
-        return [term for term in self.design.terms for _ in term.names]
+        return column_terms(self.design)
+
+    @cached_property
+    def column_names(self) -> tuple[str, ...]:
+        return column_names(self.design)
+
+    @cached_property
+    def ordered_factors(self) -> list[Term]:
+        return ordered_factors(self.design)
+
+    @property
+    def numbered_factors(self) -> list[Term]:
+        """The ordered factors whose level's number is in a term of the model."""
+        numbered = enumerate(self.ordered_factors, len(self.design.names))
+        return [factor for column, factor in numbered if column in self.solution.basis.columns]

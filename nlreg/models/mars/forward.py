@@ -114,7 +114,7 @@ def forward_pass(
     *,
     names: Sequence[str],
     linear: Bools,
-    factors: int,
+    redundant: int,
     degree: int,
     nk: int | None,
     penalty: float | None,
@@ -127,11 +127,11 @@ def forward_pass(
 
     The columns marked `linear` get no knots. `names` settle the ties that the data cannot.
     The default `nk` and spans go by the number of predictors as earth counts them: the columns
-    that vary, less one for each of the `factors` that has a column for every level.
+    that vary, less the number that are `redundant`, such as one level of each factor.
     """
     n, root = len(y), np.sqrt(weights)
     predictors = arrange(x, y, weights, names, linear)
-    count = max(len(predictors.ranking) - factors, 1)
+    count = max(len(predictors.ranking) - redundant, 1)
     nk = nk or min(200, max(20, 2 * count)) + 1
     hinged = int(np.isnan(predictors.anchors).sum())
     width = search_width(hinged, max(count - hinged, 0))

@@ -1,10 +1,14 @@
-"""From a design to the columns that MARS searches and predicts from."""
+"""From a design to the columns that MARS searches and predicts from.
+
+They are the design's own columns and then, for each ordered factor, the number of its level: 1 for
+the lowest. A trend over the levels is then one term, and not a term for each level.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from nlreg.formula.design.design import Design, Scope
+from nlreg.formula.design.design import Design, Scope, Term
 from nlreg.models.mars.columns import Columns
 from nlreg.records import Bools, Floats
 
@@ -12,8 +16,39 @@ from nlreg.records import Bools, Floats
 _MISSING = -2
 
 
+def ordered_factors(design: Design) -> list[Term]:
+    """The terms that are one ordered factor, with three or more levels."""
+    return [
+        term
+        for term in design.terms
+        if term.codings == ("indicators",)
+        and len(term.names) > 2
+        and (levels := term.inputs[0].levels) is not None
+        and levels.ordered
+    ]
+
+
+def level_number_name(factor: Term) -> str:
+    return f"level({factor.label})"
+
+
+def column_names(design: Design) -> tuple[str, ...]:
+    return (*design.names, *map(level_number_name, ordered_factors(design)))
+
+
+def column_terms(design: Design) -> list[Term]:
+    """The term of the formula that each column comes from."""
+    return [term for term in design.terms for _ in term.names] + ordered_factors(design)
+
+
+def redundant_count(design: Design) -> int:
+    """How many more columns there are than earth has, which gives a factor of k levels k − 1."""
+    factors = [term for term in design.terms if len(term.names) > 1 and term.is_indicator]
+    return len(factors) + len(ordered_factors(design))
+
+
 def design_columns(design: Design, scope: Scope) -> tuple[Columns, Bools]:
-    """The columns of the design matrix, and which rows have a missing value."""
+    """The columns, and which rows have a missing value."""
     sources, levels = [], list[int | None]()
     missing = np.zeros(scope.n, bool)
     for term in design.terms:
@@ -28,7 +63,18 @@ def design_columns(design: Design, scope: Scope) -> tuple[Columns, Bools]:
                 sources.append(values)
                 levels.append(None)
                 missing |= np.isnan(values)
+    for factor in ordered_factors(design):
+        sources.append(factor.indicator(scope) + 1)
+        levels.append(None)
     return Columns(scope.n, sources, levels), missing
+
+
+def with_level_numbers(x: Floats, factors: list[Term]) -> Floats:
+    """The design matrix `x`, and after it the level's number for each of the ordered `factors`."""
+    if not factors:
+        return x
+    numbers = [x[:, factor.span] @ np.arange(1.0, len(factor.names) + 1) for factor in factors]
+    return np.column_stack([x, *numbers])
 
 
 def through_columns(design: Design, scope: Scope, predict: Callable[[Columns], Floats]) -> Floats:

@@ -26,7 +26,12 @@ from nlreg.models.base.response import read_response
 from nlreg.models.mars.basis import Basis
 from nlreg.models.mars.columns import Columns
 from nlreg.models.mars.forward import ForwardPass, forward_pass
-from nlreg.models.mars.from_design import design_columns
+from nlreg.models.mars.from_design import (
+    column_names,
+    column_terms,
+    design_columns,
+    redundant_count,
+)
 from nlreg.models.mars.penalty import earth_penalty
 from nlreg.models.mars.pruning import Pruning, prune, refit
 from nlreg.models.mars.working import search_response
@@ -91,16 +96,17 @@ class MarsOptions:
 
 def _linear_columns(design: Design, linpreds: bool | tuple[str, ...]) -> Bools:
     """The columns that `linpreds` names, by their variable or by their term."""
-    linear = np.full(len(design.names), linpreds is True)
+    terms = column_terms(design)
+    if isinstance(linpreds, bool):
+        return np.full(len(terms), linpreds)
     known = [name for term in design.terms for name in (*term.variables, term.label)]
-    for name in () if isinstance(linpreds, bool) else linpreds:
+    for name in linpreds:
         if name not in known:
             raise NlregError(
                 f"linpreds names {name!r}, which is not a predictor.{suggest(name, known)}"
             )
-        for term in design.terms:
-            linear[term.span] |= name == term.label or name in term.variables
-    return linear
+    named = set(linpreds)
+    return np.array([not named.isdisjoint((*term.variables, term.label)) for term in terms], bool)
 
 
 def check_used(options: MarsOptions, design: Design) -> None:
@@ -159,9 +165,9 @@ class Passes:
             x if rows.all() else x.where(rows),
             y[rows],
             weights[rows],
-            names=design.names,
+            names=column_names(design),
             linear=_linear_columns(design, options.linpreds),
-            factors=sum(term.is_indicator and len(term.names) > 1 for term in design.terms),
+            redundant=redundant_count(design),
             degree=options.degree,
             nk=options.nk,
             penalty=options.penalty,

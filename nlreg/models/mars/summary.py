@@ -15,6 +15,7 @@ from nlreg.models.base.summary import PANELS
 from nlreg.models.mars.basis import Hinge
 from nlreg.models.mars.description import stopping_reason
 from nlreg.models.mars.fitted import FittedMars
+from nlreg.models.mars.from_design import level_number_name
 from nlreg.models.mars.importance import gcv_importance
 from nlreg.models.mars.limits import REACH
 from nlreg.report import document as doc
@@ -51,7 +52,17 @@ class MarsSummary(MatrixSummary[FittedMars]):
         note = "h(u) = max(0, u). The data chose the terms, so the usual tests would not be valid."
         if any(variable.kind == "date" for variable in self.fit.variables):
             note += " Dates are days since 1970-01-01."
+        note = " ".join([note, *self._level_numbers()])
         return self.coefficient_table("Coefficients", "Estimate", note, _TERMS_SHOWN)
+
+    def _level_numbers(self) -> Iterator[str]:
+        """A sentence on each ordered factor that enters by the number of its level."""
+        for factor in self.fit.numbered_factors:
+            levels = [name.removeprefix(factor.label) for name in factor.names]
+            yield (
+                f"{level_number_name(factor)} numbers the levels from 1 for {levels[0]!r} "
+                f"to {len(levels)} for {levels[-1]!r}."
+            )
 
     def settings(self) -> list[doc.Field]:
         degree, family = self.fit.call.options.degree, self.fit.solution.family
@@ -72,7 +83,7 @@ class MarsSummary(MatrixSummary[FittedMars]):
     def ending(self) -> str:
         options = self.fit.call.options
         reason = stopping_reason(self.fit.solution.forward, options.thresh)
-        constant = [self.fit.design.names[at] for at in self.fit.solution.forward.constant]
+        constant = [self.fit.column_names[at] for at in self.fit.solution.forward.constant]
         raised = (
             "The penalty was raised because there are few rows for so many predictors; "
             f"earth's is penalty={options.least_penalty:g}."
@@ -120,11 +131,13 @@ class MarsSummary(MatrixSummary[FittedMars]):
         summands += [eq.Summand(None, (eq.Name(each.label),)) for each in self.fit.design.offsets]
         if fit.family.classes:
             left = f"P({left} = {fit.family.classes[1]})"
-        return eq.Equation(left, tuple(summands), fit.family.link)
+        note = " ".join(self._level_numbers())
+        return eq.Equation(left, tuple(summands), fit.family.link, note=note)
 
     def _multiplicand(self, hinge: Hinge) -> eq.Multiplicand:
-        name, term = self.fit.design.names[hinge.column], self.fit.term_of_column[hinge.column]
-        if term.is_indicator and len(term.parts) == 1:
+        name, term = self.fit.column_names[hinge.column], self.fit.term_of_column[hinge.column]
+        is_level_number = hinge.column >= len(self.fit.design.names)
+        if term.is_indicator and len(term.parts) == 1 and not is_level_number:
             level = name.removeprefix(term.label)
             if hinge.sign:
                 return eq.Name(f"[{term.label} != {level}]")

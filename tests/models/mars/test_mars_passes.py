@@ -22,7 +22,7 @@ EARTH = json.loads(
 
 def run(x, y, weights=None, **changes):
     p = x.shape[1]
-    settings = {"names": [f"x{j}" for j in range(p)], "linear": np.zeros(p, bool), "factors": 0}
+    settings = {"names": [f"x{j}" for j in range(p)], "linear": np.zeros(p, bool), "redundant": 0}
     settings |= {"degree": 1, "nk": 15, "penalty": 2.0, "thresh": 0.0, "minspan": 1, "endspan": 1}
     weights = np.ones(len(y)) if weights is None else weights
     return forward_pass(Columns.of(x), y, weights, **settings | changes)
