@@ -1,7 +1,7 @@
 """Support vector regression."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, fields, replace
 from functools import cached_property
 from typing import Any, Self
@@ -31,8 +31,9 @@ from nlreg.models.base.scaling import (
     learn_resistant_scaling,
     learn_scaling,
 )
+from nlreg.models.svm.extension import LinearExtension
 from nlreg.models.svm.kernel_functions import Kernel, changed_expansion, default_sigma, expansion
-from nlreg.models.svm.solver import Dual
+from nlreg.models.svm.solver import Dual, Solution
 from nlreg.numerics.changes import Changes
 from nlreg.numerics.distinct import radial_order
 from nlreg.records import (
@@ -67,6 +68,8 @@ _PROBE_VALUES = 130_000_000
 
 @record("svr_options")
 class SvrOptions:
+    """The arguments of `svr`. A `degree` or `offset` of None becomes its default."""
+
     kernel: str = "rbf"
     C: float = 1.0
     epsilon: float = 0.1
@@ -78,32 +81,38 @@ class SvrOptions:
 
     def __post_init__(self) -> None:
         kernel = _KERNLAB_NAMES.get(str(self.kernel), self.kernel)
+        degree = SvrOptions.degree if self.degree is None else self.degree
+        offset = SvrOptions.offset if self.offset is None else self.offset
         checked = {
             "kernel": check_choice("kernel", kernel, KERNELS),
             "C": check_number("C", self.C, above=0),
             "epsilon": check_number("epsilon", self.epsilon, least=0),
             "sigma": None if self.sigma is None else check_number("sigma", self.sigma, above=0),
-            "degree": check_count("degree", self.degree, most=_MAX_DEGREE),
+            "degree": check_count("degree", degree, most=_MAX_DEGREE),
             "scale": None if self.scale is None else check_number("scale", self.scale, above=0),
-            "offset": check_number("offset", self.offset),
+            "offset": check_number("offset", offset),
             "standardize": check_flag("standardize", self.standardize),
         }
         self.__dict__.update(checked)
 
-    def unused(self) -> dict[str, Any]:
-        """The default of each argument that was set, though only other kernels have it."""
-        others = set().union(*PARAMETERS.values()).difference(PARAMETERS[self.kernel])
-        defaults = {each.name: each.default for each in fields(self) if each.name in others}
-        return {name: value for name, value in defaults.items() if getattr(self, name) != value}
+    def check_used(self, given: Mapping[str, Any] | None = None) -> None:
+        """Refuse an argument of another kernel, if it was `given` or is not at its default."""
+        for field in fields(self):
+            kernels = [kernel for kernel, names in PARAMETERS.items() if field.name in names]
+            if not kernels or self.kernel in kernels:
+                continue
+            is_given = given is not None and given.get(field.name) is not None
+            if is_given or getattr(self, field.name) != field.default:
+                raise NlregError(
+                    f"{field.name} has no meaning with kernel={self.kernel!r}. Use "
+                    f"kernel={' or '.join(map(repr, kernels))}, or {field.name}=None, its default. "
+                    "To tune several kernels, give a list of grids."
+                )
 
-    def check_used(self) -> None:
-        """Refuse an argument that the kernel would ignore."""
-        for name, default in self.unused().items():
-            kernels = " or ".join(repr(k) for k, names in PARAMETERS.items() if name in names)
-            raise NlregError(
-                f"{name} has no meaning with kernel={self.kernel!r}. Use kernel={kernels}, or "
-                f"{name}={default}, its default. To tune several kernels, give a list of grids."
-            )
+    @property
+    def extends_linearly(self) -> bool:
+        """Whether the fit is a plane beyond the data. With a `scale` given, it is kernlab's."""
+        return self.kernel == "poly" and self.degree > 1 and self.scale is None
 
     def learn_kernel(self, x: Floats, order: Ints) -> Kernel:
         """The kernel, with what was left open chosen from the standardised rows."""
@@ -141,6 +150,18 @@ class _Problem:
         self.x, self.y = self.x_scaling.apply(x), self.y_scaling.apply(y)
         order = radial_order(self.x, self.y)
         self.dual = Dual(options.learn_kernel(self.x, order), self.x, self.y, weights, order)
+        self._linear_dual = None
+        if options.extends_linearly:
+            self._centred = self.x - self.x.mean(axis=0)
+            self._linear_dual = Dual(Kernel("linear"), self._centred, self.y, weights, order)
+
+    def solve(self, C: float, epsilon: float) -> tuple[Solution, LinearExtension | None]:
+        """The optimum, and its continuation beyond the data if it has one."""
+        solution = self.dual.solve(C, epsilon)
+        if self._linear_dual is None:
+            return solution, None
+        slopes = self._linear_dual.solve(C, epsilon).beta @ self._centred
+        return solution, LinearExtension(self.x.min(axis=0), self.x.max(axis=0), slopes)
 
 
 @record("svr")
@@ -148,7 +169,7 @@ class FittedSvr(FittedMatrix):
     """intercept + Σ dualᵢ · kernel(support_vectorsᵢ, x), with x and y on their scalings.
 
     `support_rows` are positions among the rows used, and `violation` is how far the solver
-    stopped from optimality.
+    stopped from optimality. An `extension` takes over beyond the range of the training data.
     """
 
     x_scaling: Scaling
@@ -161,6 +182,7 @@ class FittedSvr(FittedMatrix):
     edf: float
     violation: float
     converged: bool
+    extension: LinearExtension | None = None
 
     name = "svr"
     options_type = SvrOptions
@@ -171,6 +193,8 @@ class FittedSvr(FittedMatrix):
         sizes = shapes(self, self.sizes, support_vectors="mp", support_rows="m", dual="m")
         shapes(self.x_scaling, sizes, center="p")
         shapes(self.y_scaling, center="1")
+        if self.extension is not None:
+            shapes(self.extension, sizes, slopes="p")
         within(self, "edf", 0, self.nobs)
         within(self, "support_rows", 0, self.nobs - 1)
         require(self.kernel.name == self.call.options.kernel, "the kernel is not that of the call")
@@ -190,7 +214,7 @@ class FittedSvr(FittedMatrix):
 
     @classmethod
     def _solve(cls, call: Call, sample: Sample, problem: _Problem) -> Self:
-        solution = problem.dual.solve(call.options.C, call.options.epsilon)
+        solution, extension = problem.solve(call.options.C, call.options.epsilon)
         support = np.flatnonzero(solution.beta)
         fitted = problem.y_scaling.restore(solution.fitted)
         return cls(
@@ -207,6 +231,7 @@ class FittedSvr(FittedMatrix):
             edf=float(solution.free),
             violation=solution.violation,
             converged=solution.converged,
+            extension=extension,
         ).with_cache(means=fitted if sample.offset is None else fitted + sample.offset)
 
     @property
@@ -258,17 +283,21 @@ class FittedSvr(FittedMatrix):
         return self.kernel.right(self.support_vectors)
 
     def predict_matrix(self, x: Floats) -> Floats:
-        left = self.kernel.left(self.x_scaling.apply(x))
-        sums = expansion(left, self._right, self.dual, self.kernel.link)
-        return self.y_scaling.restore(self.intercept + sums)
+        x, beyond = self.x_scaling.apply(x), np.zeros(1)
+        if self.extension is not None:
+            x, beyond = self.extension.split(x)
+        sums = expansion(self.kernel.left(x), self._right, self.dual, self.kernel.link)
+        return self.y_scaling.restore(self.intercept + sums + beyond)
 
     def predict_changed(self, x: Floats, rows: Ints | None, changes: Changes) -> Floats:
         if len(x) * len(self.dual) > _MAX_ARGUMENTS or x.shape[1] < 30:
             return super().predict_changed(x, rows, changes)
-        x, scaling = self.x_scaling.apply(x), self.x_scaling
-        changes = scaling.apply_to_changes(changes)
+        x, changes = self.x_scaling.apply(x), self.x_scaling.apply_to_changes(changes)
+        beyond = np.zeros(1)
+        if self.extension is not None:
+            x, changes, beyond = self.extension.split_changed(x, changes)
         sums = changed_expansion(self.kernel, x, changes, self._right, self.dual)
-        return self.y_scaling.restore(self.intercept + sums)
+        return self.y_scaling.restore(self.intercept + sums + beyond)
 
     @property
     def probe_size(self) -> int:

@@ -1,7 +1,7 @@
 """svr(), and what users can ask of its fit."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -35,6 +35,15 @@ class Svr(Model, fitted=FittedSvr, summary=SvrSummary):
         """
         return self.fit.support
 
+    def update(self, formula: str | None = None, **changes: Any) -> Self:
+        """Refit with another formula or other arguments, which must suit the kernel.
+
+        >>> nl.svr("accel ~ times", nl.datasets.load("mcycle")).update(sigma=2).sigma
+        2.0
+        """
+        self.fit.call.changed(**changes).options.check_used(given=changes)
+        return super().update(formula, **changes)
+
 
 @fitter(FittedSvr)
 def svr(
@@ -50,9 +59,9 @@ def svr(
     C: float = 1.0,
     epsilon: float = 0.1,
     sigma: float | None = None,
-    degree: int = 2,
+    degree: int | None = None,
     scale: float | None = None,
-    offset: float = 1.0,
+    offset: float | None = None,
     standardize: bool = True,
 ) -> Svr:
     """Epsilon-insensitive support vector regression (Vapnik 1995), as in R's kernlab.
@@ -63,8 +72,9 @@ def svr(
 
     - "rbf": exp(−sigma·‖x − u‖²). By default, sigma comes from the distances between rows.
     - "linear": x'u.
-    - "poly": (scale·x'u + offset)^degree. By default, scale is 1 over the mean of x'x.
-    - "tanh": tanh(scale·x'u + offset). By default, scale is that over √n.
+    - "poly": (scale·x'u + offset)^degree, by default with degree 2 and offset 1. If no scale is
+      given, it is 1 over the mean of x'x, and the fit is linear beyond the range of the data.
+    - "tanh": tanh(scale·x'u + offset). By default, scale is 1 over √n times the mean of x'x.
 
     >>> fit = nl.svr("mpg ~ weight + year", nl.datasets.load("auto"), C=4)
     >>> bool(fit.r_squared > 0.8)
@@ -75,10 +85,11 @@ def svr(
         C=C,
         epsilon=epsilon,
         sigma=sigma,
-        degree=degree,
+        degree=degree,  # type: ignore[arg-type]
         scale=scale,
-        offset=offset,
+        offset=offset,  # type: ignore[arg-type]
         standardize=standardize,
     )
+    options.check_used(given={"degree": degree, "offset": offset})
     call = Call(formula, options, na_action, preprocess, Source(data, weights, subset, env))
     return model_of(FittedSvr.from_call(call))

@@ -46,11 +46,14 @@ class SvrSummary(MatrixSummary[FittedSvr]):
     def methods(self) -> str:
         options = self.fit.call.options
         scale = "the standardised predictors and response" if options.standardize else "the data"
+        beyond = ""
+        if self.fit.extension is not None:
+            beyond = " Beyond the range of the data, it follows the slopes of the linear kernel."
         return (
             f"Epsilon-insensitive support vector regression (Vapnik 1995) was fitted to {scale}, "
             f"with cost {options.C:.4g} and epsilon {options.epsilon:.4g} (kernel: "
-            f"{self._kernel_in_words()}). The effective degrees of freedom are the number of "
-            "support vectors strictly between their bounds (Gunter and Zhu 2007)."
+            f"{self._kernel_in_words()}).{beyond} The effective degrees of freedom are the number "
+            "of support vectors strictly between their bounds (Gunter and Zhu 2007)."
         )
 
     def equation(self) -> Equation:
