@@ -17,8 +17,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from nlreg.numerics.splines import locate
+from nlreg.numerics.ties import distinct_values
 from nlreg.records import Bools, Floats
-from nlreg.terms.smooth.cubic import distinct_values
 
 _MOST_CELLS = 2048
 # Neighbouring frequencies are pooled in bands of this ratio.

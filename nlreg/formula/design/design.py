@@ -22,6 +22,7 @@ from nlreg.numerics.threads import blocks
 from nlreg.records import Floats, Ints, record, require
 from nlreg.terms.base import MAX_COLUMNS, check_size
 from nlreg.terms.parametric.contrasts import CONTRASTS, FIRST_INDICATED
+from nlreg.terms.smooth.registry import is_random_effect
 
 INTERCEPT = "(Intercept)"
 # Columns are interleaved into rows this many cells at a time, so that the writes stay in cache.
@@ -159,7 +160,7 @@ class SmoothCall:
     @property
     def is_random(self) -> bool:
         """Whether it is a random effect."""
-        return self.options.get("bs") == "re"
+        return is_random_effect(self.options.get("bs"))
 
     def by(self, scope: Scope) -> Column | None:
         """The values of by=."""

@@ -16,6 +16,8 @@ from nlreg.formula.language.syntax import Call, Constant, Name
 from nlreg.formula.language.values import Logical, Value, numbers
 from nlreg.records import Floats
 from nlreg.terms.base import Basis
+from nlreg.terms.settings import single
+from nlreg.terms.smooth.registry import is_random_effect
 
 
 def numeric_groups(blueprint: Blueprint, scope: Scope) -> list[Input]:
@@ -59,12 +61,10 @@ def numeric_groups(blueprint: Blueprint, scope: Scope) -> list[Input]:
 def _random_effect_variables(call: SmoothBlueprint, scope: Scope) -> list[Input]:
     """The variables of a `bs="re"` term, and none for any other smooth."""
     arguments = list(zip(call.keys, call.arguments, strict=True))
-    bases = [scope.learn(each.expression)[0] for key, each in arguments if key == "bs"]
-    if not (
-        bases and isinstance(bases[0], Constant) and np.all(np.asarray(bases[0].value, str) == "re")
-    ):
-        return []
-    return [each for key, each in arguments if not key and each.variables]
+    bs = next((scope.learn(each.expression)[0] for key, each in arguments if key == "bs"), None)
+    if isinstance(bs, Constant) and is_random_effect(single(bs.value)):
+        return [each for key, each in arguments if not key and each.variables]
+    return []
 
 
 def _makes_factor(given: Input) -> bool:

@@ -36,6 +36,7 @@ from nlreg.formula.language.syntax import (
 from nlreg.formula.language.values import Logical, Value, as_factor
 from nlreg.records import Bools, Ints
 from nlreg.terms.base import Basis, check_size
+from nlreg.terms.smooth.registry import is_random_effect
 
 _MAKE_GROUPS = ("factor", "as.factor", "interaction")
 _LOGICAL_LEVELS = Levels(("FALSE", "TRUE"), False, ("FALSE", "TRUE"), np.arange(2), 0)
@@ -177,7 +178,7 @@ class Learner:
                 variables.append((given, node, value))
         if not variables:
             raise FormulaError(f"{call.label} names no column to smooth.")
-        random, labels = options.get("bs") == "re", {each.label for each in groups}
+        random, labels = is_random_effect(options.get("bs")), {each.label for each in groups}
         inputs = []
         for given, node, value in variables:
             grouped = random and (given.label in labels or isinstance(value, Factor))

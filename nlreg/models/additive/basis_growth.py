@@ -1,6 +1,6 @@
 """Fitting an additive model: build its smooths, and grow any basis that is too small."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,9 +19,6 @@ from nlreg.terms.smooth import BUILDERS
 from nlreg.terms.smooth.space import Request, Space
 from nlreg.terms.smooth.term import Smooth, as_term
 
-# Bases that spread their functions by distance, so that a long tail takes most of them; and for
-# each, the like basis with knots at quantiles.
-_AT_QUANTILES = {"ps": "cr", "tp": "cr", "ts": "cs"}
 _MOST_CODES, _ROWS_PER_CODE = 100, 10
 
 
@@ -42,13 +39,6 @@ class _Term:
     space: Space
     smooth: Smooth
     call: SmoothCall
-
-    @property
-    def at_quantiles(self) -> str | None:
-        """The `bs` with knots at quantiles that can stand in for one that has them by distance."""
-        if self.call.function != "s":
-            return None
-        return _AT_QUANTILES.get(self.request.options.get("bs", "tp"))
 
     @property
     def moved(self) -> bool:
@@ -97,13 +87,12 @@ def fit_additive(
                     terms, fitting = others, other
 
         spaces = [term.space for term in terms.values()]
-        by_distance = {position for position, term in terms.items() if term.at_quantiles}
-        patterns = _patterns(sample, response, fitting, spaces, by_distance)
+        patterns = _patterns(sample, response, fitting, spaces)
         requests, too_small = {}, set()
         for position, found in patterns.items():
             term = terms[position]
-            if term.at_quantiles and is_long_tailed(term.space, term.request.inputs):
-                options = {**term.request.options, "bs": term.at_quantiles}
+            if term.space.at_quantiles and is_long_tailed(term.space, term.request.inputs):
+                options = {**term.request.options, "bs": term.space.at_quantiles}
                 requests[position] = replace(term.request, options=options)
                 continue
             is_curve = term.request.grown > 0 or _is_lookup_table(term, response.y)
@@ -125,7 +114,7 @@ def sizes_needed(
     sample: Sample, response: Response, fitting: Fitting, spaces: Sequence[Space]
 ) -> dict[int, int]:
     """For each smooth whose basis is ours to size and that misses a curve, a larger size."""
-    patterns = _patterns(sample, response, fitting, spaces, by_distance=())
+    patterns = _patterns(sample, response, fitting, spaces)
     sizes = {position: _size_needed(found, is_curve=False) for position, found in patterns.items()}
     return {position: size for position, size in sizes.items() if size}
 
@@ -135,12 +124,10 @@ def _patterns(
     response: Response,
     fitting: Fitting,
     spaces: Sequence[Space],
-    by_distance: Container[int],
 ) -> dict[int, list[Residuals]]:
     """For each smooth whose basis is ours to size, the linear predictors' residuals that follow it.
 
-    Smooths that no residuals follow are left out. Those at the positions `by_distance` spread their
-    functions over the range of their input.
+    Smooths that no residuals follow are left out.
     """
     growing = [i for i, space in enumerate(spaces) if space.most]
     scored = fitting.scored
@@ -158,10 +145,17 @@ def _patterns(
     def screen(position: int) -> list[Residuals]:
         call = sample.design.smooths[position]
         inputs, by = [np.asarray(x) for x in call.inputs(scope)], call.by(scope)
-        each = zip(scores, weights, strict=True)
+        space = spaces[position]
         seen = [
-            Residuals(spaces[position], inputs, by, score, weight, position in by_distance)
-            for score, weight in each
+            Residuals(
+                space=space,
+                inputs=inputs,
+                by=by,
+                scores=score,
+                weights=weight,
+                by_distance=space.at_quantiles is not None,
+            )
+            for score, weight in zip(scores, weights, strict=True)
         ]
         return [residuals for residuals in seen if residuals.has_pattern]
 

@@ -1,5 +1,12 @@
-"""Smooth terms: a basis with few non-zeros a row, and diagonal penalties."""
+"""Smooth terms. Each `bs_` file is one value of bs=, and importing it enters it in the registry."""
 
+from nlreg.terms.smooth import bs_cc as bs_cc
+from nlreg.terms.smooth import bs_cr as bs_cr
+from nlreg.terms.smooth import bs_cs as bs_cs
+from nlreg.terms.smooth import bs_ps as bs_ps
+from nlreg.terms.smooth import bs_re as bs_re
+from nlreg.terms.smooth import bs_tp as bs_tp
+from nlreg.terms.smooth import bs_ts as bs_ts
 from nlreg.terms.smooth.lo import lo
 from nlreg.terms.smooth.s import s
 from nlreg.terms.smooth.tensor import te, ti

@@ -8,9 +8,10 @@ from nlreg.errors import check_count, check_flag, check_number
 from nlreg.numerics.dense import solve
 from nlreg.numerics.local.regression import LocalFits, anchors, neighbour_count, predictor_scales
 from nlreg.numerics.rows import Part, times
+from nlreg.numerics.ties import distinct_values
 from nlreg.records import Floats
 from nlreg.terms.smooth import cubic
-from nlreg.terms.smooth.s import with_ties
+from nlreg.terms.smooth.registry import Margin
 from nlreg.terms.smooth.space import Request, Space
 from nlreg.terms.smooth.tensor import tensor_space
 
@@ -24,7 +25,7 @@ _SHRINK = 1 - 1e-7
 _ROUGHNESS = 1e-4
 
 
-def _in_own_units(spline: cubic.Margin) -> cubic.Margin:
+def _in_own_units(spline: Margin) -> Margin:
     """The spline with a typical penalty of 1, so that one wild value cannot stiffen its margin."""
     wiggly = spline.penalty[2:]
     return replace(spline, penalty=spline.penalty / np.median(wiggly)) if len(wiggly) else spline
@@ -32,7 +33,7 @@ def _in_own_units(spline: cubic.Margin) -> cubic.Margin:
 
 def lo(request: Request) -> Space:
     given = request.arguments("span", span=0.5, degree=1, normalize=True)
-    inputs = with_ties(request).numbers(1, 4)
+    inputs = request.with_exact_ties().numbers(1, 4)
     span = check_number(f"In {request.label}: span", given["span"], above=0)
     degree = check_count(f"In {request.label}: degree", given["degree"], most=2)
     normalize = check_flag(f"In {request.label}: normalize", given["normalize"])
@@ -44,7 +45,7 @@ def lo(request: Request) -> Space:
         )
     across, fewest, most = _VERTICES[d - 1]
     count = int(min(max(across / span ** (1 / d), fewest), most))
-    margins = [cubic.natural(cubic.spread_knots(cubic.distinct_values(x), count)) for x in inputs]
+    margins = [cubic.natural(cubic.spaced_knots(distinct_values(x), count)) for x in inputs]
     space = tensor_space(
         [_in_own_units(spline) for spline in margins],
         f"local regression, span {span:g}, degree {degree}",

@@ -1,7 +1,7 @@
 """What a smooth term is built from, and what it becomes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, ClassVar, NoReturn
 
@@ -12,17 +12,15 @@ from nlreg.errors import FormulaError, check_count, suggest
 from nlreg.numerics.dense import orthonormal
 from nlreg.numerics.rows import CHUNK, Part, transposed_times
 from nlreg.numerics.threads import blocks, map_threads
-from nlreg.records import (
-    Floats,
-    record,
-)
+from nlreg.numerics.ties import with_exact_ties
+from nlreg.records import Floats, record
 
 # The most basis functions that one smooth may have, random effects aside.
 MAX_FUNCTIONS = 2000
 
 
 @record("basis")
-class Basis:
+class SmoothBasis:
     """Functions of a term's inputs. A row with a missing input is NaN."""
 
     is_costly: ClassVar[bool] = False  # whether a row costs as much as hundreds of a spline's
@@ -63,9 +61,10 @@ class Space:
     `k` is the size of the basis, and `most` the size to which it may grow, or 0 if
     it may not. Whether it should is judged from the residuals in `bins` along each input. A
     surface is `rescalable` if its distances could as well be measured in the inputs' own units.
+    `at_quantiles` is that of its `BasisType`.
     """
 
-    basis: Basis
+    basis: SmoothBasis
     transform: Floats | None
     penalties: Floats
     description: str
@@ -79,6 +78,7 @@ class Space:
     most: int = 0
     bins: tuple[Floats, ...] = ()
     rescalable: bool = False
+    at_quantiles: str | None = None
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,11 @@ class Request:
             numbers.append(column)
         return numbers
 
-    def size(self, k: Any, default: int, least: int, distinct: int, of: str) -> int:
+    def with_exact_ties(self) -> "Request":
+        """The same request, with values that differ only by rounding error made equal."""
+        return replace(self, inputs=tuple(map(with_exact_ties, self.numbers(1, 4))))
+
+    def size(self, k: Any, *, default: int, least: int, distinct: int, of: str) -> int:
         """The size of the basis: the user's `k`, or as near the default as the data allow."""
         if k is None or k == -1:
             return min(max(default, self.grown), distinct)
@@ -139,7 +143,9 @@ class Request:
         return k
 
 
-def diagonalised(null: Floats, span: Floats | None, root: Floats) -> tuple[Floats, Floats]:
+def diagonalised(
+    *, null: Floats, root: Floats, span: Floats | None = None
+) -> tuple[Floats, Floats]:
     """Orthonormal columns in which the penalty root'·root is diagonal, and that diagonal.
 
     They begin with `null`, which the penalty does not see, and with it cover `span` (None for

@@ -7,15 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from nlreg.numerics.dense import orthonormal
 from nlreg.numerics.threads import blocks
-from nlreg.records import (
-    Floats,
-    record,
-    require,
-    shapes,
-)
-from nlreg.terms.smooth.cubic import distinct_values, fine_bins, leading_weights
-from nlreg.terms.smooth.space import Basis, Request, Space
+from nlreg.numerics.ties import distinct_values
+from nlreg.records import Floats, record, require, shapes
+from nlreg.terms.smooth.cubic import fine_bins
+from nlreg.terms.smooth.space import Request, SmoothBasis, Space
 from nlreg.terms.smooth.surface_kernel import fill_radial
 
 # Spreads within the first ratio are taken to be in one unit. Beyond the second, raw distances
@@ -25,7 +22,7 @@ _POOL, _LARGEST_GROWN = 8000, 480
 
 
 @record("thin_plate_basis")
-class ThinPlateBasis(Basis):
+class ThinPlateBasis(SmoothBasis):
     """Polynomials, then `weights` on the radial functions about `centres`, of (x − shift)/scale."""
 
     shift: Floats
@@ -91,7 +88,22 @@ def _centres(points: Floats, count: int) -> tuple[Floats, Floats]:
     return centres, sizes.astype(float)
 
 
-def surface(request: Request, k: Any, df: float | None) -> Space:
+def leading_weights(
+    kernel: Floats, polynomials: Floats, root_counts: Floats, k: int
+) -> tuple[Floats, Floats]:
+    """Weights on radial functions that span the kernel's k leading eigenvectors, less the
+    polynomials; and the penalty matrix of their coefficients.
+
+    `root_counts` are the square roots of the number of points that each centre stands for.
+    """
+    values, vectors = np.linalg.eigh(kernel * root_counts * root_counts[:, None])
+    leading = np.sort(np.argsort(-np.abs(values))[:k])  # this order gives mgcv's coefficients
+    weights = vectors[:, leading] * root_counts[:, None]
+    allowed = orthonormal(weights.T @ polynomials, len(leading))[:, polynomials.shape[1] :]
+    return weights @ allowed, (allowed.T * values[leading]) @ allowed
+
+
+def thin_plate_surface(request: Request, k: Any, df: float | None) -> Space:
     x = np.column_stack(inputs := request.numbers(2, 4))
     shift, spreads = np.array([(column.mean(), column.std()) for column in inputs]).T.copy()
     ratio = float(spreads.max() / spreads.min())
@@ -105,7 +117,7 @@ def surface(request: Request, k: Any, df: float | None) -> Space:
     if len(points) <= free or np.linalg.matrix_rank(_polynomials(points), 1e-7) < free:
         request.fail(f"the points ({names}) are too few, or lie on a line. Use s() of one of them.")
     default = max(free + (27 if x.shape[1] == 2 else 100), math.ceil(2 * (df or 0)))
-    size = request.size(k, default, free + 1, len(points), f"({names})")
+    size = request.size(k, default=default, least=free + 1, distinct=len(points), of=f"({names})")
     centres, masses = _centres(points, max(250, min(4 * size, 2 * size + 250)))
     size = min(size, len(centres))
     kernel = _radial(centres, centres.T.copy())

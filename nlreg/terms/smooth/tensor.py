@@ -11,20 +11,22 @@ import numpy as np
 from nlreg.errors import check_choice, check_flag
 from nlreg.numerics.dense import solve
 from nlreg.numerics.rows import Sparse, times
-from nlreg.records import Floats, record
+from nlreg.records import Floats, record, require
 from nlreg.terms.smooth import cubic
-from nlreg.terms.smooth.s import SPLINES, distinct_inputs, margin, unless_default
-from nlreg.terms.smooth.shrinkage import shrunk
-from nlreg.terms.smooth.space import MAX_FUNCTIONS, Basis, Request, Space, diagonalised
+from nlreg.terms.smooth.margins import build_margin, unless_default
+from nlreg.terms.smooth.registry import BASIS_TYPES, BasisType, Margin
+from nlreg.terms.smooth.s import distinct_inputs
+from nlreg.terms.smooth.space import MAX_FUNCTIONS, Request, SmoothBasis, Space, diagonalised
 
+_DEFAULT_BS, _DEFAULT_K = "cr", 5
 _LARGEST_GROWN = 400
 # Past this condition number, a margin's values at even steps do not determine it reliably.
 _WORST_CONDITION = 1e6
 
 
 @record("tensor_basis")
-class TensorBasis(Basis):
-    """Every product of the margins' functions, the last margin changing fastest."""
+class TensorBasis(SmoothBasis):
+    """Every product of the margins' B-splines, the last margin changing fastest."""
 
     margins: tuple[cubic.CubicBasis, ...]
 
@@ -49,8 +51,32 @@ def _product(a: Sparse, b: Sparse) -> Sparse:
     return Sparse(start, values, a.size * b.size)
 
 
-def kronecker(matrices: Sequence[Any]) -> Floats:
-    return reduce(np.kron, matrices)
+@record("dense_tensor_basis")
+class DenseTensorBasis(SmoothBasis):
+    """The same products, where some margin is not made of B-splines."""
+
+    margins: tuple[SmoothBasis, ...]
+
+    def validate(self) -> None:
+        numeric = all(each.input_count == 1 and not each.level_names for each in self.margins)
+        require(self.margins and numeric, "a margin is not a function of one number")
+
+    @property
+    def input_count(self) -> int:
+        return len(self.margins)
+
+    @property
+    def size(self) -> int:
+        return math.prod(basis.size for basis in self.margins)
+
+    def evaluate(self, inputs: Sequence[Any]) -> Floats:
+        product = np.ones((len(inputs[0]), 1))
+        for basis, x in zip(self.margins, inputs, strict=True):
+            part = basis.evaluate([x])
+            columns = times([part], np.eye(basis.size)) if isinstance(part, Sparse) else part
+            width = product.shape[1] * basis.size
+            product = (product[:, :, None] * columns[:, None, :]).reshape(len(x), width)
+        return product
 
 
 def _over_products(diagonals: Sequence[Floats]) -> Floats:
@@ -58,23 +84,35 @@ def _over_products(diagonals: Sequence[Floats]) -> Floats:
     return np.array([grid.ravel() for grid in np.meshgrid(*diagonals, indexing="ij")])
 
 
-def tensor_space(margins: Sequence[cubic.Margin], description: str) -> Space:
-    penalties = _over_products([spline.penalty for spline in margins])
-    basis = TensorBasis(tuple(spline.basis for spline in margins))
-    return Space(basis, kronecker([m.transform for m in margins]), penalties, description)
+def tensor_space(margins: Sequence[Margin], description: str) -> Space:
+    """Every product of the margins' functions, with a penalty for each margin."""
+    bases = tuple(margin.basis for margin in margins)
+    splines = tuple(basis for basis in bases if isinstance(basis, cubic.CubicBasis))
+    shrinkage = None
+    if any(margin.shrinkage is not None for margin in margins):
+        shrinkage = _over_products(
+            [np.zeros_like(m.penalty) if m.shrinkage is None else m.shrinkage for m in margins]
+        )
+    return Space(
+        basis=TensorBasis(splines) if len(splines) == len(bases) else DenseTensorBasis(bases),
+        transform=reduce(np.kron, [margin.transform for margin in margins]),
+        penalties=_over_products([margin.penalty for margin in margins]),
+        description=description,
+        shrinkage=shrinkage,
+    )
 
 
-def _centred(spline: cubic.Margin, x: Floats) -> cubic.Margin:
+def _centred(spline: Margin, x: Floats) -> Margin:
     """The splines that average zero over x, with the penalty made diagonal again."""
     means = spline.basis.means([x]) @ spline.transform
     centred = np.vstack([-means[1:] / means[0], np.eye(len(means) - 1)])
     free = spline.penalty[1:] == 0
     root = np.diag(np.sqrt(spline.penalty))
-    columns, penalty = diagonalised(centred[:, free], centred[:, ~free], root)
+    columns, penalty = diagonalised(null=centred[:, free], root=root, span=centred[:, ~free])
     return _recombined(spline, columns, penalty)
 
 
-def _by_even_values(spline: cubic.Margin, distinct: Floats) -> cubic.Margin:
+def _by_even_values(spline: Margin, distinct: Floats) -> Margin:
     """The same splines, orthonormal at even steps over the range: mgcv's `np=TRUE`.
 
     The other margins' penalties are then summed over those steps (Wood 2006, section 2.2).
@@ -85,61 +123,72 @@ def _by_even_values(spline: cubic.Margin, distinct: Floats) -> cubic.Margin:
         return spline
     inverse = solve(values, np.eye(len(values)))
     root = np.sqrt(spline.penalty)[:, None] * inverse
-    columns, penalty = diagonalised(values[:, spline.penalty == 0], None, root)
+    columns, penalty = diagonalised(null=values[:, spline.penalty == 0], root=root)
     return _recombined(spline, inverse @ columns, penalty)
 
 
-def _recombined(spline: cubic.Margin, columns: Floats, penalty: Floats) -> cubic.Margin:
+def _recombined(spline: Margin, columns: Floats, penalty: Floats) -> Margin:
     """The combinations `columns` of the splines, in which the penalty is `penalty`."""
     shrinkage = spline.shrinkage
     if shrinkage is not None:
         shrinkage = np.where(penalty == 0, shrinkage @ columns**2, 0)
-    return replace(
-        spline, transform=spline.transform @ columns, penalty=penalty, shrinkage=shrinkage
-    )
+    return Margin(spline.basis, spline.transform @ columns, penalty, shrinkage)
 
 
-def _tensor(request: Request, pure: bool) -> Space:
-    given, inputs = request.arguments(k=None, bs="cr", fx=False), request.numbers(1, 4)
-    each = {}
-    for name in ("k", "bs"):
-        each[name] = given[name] if isinstance(given[name], tuple) else (given[name],) * len(inputs)
-        if len(each[name]) != len(inputs):
-            request.fail(f"{name} needs one value, or one for each of the {len(inputs)} variables.")
-    each["k"] = tuple(map(unless_default, each["k"]))
-    if math.prod(k if isinstance(k, float) else 1 for k in each["k"]) > MAX_FUNCTIONS:
+def _for_each_variable(request: Request, argument: str, value: Any) -> tuple[Any, ...]:
+    count = len(request.inputs)
+    if not isinstance(value, tuple):
+        return (value,) * count
+    if len(value) != count:
+        request.fail(f"{argument} needs one value, or one for each of the {count} variables.")
+    return value
+
+
+def _margin_type(request: Request, bs: Any) -> BasisType:
+    choices = sorted(name for name, kind in BASIS_TYPES.items() if not kind.is_random)
+    return BASIS_TYPES[check_choice(f"In {request.label}: bs", bs, choices)]
+
+
+def _tensor(request: Request, *, interaction_only: bool) -> Space:
+    given, inputs = request.arguments(k=None, bs=_DEFAULT_BS, fx=False), request.numbers(1, 4)
+    ks = [unless_default(k) for k in _for_each_variable(request, "k", given["k"])]
+    kinds = [_margin_type(request, bs) for bs in _for_each_variable(request, "bs", given["bs"])]
+    if math.prod(k for k in ks if isinstance(k, float)) > MAX_FUNCTIONS:
         request.fail(f"the product of the margins' k may be at most {MAX_FUNCTIONS:,}.")
-    default = max(5, round(request.grown ** (1 / len(inputs))))
-    margins, sizes, values = [], [], distinct_inputs(request, 4)
-    for name, x, distinct, k, kind in zip(
-        request.names, inputs, values, each["k"], each["bs"], strict=True
-    ):
-        check_choice(f"In {request.label}: bs", kind, SPLINES)
-        spline = margin(replace(request, grown=0), name, distinct, kind, k, default)
-        sizes.append(len(spline.penalty) + (kind == "cc"))
-        if pure:
-            spline = _centred(spline, x)
-        # The coefficients of the other kinds already are values, at the knots.
-        margins.append(_by_even_values(spline, distinct) if kind in ("tp", "ts", "ps") else spline)
-    growing = all(k is None for k in each["k"])
-    room = (min(len(distinct), round(_LARGEST_GROWN ** (1 / len(inputs)))) for distinct in values)
-    space = replace(
-        tensor_space(margins, f"tensor product, k = {' × '.join(map(str, sizes))}"),
-        has_constant=not pure,
-        k=math.prod(sizes),
-        most=math.prod(room) if growing else 0,
-        bins=cubic.fine_bins(values, math.prod(sizes)) if growing else (),
-    )
+    # The margins share the growth equally.
+    grown, most = (round(size ** (1 / len(inputs))) for size in (request.grown, _LARGEST_GROWN))
+    values = distinct_inputs(request, most=4)
+    margins, sizes, largest_sizes = [], [], []
+    for name, x, distinct, k, kind in zip(request.names, inputs, values, ks, kinds, strict=True):
+        margin = build_margin(
+            replace(request, grown=grown if kind.can_grow else 0),
+            kind,
+            name=name,
+            distinct=distinct,
+            k=k,
+            default_k=_DEFAULT_K,
+        )
+        sizes.append(kind.k_of(margin))
+        largest_sizes.append(min(len(distinct), most) if kind.can_grow else sizes[-1])
+        if interaction_only:
+            margin = _centred(margin, x)
+        if not kind.has_values_as_coefficients:
+            margin = _by_even_values(margin, distinct)
+        margins.append(margin)
+    space = tensor_space(margins, f"tensor product, k = {' × '.join(map(str, sizes))}")
+    space = replace(space, has_constant=not interaction_only, k=math.prod(sizes))
     if check_flag(f"In {request.label}: fx", given["fx"]):
-        return replace(space, unpenalised=True, most=0)
-    shrinkages = [np.zeros_like(m.penalty) if m.shrinkage is None else m.shrinkage for m in margins]
-    return shrunk(space, _over_products(shrinkages))
+        return replace(space, unpenalised=True)
+    if all(k is None for k in ks) and any(kind.can_grow for kind in kinds):
+        return replace(space, most=math.prod(largest_sizes), bins=cubic.fine_bins(values, space.k))
+    return space
 
 
 def te(request: Request) -> Space:
-    return _tensor(request, pure=False)
+    """The whole surface, with its main effects."""
+    return _tensor(request, interaction_only=False)
 
 
 def ti(request: Request) -> Space:
     """The interaction alone: every margin is centred, so the main effects are left out."""
-    return _tensor(request, pure=True)
+    return _tensor(request, interaction_only=True)

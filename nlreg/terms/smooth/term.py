@@ -19,7 +19,7 @@ from nlreg.records import (
     within,
 )
 from nlreg.terms.smooth.curve import Curve
-from nlreg.terms.smooth.space import Basis, Request, Space
+from nlreg.terms.smooth.space import Request, SmoothBasis, Space
 
 
 @record("smooth")
@@ -34,7 +34,7 @@ class Smooth:
     position: int
     labels: tuple[str, ...]
     description: str
-    basis: Basis
+    basis: SmoothBasis
     transform: Floats | None
     penalties: Floats
     fixed: bool

@@ -9,13 +9,14 @@ import numpy as np
 from nlreg.data.columns import Factor
 from nlreg.numerics.rows import Sparse
 from nlreg.records import record
-from nlreg.terms.smooth.space import Basis, Request, Space
+from nlreg.terms.smooth.registry import BasisType, basis_type
+from nlreg.terms.smooth.space import Request, SmoothBasis, Space
 
 _MAX_LEVELS = 200_000
 
 
 @record("level_basis")
-class LevelBasis(Basis):
+class LevelBasis(SmoothBasis):
     """An indicator for each combination of the factors' levels, times any numeric inputs."""
 
     levels: tuple[tuple[str, ...], ...]
@@ -44,9 +45,21 @@ class LevelBasis(Basis):
         return Sparse(cells[None], values[None, :, None], self.size)
 
 
-def random_effect(request: Request) -> Space:
-    basis = LevelBasis(tuple(x.levels for x in request.inputs if isinstance(x, Factor)))
-    if basis.size > _MAX_LEVELS:
-        request.fail(f"it has {basis.size:,} levels, and the limit is {_MAX_LEVELS:,}.")
-    description = f"random effect, {basis.size:,} levels" if basis.levels else "one random slope"
-    return Space(basis, None, np.ones((1, basis.size)), description, has_constant=False)
+@basis_type("re")
+class RandomEffect(BasisType):
+    description = "random effect"
+    is_random = True
+
+    def random_effect(self, request: Request) -> Space:
+        request.arguments(bs=self.name)
+        basis = LevelBasis(tuple(x.levels for x in request.inputs if isinstance(x, Factor)))
+        if basis.size > _MAX_LEVELS:
+            request.fail(f"it has {basis.size:,} levels, and the limit is {_MAX_LEVELS:,}.")
+        description = f"{self.description}, {basis.size:,} levels"
+        return Space(
+            basis=basis,
+            transform=None,
+            penalties=np.ones((1, basis.size)),
+            description=description if basis.levels else "one random slope",
+            has_constant=False,
+        )
