@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nlreg.models.knn.kernels import neighbours, tree
+from nlreg.models.knn.kernels import neighbours
+from nlreg.numerics import kdtree
 from nlreg.numerics.changes import Changes
 from nlreg.numerics.lanes import LANES
 from nlreg.numerics.threads import blocks, map_threads
@@ -39,24 +40,19 @@ def _found(keys: Ints, mask: int, power: float) -> Found:
     return (keys & ~mask).view(np.float64) ** (1 / power), keys & mask
 
 
-def arrange(x: Floats, rows: Ints) -> Ints:
-    """Reorder `rows` of x so that near ones are together. Returns the nodes of their tree."""
-    nodes = np.zeros((2 * len(rows) // (tree.LEAF // tree.MARGIN) + 1, 4), np.int64)
-    return nodes[: tree.split(x, rows, nodes)]
-
-
 class Tree:
     """A k-d tree, for any p, of `points` that are these `rows` of x, which it reorders."""
 
     def __init__(self, x: Floats, rows: Ints, p: float):
-        nodes, points = arrange(x, rows), x.take(rows, axis=0)
+        nodes = kdtree.search_nodes(x, rows)
+        points = x.take(rows, axis=0)
         self.points, self.rows, self.p = points, rows, p
         low, high = np.empty((2, len(nodes), points.shape[1]))
-        tree.measure(points, nodes, low, high)
+        kdtree.measure_boxes(points, nodes, low, high)
         # Every query of a group, and then the search itself, leaves siblings at each level.
-        levels = 1 + math.ceil(math.log(len(points), tree.FAN))
-        waiting = min((LANES + 1) * levels * tree.FAN * tree.MARGIN, len(nodes))
-        self._tree = points, nodes, low, high, waiting + tree.LEAF + 4, p
+        levels = 1 + math.ceil(math.log(len(points), kdtree.FAN))
+        waiting = min((LANES + 1) * levels * kdtree.FAN * kdtree.MARGIN, len(nodes))
+        self._tree = points, nodes, low, high, waiting + kdtree.LEAF + 4, p
 
     def nearest(self, queries: Floats, width: int) -> Found:
         keys, mask = _blank(len(queries), width, len(self.points))

@@ -12,13 +12,13 @@ from nlreg.models.knn.search import (
     Found,
     Product,
     Search,
-    arrange,
     build_index,
     changed_search,
 )
 from nlreg.numerics.changes import Changes
 from nlreg.numerics.copies import first_copies
 from nlreg.numerics.distinct import leading_rows, radial_order, spread
+from nlreg.numerics.kdtree import search_nodes
 from nlreg.numerics.threads import blocks, map_threads
 from nlreg.progress import progress
 from nlreg.records import Bools, Floats, Ints
@@ -104,7 +104,7 @@ class Neighbours:
         # The tree is searched for several queries at once, which had better be near each other.
         order = np.arange(n, dtype=np.int64)
         if queries.shape[1] and not self.is_wide:
-            arrange(queries, order)
+            search_nodes(queries, order)
         return self._average(self._search(queries), order, n, rule, own).estimates
 
     def smooth(self, rule: Rule) -> Smooth:

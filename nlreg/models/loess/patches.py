@@ -14,6 +14,7 @@ from itertools import combinations_with_replacement, product
 import numpy as np
 
 from nlreg.models.loess.kernels.patches import evaluate_patches
+from nlreg.numerics.kdtree import OFF_MIDDLE, widest_axis
 from nlreg.numerics.threads import blocks, map_threads
 from nlreg.records import Floats, Ints
 
@@ -121,9 +122,8 @@ def fit_patches(
                 boxes.append((middle[i], half[i]))
                 coefficients.append(stencil.solve @ values[i])
                 continue
-            # Rounded, and cut just off the middle, so that a change of units cannot tip either.
-            axis = int(half[i].astype(np.float32).argmax())
-            cut = middle[i, axis] + 1e-5 * half[i, axis]
+            axis = widest_axis(half[i])
+            cut = middle[i, axis] + OFF_MIDDLE * half[i, axis]
             tree[cell.node] = (axis, len(tree))
             cuts[cell.node] = cut if cut < high[i, axis] else low[i, axis]
             above = cell.x[axis] > cuts[cell.node]

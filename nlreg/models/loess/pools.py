@@ -13,10 +13,11 @@ from functools import cache
 
 import numpy as np
 
-from nlreg.models.loess.kernels.pools import cell_weights, row_weights, split_cells
+from nlreg.models.loess.kernels.pools import cell_weights, row_weights
 from nlreg.models.loess.patches import monomials
+from nlreg.numerics.kdtree import order_in_runs, split_cells
 from nlreg.numerics.local.kernels import RUN, moment_fits
-from nlreg.numerics.local.regression import Fits, Surface, near_ones_together
+from nlreg.numerics.local.regression import Fits, Surface
 from nlreg.numerics.threads import blocks, map_threads
 from nlreg.records import Bools, Floats, Ints
 
@@ -74,7 +75,8 @@ def _cells(rows: Surface, sums: Floats, reach: Floats) -> tuple[Ints, Ints, Ints
     """
     order, (first, loose) = np.arange(len(reach)), np.zeros((2, len(reach)), bool)
     measured = np.ascontiguousarray(rows.x[:, : rows.metric])
-    split_cells(measured, reach, 3 * _term_count(rows) // 2, order, first, loose)
+    fewest = 3 * _term_count(rows) // 2
+    split_cells(measured, reach, fewest=fewest, order=order, first=first, loose=loose)
     values = np.vstack([rows.x.T, sums[1] / sums[0]]).take(order, axis=1)
     loose |= _stray(values, np.flatnonzero(first))
     starts = np.flatnonzero(np.diff(np.cumsum(first)[~loose], prepend=0))
@@ -203,7 +205,7 @@ class Pools:
 
     def __call__(self, at: Floats, share: float = 1.0) -> Floats:
         """The values from the first pool that errs by under this `share` of the tolerance."""
-        left, out = near_ones_together(at[:, : self.rows.metric]), np.empty((len(at), 3))
+        left, out = order_in_runs(at[:, : self.rows.metric], RUN), np.empty((len(at), 3))
         radii = self.rows.radii(at[left], self.span)
         for pool, factors in self.levels:
             values, errors = pool.fits(at[left], radii)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from nlreg.numerics.distinct import spread
+from nlreg.numerics.kdtree import order_in_runs
 from nlreg.numerics.local.intervals import curve_radii, interval_moments, merge_ties
 from nlreg.numerics.local.kernels import (
     EDGE,
@@ -239,28 +240,13 @@ class Surface:
 Rows = Curve | Surface
 
 
-def near_ones_together(x: Floats) -> Ints:
-    """The order of a k-d tree whose leaves are runs: halves, by the widest predictor."""
-    order, columns, pending = np.arange(len(x)), x.T.copy(), [(0, len(x))]
-    while pending:
-        start, stop = pending.pop()
-        if stop - start > RUN:
-            part, half = columns[:, start:stop], math.ceil((stop - start) / (2 * RUN)) * RUN
-            # Rounded, so that a change of units cannot tip the choice between equal widths.
-            widest = np.ptp(part, axis=1).astype(np.float32).argmax()
-            moved = np.argpartition(part[widest], half)
-            part[:], order[start:stop] = part.take(moved, axis=1), order[start:stop][moved]
-            pending += [(start, start + half), (start + half, stop)]
-    return order
-
-
 def merge_rows(x: Floats, metric: int | None = None) -> tuple[Rows, Ints]:
     """The distinct rows of `x`, arranged for search, and the position of each row among them."""
     distinct, counts, group = _distinct_rows(x)
     if x.shape[1] == 1:
         return Curve(distinct, counts), group
     metric = metric or x.shape[1]
-    order = near_ones_together(distinct[:, :metric])
+    order = order_in_runs(distinct[:, :metric], RUN)
     position = np.empty_like(order)
     position[order] = np.arange(len(order))
     return Surface(distinct[order], counts[order], metric), position[group]

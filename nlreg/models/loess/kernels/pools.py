@@ -12,48 +12,7 @@ that distance is thus a combination of the cell's terms: 1, u and the products o
 import numpy as np
 
 from nlreg.numerics.jit import kernel
-from nlreg.records import Bools, Floats, Ints
-
-
-@kernel
-def split_cells(
-    x: Floats, reach: Floats, fewest: int, order: Ints, first: Bools, loose: Bools
-) -> None:
-    """Halve boxes until their rows lie within the least of their `reach` from the middle.
-
-    `order` is permuted to put each cell's rows together, and `first` marks where cells begin.
-    The rows of a cell with under `fewest` are `loose`.
-    """
-    middle, n = np.empty(x.shape[1]), len(x)
-    start, stop = 0, n
-    while start < n:
-        axis, widest = 0, 0.0
-        for k in range(len(middle)):
-            low = high = x[order[start], k]
-            for j in range(start, stop):
-                low, high = min(low, x[order[j], k]), max(high, x[order[j], k])
-            middle[k] = (low + high) / 2
-            # Here and in the cut, a margin keeps a change of units from tipping a tie.
-            if high - low > widest * (1 + 1e-6):
-                axis, widest = k, high - low
-        farthest, allowed, below = 0.0, np.inf, start
-        cut = middle[axis] + 1e-5 * widest
-        for j in range(start, stop):
-            row, square = order[j], 0.0
-            for k in range(len(middle)):
-                square += (x[row, k] - middle[k]) ** 2
-            farthest, allowed = max(farthest, square), min(allowed, reach[row])
-            order[j], order[below] = order[below], row
-            below += x[row, axis] < cut
-        first[start] = True
-        if stop - start >= fewest and farthest > allowed**2 and start < below < stop:
-            first[below], stop = True, below
-            continue
-        for j in range(start, stop):
-            loose[j] = stop - start < fewest or farthest > allowed**2
-        start, stop = stop, stop + 1
-        while stop < n and not first[stop]:
-            stop += 1
+from nlreg.records import Floats
 
 
 @kernel(reorder=True)
@@ -61,6 +20,14 @@ def _weight(square: float) -> float:
     """The tricube of a squared distance. As in a full fit, rows on the edge have none."""
     v = 1 - square * np.sqrt(abs(square))
     return v * v * v if v > 3e-7 else 0.0
+
+
+@kernel
+def _degree(term: int, d: int) -> int:
+    """The degree in u of one of a cell's terms."""
+    if term == 0:
+        return 0
+    return 1 if term <= d + 1 else 2
 
 
 @kernel(reorder=True)
@@ -97,9 +64,8 @@ def cell_weights(
     """
     d, count, size = len(at), len(scales), moments.shape[1]
     stats = np.empty((6, count))
-    mean, gap, second, third, fourth, partial = (
-        stats[0], stats[1], stats[2], stats[3], stats[4], stats[5]
-    )  # fmt: skip
+    mean, gap, partial = stats[0], stats[1], stats[5]
+    second, third, fourth = stats[2], stats[3], stats[4]  # central moments
     for c in range(len(shapes)):
         terms, squares = out[0, c * size : (c + 1) * size], out[1, c * size : (c + 1) * size]
         for i in range(count):
@@ -115,12 +81,13 @@ def cell_weights(
         term = d + 2
         for a in range(1, d + 2):
             for b in range(a, d + 2):
-                product, left, right, times = terms[term], terms[a], terms[b], 1.0 + (a < b)
+                product, left, right = terms[term], terms[a], terms[b]
+                times = 2.0 if a < b else 1.0
                 for i in range(count):
                     product[i] = times * left[i] * right[i]
                 term += 1
         for a in range(size):
-            total = fourth if a > d + 1 else third if a else second
+            total = stats[2 + _degree(a, d)]
             for i in range(count):
                 partial[i] = 0.0
             for b in range(max(a, d + 2), size):
@@ -132,7 +99,7 @@ def cell_weights(
                 total[i] += partial[i] * (left[i] if a else 1.0)
         _quadratics(stats, scales, shapes[c, 3, 1], errors[c])
         for a in range(size):
-            power = 2 if a > d + 1 else 1 if a else 0
+            power = _degree(a, d)
             own, other, plain, squared = terms[a], squares[a], stats[power], stats[3 + power]
             for i in range(count):
                 value = own[i] if a else 1.0
@@ -143,23 +110,21 @@ def cell_weights(
 def _quadratics(stats: Floats, scales: Floats, extent: float, errors: Floats) -> None:
     """Turn the `stats` of a cell into the coefficients for the weight, then for its square."""
     for i in range(len(scales)):
-        mean, inside = stats[0, i] * scales[i], 1.0 if stats[1, i] * scales[i] < 1 else 0.0
+        mean = stats[0, i] * scales[i]
+        inside = 1.0 if stats[1, i] * scales[i] < 1 else 0.0
         variance = max(stats[2, i], 1e-10)
-        lean = stats[3, i] / (2 * variance)
-        half = np.sqrt(max(stats[4, i] / variance - 3 * lean * lean, variance + lean * lean))
-        down, up = lean - half, lean + half
+        skew = stats[3, i] / (2 * variance)
+        half = np.sqrt(max(stats[4, i] / variance - 3 * skew * skew, variance + skew * skew))
+        down, up = skew - half, skew + half
         lower, middle, upper = _weight(mean + down), _weight(mean), _weight(mean + up)
         inverse = inside / (2 * half * down * up)
         fall, rise = (lower - middle) * up * inverse, (upper - middle) * down * inverse
-        stats[0, i], stats[1, i], stats[2, i] = (
-            inside * middle,
-            fall * up - rise * down,
-            rise - fall,
-        )
+        stats[0, i] = inside * middle
+        stats[1, i], stats[2, i] = fall * up - rise * down, rise - fall
         fall, rise = fall * (lower + middle), rise * (upper + middle)
         stats[3, i] = inside * middle * middle
         stats[4, i], stats[5, i] = fall * up - rise * down, rise - fall
-        # The misfit a little beyond the nodes, with a floor lest it be small by chance.
+        # The misfit a little beyond the nodes, with a floor in case it is small by chance.
         error = 0.01 * (extent * scales[i] + 1e-10) ** 3
         for e in (1.5 * down, 1.5 * up):
             error += (_weight(mean + e) - middle - e * (stats[1, i] + e * stats[2, i])) ** 2
