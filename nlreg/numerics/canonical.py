@@ -1,7 +1,7 @@
-"""One form for data that differ only in order, coding or the last bits, for chaotic solvers.
+"""One form for data that differ only in order, coding or rounding, so that fits repeat.
 
-A network's descent and a map's training can end far apart from inputs one rounding apart. Given
-the same bits in the same order they cannot, so they see their data on a grid and sorted by value.
+A network's descent and a map's training can turn a rounding error in the data into a different
+fit. So both are given data that are rounded to a grid and sorted by value.
 """
 
 from collections.abc import Sequence
@@ -46,7 +46,7 @@ def canonical(
     """Round standardised data, and settle the order of its rows and the order and sign of columns.
 
     Each of `spans` is a term's columns. Those of a two-level factor mirror each other, and become
-    the one column that a logical would be; a constant column goes. `names` decide only between
+    one column, as a logical is; constant columns are dropped. `names` decide only between
     columns that nothing else tells apart. Each key is an arbitrary function, whose sum is exact.
     """
     p = x.shape[1]
@@ -56,7 +56,9 @@ def canonical(
             kept, mirror = sorted(range(span.start, span.stop), key=names.__getitem__)
             source[mirror], factors[[kept, mirror]] = kept, (0.5**0.5, -(0.5**0.5))
     varies = x.any(axis=0)
-    factors[~varies], source[~varies] = 0, source[varies.argmax()] if p else 0
+    if p:
+        factors[~varies] = 0
+        source[~varies] = source[varies.argmax()]
     distinct, source = np.unique(source, return_inverse=True)
     if len(distinct) < p:
         x = x[:, distinct] / np.where(varies, factors, 1)[distinct]
@@ -72,5 +74,12 @@ def canonical(
     rows = np.lexsort((x @ mixture, weights, y))
     x = x.take(rows, axis=0).take(order, axis=1)
     x *= signs[order]
-    x += 0.0
-    return Canonical(x, y[rows], weights[rows], rows, position[source], factors * signs[source])
+    x += 0.0  # no negative zero
+    return Canonical(
+        x,
+        y[rows],
+        weights[rows],
+        rows=rows,
+        columns=position[source],
+        factors=factors * signs[source],
+    )

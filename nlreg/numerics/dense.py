@@ -1,4 +1,4 @@
-"""Routines without numpy's wrappers, which on a small array take longer than the work."""
+"""Linear algebra for inner loops, where numpy's wrappers would take longer than the work."""
 
 import numpy as np
 from scipy.linalg.lapack import dgeqrf, dgesv, dorgqr, dsygv

@@ -17,12 +17,14 @@ def radial_order(x: Floats, y: Floats) -> Ints:
 
     Lengths are rounded, so that the order survives a change of units or of the columns' order.
     """
-    _, exponent = np.frexp(np.max(squares := np.vecdot(x, x)))
+    squares = np.vecdot(x, x)
+    _, exponent = np.frexp(squares.max())
     lengths = np.ldexp(squares, -exponent).astype(np.float32)
     order = np.argsort(lengths)
-    # Sorting by several keys is slow, so only the rows that tie are.
+    # Sorting by several keys is slow, so it is done only for the rows that tie.
     same = np.diff(lengths[order], prepend=-1, append=-1) == 0
-    rows = np.sort(order[tied := same[1:] | same[:-1]])
+    tied = same[1:] | same[:-1]
+    rows = np.sort(order[tied])
     order[tied] = rows[np.lexsort((_projections(x)[rows], y[rows], lengths[rows]))]
     return order
 
@@ -54,10 +56,10 @@ def _even_ranks(n: int, most: int) -> Ints:
 
 
 def spread_by(keys: Floats, most: int) -> Ints:
-    """`spread` through the order of finite `keys`, of which it sorts a few times `most`."""
+    """`spread(keys.argsort(), most)` for finite keys, without sorting them all."""
     ranks, low, high = _even_ranks(len(keys), most), keys.min(), keys.max()
     if len(keys) < 8 * most or not 1e-290 < high - low < np.inf:
         return keys.argsort()[ranks]
     rows = np.empty(len(keys), np.intp)
-    rows = rows[: candidates(keys, low, high, ranks, rows)]
+    rows = rows[: candidates(keys, low=low, high=high, ranks=ranks, out=rows)]
     return rows[keys[rows].argsort()[ranks]]

@@ -19,13 +19,13 @@ def mirror(blocks: Floats) -> None:
 
 
 @kernel
-def rho_for_trace(kept: Floats, trace: float, low: float, high: float) -> float:
-    """By Newton's method, log of the rise in λ that makes the shrinkage factors sum to `trace`."""
+def rho_for_trace(factors: Floats, trace: float, low: float, high: float) -> float:
+    """The log of the multiple of λ at which the shrinkage factors sum to `trace`."""
     rho = 0.0
     for _ in range(60):
-        total, squares, rise = 0.0, 0.0, np.exp(rho)
-        for factor in kept:
-            shrunk = 1 / (1 + (1 / min(max(factor, 1e-16), 1 - 1e-16) - 1) * rise)
+        total, squares, multiple = 0.0, 0.0, np.exp(rho)
+        for factor in factors:
+            shrunk = 1 / (1 + (1 / min(max(factor, 1e-16), 1 - 1e-16) - 1) * multiple)
             total += shrunk
             squares += shrunk * shrunk
         if abs(total - trace) < 1e-11:

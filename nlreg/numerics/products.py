@@ -55,12 +55,8 @@ def add_cross(
     flat, stride = out.reshape(-1), out.shape[1]
     for run_a in range(len(start_a)):
         for run_b in range(len(start_b)):
-            first_a, a, first_b, b = (
-                start_a[run_a],
-                values_a[run_a],
-                start_b[run_b],
-                values_b[run_b],
-            )
+            first_a, a = start_a[run_a], values_a[run_a]
+            first_b, b = start_b[run_b], values_b[run_b]
             if a.shape[1] == b.shape[1] == 4:
                 for i in range(len(weights)):
                     w, at = weights[i], corner + first_a[i] * stride + first_b[i]
@@ -105,16 +101,16 @@ def add_transposed(out: Floats, start: Ints, values: Floats, dense: Floats) -> N
 def add_product(out: Floats, start: Ints, values: Floats, dense: Floats) -> None:
     """Add AD to `out`."""
     for run in range(len(start)):
-        first, a, u = start[run], values[run], np.uint64
+        first, a = start[run], values[run]
         if dense.shape[1] == 1 and a.shape[1] == 4:
             for i in range(len(out)):
-                d = dense[u(first[i]) :]
+                d = dense[np.uint64(first[i]) :]
                 out[i, 0] += (
                     a[i, 0] * d[0, 0] + a[i, 1] * d[1, 0] + a[i, 2] * d[2, 0] + a[i, 3] * d[3, 0]
                 )
         else:
             for i in range(len(out)):
                 for k in range(a.shape[1]):
-                    row, value = u(first[i] + k), a[i, k]
+                    row, value = np.uint64(first[i] + k), a[i, k]
                     for j in range(dense.shape[1]):
                         out[i, j] += value * dense[row, j]

@@ -24,9 +24,10 @@ def candidates(keys: Floats, low: float, high: float, ranks: Ints, out: Ints) ->
             ranks[next_rank] -= passed
             wanted[at] = 1
             next_rank += 1
-        passed += counts[at] * (1 - wanted[at])
+        if not wanted[at]:
+            passed += counts[at]
     found = 0
-    for i in range(len(keys)):
+    for i in range(len(keys)):  # without a branch, which would be mispredicted
         out[np.uint64(found)] = i
         found += wanted[np.uint64((keys[i] - low) * scale)]
     return found

@@ -1,4 +1,4 @@
-"""Cubic B-splines, four non-zeros a row."""
+"""Kernels for cubic splines: their knots, the interval of each row, and B-spline values."""
 
 import numpy as np
 
@@ -32,29 +32,29 @@ def locate(edges: Floats, x: Floats, out: Ints) -> None:
     for at in range(len(edges)):
         padded[at] = edges[at]
     for begin in range(0, len(x), 1024):
-        some, found, left = x[begin : begin + 1024], out[begin : begin + 1024], most + 1
-        for i in range(len(some)):
-            found[i] = first[_bucket(some[i], low, scale, last)]
+        block, found, left = x[begin : begin + 1024], out[begin : begin + 1024], most + 1
+        for i in range(len(block)):
+            found[i] = first[_bucket(block[i], low, scale, last)]
         while left > 1:
             half = left // 2
-            for i in range(len(some)):
-                found[i] += half * (padded[np.uint64(found[i] + half)] <= some[i])
+            for i in range(len(block)):
+                found[i] += half if padded[np.uint64(found[i] + half)] <= block[i] else 0
             left -= half
 
 
 @kernel(reorder=True)
-def add_to_bins(cells: Ints, pulls: Floats, weights: Floats, sums: Floats) -> None:
-    """Add each row's pull and weight to the two `sums` of its cell."""
+def add_to_bins(cells: Ints, scores: Floats, weights: Floats, sums: Floats) -> None:
+    """Add each row's score and weight to the two `sums` of its cell."""
     for i in range(len(cells)):
         cell = np.uint32(cells[i])
-        sums[cell, 0] += pulls[i]
+        sums[cell, 0] += scores[i]
         sums[cell, 1] += weights[i]
 
 
 @kernel(reorder=True)
 def cubic_values(knots: Floats, x: Floats, start: Ints, out: Floats) -> None:
     """The B-splines start, ..., start + 3 at each x by de Boor's recurrence; linear outside."""
-    low, high, u = knots[3], knots[-4], np.uint64
+    low, high = knots[3], knots[-4]
     table = np.empty((len(knots) - 7, 12))  # an interval's six knots, and six reciprocal widths
     for j in range(len(table)):
         for k in range(6):
@@ -64,7 +64,7 @@ def cubic_values(knots: Floats, x: Floats, start: Ints, out: Floats) -> None:
                 width = knots[j + 4 + r] - knots[j + 4 + r - degree]
                 table[j, 6 + degree * (degree - 1) // 2 + r] = 1 / width
     for i in range(len(x)):
-        at = u(start[i])
+        at = np.uint64(start[i])
         inside = min(max(x[i], low), high)
         beyond = 3 * (x[i] - inside)
         l3, l2, l1 = inside - table[at, 0], inside - table[at, 1], inside - table[at, 2]
@@ -94,20 +94,21 @@ def drop_repeats(ordered: Floats, tolerance: float) -> int:
 def place_knots(distinct: Floats, out: Floats) -> int:
     """Values at even steps of rank plus distance, up to as many as `out` holds; and their count."""
     size = min(len(distinct), 100 * len(out))
-    pool, reach = np.empty(size), np.zeros(size)
+    values, position = np.empty(size), np.zeros(size)
     width, stride = distinct[-1] - distinct[0], (len(distinct) - 1) / (size - 1)
     for i in range(size):
-        pool[i] = distinct[int(i * stride) if i < size - 1 else -1]
+        values[i] = distinct[int(i * stride) if i < size - 1 else -1]
     for i in range(1, size):
         # A gap can hold only one knot however long it is, so it counts for no more than one.
-        gap = min((pool[i] - pool[i - 1]) / width, 2 / len(out))
-        reach[i] = reach[i - 1] + (gap + 1 / (size - 1))
+        gap = min((values[i] - values[i - 1]) / width, 2 / len(out))
+        position[i] = position[i - 1] + (gap + 1 / (size - 1))
     count, below = 0, 0
     for j in range(len(out)):
-        goal = j * (reach[-1] / (len(out) - 1))
-        while below < size - 2 and reach[below + 1] <= goal:
+        goal = j * (position[-1] / (len(out) - 1))
+        while below < size - 2 and position[below + 1] <= goal:
             below += 1
-        knot = pool[below + (goal - reach[below] >= 0.5001 * (reach[below + 1] - reach[below]))]
+        step = position[below + 1] - position[below]
+        knot = values[below + 1] if goal - position[below] >= 0.5001 * step else values[below]
         if count == 0 or knot > out[count - 1]:
             out[count] = knot
             count += 1
@@ -141,9 +142,9 @@ def natural_splines(breaks: Floats, coefficients: Floats, root: Floats) -> None:
     for j in range(k):
         # The slope at a break is taken from the longer interval beside it.
         other, gap = (j + 1, h[j + 1]) if h[j + 1] > h[j] else (j - 1, -h[j])
-        lean, row = (h[j + 1] - h[j]) / 3, coefficients[j + 1]
+        shift, row = (h[j + 1] - h[j]) / 3, coefficients[j + 1]
         for i in range(k):
-            bend = lean * gap * (2 * second[j, i] + second[other, i])
-            row[i] = -(bend + h[j] * h[j + 1] * second[j, i]) / 6
-        row[j] += 1 - lean / gap
-        row[other] += lean / gap
+            curvature = shift * gap * (2 * second[j, i] + second[other, i])
+            row[i] = -(curvature + h[j] * h[j + 1] * second[j, i]) / 6
+        row[j] += 1 - shift / gap
+        row[other] += shift / gap

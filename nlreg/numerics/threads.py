@@ -129,7 +129,7 @@ def _share_blas() -> None:
 
 @contextmanager
 def single_blas() -> Iterator[None]:
-    """Hold BLAS to one thread: numpy's and scipy's pools fight each other and ours.
+    """Hold BLAS to one thread: numpy's and scipy's threads would compete with ours for cores.
 
     Where the limit is the whole process's, the last of several concurrent callers lifts it.
     Where it is a thread's own, each caller sets and restores its own.

@@ -5,15 +5,16 @@ import numpy as np
 from nlreg.numerics.splines import drop_repeats
 from nlreg.records import Floats
 
-# Differences below this share of a variable's spread are what a subtraction or a long sum leaves.
-_OF_SPREAD = 1e-12
+# Differences below this share of a variable's trimmed range are taken for rounding error.
+_RELATIVE_TOLERANCE = 1e-12
 
 
 def _distinct(ordered: Floats) -> Floats:
     """The least of each set of ties among ascending values, which are overwritten."""
     values = ordered[: drop_repeats(ordered, 0.0)]
-    tenth = len(values) // 10  # left out of the spread, so that a wild value merges no others
-    return values[: drop_repeats(values, _OF_SPREAD * (values[-1 - tenth] - values[tenth]))]
+    tenth = len(values) // 10  # trimmed from the range, so that a wild value merges no others
+    tolerance = _RELATIVE_TOLERANCE * (values[-1 - tenth] - values[tenth])
+    return values[: drop_repeats(values, tolerance)]
 
 
 def distinct_values(x: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Wild values: a few so far from the rest of their column that its deviation is theirs alone."""
+"""Wild values: a few so far from the rest of a column that they set its standard deviation."""
 
 import numpy as np
 
@@ -20,7 +20,7 @@ def wild_limits(x: Floats) -> tuple[Floats, Floats]:
     # numpy reduces a few long columns much faster when each is contiguous.
     whole = np.asfortranarray(x) if x.shape[1] <= _FEW_COLUMNS else x
     least, most = whole.min(axis=0), whole.max(axis=0)
-    # Beside a wild value nearly all rows are close together, which a few of them suffice to show.
+    # Screen by a sample of rows: a column with a wild value has a range far wider than its middle.
     few = np.sort(x[:: len(x) // _SCREENED_ROWS + 1], axis=0)
     first, last = few[len(few) // 5], few[-1 - len(few) // 5]
     suspects = np.flatnonzero(last - first < 2 * np.maximum(most - first, last - least) / _GAP)

@@ -10,15 +10,7 @@ from nlreg.formula.design.design import Design
 from nlreg.formula.sample import Sample
 from nlreg.numerics.changes import Changes
 from nlreg.numerics.wild import wild_limits
-from nlreg.records import (
-    Floats,
-    Ints,
-    finite,
-    positive,
-    record,
-    require,
-    shapes,
-)
+from nlreg.records import Floats, Ints, finite, positive, record, require, shapes
 
 # These models hold about three copies of the design matrix, so this many cells take 2.4 GB.
 _MAX_INDICATOR_CELLS = 100_000_000
@@ -28,7 +20,7 @@ _MAX_INDICATOR_CELLS = 100_000_000
 class Scaling:
     """(x − center) / scale. If training had wild values, x is first brought within `limits`.
 
-    Their two rows are each column's lower and upper limit.
+    The two rows of `limits` are each column's lower and upper limit.
     """
 
     center: Floats
@@ -56,6 +48,7 @@ class Scaling:
         return replace(changes, values=np.ascontiguousarray(values))
 
     def restore(self, scaled: Floats) -> Floats:
+        """Scaled values, back in the units of the data."""
         return scaled * self.scale + self.center
 
     def of(self, columns: Ints) -> "Scaling":
@@ -70,7 +63,7 @@ def learn_scaling(
     """Weighted means and n − 1 deviations of a matrix's columns, or (as length 1) of a vector.
 
     The indicators of one factor of the `design` share a scale, at which together they vary as
-    much as one number. A constant column is centred to exactly zero and keeps the scale 1.
+    much as one numeric predictor. A constant column becomes exactly zero and keeps the scale 1.
     """
     x = x.reshape(len(x), -1)
     n, p = x.shape
@@ -106,7 +99,7 @@ def learn_predictor_scaling(
 
 
 def learn_resistant_scaling(y: Floats, weights: Floats, name: str) -> Scaling:
-    """The scaling of a response, which its wild values do not stretch, for a loss that resists."""
+    """The scaling of a response, from winsorised values, for a model with a robust loss."""
     column = y[:, None]
     limits = np.array(wild_limits(column))
     if np.isfinite(limits).any():

@@ -1,4 +1,4 @@
-"""Nearest-neighbour regression."""
+"""A fitted nearest-neighbour regression: its predictions and its grid for tuning."""
 
 import math
 from collections import defaultdict
@@ -11,54 +11,22 @@ import numpy as np
 import pandas as pd
 
 from nlreg.data.table import Table
-from nlreg.errors import NlregError, check_choice, check_count, check_flag, check_number
+from nlreg.errors import NlregError
 from nlreg.formula.design.design import Scope
 from nlreg.formula.sample import Sample
 from nlreg.models.base.call import Call
 from nlreg.models.base.fitted import Coefficients
 from nlreg.models.base.matrix import FittedMatrix, least_squares_problem
 from nlreg.models.base.scaling import Scaling, check_levels, learn_predictor_scaling, learn_scaling
-from nlreg.models.knn.kernels.neighbourhoods import SHAPES
+from nlreg.models.knn.options import NAMED_DISTANCES, KnnOptions
 from nlreg.models.knn.solver import Neighbours, Rule, Smooth, best_k
 from nlreg.numerics.changes import Changes
 from nlreg.numerics.threads import single_blas
-from nlreg.records import (
-    Floats,
-    Ints,
-    positive,
-    record,
-    require,
-    shapes,
-    squarable,
-    within,
-)
+from nlreg.records import Floats, Ints, positive, record, require, shapes, squarable, within
 
-_DISTANCES = {1.0: "Manhattan", 2.0: "Euclidean", math.inf: "Chebyshev"}
 _CONFORMAL_ROWS = 10_000
-# What varying the variables may cost: distances or, in few dimensions, searches of a tree.
+# What importance and slopes may compute: distances or, in few dimensions, searches of a tree.
 _PROBE_DISTANCES, _PROBE_SEARCHES = 100_000_000, 10_000
-
-
-@record("knn_options")
-class KnnOptions:
-    k: int | None = None
-    p: float = 2.0
-    kernel: str = "uniform"
-    statistic: str = "mean"
-    standardize: bool = True
-
-    def __post_init__(self) -> None:
-        checked = {
-            "k": None if self.k is None else check_count("k", self.k),
-            "p": math.inf if self.p == math.inf else check_number("p", self.p, above=0),
-            "kernel": check_choice("kernel", self.kernel, SHAPES),
-            "statistic": check_choice("statistic", self.statistic, ("mean", "median")),
-            "standardize": check_flag("standardize", self.standardize),
-        }
-        self.__dict__.update(checked)
-
-    def rule(self, *ks: int) -> Rule:
-        return Rule(ks, self.kernel, self.statistic)
 
 
 @record("knn")
@@ -91,6 +59,8 @@ class FittedKnn(FittedMatrix):
         squarable(self, "x", "y")
         positive(self, "case_weights")
 
+    # ---- Fitting ----
+
     @classmethod
     def learn(cls, call: Call, sample: Sample) -> Self:
         options = call.options
@@ -114,7 +84,18 @@ class FittedKnn(FittedMatrix):
         if options.k is None and sample.n > 1:
             ks, errors = neighbours.cross_validate(options.rule())
             k = best_k(ks, errors)
-        model = cls(call, sample.design, sample, scaling, x, y, weights, k, ks, errors)
+        model = cls(
+            call,
+            sample.design,
+            sample,
+            scaling=scaling,
+            x=x,
+            y=y,
+            case_weights=weights,
+            k=k,
+            candidates=ks,
+            candidate_rmse=errors,
+        )
         return model.with_cache(_neighbours=neighbours)
 
     @cached_property
@@ -128,8 +109,10 @@ class FittedKnn(FittedMatrix):
     @cached_property
     @single_blas()
     def smooth(self) -> Smooth:
-        """Deferred, as searching for every training row can cost more than all predictions."""
+        """The fit at the training rows. It is lazy, as it can cost more than all predictions."""
         return self._neighbours.smooth(self._rule)
+
+    # ---- Results ----
 
     @cached_property
     def means(self) -> Floats:
@@ -147,49 +130,54 @@ class FittedKnn(FittedMatrix):
         return True
 
     @property
-    def path(self) -> pd.DataFrame:
-        columns = {"k": self.candidates, "rmse": self.candidate_rmse}
-        return pd.DataFrame(None if self.candidates is None else columns, columns=list(columns))
-
-    def predict_matrix(self, x: Floats) -> Floats:
-        return self._neighbours.predict(self.scaling.apply(x), self._rule)[:, 0]
-
-    def predict_changed(self, x: Floats, rows: Ints | None, changes: Changes) -> Floats:
-        own, scaling = rows if len(self.y) > 1 else None, self.scaling
-        changes = scaling.apply_to_changes(changes)
-        return self._neighbours.predict_changed(scaling.apply(x), changes, self._rule, own)
-
-    @cached_property
-    def row_order(self) -> Ints:
-        """Fitted values tie too often here to order the rows."""
-        return self._neighbours.row_order
-
-    @property
-    def probe_size(self) -> int:
-        n, variables = len(self.y), max(len(self.variables), 1)
-        # Many rows afford a share of what their fitted values cost.
-        if variables > 10 or self.x.shape[1] > 40:
-            # A factor's levels lengthen every distance, and add no variable to share the cost.
-            distances = _PROBE_DISTANCES // max((self.x.shape[1] - variables) // 100, 1)
-            affordable = max(distances // (n * variables), n // (12 * variables))
-        else:
-            affordable = max(_PROBE_SEARCHES, _PROBE_DISTANCES // n) // variables
-        # Many neighbours, and powers other than the plain ones, make each search dearer.
-        affordable //= max(self.k // 100, 1 if self.call.options.p in _DISTANCES else 4)
-        return min(max(affordable, 120), super().probe_size)
-
-    @property
     def coefficients(self) -> Coefficients:
         """Each rank's mean share of a fitted value."""
         return Coefficients(
             [f"neighbour {rank + 1}" for rank in range(self.k)], self.smooth.by_rank
         )
 
+    @property
+    def path(self) -> pd.DataFrame:
+        if self.candidates is None:
+            return pd.DataFrame(columns=["k", "rmse"])
+        return pd.DataFrame({"k": self.candidates, "rmse": self.candidate_rmse})
+
+    # ---- Prediction ----
+
+    def predict_matrix(self, x: Floats) -> Floats:
+        return self._neighbours.predict(self.scaling.apply(x), self._rule)[:, 0]
+
+    def predict_changed(self, x: Floats, rows: Ints | None, changes: Changes) -> Floats:
+        own = rows if len(self.y) > 1 else None
+        x, changes = self.scaling.apply(x), self.scaling.apply_to_changes(changes)
+        return self._neighbours.predict_changed(x, changes, self._rule, own)
+
+    @cached_property
+    def row_order(self) -> Ints:
+        """An order by the predictors, as fitted values have too many ties."""
+        return self._neighbours.row_order
+
+    @property
+    def probe_size(self) -> int:
+        n, variables = len(self.y), max(len(self.variables), 1)
+        # With many rows, the budget is a share of what the fitted values cost.
+        if variables > 10 or self.x.shape[1] > 40:
+            # A factor's levels lengthen every distance, and add no variable to share the cost.
+            distances = _PROBE_DISTANCES // max((self.x.shape[1] - variables) // 100, 1)
+            affordable = max(distances // (n * variables), n // (12 * variables))
+        else:
+            affordable = max(_PROBE_SEARCHES, _PROBE_DISTANCES // n) // variables
+        # A search is slower for many neighbours, and for p other than 1, 2 or infinity.
+        affordable //= max(self.k // 100, 1 if self.call.options.p in NAMED_DISTANCES else 4)
+        return min(max(affordable, 120), super().probe_size)
+
     def held_out_residuals(self) -> Floats:
-        # Leaving a row out of the search does not undo what its response taught the screening.
+        # Preprocessing may have used a row's response, so the rows must be held out of it too.
         if self.call.preprocess is not None:
             return super().held_out_residuals()
         return self._neighbours.leave_one_out(self._rule, _CONFORMAL_ROWS)[1][:, 0]
+
+    # ---- Tuning ----
 
     @classmethod
     def predict_grid(

@@ -7,7 +7,8 @@ import pandas as pd
 
 from nlreg.models.base.call import Call, Source
 from nlreg.models.base.model import Model, fitter, model_of
-from nlreg.models.knn.fitted import FittedKnn, KnnOptions
+from nlreg.models.knn.fitted import FittedKnn
+from nlreg.models.knn.options import KnnOptions
 from nlreg.models.knn.summary import KnnSummary
 
 

@@ -18,8 +18,10 @@ Found = tuple[Floats, Ints]
 # Takes the positions of some queries, and how many points to find for each.
 Search = Callable[[Ints, int], Found]
 
-# A tree always pays in this many columns, and is not tried where the points are few for theirs.
-FEW_COLUMNS, POINTS_A_COLUMN = 8, 10
+# Up to this many columns, a tree is always the faster index.
+FEW_COLUMNS = 8
+# With fewer points than this for each column, a tree is not tried.
+POINTS_PER_COLUMN = 10
 
 
 def _blank(queries: int, width: int, points: int) -> tuple[Ints, int]:
@@ -31,7 +33,7 @@ def _blank(queries: int, width: int, points: int) -> tuple[Ints, int]:
 
 
 def _found(keys: Ints, mask: int, power: float) -> Found:
-    """What keys hold, if their scores are distanceᵖᵒʷᵉʳ."""
+    """The distances and points in `keys`, whose scores are distanceᵖᵒʷᵉʳ."""
     if keys.shape[1] > neighbours.SORTED:
         width, keys = keys.shape[1] // 2 - 1, keys[:, 2:]
         keys.partition(width, axis=1)
@@ -47,16 +49,30 @@ class Tree:
         nodes = kdtree.search_nodes(x, rows)
         points = x.take(rows, axis=0)
         self.points, self.rows, self.p = points, rows, p
-        low, high = np.empty((2, len(nodes), points.shape[1]))
-        kdtree.measure_boxes(points, nodes, low, high)
+        self._nodes = nodes
+        self._low, self._high = np.empty((2, len(nodes), points.shape[1]))
+        kdtree.measure_boxes(points, nodes, self._low, self._high)
         # Every query of a group, and then the search itself, leaves siblings at each level.
         levels = 1 + math.ceil(math.log(len(points), kdtree.FAN))
         waiting = min((LANES + 1) * levels * kdtree.FAN * kdtree.MARGIN, len(nodes))
-        self._tree = points, nodes, low, high, waiting + kdtree.LEAF + 4, p
+        self._room = waiting + kdtree.LEAF + 4
+
+    def _search(self, queries: Floats, keys: Ints, mask: int) -> int:
+        return neighbours.search_tree(
+            self.points,
+            nodes=self._nodes,
+            low=self._low,
+            high=self._high,
+            room=self._room,
+            p=self.p,
+            queries=queries,
+            keys=keys,
+            mask=mask,
+        )
 
     def nearest(self, queries: Floats, width: int) -> Found:
         keys, mask = _blank(len(queries), width, len(self.points))
-        neighbours.search_tree(*self._tree, queries, keys, mask)
+        self._search(queries, keys, mask)
         return _found(keys, mask, 2 if 1 < self.p <= 2 else 1)
 
     def share_scored(self) -> float:
@@ -64,7 +80,7 @@ class Tree:
         n, groups = len(self.points), 6
         starts = (2 * np.arange(groups) + 1) * n // (2 * groups)
         queries = self.points[(starts[:, None] + np.arange(LANES)).ravel() % n]
-        scored = neighbours.search_tree(*self._tree, queries, *_blank(len(queries), 11, n))
+        scored = self._search(queries, *_blank(len(queries), 11, n))
         return scored / (groups * n)
 
 
@@ -101,9 +117,21 @@ class Product:
 
     def nearest(self, queries: Floats, width: int) -> Found:
         keys, mask = _blank(len(queries), width, len(self.points))
-        among = self.points, self.screen, 0, len(self.points)
-        probes = queries, *self._probes(queries), self.unit
-        neighbours.search_product(*among, *probes, 0, keys[:0], keys, mask)
+        probes, lengths = self._probes(queries)
+        neighbours.search_product(
+            self.points,
+            self.screen,
+            first=0,
+            last=len(self.points),
+            queries=queries,
+            probes=probes,
+            lengths=lengths,
+            unit=self.unit,
+            number=0,
+            their_keys=keys[:0],
+            keys=keys,
+            mask=mask,
+        )
         return _found(keys, mask, 2)
 
     def mutual(self, width: int) -> Found:
@@ -114,13 +142,23 @@ class Product:
 
         def meet(pair: tuple[int, int]) -> None:
             own, other = (parts[i] for i in pair)
-            among = self.points, self.screen, other.start, other.stop
             theirs = keys[:0] if own == other else keys
             for first in range(own.start, own.stop, self.group):
                 rows = slice(first, first + self.group)
-                queries = self.points[rows], probes[rows], lengths[rows], self.unit, first
-                arguments = among + queries
-                neighbours.search_product(*arguments, theirs, keys[rows], mask)
+                neighbours.search_product(
+                    self.points,
+                    self.screen,
+                    first=other.start,
+                    last=other.stop,
+                    queries=self.points[rows],
+                    probes=probes[rows],
+                    lengths=lengths[rows],
+                    unit=self.unit,
+                    number=first,
+                    their_keys=theirs,
+                    keys=keys[rows],
+                    mask=mask,
+                )
 
         # No block is in two pairs of a round, so threads never write to one row. Blocks that are
         # near in the tree's order meet first, which leaves the others little to add.
@@ -139,16 +177,18 @@ def build_index(x: Floats, rows: Ints, p: float) -> tuple[Tree | Product, bool]:
     n, columns = len(rows), x.shape[1]
     # A tree scores a point at four times the product's cost, but has a lower cost for each query.
     affordable = 0.25 + 100_000 / (n * (columns + 8))
-    doubtful = columns > FEW_COLUMNS and affordable < 1
-    if doubtful and p == 2 and n < POINTS_A_COLUMN * columns:
+    tree_may_lose = columns > FEW_COLUMNS and affordable < 1
+    if tree_may_lose and p == 2 and n < POINTS_PER_COLUMN * columns:
         return Product(x.take(rows, axis=0), rows), True
     index = Tree(x, rows, p)
-    wide = doubtful and index.share_scored() > affordable
-    return Product(index.points, index.rows) if wide and p == 2 else index, wide
+    wide = tree_may_lose and index.share_scored() > affordable
+    if wide and p == 2:
+        return Product(index.points, index.rows), True
+    return index, wide
 
 
 def changed_search(points: Floats, p: float, queries: Floats, changes: Changes) -> Search:
-    """A search for `queries` after each change, at a cost free of the columns that it leaves."""
+    """A search for `queries` after each change, which revisits only the changed columns."""
     columns = np.ascontiguousarray(points.T)
     totals = np.zeros((len(queries), len(points)))
     ranked = np.empty(totals.shape, np.int64)
@@ -164,11 +204,24 @@ def changed_search(points: Floats, p: float, queries: Floats, changes: Changes) 
     # A distance falls by no more than the move, and its power falls most where it is longest.
     longest = np.maximum(old - low, high - old)
     left = np.maximum(longest - np.abs(new - old), 0) if p >= 1 else 0
-    change = changes.starts, changes.columns, old, new, changes.totals(longest**p - left**p)
+    greatest_fall = changes.totals(longest**p - left**p)
 
     def search(numbers: Ints, width: int) -> Found:
         keys, mask = _blank(len(numbers), width, len(points))
-        neighbours.search_changed(totals, ranked, columns, p, *change, numbers, keys, mask)
+        neighbours.search_changed(
+            totals,
+            ranked,
+            columns,
+            p=p,
+            starts=changes.starts,
+            changed=changes.columns,
+            old=old,
+            new=new,
+            greatest_fall=greatest_fall,
+            numbers=numbers,
+            keys=keys,
+            mask=mask,
+        )
         return _found(keys, mask, p)
 
     return search

@@ -101,24 +101,26 @@ class Neighbours:
         """A column of estimates for each k. `own` is a training row for each query to leave out."""
         # Every point ties long before 1e100, beyond which squares would overflow.
         queries, n = queries.clip(-1e100, 1e100), len(queries)
-        # The tree is searched for several queries at once, which had better be near each other.
+        # The tree is searched for several queries at once, which is fastest if they are close.
         order = np.arange(n, dtype=np.int64)
         if queries.shape[1] and not self.is_wide:
             search_nodes(queries, order)
-        return self._average(self._search(queries), order, n, rule, own).estimates
+        return self._average(self._search(queries), order, n=n, rule=rule, own=own).estimates
 
     def smooth(self, rule: Rule) -> Smooth:
         """The fit at the training rows, for one k."""
-        n, afresh = len(self._sums), self._search(self.index.points)
-        search, points = afresh, np.arange(n)
+        n, new_search = len(self._sums), self._search(self.index.points)
+        search, points = new_search, np.arange(n)
         least = self._first_width(search, points, rule, None)
         if isinstance(self.index, Product) and Product.BLOCK < n <= 2 * MAX_TABLE // least:
             distances, numbers = self.index.mutual(least)
 
             def search(rows: Ints, width: int) -> Found:
-                return (distances[rows], numbers[rows]) if width == least else afresh(rows, width)
+                if width == least:
+                    return distances[rows], numbers[rows]
+                return new_search(rows, width)
 
-        found = self._average(search, points, n, rule, None, width=least, ranks=True)
+        found = self._average(search, points, n=n, rule=rule, own=None, width=least, ranks=True)
         fitted = found.estimates[self.point, 0]
         return Smooth(fitted, float(found.leverages.sum()), found.by_rank / len(self.y))
 
@@ -150,11 +152,11 @@ class Neighbours:
         estimates = np.tile(self.predict(queries, rule, own)[:, 0], len(changes))
         moved = np.flatnonzero(changes.totals(changes.values != queries.T[changes.columns]))
         own = None if own is None else np.tile(own, len(changes))
-        # Higher powers span so many digits that one cannot be taken out of their sum.
-        pays = columns > (30 if self.p in (1, 2) else FEW_COLUMNS) and self.p <= 4
-        if pays and len(queries) * len(points) <= MAX_TABLE:
+        # With p above 4, subtracting one column's power from a sum loses too many digits.
+        is_faster = columns > (30 if self.p in (1, 2) else FEW_COLUMNS) and self.p <= 4
+        if is_faster and len(queries) * len(points) <= MAX_TABLE:
             search = changed_search(points, self.p, queries, changes)
-            found = self._average(search, moved, len(estimates), rule, own, block=4096)
+            found = self._average(search, moved, n=len(estimates), rule=rule, own=own, block=4096)
             estimates[moved] = found.estimates[moved, 0]
         else:
             for block in blocks(len(moved), MAX_TABLE // (4 * columns + 64) + 1):
@@ -172,26 +174,44 @@ class Neighbours:
         """Estimates and leverages from the points found, and whether those were enough."""
         ks, shape = np.array(rule.ks, np.int64), neighbourhoods.SHAPES.index(rule.kernel)
         running = self._running if rule.statistic == "median" else np.zeros(0)
-        training = ks, shape, self.starts, self._y, self._weights, self._counts, self._sums, running
         n = len(own)
         values, leverages, complete = np.empty((n, len(ks))), np.empty(n), np.empty(n, bool)
         distances, points = found
         neighbourhoods.average(
-            distances, points, own, *training, values, leverages, by_rank, complete
+            distances,
+            points,
+            own=own,
+            ks=ks,
+            shape=shape,
+            starts=self.starts,
+            y=self._y,
+            weights=self._weights,
+            counts=self._counts,
+            sums=self._sums,
+            running=running,
+            estimates=values,
+            leverages=leverages,
+            by_rank=by_rank,
+            complete=complete,
         )
         return values, leverages, complete
 
     def _left_out(self, own: Ints | None, rows: Ints) -> Ints:
+        """The stored row that each query leaves out, or -1."""
         return np.full(len(rows), -1, np.int64) if own is None else self.places[own[rows]]
 
     def _first_width(self, search: Search, rows: Ints, rule: Rule, own: Ints | None) -> int:
         """Enough points for k rows, the row left out, the first beyond them, and the usual ties."""
-        ties = 3 * self.is_wide  # distances crowd together in many dimensions
-        width = min(rule.ks[-1] + 1 + (own is not None) + ties, len(self._sums))
+        width = rule.ks[-1] + 1
+        if own is not None:
+            width += 1
+        if self.is_wide:
+            width += 3  # distances crowd together in many dimensions
+        width = min(width, len(self._sums))
         if len(rows) > 2 * self._block:
             trial = spread(rows, 16)
-            arguments = rule, self._left_out(own, trial), np.zeros(0)
-            while self._estimate(search(trial, width), *arguments)[2].mean() < 0.5:
+            left_out = self._left_out(own, trial)
+            while self._estimate(search(trial, width), rule, left_out, np.zeros(0))[2].mean() < 0.5:
                 width = min(2 * width, len(self._sums))
         return width
 
@@ -199,10 +219,10 @@ class Neighbours:
         self,
         search: Search,
         rows: Ints,
+        *,
         n: int,
         rule: Rule,
         own: Ints | None,
-        *,
         width: int = 0,
         block: int = 0,
         ranks: bool = False,
@@ -210,15 +230,18 @@ class Neighbours:
         """Average over the neighbourhoods of `rows` of n queries; ties widen the search."""
         first_width = width or self._first_width(search, rows, rule, own)
         estimates, leverages = np.empty((n, len(rule.ks))), np.empty(n)
+        rank_count = rule.ks[-1] if ranks else 0
 
         def attempt(part: Ints, width: int, by_rank: Floats) -> Ints:
             """Estimate from the nearest `width` points. Returns the queries that need more."""
-            arguments = search(part, width), rule, self._left_out(own, part), by_rank
-            estimates[part], leverages[part], complete = self._estimate(*arguments)
+            found, left_out = search(part, width), self._left_out(own, part)
+            estimates[part], leverages[part], complete = self._estimate(
+                found, rule, left_out, by_rank
+            )
             return part[~complete]
 
-        def settle(part: Ints) -> Floats:
-            by_rank, width = np.zeros(rule.ks[-1] * ranks), first_width
+        def search_until_complete(part: Ints) -> Floats:
+            by_rank, width = np.zeros(rank_count), first_width
             while len(part):
                 pieces = blocks(len(part), MAX_FOUND // width + 1)
                 part = np.concatenate([attempt(part[piece], width, by_rank) for piece in pieces])
@@ -226,7 +249,7 @@ class Neighbours:
             return by_rank
 
         tasks = [rows[each] for each in blocks(len(rows), block or self._block)]
-        by_rank = sum(_map_with_progress(settle, tasks), np.zeros(rule.ks[-1] * ranks))
+        by_rank = sum(_map_with_progress(search_until_complete, tasks), np.zeros(rank_count))
         return Averages(estimates, leverages, by_rank)
 
 
@@ -237,13 +260,13 @@ def _inverse(rows: Ints, n: int) -> Ints:
     return places
 
 
-def _map_with_progress(settle: Callable[[Ints], Floats], tasks: list[Ints]) -> list[Floats]:
+def _map_with_progress(function: Callable[[Ints], Floats], tasks: list[Ints]) -> list[Floats]:
     if len(tasks) < 16:  # making a bar would cost more than a small search
-        return map_threads(settle, tasks)
+        return map_threads(function, tasks)
     with progress(len(tasks), "knn") as bar:
 
         def counted(part: Ints) -> Floats:
-            result = settle(part)
+            result = function(part)
             bar.update()
             return result
 

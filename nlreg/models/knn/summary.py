@@ -1,12 +1,10 @@
 """The summary of knn()."""
 
-import math
-
 from nlreg.models.base.matrix_summary import MatrixSummary
 from nlreg.models.knn.fitted import FittedKnn
+from nlreg.models.knn.options import NAMED_DISTANCES
 from nlreg.report import document as doc
 
-_DISTANCES = {1.0: "Manhattan", 2.0: "Euclidean", math.inf: "Chebyshev"}
 _WEIGHTS_SHOWN = 3
 
 
@@ -15,10 +13,9 @@ class KnnSummary(MatrixSummary[FittedKnn]):
 
     def _distance_in_words(self) -> str:
         options = self.fit.call.options
-        name = _DISTANCES.get(options.p, f"Minkowski (p = {options.p:g})")
-        return (
-            f"{name} distance between {'standardised' if options.standardize else 'raw'} predictors"
-        )
+        name = NAMED_DISTANCES.get(options.p, f"Minkowski (p = {options.p:g})")
+        scale = "standardised" if options.standardize else "raw"
+        return f"{name} distance between {scale} predictors"
 
     def settings(self) -> list[doc.Field]:
         options, k = self.fit.call.options, f"k = {self.fit.k:,}"
@@ -51,9 +48,9 @@ class KnnSummary(MatrixSummary[FittedKnn]):
 
     def methods(self) -> str:
         options = self.fit.call.options
-        chosen = " k was chosen by leave-one-out cross-validation." * (
-            self.fit.candidates is not None
-        )
+        chosen = ""
+        if self.fit.candidates is not None:
+            chosen = " k was chosen by leave-one-out cross-validation."
         return (
             f"The response was estimated by its {options.statistic} over the k = {self.fit.k} "
             f"nearest rows, and any tied with them, by {self._distance_in_words()} and with "

@@ -1,17 +1,14 @@
 """loess(), and what users can ask of its fit."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from nlreg.models.base.call import Call, Source
 from nlreg.models.base.model import Model, fitter, model_of
-from nlreg.models.loess import solver as solver
-from nlreg.models.loess.fitted import (
-    FittedLoess,
-    LoessOptions,
-)
+from nlreg.models.loess.fitted import FittedLoess
+from nlreg.models.loess.options import LoessOptions
 from nlreg.models.loess.summary import LoessSummary
 from nlreg.numerics.threads import single_blas
 
@@ -57,7 +54,7 @@ def loess(
     subset: Any = None,
     na_action: str = "omit",
     preprocess: Any = None,
-    env: Any = None,
+    env: Mapping[str, Any] | None = None,
     span: float | str = 0.75,
     degree: int = 2,
     family: str = "gaussian",

@@ -21,11 +21,13 @@ from nlreg.records import Floats, Ints
 # By the number of predictors: a patch's total degree, and the exact values that it is fitted to.
 _SIZES = {1: (6, 22), 2: (6, 72), 3: (6, 200), 4: (6, 460)}
 # A patch is tried only where it would serve this many times as many rows as it costs.
-_WORTH = 3
+_ROWS_PER_NODE = 3
 
 
 @dataclass(frozen=True)
 class _Stencil:
+    """The points at which a patch is fitted, and the matrices of that fit."""
+
     nodes: Floats  # in the cube [-1, 1]ᵈ
     recipe: Ints  # see evaluate_patches
     solve: Floats  # values at the nodes to coefficients
@@ -68,10 +70,18 @@ class Patches:
     def __call__(self, at: Floats) -> Floats:
         """The three values at each point; NaN where no patch covers it."""
         out = np.empty((len(at), 3))
-        arrays = self.tree, self.cuts, self.boxes, self.coefficients, _stencil(at.shape[1]).recipe
+        recipe = _stencil(at.shape[1]).recipe
 
         def run(block: slice) -> None:
-            evaluate_patches(*arrays, at[block], out[block])
+            evaluate_patches(
+                tree=self.tree,
+                cuts=self.cuts,
+                boxes=self.boxes,
+                coefficients=self.coefficients,
+                recipe=recipe,
+                at=at[block],
+                out=out[block],
+            )
 
         map_threads(run, blocks(len(at), 1 << 14))
         return out
@@ -81,7 +91,7 @@ class Patches:
 class _Cell:
     node: int
     x: Floats  # its rows, as columns
-    hopeful: float  # the largest half-diagonal at which a patch is worth another try
+    largest_to_try: float  # the largest half-diagonal at which to try a patch again
 
 
 def fit_patches(
@@ -98,14 +108,17 @@ def fit_patches(
     stencil = _stencil(x.shape[1])
     tree, cuts, coefficients = [(-1, -1)], [0.0], []
     boxes: list[tuple[Floats, Floats]] = []
-    cells, least = [_Cell(0, x.T.copy(), np.inf)], _WORTH * len(stencil.nodes)
+    cells, least = [_Cell(0, x.T.copy(), np.inf)], _ROWS_PER_NODE * len(stencil.nodes)
     while cells := [cell for cell in cells if cell.x.shape[1] >= least]:
         low = np.array([cell.x.min(axis=1) for cell in cells])
         high = np.array([cell.x.max(axis=1) for cell in cells])
         middle, half = (low + high) / 2, (high - low) / 2
-        size, hopeful = np.linalg.norm(half, axis=1), np.array([cell.hopeful for cell in cells])
+        size, largest_to_try = (
+            np.linalg.norm(half, axis=1),
+            np.array([cell.largest_to_try for cell in cells]),
+        )
 
-        tried = (size <= hopeful) & (half.max(axis=1) <= reach(middle))
+        tried = (size <= largest_to_try) & (half.max(axis=1) <= reach(middle))
         values, excess = np.zeros((len(cells), len(stencil.nodes), 3)), np.full(len(cells), np.inf)
         if tried.any():
             nodes = middle[tried, None] + half[tried, None] * stencil.nodes
@@ -113,7 +126,7 @@ def fit_patches(
             allowed = np.maximum(tolerance(values[tried]), 1e-100)
             excess[tried] = (np.abs(stencil.check @ values[tried]) / allowed).max(axis=(1, 2))
             # Errors seldom fall faster than the fourth power of the size, which spares some tries.
-            hopeful[tried] = size[tried] / np.clip(excess[tried], 1, 16) ** 0.25
+            largest_to_try[tried] = size[tried] / np.clip(excess[tried], 1, 16) ** 0.25
 
         children = []
         for i, cell in enumerate(cells):
@@ -128,7 +141,7 @@ def fit_patches(
             cuts[cell.node] = cut if cut < high[i, axis] else low[i, axis]
             above = cell.x[axis] > cuts[cell.node]
             for side in (~above, above):
-                children.append(_Cell(len(tree), cell.x.compress(side, axis=1), hopeful[i]))
+                children.append(_Cell(len(tree), cell.x.compress(side, axis=1), largest_to_try[i]))
                 tree.append((-1, -1))
                 cuts.append(0.0)
         cells = children

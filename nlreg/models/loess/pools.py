@@ -1,4 +1,4 @@
-"""Local fits in several predictors from pooled rows, at a cost that is free of their number.
+"""Local fits in several predictors from pooled rows, in time independent of their number.
 
 Over a cell that is small beside a neighbourhood, the tricube weight is nearly a quadratic in the
 squared distance, so some moments of the cell can stand for its rows. Only the weights are
@@ -9,7 +9,7 @@ however closely the predictors are related.
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -33,7 +33,7 @@ _ROWS_AT_ONCE = 2000
 # A pool takes about as long to make as this many full fits with a span of 1.
 _COST = 60
 # The squared distance, in its cell's deviations, past which a row is not pooled.
-_STRAY = 16
+_OUTLYING = 16
 # A point is served if its typical errors are under these shares of those allowed. The errors in
 # leverages and variances have the longer tails.
 _TYPICAL = np.array([0.6, 0.3, 0.3])
@@ -53,7 +53,7 @@ def _term_count(rows: Surface) -> int:
     return math.comb(rows.metric + 3, 2)
 
 
-def _stray(values: Floats, starts: Ints) -> Bools:
+def _outlying(values: Floats, starts: Ints) -> Bools:
     """Which columns of `values` are far, by Mahalanobis's distance, from the rest of their cell."""
     counts = np.diff(starts, append=values.shape[1])
     centred = values - (np.add.reduceat(values, starts, axis=1) / counts).repeat(counts, axis=1)
@@ -65,20 +65,20 @@ def _stray(values: Floats, starts: Ints) -> Bools:
         distances += row * row
         for later in centred[k + 1 :]:
             later -= row * np.add.reduceat(row * later, starts).repeat(counts)
-    return distances * counts.repeat(counts) > _STRAY
+    return distances * counts.repeat(counts) > _OUTLYING
 
 
 def _cells(rows: Surface, sums: Floats, reach: Floats) -> tuple[Ints, Ints, Ints]:
     """The pooled rows, the position among them at which each cell starts, and the loose rows.
 
-    A row that strays from its cell may sway fits alone, so it stays loose and has its exact weight.
+    A row that is outlying in its cell can be influential, so it stays loose, with its exact weight.
     """
     order, (first, loose) = np.arange(len(reach)), np.zeros((2, len(reach)), bool)
     measured = np.ascontiguousarray(rows.x[:, : rows.metric])
     fewest = 3 * _term_count(rows) // 2
     split_cells(measured, reach, fewest=fewest, order=order, first=first, loose=loose)
     values = np.vstack([rows.x.T, sums[1] / sums[0]]).take(order, axis=1)
-    loose |= _stray(values, np.flatnonzero(first))
+    loose |= _outlying(values, np.flatnonzero(first))
     starts = np.flatnonzero(np.diff(np.cumsum(first)[~loose], prepend=0))
     return order[~loose], starts, order[loose]
 
@@ -140,7 +140,7 @@ class _Pool:
             np.matmul(terms[:, own], features[:, own].T, self._features[cell])
             np.matmul(terms[:, own], weighted[:, own].T, self._moments[cell])
 
-    def _run(self, at: Floats, radii: Floats) -> Floats:
+    def _fit_run(self, at: Floats, radii: Floats) -> Floats:
         d, split, (_, size, width) = self._metric, self._split, self._features.shape
         columns, scales = at.T[:d].copy(), 1 / np.maximum(radii, 1e-30) ** 2
         low, high = columns.min(axis=1), columns.max(axis=1)
@@ -150,10 +150,10 @@ class _Pool:
             gaps = np.maximum(np.maximum(lows - high, low - highs), 0)
             return np.flatnonzero(np.einsum("jk,jk->j", gaps, gaps) * scales.min() < 1)
 
-        def add(features: Floats, weigh: Callable[..., None], *arguments: Floats) -> None:
+        def add(features: Floats, weigh: Callable[..., None]) -> None:
             features = features.reshape(-1, width)
             weights = space[: 2 * len(features) * len(at)].reshape(2, -1, len(at))
-            weigh(*arguments, columns, scales, weights)
+            weigh(at=columns, scales=scales, out=weights)
             sums[:, :split] += weights[0].T @ features[:, :split]
             sums[:, split:] += weights[1].T @ features[:, split:]
 
@@ -161,25 +161,19 @@ class _Pool:
         errors = np.empty((len(cells), len(at)))
         for part in blocks(len(cells), _SETS // size):
             own = cells[part]
-            add(
-                self._features[own],
-                cell_weights,
-                self._shapes[own],
-                self._moments[own],
-                errors[part],
-            )
+            weigh = partial(cell_weights, self._shapes[own], self._moments[own], errors[part])
+            add(self._features[own], weigh)
         loose = within_reach(self._loose, self._loose)
         for part in blocks(len(loose), _SETS):
-            add(self._loose_features[loose[part]], row_weights, self._loose[loose[part]])
+            add(self._loose_features[loose[part]], partial(row_weights, self._loose[loose[part]]))
         out, forms = np.empty((len(at), 3)), np.zeros_like(sums)
-        moment_fits(sums, at, self._recipe, self._products, out, forms)
+        moment_fits(sums, at, recipe=self._recipe, products=self._products, out=out, forms=forms)
 
-        # A cell moves the fit by the error in its weights, times its pull, times its residuals.
+        # A cell moves the fit by the error in its weights, times its leverage, times its residuals.
         whole = self._features[cells, 0]
         errors *= whole[:, split:] @ forms[:, split:].T
-        squares = (whole[:, :split] @ forms[:, :split].T + self._squares[cells, None]) / whole[
-            :, :1
-        ]
+        rss = whole[:, :split] @ forms[:, :split].T + self._squares[cells, None]
+        squares = rss / whole[:, :1]
         moved = np.abs([np.einsum("ci,ci->i", errors, squares), errors.sum(axis=0) / out[:, 2]])
         return np.column_stack([out, np.sqrt(moved[0]), np.sqrt(moved[1])[:, None] * out[:, 1:]])
 
@@ -188,7 +182,7 @@ class _Pool:
 
         Runs of near points share their work. Both are NaN where only the full fit will do.
         """
-        out = np.vstack(map_threads(lambda b: self._run(at[b], radii[b]), blocks(len(at), RUN)))
+        out = np.vstack(map_threads(lambda b: self._fit_run(at[b], radii[b]), blocks(len(at), RUN)))
         return out[:, :3], out[:, 3:]
 
 
@@ -210,7 +204,10 @@ class Pools:
         for pool, factors in self.levels:
             values, errors = pool.fits(at[left], radii)
             errors *= np.sqrt(np.maximum(values[:, 2:] / self.remote, 1))
-            out[left], failed = values, ~_served(errors * factors, share * self.tolerance(values))
+            out[left], failed = (
+                values,
+                ~_accurate_enough(errors * factors, share * self.tolerance(values)),
+            )
             left, radii = left[failed], radii[failed]
             if not len(left):
                 return out
@@ -218,7 +215,7 @@ class Pools:
         return out
 
 
-def _served(errors: Floats, allowed: Floats) -> Bools:
+def _accurate_enough(errors: Floats, allowed: Floats) -> Bools:
     return np.all(errors <= _TYPICAL * allowed, axis=1)
 
 
@@ -257,18 +254,20 @@ def fit_pools(
     levels: list[tuple[_Pool, Floats]] = []
     at, exact = probes
     radii, allowed = rows.radii(at, span), tolerance(exact)
-    for cells in _candidates(rows, sums, span, degree):
-        pool = _Pool(rows, sums, degree, *cells)
+    for pooled, starts, loose in _candidates(rows, sums, span, degree):
+        pool = _Pool(rows, sums, degree, pooled=pooled, starts=starts, loose=loose)
         values, errors = pool.fits(at, radii)
         measured = (errors > 0).all(axis=1)
         ratios = (values - exact)[measured] / errors[measured]
-        # If too few probes meet a cell, then neither may any point that the pool serves.
+        # With too few probes to calibrate it, a pool serves only points that no cell reaches.
         factors = np.sqrt(np.mean(ratios**2, axis=0)) if len(ratios) > 7 else np.full(3, 1e100)
-        if _served(errors * factors, allowed).mean() > 0.5:
+        if _accurate_enough(errors * factors, allowed).mean() > 0.5:
             levels.append((pool, factors))
         # Probes near the limit stand for the points beyond it, which a finer pool could take.
         left = (errors * factors > _TYPICAL / 1.5 * allowed).any(axis=1).mean()
         if left * points * span < _COST:
             break
     remote = _REMOTE * float(np.median(exact[:, 2]))
-    return Pools(rows, span, in_full, tolerance, levels, remote) if levels else None
+    if not levels:
+        return None
+    return Pools(rows, span, in_full=in_full, tolerance=tolerance, levels=levels, remote=remote)

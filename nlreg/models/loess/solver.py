@@ -1,4 +1,4 @@
-"""Loess on plain arrays: the surface, its statistics, robust fitting and the choice of span.
+"""Loess on plain arrays: the surface and its statistics.
 
 The definitions are those of Cleveland, Grosse and Shyu (1992), "Local regression models", chapter 8
 of Statistical Models in S. S is the matrix that takes the response to the fitted values, both
@@ -6,7 +6,7 @@ multiplied by √w so that the errors have one variance.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -32,8 +32,6 @@ _OF_DEVIATION, _OF_ERROR, _OF_VARIANCE = 0.0015, 1.0, 0.005
 _PILOT_ROWS = 400
 # In a gap, the local fit stands alone up to this multiple of its variance at the gap's ends.
 _GAP_VARIANCE = 4
-ROBUST_STEPS = 3
-_LEAST_WEIGHT = 1e-12
 
 
 def coefficient_count(d: int, degree: int) -> int:
@@ -59,9 +57,11 @@ class Smoother:
     robustness: Floats | None = None
     wanted: Floats | None = None
 
+    # ---- Fits at any points ----
+
     @cached_property
     def _level(self) -> float:
-        """A typical response, taken out first so that a large one costs no digits."""
+        """A typical response, subtracted first to reduce rounding error."""
         return float(np.partition(self.y, len(self.y) // 2)[len(self.y) // 2])
 
     @cached_property
@@ -74,7 +74,7 @@ class Smoother:
         return np.array([mass, np.bincount(self.group, used * (self.y - self._level)), variance])
 
     @cached_property
-    def _horizon(self) -> float:
+    def _limit(self) -> float:
         """Points are taken no further out than this, so that their powers stay finite."""
         return 1e12 * float(np.abs(self.rows.x).max())
 
@@ -103,22 +103,31 @@ class Smoother:
         return self.rows.x[probes], values, allowed
 
     @property
-    def _served(self) -> Floats:
-        return (
-            self.rows.x if self.wanted is None else self.wanted.clip(-self._horizon, self._horizon)
-        )
+    def _targets(self) -> Floats:
+        """The points for which pools and patches are built."""
+        if self.wanted is None:
+            return self.rows.x
+        return self.wanted.clip(-self._limit, self._limit)
 
     @cached_property
     def _pools(self) -> Pools | None:
         if self._in_full or not isinstance(self.rows, Surface):
             return None
         at, values, allowed = self._probes
-        problem = self.rows, self._sums, self.span, self.degree, self._fits
-        return fit_pools(*problem, (at, values), partial(_tolerance, allowed), len(self._served))
+        return fit_pools(
+            self.rows,
+            self._sums,
+            span=self.span,
+            degree=self.degree,
+            in_full=self._fits,
+            probes=(at, values),
+            tolerance=partial(_tolerance, allowed),
+            points=len(self._targets),
+        )
 
     @cached_property
     def _patches(self) -> Patches | None:
-        if self._in_full or len(x := self._served) <= _PATCHED_POINTS[self.rows.x.shape[1]]:
+        if self._in_full or len(x := self._targets) <= _PATCHED_POINTS[self.rows.x.shape[1]]:
             return None
         share = 0.5 if x.shape[1] == 1 else 1.0  # of the radius; wider patches hardly ever pass
         return fit_patches(
@@ -130,7 +139,7 @@ class Smoother:
 
     def at(self, points: Floats) -> Floats:
         """FIT, LEVERAGE and VARIANCE at each point."""
-        points, compute = points.clip(-self._horizon, self._horizon), self._pools or self._exact
+        points, compute = points.clip(-self._limit, self._limit), self._pools or self._exact
         if self._patches is None:
             values = compute(points)
         else:
@@ -139,6 +148,8 @@ class Smoother:
                 values[left] = compute(points[left])
         values[:, FIT] += self._level
         return values
+
+    # ---- Wide gaps in a curve ----
 
     @cached_property
     def _wide_gaps(self) -> Ints:
@@ -170,12 +181,14 @@ class Smoother:
         ends = x[np.union1d(before[inside], before[inside] + 1)]
         at_ends, t = self._exact(ends[:, None]), t[inside]
         after = ends.searchsorted(t)
-        usual = np.maximum(at_ends[after - 1, VARIANCE], at_ends[after, VARIANCE])
-        distrust = np.maximum(1 - _GAP_VARIANCE * usual / values[inside, VARIANCE], 0)
-        if distrust.any():
+        end_variance = np.maximum(at_ends[after - 1, VARIANCE], at_ends[after, VARIANCE])
+        bridge_weight = np.maximum(1 - _GAP_VARIANCE * end_variance / values[inside, VARIANCE], 0)
+        if bridge_weight.any():
             bridge = self._trend(t) + np.interp(t, ends, at_ends[:, FIT] - self._trend(ends))
-            fit[inside] += distrust * (bridge + self._level - fit[inside])
+            fit[inside] += bridge_weight * (bridge + self._level - fit[inside])
         return fit
+
+    # ---- Statistics ----
 
     @cached_property
     def at_rows(self) -> Floats:
@@ -224,16 +237,16 @@ class Smoother:
         counts, mass = np.add.reduceat([rows.counts, self._sums[0]], starts, axis=1)
         pilot = rows.thinned(starts, counts)
         operator = pilot.operator(mass, pilot.x, pilot.radii(pilot.x, span), self.degree)
-        single = np.sqrt(mass)[:, None] * operator * np.sqrt(mass)  # S, with tied rows merged
-        double = single @ single.T
+        S = np.sqrt(mass)[:, None] * operator * np.sqrt(mass)  # with tied rows merged
+        gram = S @ S.T
         excess = (
-            2 * np.sum(single * single.T)
-            - 4 * np.sum(single * double)
-            + np.sum(double * double)
-            + 3 * np.trace(double)
-            - 2 * np.trace(single)
+            2 * np.sum(S * S.T)
+            - 4 * np.sum(S * gram)
+            + np.sum(gram * gram)
+            + 3 * np.trace(gram)
+            - 2 * np.trace(S)
         )
-        return float(self.delta1 + excess * self.trace / np.trace(single))
+        return float(self.delta1 + excess * self.trace / np.trace(S))
 
     @property
     def dispersion(self) -> float:
@@ -280,61 +293,5 @@ def smoother(
     x: Floats, y: Floats, weights: Floats, span: float, degree: int, metric: int, direct: bool
 ) -> Smoother:
     """The loess of `y` on scaled predictors, of which the first `metric` count in a distance."""
-    return Smoother(*merge_rows(x, metric), y, weights, span, degree, direct)
-
-
-def _bisquare_units(residuals: Floats, y: Floats) -> Floats:
-    """Residuals over six times their median size, where rounding error counts as no residual."""
-    floor = 1e-7 * np.median(np.abs(y - np.median(y))) or 1e-7 * np.ptp(y) or 1.0
-    return residuals / np.maximum(6 * np.median(np.abs(residuals)), floor)
-
-
-def robust(plain: Smoother) -> Smoother:
-    """Refit with bisquare weights on the residuals (Cleveland 1979, JASA 74:829)."""
-    current = plain
-    for _ in range(ROBUST_STEPS):
-        squares = _bisquare_units(current.residuals, plain.y) ** 2
-        # Never quite zero, so that a neighbourhood of nothing but outliers still has a fit.
-        least = _LEAST_WEIGHT / np.clip(squares, 1, 1e12)
-        current = replace(plain, robustness=np.maximum(np.maximum(1 - squares, 0) ** 2, least))
-    return current
-
-
-def pseudo_values(fit: Smoother) -> Floats:
-    """A response whose plain fit has, to first order, the sampling law of this robust fit."""
-    assert fit.robustness is not None
-    units = _bisquare_units(fit.residuals * np.sqrt(fit.weights), fit.y)
-    robustness = np.where(fit.robustness > _LEAST_WEIGHT, fit.robustness, 0)
-    # The mean slope of the bisquare's ψ. Very uneven weights could otherwise turn it negative.
-    slope = np.mean(np.sqrt(robustness) * (1 - 5 * units**2))
-    return fit.fitted + fit.residuals * robustness / max(float(slope), 0.2)
-
-
-def choose_span(start: Smoother, symmetric: bool) -> float:
-    """The span up to 1 with the least GCV; for a robust fit, GCV of absolute residuals.
-
-    A coarse grid, even in log span, is refined twice about its best point. The criterion can
-    have several minima, so small data sets get every possible span.
-    """
-    n, d = start.rows.n, start.rows.x.shape[1]
-    scores: dict[int, float] = {}
-
-    def score(count: int) -> float:
-        plain = replace(start, span=count / n)
-        if symmetric:
-            loss = (np.sqrt(plain.weights) @ np.abs(robust(plain).residuals)) ** 2
-        else:
-            loss = plain.rss
-        return max(loss, negligible) / (n - plain.trace) ** 2 if plain.trace < 0.9 * n else math.inf
-
-    # Exact fits tie at this loss, and the one with the fewest degrees of freedom then wins.
-    negligible = 1e-20 * start.weights @ (start.y - start.y.mean()) ** 2 * (n if symmetric else 1)
-    low, high = min(max(3 * coefficient_count(d, start.degree), 4, n // 500), n), n
-    for size in (2000 if n <= 300 else 16, 9, 9):
-        for count in np.unique(np.geomspace(low, high, size).round().astype(int)).tolist():
-            if count not in scores:
-                scores[count] = score(count)
-        counts = sorted(scores)
-        best = min(reversed(range(len(counts))), key=lambda i: scores[counts[i]])
-        low, high = counts[max(best - 1, 0)], counts[min(best + 1, len(counts) - 1)]
-    return counts[best] / n
+    rows, group = merge_rows(x, metric)
+    return Smoother(rows, group, y=y, weights=weights, span=span, degree=degree, direct=direct)

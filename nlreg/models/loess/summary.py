@@ -9,18 +9,14 @@ from scipy.special import fdtrc, stdtr
 from nlreg.formula.design.design import INTERCEPT
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.matrix_summary import MatrixSummary
-from nlreg.models.loess import solver as solver
-from nlreg.models.loess.fitted import (
-    FittedLoess,
-)
+from nlreg.models.loess.fitted import FittedLoess
+from nlreg.models.loess.options import DEGREE_NAMES
+from nlreg.models.loess.robust import ROBUST_STEPS
 from nlreg.models.loess.solver import Smoother
 from nlreg.numerics.local.regression import neighbour_count
-from nlreg.records import (
-    Floats,
-)
+from nlreg.records import Floats
 from nlreg.report import document as doc
 
-_DEGREES = ("constant", "linear", "quadratic")
 # A search for the span amounts to about three independent tests: on pure noise, tests at the chosen
 # span reject up to 12% of the time at the 5% level, and about 5% with this Bonferroni factor.
 _SEARCH_PENALTY = 3
@@ -38,15 +34,16 @@ def intercept_table(fit: Smoother, robust: bool) -> doc.Table:
         doc.Column("statistic", "t value", [statistic], "statistic"),
         doc.Column("p_value", "Pr(>|t|)", [2 * stdtr(fit.error_df, -abs(statistic))], "p_value"),
     )
-    note = f"The intercept is the {'robust ' * robust}mean response, about which the smooth varies."
+    kind = "robust mean" if robust else "mean"
+    note = f"The intercept is the {kind} response, about which the smooth varies."
     return doc.Table("coefficients", "Parametric coefficients", columns, note)
 
 
 def smooth_table(fit: Smoother, x: Floats, names: Sequence[str], chosen: bool) -> doc.Table:
     """The smooth's tests of no effect and of linearity. `chosen` says that GCV chose the span."""
     statistic, df = fit.test_against(x[:, :0])
-    bend, bend_df = fit.test_against(x) if fit.degree else (math.nan, math.nan)
-    p_values = fdtrc([df, bend_df], fit.error_df, [statistic, bend])
+    nonlinear, nonlinear_df = fit.test_against(x) if fit.degree else (math.nan, math.nan)
+    p_values = fdtrc([df, nonlinear_df], fit.error_df, [statistic, nonlinear])
     p_value, p_nonlinear = np.minimum(p_values * (_SEARCH_PENALTY if chosen else 1), 1)
     columns = (
         doc.Column("term", "", [f"lo({', '.join(names)})"], "text"),
@@ -67,14 +64,16 @@ def anova_table(fits: Sequence[Smoother]) -> doc.Table:
 
     F is the change in RSS over the change in δ₁, divided by the most flexible fit's σ².
     """
-    rss, first, second = np.array([(fit.rss, fit.delta1, fit.delta2) for fit in fits]).T
-    largest = fits[int(first.argmin())]
-    drop, change, spread = (np.diff(values, prepend=np.nan) for values in (rss, first, second))
-    change[np.abs(change) < 1e-8] = np.nan
+    rss, delta1, delta2 = np.array([(fit.rss, fit.delta1, fit.delta2) for fit in fits]).T
+    largest = fits[int(delta1.argmin())]
+    rss_change, delta1_change, delta2_change = (
+        np.diff(values, prepend=np.nan) for values in (rss, delta1, delta2)
+    )
+    delta1_change[np.abs(delta1_change) < 1e-8] = np.nan
     with np.errstate(divide="ignore", invalid="ignore"):
         # Where the more flexible fit is the worse one, there is no evidence for it.
-        statistic = np.maximum(drop / change, 0) / largest.dispersion
-        df = change**2 / np.abs(spread)
+        statistic = np.maximum(rss_change / delta1_change, 0) / largest.dispersion
+        df = delta1_change**2 / np.abs(delta2_change)
     columns = (
         doc.Column("model", "", [str(i + 1) for i in range(len(fits))], "text"),
         doc.Column("span", "Span", [fit.span for fit in fits]),
@@ -98,16 +97,16 @@ class LoessSummary(MatrixSummary[FittedLoess]):
 
     def settings(self) -> list[doc.Field]:
         options, count = self.fit.call.options, neighbour_count(len(self.fit.y), self.fit.span)
-        chosen = ", chosen by GCV" * (options.span == "GCV")
+        chosen = ", chosen by GCV" if options.span == "GCV" else ""
         fields = [
             doc.Field("Span", f"{self.fit.span:.4g} ({count:,} neighbours){chosen}"),
-            doc.Field("Local fit", f"{_DEGREES[options.degree]}, tricube weights"),
+            doc.Field("Local fit", f"{DEGREE_NAMES[options.degree]}, tricube weights"),
         ]
         if options.parametric:
             fields.append(doc.Field("Parametric in", ", ".join(options.parametric)))
         if self.fit.robustness is not None:
             low = int(np.sum(self.fit.robustness < 0.1))
-            rows = f"{low:,} row{'s' * (low != 1)}"
+            rows = "1 row" if low == 1 else f"{low:,} rows"
             fields.append(doc.Field("Family", f"symmetric (bisquare; {rows} of weight below 0.1)"))
         return fields
 
@@ -137,12 +136,12 @@ class LoessSummary(MatrixSummary[FittedLoess]):
     def methods(self) -> str:
         options = self.fit.call.options
         text = (
-            f"A local {_DEGREES[options.degree]} regression (loess; Cleveland and Devlin 1988) was "
-            f"fitted with tricube weights and a span of {self.fit.span:.3g}"
+            f"A local {DEGREE_NAMES[options.degree]} regression (loess; Cleveland and Devlin "
+            f"1988) was fitted with tricube weights and a span of {self.fit.span:.3g}"
         )
         text += ", chosen by generalised cross-validation." if options.span == "GCV" else "."
         if options.parametric:
             text += f" The fit was conditionally parametric in {', '.join(options.parametric)}."
         if self.fit.robustness is not None:
-            text += f" Outliers were down-weighted by {solver.ROBUST_STEPS} bisquare refits."
+            text += f" Outliers were down-weighted by {ROBUST_STEPS} bisquare refits."
         return text

@@ -1,8 +1,8 @@
-"""Support vector regression."""
+"""A fitted support vector regression: its predictions and its grid for tuning."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, fields, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,156 +12,27 @@ import pandas as pd
 from nlreg.data.table import Table
 from nlreg.errors import (
     ConvergenceWarning,
-    NlregError,
-    check_choice,
-    check_count,
-    check_flag,
-    check_number,
     warn,
 )
 from nlreg.formula.sample import Sample
 from nlreg.models.base.call import Call
 from nlreg.models.base.digest import from_rows
 from nlreg.models.base.fitted import Coefficients
-from nlreg.models.base.matrix import FittedMatrix, least_squares_problem
+from nlreg.models.base.matrix import FittedMatrix
 from nlreg.models.base.scaling import (
     Scaling,
-    check_levels,
-    learn_predictor_scaling,
-    learn_resistant_scaling,
-    learn_scaling,
 )
 from nlreg.models.svm.extension import LinearExtension
-from nlreg.models.svm.kernel_functions import Kernel, changed_expansion, default_sigma, expansion
-from nlreg.models.svm.solver import Dual, Solution
+from nlreg.models.svm.kernel_functions import Kernel, changed_expansion, expansion
+from nlreg.models.svm.options import SvrOptions
+from nlreg.models.svm.problem import Problem
 from nlreg.numerics.changes import Changes
-from nlreg.numerics.distinct import radial_order
-from nlreg.records import (
-    Floats,
-    Ints,
-    record,
-    require,
-    shapes,
-    within,
-)
+from nlreg.records import Floats, Ints, record, require, shapes, within
 
-KERNELS = {
-    "rbf": "radial basis",
-    "linear": "linear",
-    "poly": "polynomial",
-    "tanh": "hyperbolic tangent",
-}
-_KERNLAB_NAMES = {"rbfdot": "rbf", "vanilladot": "linear", "polydot": "poly", "tanhdot": "tanh"}
-# The arguments in each kernel's formula.
-PARAMETERS = {
-    "rbf": ("sigma",),
-    "linear": (),
-    "poly": ("degree", "scale", "offset"),
-    "tanh": ("scale", "offset"),
-}
-_MAX_DEGREE = 20
-# The most kernel arguments that are kept while variables are varied: 67 MB.
+# The most kernel arguments to hold for permutation importance and slopes: 67 MB.
 _MAX_ARGUMENTS = 1 << 23
-# The kernel values that one pass over the variables may cost, unless the fit cost more.
+# The kernel values that those may compute, unless the fit itself computed more.
 _PROBE_VALUES = 130_000_000
-
-
-@record("svr_options")
-class SvrOptions:
-    """The arguments of `svr`. A `degree` or `offset` of None becomes its default."""
-
-    kernel: str = "rbf"
-    C: float = 1.0
-    epsilon: float = 0.1
-    sigma: float | None = None
-    degree: int = 2
-    scale: float | None = None
-    offset: float = 1.0
-    standardize: bool = True
-
-    def __post_init__(self) -> None:
-        kernel = _KERNLAB_NAMES.get(str(self.kernel), self.kernel)
-        degree = SvrOptions.degree if self.degree is None else self.degree
-        offset = SvrOptions.offset if self.offset is None else self.offset
-        checked = {
-            "kernel": check_choice("kernel", kernel, KERNELS),
-            "C": check_number("C", self.C, above=0),
-            "epsilon": check_number("epsilon", self.epsilon, least=0),
-            "sigma": None if self.sigma is None else check_number("sigma", self.sigma, above=0),
-            "degree": check_count("degree", degree, most=_MAX_DEGREE),
-            "scale": None if self.scale is None else check_number("scale", self.scale, above=0),
-            "offset": check_number("offset", offset),
-            "standardize": check_flag("standardize", self.standardize),
-        }
-        self.__dict__.update(checked)
-
-    def check_used(self, given: Mapping[str, Any] | None = None) -> None:
-        """Refuse an argument of another kernel, if it was `given` or is not at its default."""
-        for field in fields(self):
-            kernels = [kernel for kernel, names in PARAMETERS.items() if field.name in names]
-            if not kernels or self.kernel in kernels:
-                continue
-            is_given = given is not None and given.get(field.name) is not None
-            if is_given or getattr(self, field.name) != field.default:
-                raise NlregError(
-                    f"{field.name} has no meaning with kernel={self.kernel!r}. Use "
-                    f"kernel={' or '.join(map(repr, kernels))}, or {field.name}=None, its default. "
-                    "To tune several kernels, give a list of grids."
-                )
-
-    @property
-    def extends_linearly(self) -> bool:
-        """Whether the fit is a plane beyond the data. With a `scale` given, it is kernlab's."""
-        return self.kernel == "poly" and self.degree > 1 and self.scale is None
-
-    def learn_kernel(self, x: Floats, order: Ints) -> Kernel:
-        """The kernel, with what was left open chosen from the standardised rows."""
-        if self.kernel == "rbf":
-            return Kernel("rbf", sigma=self.sigma or default_sigma(x, order))
-        if self.kernel == "linear":
-            return Kernel("linear")
-        scale = self.scale
-        if scale is None:
-            scale = 1 / (float(np.vecdot(x, x).mean()) or 1.0)
-            # tanh's negative eigenvalues grow as n · scale², and must stay small.
-            scale /= len(x) ** 0.5 if self.kernel == "tanh" else 1
-        degree = self.degree if self.kernel == "poly" else 1
-        return Kernel(self.kernel, degree=degree, scale=scale, offset=self.offset)
-
-
-class _Problem:
-    """A sample on the solver's scale, which fits that differ in C and epsilon share."""
-
-    def __init__(self, options: SvrOptions, sample: Sample):
-        options.check_used()
-        check_levels(sample)
-        x, y, weights = least_squares_problem(sample)
-        weights = weights / weights.mean()  # or their scale would multiply C
-        if options.standardize:
-            design, is_plane = sample.design, options.kernel == "linear"
-            self.x_scaling = learn_predictor_scaling(x, weights, design, limit=not is_plane)
-            self.y_scaling = learn_resistant_scaling(y, weights, design.response_label or "")
-        else:
-            self.x_scaling = learn_scaling(x, weights, standardize=False)
-            self.y_scaling = learn_scaling(y, weights, standardize=False)
-        if not options.standardize and options.kernel in ("rbf", "linear"):
-            # These fits do not depend on the origin, and keep more digits about the mean.
-            self.x_scaling = replace(self.x_scaling, center=x.mean(axis=0))
-        self.x, self.y = self.x_scaling.apply(x), self.y_scaling.apply(y)
-        order = radial_order(self.x, self.y)
-        self.dual = Dual(options.learn_kernel(self.x, order), self.x, self.y, weights, order)
-        self._linear_dual = None
-        if options.extends_linearly:
-            self._centred = self.x - self.x.mean(axis=0)
-            self._linear_dual = Dual(Kernel("linear"), self._centred, self.y, weights, order)
-
-    def solve(self, C: float, epsilon: float) -> tuple[Solution, LinearExtension | None]:
-        """The optimum, and its continuation beyond the data if it has one."""
-        solution = self.dual.solve(C, epsilon)
-        if self._linear_dual is None:
-            return solution, None
-        slopes = self._linear_dual.solve(C, epsilon).beta @ self._centred
-        return solution, LinearExtension(self.x.min(axis=0), self.x.max(axis=0), slopes)
 
 
 @record("svr")
@@ -200,9 +71,11 @@ class FittedSvr(FittedMatrix):
         require(self.kernel.name == self.call.options.kernel, "the kernel is not that of the call")
         within(self.kernel, "degree", 1, self.call.options.degree)
 
+    # ---- Fitting ----
+
     @classmethod
     def learn(cls, call: Call, sample: Sample) -> Self:
-        model = cls._solve(call, sample, _Problem(call.options, sample))
+        model = cls._solve(call, sample, Problem(call.options, sample))
         if not model.converged:
             warn(model.failure_message(), ConvergenceWarning)
         elif not model.kernel.definite and model.r_squared < -1:
@@ -213,7 +86,7 @@ class FittedSvr(FittedMatrix):
         return model
 
     @classmethod
-    def _solve(cls, call: Call, sample: Sample, problem: _Problem) -> Self:
+    def _solve(cls, call: Call, sample: Sample, problem: Problem) -> Self:
         solution, extension = problem.solve(call.options.C, call.options.epsilon)
         support = np.flatnonzero(solution.beta)
         fitted = problem.y_scaling.restore(solution.fitted)
@@ -234,6 +107,8 @@ class FittedSvr(FittedMatrix):
             extension=extension,
         ).with_cache(means=fitted if sample.offset is None else fitted + sample.offset)
 
+    # ---- Results ----
+
     @property
     def sigma(self) -> float | None:
         return self.kernel.sigma if self.kernel.name == "rbf" else None
@@ -250,9 +125,8 @@ class FittedSvr(FittedMatrix):
     def coefficients(self) -> Coefficients:
         """The plane of the linear kernel, in the units of the data; else the dual coefficients."""
         if self.kernel.name == "linear":
-            slopes = (
-                self.y_scaling.scale * (self.dual @ self.support_vectors) / self.x_scaling.scale
-            )
+            plane = self.dual @ self.support_vectors
+            slopes = self.y_scaling.scale * plane / self.x_scaling.scale
             at_centre = self.y_scaling.restore(np.array([self.intercept]))
             values = np.concatenate([at_centre - slopes @ self.x_scaling.center, slopes])
             return Coefficients(["(Intercept)", *self.design.names], values)
@@ -278,8 +152,11 @@ class FittedSvr(FittedMatrix):
         plane = (self.dual @ self.support_vectors)[None]
         return replace(bare, support_vectors=plane, dual=np.ones(1), support_rows=np.zeros(1, int))
 
+    # ---- Prediction ----
+
     @cached_property
     def _right(self) -> Floats:
+        """The support vectors' factor of the kernel's arguments."""
         return self.kernel.right(self.support_vectors)
 
     def predict_matrix(self, x: Floats) -> Floats:
@@ -290,6 +167,7 @@ class FittedSvr(FittedMatrix):
         return self.y_scaling.restore(self.intercept + sums + beyond)
 
     def predict_changed(self, x: Floats, rows: Ints | None, changes: Changes) -> Floats:
+        """With many columns, updating the kernel's arguments is quicker than computing them."""
         if len(x) * len(self.dual) > _MAX_ARGUMENTS or x.shape[1] < 30:
             return super().predict_changed(x, rows, changes)
         x, changes = self.x_scaling.apply(x), self.x_scaling.apply_to_changes(changes)
@@ -304,6 +182,8 @@ class FittedSvr(FittedMatrix):
         evaluations = max(_PROBE_VALUES // max(len(self.dual), 1), self.nobs // 2)
         return min(max(evaluations // max(len(self.variables), 1), 120), super().probe_size)
 
+    # ---- Tuning ----
+
     @classmethod
     def predict_grid(
         cls, calls: Sequence[Call], sample: Sample, table: Table
@@ -314,7 +194,7 @@ class FittedSvr(FittedMatrix):
             groups[astuple(replace(call.options, C=1.0, epsilon=0.0))].append(position)
         scope = sample.design.scope(table)
         for positions in groups.values():
-            problem = _Problem(calls[positions[0]].options, sample)
+            problem = Problem(calls[positions[0]].options, sample)
             for position in sorted(positions, key=lambda position: calls[position].options.C):
                 model = cls._solve(calls[position], sample, problem)
                 yield position, model.mean(scope), model.converged
@@ -326,10 +206,13 @@ class FittedSvr(FittedMatrix):
             costs = [2.0**power for power in range(-2, 9)]
             if options.sigma:
                 return {"C": costs}
-            sigma = _Problem(options, sample).dual.kernel.sigma
+            sigma = Problem(options, sample).dual.kernel.sigma
             return {"sigma": [float(f"{sigma * step:.3g}") for step in (0.25, 1, 4)], "C": costs}
-        costs = [4.0**power for power in range(-4 if options.kernel == "linear" else -2, 4)]
-        return {"degree": [1, 2, 3], "C": costs} if options.kernel == "poly" else {"C": costs}
+        lowest = -4 if options.kernel == "linear" else -2
+        costs = [4.0**power for power in range(lowest, 4)]
+        if options.kernel == "poly":
+            return {"degree": [1, 2, 3], "C": costs}
+        return {"C": costs}
 
     @classmethod
     def complexity(cls, options: SvrOptions) -> tuple[float, ...]:

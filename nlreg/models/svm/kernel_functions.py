@@ -31,6 +31,7 @@ class Kernel:
 
     @property
     def link(self) -> int:
+        """The function of the inner product, as `gram.apply_link` takes it."""
         return {"rbf": gram.EXP, "tanh": gram.TANH}.get(self.name, self.degree)
 
     @property
@@ -47,12 +48,14 @@ class Kernel:
         return _extended(x, self.scale, 0.0 if self.link == 1 else self.offset)
 
     def right(self, u: Floats) -> Floats:
+        """The other factor of the kernel's arguments."""
         if self.name == "rbf":
             return _extended(u, 1.0, 1.0, -self.sigma * np.vecdot(u, u))
         return _extended(u, 1.0, 1.0)
 
 
 def _extended(x: Floats, multiple: float, *columns: Floats | float) -> Floats:
+    """A multiple of x, with more columns after it."""
     n, p = x.shape
     out = np.empty((n, p + len(columns)))
     np.multiply(x, multiple, out=out[:, :p])
@@ -85,7 +88,7 @@ def expansion(left: Floats, right: Floats, coefficients: Floats, link: int) -> F
 
     def add(rows: slice) -> None:
         space = np.empty(gram.TILE_ROWS * (gram.TILE_COLUMNS + left.shape[1] + 1), left.dtype)
-        gram.add_expansion(left[rows], right, coefficients, link, space, out[rows])
+        gram.add_expansion(left[rows], right, coefficients, link=link, space=space, out=out[rows])
 
     tile_work = gram.TILE_ROWS * (len(right) + 1) * (right.shape[1] + LINK_COST)
     map_threads(add, blocks(len(left), gram.TILE_ROWS * (TASK // tile_work + 1)))
@@ -95,7 +98,7 @@ def expansion(left: Floats, right: Floats, coefficients: Floats, link: int) -> F
 def changed_expansion(
     kernel: Kernel, x: Floats, changes: Changes, right: Floats, coefficients: Floats
 ) -> Floats:
-    """The expansion at `x` after each change, at a cost free of the columns that it leaves."""
+    """The expansion at `x` after each change, from the changed columns alone."""
     left, old, new = kernel.left(x), x.T[changes.columns], changes.values
     arguments, partners = left @ right.T, np.ascontiguousarray(right.T)
     out = np.tile(expansion(left, right, coefficients, kernel.link), (len(changes), 1))
@@ -106,9 +109,17 @@ def changed_expansion(
         shifts, constants = kernel.scale * (new - old), np.zeros(out.shape)
 
     def shift(part: slice) -> None:
-        entries = changes.starts[part.start : part.stop + 1], changes.columns, shifts
-        terms = partners, coefficients, kernel.link
-        gram.shifted_expansion(arguments, *entries, constants[part], *terms, out[part])
+        gram.shifted_expansion(
+            arguments,
+            starts=changes.starts[part.start : part.stop + 1],
+            columns=changes.columns,
+            shifts=shifts,
+            constants=constants[part],
+            partners=partners,
+            coefficients=coefficients,
+            link=kernel.link,
+            out=out[part],
+        )
 
     map_threads(shift, blocks(len(changes), 16))
     return out
@@ -131,7 +142,7 @@ def default_sigma(x: Floats, order: Ints) -> float:
         squares += lengths
         squares += lengths[:, None]
         squares = np.sort(squares, axis=None)
-        # Equal rows are apart by rounding alone, and each pair is there twice.
+        # Skip the distances between equal rows, which are rounding error. Each pair occurs twice.
         squares = squares[np.searchsorted(squares, 1e-13 * lengths.max(), "right") :: 2]
     if not len(squares):
         return 1.0

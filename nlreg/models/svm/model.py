@@ -7,12 +7,17 @@ import pandas as pd
 
 from nlreg.models.base.call import Call, Source
 from nlreg.models.base.model import Model, fitter, model_of
-from nlreg.models.svm.fitted import FittedSvr, SvrOptions
+from nlreg.models.svm.fitted import FittedSvr
+from nlreg.models.svm.options import SvrOptions
 from nlreg.models.svm.summary import SvrSummary
 
 
 class Svr(Model, fitted=FittedSvr, summary=SvrSummary):
-    """intercept + Σ dualᵢ · kernel(support_vectorsᵢ, x), with x and y on their scalings."""
+    """A support vector regression: an intercept plus a weighted sum of kernels.
+
+    >>> nl.svr("accel ~ times", nl.datasets.load("mcycle")).converged
+    True
+    """
 
     fit: FittedSvr
 

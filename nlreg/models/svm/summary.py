@@ -1,7 +1,8 @@
 """The summary of svr()."""
 
 from nlreg.models.base.matrix_summary import MatrixSummary
-from nlreg.models.svm.fitted import KERNELS, PARAMETERS, FittedSvr
+from nlreg.models.svm.fitted import FittedSvr
+from nlreg.models.svm.options import KERNELS, PARAMETERS
 from nlreg.report import document as doc
 from nlreg.report.equation import Equation, Name, Summand
 
@@ -13,10 +14,9 @@ class SvrSummary(MatrixSummary[FittedSvr]):
     title = "Support vector regression"
 
     def _kernel_in_words(self) -> str:
-        values = [
-            f"{n} = {getattr(self.fit.kernel, n):.4g}" for n in PARAMETERS[self.fit.kernel.name]
-        ]
-        return ", ".join([KERNELS[self.fit.kernel.name], *values])
+        kernel = self.fit.kernel
+        values = [f"{name} = {getattr(kernel, name):.4g}" for name in PARAMETERS[kernel.name]]
+        return ", ".join([KERNELS[kernel.name], *values])
 
     def settings(self) -> list[doc.Field]:
         options = self.fit.call.options
@@ -62,6 +62,7 @@ class SvrSummary(MatrixSummary[FittedSvr]):
             return super().equation()
         intercept, *slopes = self.fit.coefficients.values.tolist()
         summands = [
-            Summand(b, (Name(n),)) for n, b in zip(self.fit.design.names, slopes, strict=True)
+            Summand(slope, (Name(name),))
+            for name, slope in zip(self.fit.design.names, slopes, strict=True)
         ]
         return Equation(self.fit.design.response_label or "", (Summand(intercept), *summands))

@@ -14,7 +14,8 @@ def merge_ties(ascending: Floats, order: Ints, counts: Floats, group: Ints) -> i
         new = i == 0
         for k in range(ascending.shape[1]):
             new |= ascending[i, k] != ascending[last, k]
-        last += new
+        if new:
+            last += 1
         for k in range(ascending.shape[1]):
             ascending[last, k] = ascending[i, k]
         counts[last], group[order[i]] = 1.0 if new else counts[last] + 1, last
@@ -32,9 +33,10 @@ def curve_radii(x: Floats, at: Floats, count: int) -> Floats:
         t, low, high = at[i], 0, len(x) - count
         while high - low > 1:
             middle = (low + high) // 2
-            low, high = (
-                (middle, high) if x[middle] + x[middle + count - 1] < 2 * t else (low, middle)
-            )
+            if x[middle] + x[middle + count - 1] < 2 * t:
+                low = middle
+            else:
+                high = middle
         radii[i] = min(
             max(t - x[low], x[low + count - 1] - t), max(t - x[high], x[high + count - 1] - t)
         )

@@ -63,13 +63,16 @@ def _off_centre(mass: float, first: float, second: float) -> bool:
     return first * first > 0.96 * mass * second
 
 
+# ---- One predictor ----
+
+
 @kernel(reorder=True)
 def _curve_moments(
-    x: Floats, mass: Floats, t: float, decay: float, centre: float
+    x: Floats, mass: Floats, t: float, inverse_radius: float, centre: float
 ) -> tuple[float, float, float, float, float]:
     m0 = m1 = m2 = m3 = m4 = 0.0
     for j in range(len(x)):
-        weight, u = mass[j] * _tricube((x[j] - t) * decay), x[j] - centre
+        weight, u = mass[j] * _tricube((x[j] - t) * inverse_radius), x[j] - centre
         square = weight * u * u
         m0 += weight
         m1 += weight * u
@@ -88,15 +91,19 @@ def curve_fits(
     for i in range(len(at)):
         t, radius = at[i], radii[i]
         centre = min(max(t, x[0]), x[-1])
-        reach, decay = (radius * (1 - EDGE), 1 / radius) if radius else (0.0, 0.0)
+        reach, inverse_radius = (radius * (1 - EDGE), 1 / radius) if radius else (0.0, 0.0)
         for _ in range(3):
             start = _count_below(x, t - reach)
             stop = _count_below(x, np.nextafter(t + reach, np.inf))
             near = x[start:stop]
-            moments = _curve_moments(near, sums[0, start:stop], t, decay, centre)
+            moments = _curve_moments(
+                near, sums[0, start:stop], t=t, inverse_radius=inverse_radius, centre=centre
+            )
             used = centre
-            if moments[0] == 0 and decay:  # every neighbour is on the edge: weigh them alike
-                reach, decay = radius * (1 + EDGE), 0.0
+            if (
+                moments[0] == 0 and inverse_radius
+            ):  # every neighbour is on the edge: weigh them alike
+                reach, inverse_radius = radius * (1 + EDGE), 0.0
             elif _off_centre(moments[0], moments[1], moments[2]):
                 centre += moments[1] / moments[0]
             else:
@@ -112,7 +119,7 @@ def curve_fits(
         fit = variance = 0.0
         for j in range(len(near)):
             u = near[j] - used
-            e = _tricube((near[j] - t) * decay) * (a0 + u * (a1 + u * a2))
+            e = _tricube((near[j] - t) * inverse_radius) * (a0 + u * (a1 + u * a2))
             fit += e * totals[j]
             variance += e * e * variances[j]
         out[i, 0], out[i, 2] = fit, variance
@@ -120,7 +127,7 @@ def curve_fits(
             row = operator[i, start:stop]
             for j in range(len(near)):
                 u = near[j] - used
-                row[j] = _tricube((near[j] - t) * decay) * (a0 + u * (a1 + u * a2))
+                row[j] = _tricube((near[j] - t) * inverse_radius) * (a0 + u * (a1 + u * a2))
 
 
 @kernel
@@ -163,7 +170,15 @@ def condensed_fits(
                 size += end - start
             start = end
         point = slice(i, i + 1)
-        curve_fits(near[:size], values, at[point], radii[point], degree, out[point], none)
+        curve_fits(
+            near[:size],
+            values,
+            at=at[point],
+            radii=radii[point],
+            degree=degree,
+            out=out[point],
+            operator=none,
+        )
 
 
 @kernel
@@ -171,8 +186,14 @@ def _count_below(ascending: Floats, value: float) -> int:
     low, high = 0, len(ascending)
     while low < high:
         middle = (low + high) // 2
-        low, high = (middle + 1, high) if ascending[middle] < value else (low, middle)
+        if ascending[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
     return low
+
+
+# ---- Several predictors: the radii ----
 
 
 @kernel(reorder=True)
@@ -228,7 +249,7 @@ def _distances(x: Floats, run: int, t: Floats, dimensions: int, out: Floats) -> 
 
 @kernel(reorder=True)
 def _rough_square(nearest: Floats, farthest: Floats, sizes: Floats, rank: int) -> float:
-    """The squared distance of this rank, if each run's were spread over its box in a bell."""
+    """The squared distance of this rank, if each run's distances had a bell-shaped density."""
     low = high = 0.0
     for run in range(len(sizes)):
         high = max(high, farthest[run])
@@ -238,7 +259,10 @@ def _rough_square(nearest: Floats, farthest: Floats, sizes: Floats, rank: int) -
             u = (middle - nearest[run]) / (farthest[run] - nearest[run] + 1e-300)
             u = min(max(2 * u - 0.5, 0.0), 1.0)
             count += sizes[run] * u * u * (3 - 2 * u)
-        low, high = (middle, high) if count < rank else (low, middle)
+        if count < rank:
+            low = middle
+        else:
+            high = middle
         if (high - low) * len(sizes) < 0.3 * high:
             break
     return high
@@ -259,12 +283,12 @@ def surface_radii(
     radii, squares = np.empty(len(at)), np.empty(RUN)
     nearest, farthest = np.empty(runs), np.empty(runs)
     values, repeats = np.empty(runs * RUN), np.empty(runs * RUN)
-    correction, doubt = 1.0, 0.3 / np.sqrt(runs)
+    correction, uncertainty = 1.0, 0.3 / np.sqrt(runs)
     for i in range(len(at)):
         t = at[i]
         _box_distances(boxes, t, nearest, farthest)
         rough = max(_rough_square(nearest, farthest, sizes, rank), 1e-100)
-        width = 3 * doubt * rough
+        width = 3 * uncertainty * rough
         low, high = correction * rough - width, correction * rough + width
         while True:
             size, below, within = 0, 0.0, 0.0
@@ -272,7 +296,7 @@ def surface_radii(
                 if farthest[run] < low * (1 - EDGE):
                     below, within = below + sizes[run], within + sizes[run]
                 elif nearest[run] <= high * (1 + EDGE):
-                    _distances(x, run, t, boxes.shape[1], squares)
+                    _distances(x, run, t, dimensions=boxes.shape[1], out=squares)
                     for half in (np.uint64(0), np.uint64(64)):
                         # One bit for each row in the shell, so that this vectorises.
                         bits = np.uint64(0)
@@ -288,11 +312,17 @@ def surface_radii(
             if below < rank <= within or not width < np.inf:
                 break
             width *= 4
-            low, high = (low - width, high) if rank <= below else (low, high + width)
+            if rank <= below:
+                low -= width
+            else:
+                high += width
         square = _select(values, repeats, size, rank - below) if within >= rank else np.nan
         radii[i], ratio = np.sqrt(square), min(square / rough, 2.0)
-        correction, doubt = ratio, 0.8 * doubt + 0.2 * abs(ratio - correction) + 1e-5
+        correction, uncertainty = ratio, 0.8 * uncertainty + 0.2 * abs(ratio - correction) + 1e-5
     return radii
+
+
+# ---- Several predictors: the fits ----
 
 
 @kernel(reorder=True)
@@ -337,7 +367,7 @@ def surface_fits(
     for i in range(len(at)):
         t, radius = at[i], radii[i]
         _box_distances(boxes, t, nearest, farthest)
-        reach, decay = ((radius * (1 - EDGE)) ** 2, 1 / radius) if radius else (0.0, 0.0)
+        reach, inverse_radius = ((radius * (1 - EDGE)) ** 2, 1 / radius) if radius else (0.0, 0.0)
         for k in range(d):
             centre[k] = t[k]
         for _ in range(4):
@@ -345,11 +375,11 @@ def surface_fits(
             for run in range(runs):
                 if nearest[run] > reach:
                     continue
-                _distances(x, run, t, boxes.shape[1], e)
+                _distances(x, run, t, dimensions=boxes.shape[1], out=e)
                 for j in range(RUN):
-                    weight = _tricube(np.sqrt(e[j]) * decay)
+                    weight = _tricube(np.sqrt(e[j]) * inverse_radius)
                     tricubes[run, j] = weight if e[j] <= reach else 0.0
-                _monomials(x, run, centre, factors, monomials)
+                _monomials(x, run, centre, factors=factors, out=monomials)
                 for k in range(size):
                     for j in range(RUN):
                         e[j] = tricubes[run, j] * sums[0, run, j] * monomials[k, j]
@@ -359,9 +389,9 @@ def surface_fits(
                             for j in range(RUN):
                                 moment += e[j] * monomials[m, j]
                             gram[k, m] += moment
-            again = gram[0, 0] == 0 and decay > 0
+            again = gram[0, 0] == 0 and inverse_radius > 0
             if again:  # every neighbour is on the edge: weigh them alike
-                reach, decay = (radius * (1 + EDGE)) ** 2, 0.0
+                reach, inverse_radius = (radius * (1 + EDGE)) ** 2, 0.0
             for k in range(d):
                 used[k] = centre[k]
                 if size > 1 and _off_centre(gram[0, 0], gram[k + 1, 0], gram[k + 1, k + 1]):
@@ -381,7 +411,7 @@ def surface_fits(
         for run in range(runs):
             if nearest[run] > reach:
                 continue
-            _monomials(x, run, used, factors, monomials)
+            _monomials(x, run, used, factors=factors, out=monomials)
             for j in range(RUN):
                 e[j] = 0.0
             for k in range(size):
@@ -403,7 +433,7 @@ def surface_fits(
 def moment_fits(
     sums: Floats, at: Floats, recipe: Ints, products: Ints, out: Floats, forms: Floats
 ) -> None:
-    """Fits from the weighted sums of the features that `kernels.pools` defines.
+    """Fits from the weighted sums of the features that `loess.kernels.pools` defines.
 
     `forms` turns the features of any rows into their residual sum of squares about the local
     polynomial, less Σ total²/mass, and with its last part into the variance that they would add at
@@ -420,16 +450,17 @@ def moment_fits(
                 for m in range(k + 1):
                     gram[k, m] = sums[i, np.uint64(products[k, m])]
             leverage = _solve(gram, vector)
-        fit, variance, sound, mass = 0.0, 0.0, True, sums[i, 0]
+        fit, variance, reproduces, mass = 0.0, 0.0, True, sums[i, 0]
         for k in range(size):
-            fit, miss, forms[i, count + k] = fit + beta[k] * point[k], -point[k], -2 * beta[k]
+            fit, error, forms[i, count + k] = fit + beta[k] * point[k], -point[k], -2 * beta[k]
             for m in range(size):
                 product, last = np.uint64(products[k, m]), np.uint64(products[k, m] + count + size)
-                miss += a[m] * sums[i, product]
+                error += a[m] * sums[i, product]
                 variance += a[k] * a[m] * sums[i, last]
                 forms[i, product] += beta[k] * beta[m]
                 forms[i, last] += a[k] * a[m]
             if gram[k, k] == 0:
-                sound &= mass > 0 and miss**2 * mass <= 1e-18 * sums[i, products[k, k]]
-        mark = 0.0 if sound and variance > 0 else np.nan
-        out[i, 0], out[i, 1], out[i, 2] = fit + mark, leverage + mark, variance + mark
+                reproduces &= mass > 0 and error**2 * mass <= 1e-18 * sums[i, products[k, k]]
+        if not (reproduces and variance > 0):
+            fit = leverage = variance = np.nan
+        out[i, 0], out[i, 1], out[i, 2] = fit, leverage, variance

@@ -6,9 +6,9 @@ distinct rows, and results do not depend on the order in which the rows came.
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, partial
 from itertools import combinations_with_replacement
-from typing import Any
 
 import numpy as np
 
@@ -28,10 +28,10 @@ from nlreg.numerics.threads import blocks, map_threads
 from nlreg.records import Floats, Ints
 
 # Pairs of a point and a row in one call of a kernel, and entries of the operator held at once.
-_PAIRS = 1 << 21
-_ENTRIES = 1 << 19
-# A vertex counts for this share of a row, and for less past this multiple of a row's variance.
-_VERTEX_TRUST, _USUAL = 0.3, 2
+_PAIRS_PER_CALL = 1 << 21
+_OPERATOR_ENTRIES = 1 << 19
+# The weight of a vertex, where a row has 1. It falls past this multiple of a row's variance.
+_VERTEX_WEIGHT, _VARIANCE_LIMIT = 0.3, 2
 # Across a gap of less than this share of the radius, a local fit's variance hardly changes.
 _WIDE_GAP = 0.02
 
@@ -82,16 +82,25 @@ class _Intervals:
     def __init__(self, x: Floats, starts: Ints) -> None:
         low, high, sizes = x[starts[:-1]], x[starts[1:] - 1], np.diff(starts)
         middle, self.half, self._starts = (low + high) / 2, (high - low) / 2, starts
-        self.nodes = (middle[:, None] + self.half[:, None] * _NODES).clip(
-            low[:, None], high[:, None]
-        )
+        nodes = middle[:, None] + self.half[:, None] * _NODES
+        self.nodes = nodes.clip(low[:, None], high[:, None])
         self._position = x[: starts[-1]] - middle.repeat(sizes)
         self._position *= (1 / np.where(self.half > 0, self.half, 1)).repeat(sizes)
 
-    def shared(self, values: Floats) -> Floats:
+    def at_nodes(self, values: Floats) -> Floats:
+        """A value for each row, shared among the nodes of its interval."""
         moments = np.empty_like(self.nodes)
         interval_moments(self._starts, self._position, values, moments)
         return moments @ _LAGRANGE
+
+
+@dataclass(frozen=True)
+class _Condensed:
+    """Runs of `length` rows: the nodes of each, with their sums, and the least radius they suit."""
+
+    nodes: Floats
+    least: Floats
+    length: int
 
 
 class Curve:
@@ -128,37 +137,62 @@ class Curve:
         """
         inside = len(self.x) * min(span, 1)
         length = int(min(2 * math.sqrt(inside), inside / 32))
-        condensed = (*self._nodes(sums, length), length) if length >= 32 else None
+        condensed = self._condense(sums, length) if length >= 32 else None
         return partial(self._fits, sums, condensed, degree)
 
-    def _fits(self, sums: Floats, condensed: Any, degree: int, at: Floats, radii: Floats) -> Floats:
+    def _fits(
+        self, sums: Floats, condensed: _Condensed | None, degree: int, at: Floats, radii: Floats
+    ) -> Floats:
         x, out = self.x[:, 0], np.empty((len(at), 3))
 
         def run(block: slice) -> None:
-            points = at[block, 0], radii[block], degree, out[block]
-            if condensed:
-                nodes, least, length = condensed
-                condensed_fits(x, sums, nodes, least, length, *points)
+            if condensed is None:
+                curve_fits(
+                    x,
+                    sums,
+                    at=at[block, 0],
+                    radii=radii[block],
+                    degree=degree,
+                    out=out[block],
+                    operator=np.empty((0, 0)),
+                )
             else:
-                curve_fits(x, sums, *points, np.empty((0, 0)))
+                condensed_fits(
+                    x,
+                    sums,
+                    nodes=condensed.nodes,
+                    least=condensed.least,
+                    length=condensed.length,
+                    at=at[block, 0],
+                    radii=radii[block],
+                    degree=degree,
+                    out=out[block],
+                )
 
         map_threads(run, blocks(len(at), 512))
         return out
 
-    def _nodes(self, sums: Floats, length: int) -> tuple[Floats, Floats]:
-        """Each run's nodes with their sums, and the least radius for which they will do."""
+    def _condense(self, sums: Floats, length: int) -> _Condensed:
         runs = _Intervals(self.x[:, 0], np.arange(0, len(self.x) + 1, length))
-        nodes = np.array([runs.nodes, *map(runs.shared, sums)])
+        nodes = np.array([runs.nodes, *map(runs.at_nodes, sums)])
         mass = sums[0, : len(runs.half) * length].reshape(-1, length)
         # If a few rows have nearly all the mass, the others would be lost in the nodes' error.
         even = nodes[1].sum(axis=1) ** 2 > 4 * np.vecdot(mass, mass)
-        return nodes, np.where(even, 24 * runs.half, np.inf)
+        return _Condensed(nodes, least=np.where(even, 24 * runs.half, np.inf), length=length)
 
     def operator(self, mass: Floats, at: Floats, radii: Floats, degree: int) -> Floats:
         """The matrix that takes the weighted totals of the distinct rows to the fits."""
         sums, matrix = np.zeros((3, len(mass))), np.zeros((len(at), len(mass)))
         sums[0] = mass
-        curve_fits(self.x[:, 0], sums, at[:, 0], radii, degree, np.empty((len(at), 3)), matrix)
+        curve_fits(
+            self.x[:, 0],
+            sums,
+            at=at[:, 0],
+            radii=radii,
+            degree=degree,
+            out=np.empty((len(at), 3)),
+            operator=matrix,
+        )
         return matrix
 
 
@@ -201,38 +235,55 @@ class Surface:
 
         def run(block: slice) -> Floats:
             return surface_radii(
-                self._runs, self._counts, self._sizes, self._boxes, at[block], count
+                self._runs,
+                counts=self._counts,
+                sizes=self._sizes,
+                boxes=self._boxes,
+                at=at[block],
+                rank=count,
             )
 
-        parts = blocks(len(at), max(_PAIRS // len(self.x), 32))
+        parts = blocks(len(at), max(_PAIRS_PER_CALL // len(self.x), 32))
         return np.concatenate(map_threads(run, parts)) * math.sqrt(max(span, 1))
 
     def fitter(self, sums: Floats, span: float, degree: int) -> Fits:
         return partial(self._fits, self._in_runs(sums), degree)
 
     def _fits(self, sums: Floats, degree: int, at: Floats, radii: Floats) -> Floats:
-        out, none = np.empty((len(at), 3)), np.empty((0, 0))
-        rows, factors = (self._runs, self._boxes, sums), _factors(self.x.shape[1], degree)
+        out = np.empty((len(at), 3))
+        factors, twins = _factors(self.x.shape[1], degree)
 
         def run(block: slice) -> None:
-            surface_fits(*rows, at[block], radii[block], *factors, out[block], none)
+            surface_fits(
+                self._runs,
+                self._boxes,
+                sums,
+                at=at[block],
+                radii=radii[block],
+                factors=factors,
+                twins=twins,
+                out=out[block],
+                operator=np.empty((0, 0)),
+            )
 
-        map_threads(run, blocks(len(at), max(_PAIRS // 8 // len(self.x), 8)))
+        map_threads(run, blocks(len(at), max(_PAIRS_PER_CALL // 8 // len(self.x), 8)))
         return out
 
     def operator(self, mass: Floats, at: Floats, radii: Floats, degree: int) -> Floats:
         sums = np.zeros((3, *self._counts.shape))
         sums[0].reshape(-1)[: len(mass)] = mass
         out, matrix = np.empty((len(at), 3)), np.zeros((len(at), sums[0].size))
+        factors, twins = _factors(self.x.shape[1], degree)
         surface_fits(
             self._runs,
             self._boxes,
             sums,
-            at,
-            radii,
-            *_factors(self.x.shape[1], degree),
-            out,
-            matrix,
+            at=at,
+            radii=radii,
+            factors=factors,
+            twins=twins,
+            out=out,
+            operator=matrix,
         )
         return matrix[:, : len(mass)]
 
@@ -252,7 +303,7 @@ def merge_rows(x: Floats, metric: int | None = None) -> tuple[Rows, Ints]:
     return Surface(distinct[order], counts[order], metric), position[group]
 
 
-def _condensed(x: Floats, at: Floats, radii: Floats) -> _Intervals | None:
+def _short_intervals(x: Floats, at: Floats, radii: Floats) -> _Intervals | None:
     """Short intervals of `x` that hold no point of `at`, nor the edge of its neighbourhood.
 
     In each the equivalent kernel is one polynomial, nearly a quartic. None if they would save no
@@ -270,10 +321,10 @@ def _condensed(x: Floats, at: Floats, radii: Floats) -> _Intervals | None:
 
 
 def anchors(x: Floats, vertices: Floats, span: float, degree: int) -> tuple[Floats, Floats]:
-    """Points at which to learn a surface, the `vertices` and as many rows, and the trust in each.
+    """Points at which to learn a surface, the `vertices` and as many rows, and their weights.
 
-    Where predictors are related, many vertices are far from any row. Their fits are wild, as their
-    variance shows, and interpolating them would spoil the fit at the rows.
+    Where predictors are related, many vertices are far from any row. Their fits are unstable, as
+    their variance shows, and interpolating them would spoil the fit at the rows.
     """
     rows = merge_rows(x)[0]
     points = np.vstack([vertices, rows.x[spread(np.arange(len(rows.x)), len(vertices))]])
@@ -281,11 +332,11 @@ def anchors(x: Floats, vertices: Floats, span: float, degree: int) -> tuple[Floa
     some = rows.thinned(kept, rows.counts[kept])
     fits = some.fitter(np.tile(some.counts, (3, 1)), span, degree)
     variances = fits(points, some.radii(points, span))[:, 2]
-    usual = _USUAL * np.median(variances[len(vertices) :])
-    trust = 1 / (1 + (variances / usual) ** 2)
-    trust[: len(vertices)] *= _VERTEX_TRUST
-    trust[len(vertices) :] = 1
-    return points, trust
+    limit = _VARIANCE_LIMIT * np.median(variances[len(vertices) :])
+    weights = 1 / (1 + (variances / limit) ** 2)
+    weights[: len(vertices)] *= _VERTEX_WEIGHT
+    weights[len(vertices) :] = 1
+    return points, weights
 
 
 class LocalFits:
@@ -302,7 +353,9 @@ class LocalFits:
         rows, self._group = merge_rows(x)
         self._at, self._radii, self._degree = at, rows.radii(at, span), degree
         self._intervals = None
-        if isinstance(rows, Curve) and (intervals := _condensed(rows.x[:, 0], at, self._radii)):
+        if isinstance(rows, Curve) and (
+            intervals := _short_intervals(rows.x[:, 0], at, self._radii)
+        ):
             self._intervals, nodes = intervals, intervals.nodes.reshape(-1, 1)
             rows = Curve(nodes, np.ones(len(nodes)))
         self._rows, self._values = rows, functions(rows.x)
@@ -311,7 +364,7 @@ class LocalFits:
         """The fits, with a row for each point and a column for each function."""
         mass = np.asarray(np.bincount(self._group, weights), float)
         if self._intervals:
-            mass = self._intervals.shared(mass).ravel()
+            mass = self._intervals.at_nodes(mass).ravel()
 
         def run(block: slice) -> Floats:
             operator = self._rows.operator(mass, self._at[block], self._radii[block], self._degree)
@@ -319,5 +372,5 @@ class LocalFits:
                 [self._values], np.multiply(operator.T, mass[:, None], order="C")
             )
 
-        size = max(_ENTRIES // len(mass), 16)
+        size = max(_OPERATOR_ENTRIES // len(mass), 16)
         return np.hstack(map_threads(run, blocks(len(self._at), size))).T

@@ -21,7 +21,7 @@ TIED = math.sqrt(1 + 1e-4)
 
 @kernel
 def running_weights(weights: Floats, starts: Ints) -> Floats:
-    """Cumulative weights, begun afresh at each point so that no point rounds another's away."""
+    """Cumulative weights, begun afresh at each point to keep small weights from rounding away."""
     running = weights.copy()
     for point in range(len(starts) - 1):
         for row in range(starts[point] + 1, starts[point + 1]):
@@ -34,14 +34,17 @@ def _place_after(y: Floats, first: int, last: int, value: float) -> int:
     """The first place from `first` to `last` where the ascending `y` exceeds `value`."""
     while first < last:
         middle = (first + last) >> 1
-        first, last = (middle + 1, last) if y[middle] <= value else (first, middle)
+        if y[middle] <= value:
+            first = middle + 1
+        else:
+            last = middle
     return first
 
 
 @kernel
 def _median(
     points: Ints,
-    closeness: Floats,
+    kernel_weights: Floats,
     starts: Ints,
     y: Floats,
     running: Floats,
@@ -58,33 +61,40 @@ def _median(
     while True:
         weight, below, above, least, most = 0.0, -np.inf, np.inf, np.inf, -np.inf
         for t in range(len(points)):
-            if closeness[t] > 0.0:
+            if kernel_weights[t] > 0.0:
                 first, last = starts[points[t]], starts[points[t] + 1]
                 cut = _place_after(y, first, last, pivot)
                 least, most = min(least, y[first]), max(most, y[last - 1])
                 if cut > first:
-                    weight += closeness[t] * running[cut - 1]
+                    weight += kernel_weights[t] * running[cut - 1]
                 if first <= own < cut:
-                    weight -= closeness[t] * (
-                        running[own] - (running[own - 1] if own > first else 0.0)
-                    )
-                before, after = cut - 1 - (cut - 1 == own), cut + (cut == own)
+                    earlier = running[own - 1] if own > first else 0.0
+                    weight -= kernel_weights[t] * (running[own] - earlier)
+                before, after = cut - 1, cut
+                if before == own:
+                    before -= 1
+                if after == own:
+                    after += 1
                 if before >= first:
                     below = max(below, y[before])
                 if after < last:
                     above = min(above, y[after])
         if abs(weight - half) <= 1e-10 * half:
             return below, above
-        low, high = (max(low, least), below) if weight > half else (above, min(high, most))
+        if weight > half:
+            low, high = max(low, least), below
+        else:
+            low, high = above, min(high, most)
         if not low < high:
             return (below, below) if weight > half else (above, above)
         pivot = 0.5 * (low + high)
-        pivot = pivot if pivot < high else low
+        if not pivot < high:
+            pivot = low
 
 
 @kernel
 def _nearest_share(
-    points: Ints, closeness: Floats, starts: Ints, y: Floats, running: Floats, value: float
+    points: Ints, kernel_weights: Floats, starts: Ints, y: Floats, running: Floats, value: float
 ) -> float:
     """The nearest point's share of the weight on the rows whose response is `value`."""
     weight, total = 0.0, 0.0
@@ -94,7 +104,7 @@ def _nearest_share(
         if stop > first and y[stop - 1] == value:
             start = _place_after(y, first, stop, np.nextafter(value, -np.inf))
         before = running[start - 1] if start > first else 0.0
-        weight = closeness[t] * (running[stop - 1] - before) if stop > start else 0.0
+        weight = kernel_weights[t] * (running[stop - 1] - before) if stop > start else 0.0
         total += weight
     return weight / total if weight else 0.0
 
@@ -127,7 +137,7 @@ def average(
     """
     width = distances.shape[1]
     everything = width == len(sums)
-    near, closeness, points = np.empty(width), np.ones(width), np.empty(width, np.int64)
+    near, kernel_weights, points = np.empty(width), np.ones(width), np.empty(width, np.int64)
     count, weight, total = np.empty(width), np.empty(width), np.empty(width)
     for i in range(len(distances)):
         size = 0
@@ -139,9 +149,11 @@ def average(
                 response -= weights[own[i]] * y[own[i]]
             near[at], points[at] = distances[i, t], point
             count[at], weight[at], total[at] = rows, mass, response
-            size += rows > 0.0
+            if rows > 0.0:
+                size += 1
 
-        reached, rows, end, summed, mass, response = 0, 0.0, 0, 0, 0.0, 0.0
+        reached, rows, end = 0, 0.0, 0
+        summed, mass, response = 0, 0.0, 0.0
         for column in range(len(ks)):
             while rows < ks[column] and reached < size:
                 rows += count[reached]
@@ -154,38 +166,40 @@ def average(
             bandwidth = near[end] if end < size else 2.0 * near[end - 1] + 1e-300
             if shape == TRIANGULAR:
                 for t in range(end):
-                    closeness[t] = 1.0 - near[t] / bandwidth
+                    kernel_weights[t] = 1.0 - near[t] / bandwidth
             elif shape == GAUSSIAN:
                 for t in range(end):
-                    closeness[t] = exp(-2.0 * (near[t] / bandwidth) ** 2)
+                    kernel_weights[t] = exp(-2.0 * (near[t] / bandwidth) ** 2)
             elif shape == INVERSE:
                 for t in range(summed, end):
-                    closeness[t] = near[0] / near[t] if near[t] > 0.0 else 1.0
+                    kernel_weights[t] = near[0] / near[t] if near[t] > 0.0 else 1.0
             if shape in (TRIANGULAR, GAUSSIAN):  # the other weights do not change with k
                 summed, mass, response = 0, 0.0, 0.0
             for t in range(summed, end):
-                mass += closeness[t] * weight[t]
-                response += closeness[t] * total[t]
+                mass += kernel_weights[t] * weight[t]
+                response += kernel_weights[t] * total[t]
             summed = end
             estimate, leverage = response / mass, weight[0] / mass
             if len(running):
-                arguments = points[:end], closeness, starts, y, running
-                lower, upper = _median(*arguments, own[i], mass / 2, estimate)
+                neighbourhood = points[:end], kernel_weights, starts, y, running
+                lower, upper = _median(*neighbourhood, own[i], mass / 2, estimate)
                 estimate = 0.5 * (lower + upper)
                 if len(by_rank):
-                    leverage = _nearest_share(*arguments, lower) + _nearest_share(*arguments, upper)
+                    leverage = _nearest_share(*neighbourhood, lower) + _nearest_share(
+                        *neighbourhood, upper
+                    )
                     leverage /= 2
             estimates[i, column], leverages[i] = estimate, leverage
 
         if complete[i] and len(by_rank):
             mass, rank, beyond = 0.0, np.uint64(0), 0.0
             for t in range(end):
-                mass += closeness[t] * count[t]
+                mass += kernel_weights[t] * count[t]
             unit, last = count[0] / mass, np.uint64(len(by_rank) - 1)
             for t in range(end):
                 left = count[t]
                 while left and rank < last:
-                    by_rank[rank] += unit * closeness[t]
+                    by_rank[rank] += unit * kernel_weights[t]
                     left, rank = left - 1.0, rank + np.uint64(1)
-                beyond += closeness[t] * left
+                beyond += kernel_weights[t] * left
             by_rank[last] += unit * beyond

@@ -29,7 +29,7 @@ Singles = NDArray[np.float32]
 Index = int | np.integer
 
 TILE = 256  # points in one matrix product
-SORTED = 72
+SORTED = 72  # the most neighbours that are kept in order
 
 _NONE = 0x7FF << 52  # the key of an infinite score
 _CHILD = 127  # a mask for a child's place among its siblings
@@ -53,7 +53,12 @@ def _select(keys: Ints, row: Index, first: int, last: int, place: int) -> None:
             cut += np.uint64(key < pivot)
         keys[row, end], keys[row, cut] = keys[row, cut], pivot
         at = int(np.int64(cut))
-        first, last = (at + 1, last) if at < place else (first, at if at > place else first)
+        if at < place:
+            first = at + 1
+        elif at > place:
+            last = at
+        else:
+            last = first
 
 
 @kernel
@@ -86,30 +91,32 @@ def _make_exact(
 ) -> None:
     """Turn listed scores from the bounds of `_accumulate` into what they bound."""
     size, squared = count * LANES, 1.0 < p <= 2.0
-    gaps, units, totals = np.empty((count, LANES)), np.empty(size), np.empty(size)
-    each_gap, each_score = gaps.ravel(), scores.ravel()
+    differences, units, totals = np.empty((count, LANES)), np.empty(size), np.empty(size)
+    each_difference, each_score = differences.ravel(), scores.ravel()
     for t in range(size):
         # In units of the bound, the powers of the differences neither overflow nor vanish.
         bound = each_score[t]
-        units[t], totals[t] = (np.sqrt(bound) if squared else bound) if bound else 1.0, 0.0
+        unit = np.sqrt(bound) if squared else bound
+        units[t], totals[t] = unit if bound else 1.0, 0.0
     for j in range(len(group)):
         for c in range(count):
-            store(gaps, c, 0, load(group, j, 0) - points[numbers[c], j])
+            store(differences, c, 0, load(group, j, 0) - points[numbers[c], j])
         for t in range(size):
-            totals[t] += _power(each_gap[t] / units[t], p)
+            totals[t] += _power(each_difference[t] / units[t], p)
+    exponent = 2.0 / p if squared else 1.0 / p
     for t in range(size):
-        each_score[t] *= _power(totals[t], (1.0 + squared) / p)
+        each_score[t] *= _power(totals[t], exponent)
 
 
 @kernel(reorder=True)
-def _accumulate(scores: Vector, gaps: Vector, p: float) -> Vector:
+def _accumulate(scores: Vector, differences: Vector, p: float) -> Vector:
     """Add a coordinate to scores that are cheap and bound the distance from below.
 
-    They are the sum of the gaps for p ≤ 1, of their squares for p ≤ 2, and else the largest gap.
+    They are the sum of absolute differences for p ≤ 1, of squares for p ≤ 2, and else the largest.
     """
     if 1.0 < p <= 2.0:
-        return scores + gaps * gaps
-    sizes = recast(recast(gaps) & 0x7FFFFFFFFFFFFFFF)
+        return scores + differences * differences
+    sizes = recast(recast(differences) & 0x7FFFFFFFFFFFFFFF)
     return scores + sizes if p <= 1.0 else greater(scores, sizes)
 
 
@@ -148,11 +155,9 @@ def _score_points(
     count = np.int64(0)
     for i in range(first, last, 4):  # four at once, as each sum must wait for its last term
         a = b = c = d = filled(0.0)
-        h, k, m = (
-            np.uint64(min(i + 1, last - 1)),
-            np.uint64(min(i + 2, last - 1)),
-            np.uint64(min(i + 3, last - 1)),
-        )
+        h = np.uint64(min(i + 1, last - 1))
+        k = np.uint64(min(i + 2, last - 1))
+        m = np.uint64(min(i + 3, last - 1))
         for j in range(len(group)):
             values = load(group, j, 0)
             a = _accumulate(a, values - points[np.uint64(i), j], p)
@@ -163,7 +168,8 @@ def _score_points(
         for scores in (a, b, c, d):
             store(out, count, 0, scores)
             numbers[np.uint64(count)] = point
-            count += (below(scores, limits) != 0) & (point < last)
+            if (below(scores, limits) != 0) & (point < last):
+                count += 1
             point += 1
     return int(count)
 
@@ -202,17 +208,18 @@ def search_tree(
     wait. Keys hold the distance, squared if 1 < p ≤ 2. Returns how many points were scored.
     """
     width, scored = keys.shape[1], 0
-    together, bounded = width <= SORTED, p != 2.0 and p != 1.0 and p != np.inf
-    group, best = _vectors(points.shape[1]), _vectors(width * together).view(np.int64)
-    scores, numbers, bars = _vectors(room), np.empty(room, np.int64), np.empty((1, LANES))
+    keeps_sorted = width <= SORTED
+    scores_are_bounds = p != 2.0 and p != 1.0 and p != np.inf
+    group, best = _vectors(points.shape[1]), _vectors(width if keeps_sorted else 0).view(np.int64)
+    scores, numbers, thresholds = _vectors(room), np.empty(room, np.int64), np.empty((1, LANES))
     reach, waiting, homes = _vectors(room), np.empty(room, np.int64), np.empty((room, 2), np.int64)
     for start in range(0, len(queries), LANES):
         size = min(LANES, len(queries) - start)
         for lane in range(LANES):
-            bars[0, lane] = np.inf if lane < size else 0.0
+            thresholds[0, lane] = np.inf if lane < size else 0.0
             for j in range(len(group)):
                 group[j, lane] = queries[start + min(lane, size - 1), j]
-        limits = load(bars, 0, 0)
+        limits = load(thresholds, 0, 0)
         for slot in range(len(best)):
             store(best, slot, 0, recast(limits))
         homes[0, 0], homes[0, 1] = 0, (1 << size) - 1
@@ -227,7 +234,7 @@ def search_tree(
 
             if nodes[node, 3]:
                 first, last = nodes[node, 2], nodes[node, 3]
-                _score_boxes(group, low, high, first, last, p, scores)
+                _score_boxes(group, low, high, first=first, last=last, p=p, out=scores)
                 nearest = filled(_NONE)
                 for c in range(last - first if lanes else 0):
                     nearest = lesser(nearest, (recast(load(scores, c, 0)) & ~_CHILD) | c)
@@ -237,22 +244,36 @@ def search_tree(
                     homes[np.uint64(tail), 0], homes[np.uint64(tail), 1] = first + c, home
                     waiting[np.uint64(top)] = first + c
                     store(reach, top, 0, box)
-                    tail += home != 0
-                    top += (home == 0) & (below(box, limits) != 0)
+                    if home != 0:
+                        tail += 1
+                    if (home == 0) & (below(box, limits) != 0):
+                        top += 1
                 continue
 
             first, last = nodes[node, 0], nodes[node, 1]
-            count = _score_points(group, points, first, last, p, limits, scores, numbers)
+            count = _score_points(
+                group,
+                points,
+                first=first,
+                last=last,
+                p=p,
+                limits=limits,
+                out=scores,
+                numbers=numbers,
+            )
             scored += last - first
-            if bounded:
-                _make_exact(group, points, p, scores, numbers, count)
-            for c in range(0 if together else count):
+            if scores_are_bounds:
+                _make_exact(group, points, p=p, scores=scores, numbers=numbers, count=count)
+            if keeps_sorted:
+                limits = _merge(best, scores, numbers, count=count, mask=mask)
+                continue
+            for c in range(count):
                 near = below(load(scores, c, 0), limits)
                 while near:
                     lane, near = lowest_bit(near), near & (near - 1)
                     key = _key(scores[np.uint64(c), np.uint64(lane)], numbers[c], mask)
-                    bars[0, np.uint64(lane)] = _offer(keys, start + lane, key, mask)
-            limits = _merge(best, scores, numbers, count, mask) if together else load(bars, 0, 0)
+                    thresholds[0, np.uint64(lane)] = _offer(keys, start + lane, key, mask)
+            limits = load(thresholds, 0, 0)
         for lane in range(size):
             for slot in range(len(best)):
                 keys[start + lane, slot] = best[slot, lane]
@@ -304,8 +325,8 @@ def search_product(
                     point = np.uint64(start + t)
                     for j in range(points.shape[1]):
                         square += (queries[i, j] - points[point, j]) ** 2
-                    bar = _offer(keys, i, _key(square, start + t, mask), mask)
-                    limit = filled(np.float32(scale * bar))
+                    threshold = _offer(keys, i, _key(square, start + t, mask), mask)
+                    limit = filled(np.float32(scale * threshold))
                     if mutual:
                         key = _key(square, number + i, mask)
                         theirs[0, t] = scale * _offer(their_keys, start + t, key, mask)
@@ -313,7 +334,11 @@ def search_product(
 
 @kernel(inline=True)
 def _any_power(x: float, p: float) -> float:
-    return x * x if p == 2.0 else abs(x) if p == 1.0 else _power(x, p)
+    if p == 2.0:
+        return x * x
+    if p == 1.0:
+        return abs(x)
+    return _power(x, p)
 
 
 @kernel(reorder=True)
@@ -336,15 +361,15 @@ def search_changed(
     changed: Ints,
     old: Floats,
     new: Floats,
-    most: Floats,
+    greatest_fall: Floats,
     numbers: Ints,
     keys: Ints,
     mask: int,
 ) -> None:
     """Search for queries after changes, numbered as in `Changes`. Keys hold sums of powers.
 
-    A query's `totals` from `sum_powers` ascend, and belong to the points `ranked`. A change takes
-    at `most` so much from any of them, so only the first few can be among the nearest.
+    A query's `totals` from `sum_powers` ascend, and belong to the points `ranked`. A change lowers
+    none by more than its `greatest_fall`, so only the first few can be among the nearest.
     """
     entries = np.empty(len(changed), np.uint64)
     for i in range(len(numbers)):
@@ -352,10 +377,11 @@ def search_changed(
         count, limit = 0, np.inf
         for e in range(starts[change], starts[change + np.uint64(1)]):
             entries[count] = e  # of a factor's many columns, only two differ
-            count += new[e, row] != old[e, row]
+            if new[e, row] != old[e, row]:
+                count += 1
         for t in range(totals.shape[1]):
             point, score = np.uint64(ranked[row, t]), totals[row, t]
-            if score - most[change, row] > limit:
+            if score - greatest_fall[change, row] > limit:
                 break
             for k in range(count):
                 e = entries[k]

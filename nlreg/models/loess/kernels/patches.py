@@ -31,7 +31,8 @@ def evaluate_patches(
         if not same:
             node = 0
             while tree[node, 0] >= 0:
-                node = tree[node, 1] + (at[i, tree[node, 0]] > cuts[node])
+                child = tree[node, 1]
+                node = child + 1 if at[i, tree[node, 0]] > cuts[node] else child
             patch = tree[node, 1]
         covered = patch >= 0
         for k in range(len(u) if covered else 0):
@@ -48,9 +49,8 @@ def evaluate_patches(
         elif covered:
             a = b = c = 0.0
             for k in range(len(recipe)):
-                value = (
-                    monomials[np.uint64(recipe[k, 0])] * u[np.uint64(recipe[k, 1])] if k else 1.0
-                )
+                lower, axis = np.uint64(recipe[k, 0]), np.uint64(recipe[k, 1])
+                value = monomials[lower] * u[axis] if k else 1.0
                 monomials[k] = value
                 a += value * coefficients[patch, k, 0]
                 b += value * coefficients[patch, k, 1]

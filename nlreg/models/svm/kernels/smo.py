@@ -12,7 +12,7 @@ from nlreg.numerics.jit import kernel
 from nlreg.numerics.shared import add_multiple, dot
 from nlreg.records import Floats, Ints
 
-# Row numbers ride in the low bits of a key, so that one vectorised maximum finds value and place.
+# A key holds its row's number in the low bits, so one vectorised maximum finds the value and row.
 MAX_ROWS = 1 << 13
 _LEAST_KEY = -(1 << 63)
 
@@ -32,12 +32,14 @@ def _key(value: float, row: int) -> int:
 
 @kernel
 def _rise_shift(beta: float, cost: float, epsilon: float) -> float:
-    return -np.inf if beta >= cost else (epsilon if beta < 0.0 else -epsilon)
+    shift = epsilon if beta < 0.0 else -epsilon
+    return -np.inf if beta >= cost else shift
 
 
 @kernel
 def _fall_shift(beta: float, cost: float, epsilon: float) -> float:
-    return np.inf if beta <= -cost else (-epsilon if beta > 0.0 else epsilon)
+    shift = -epsilon if beta > 0.0 else epsilon
+    return np.inf if beta <= -cost else shift
 
 
 @kernel
@@ -55,16 +57,17 @@ def _stop(beta: float, cost: float, direction: float) -> float:
 
 
 @kernel
-def _join(moved: Ints, moves: Floats, size: int, kept: float, i: int, j: int) -> int:
-    """Scale a direction by `kept`, and add a rise in row i and a fall in j. Returns its size."""
+def _join(moved: Ints, moves: Floats, size: int, carry: float, i: int, j: int) -> int:
+    """Scale a direction by `carry`, and add a rise in row i and a fall in j. Returns its size."""
     for k in range(size):
-        moves[k] *= kept
+        moves[k] *= carry
     for row, move in ((i, 1.0), (j, -1.0)):
         k, moved[size], moves[size] = 0, row, 0.0
         while moved[k] != row:
             k += 1
         moves[k] += move
-        size += k == size
+        if k == size:
+            size += 1
     return size
 
 
@@ -83,7 +86,8 @@ def _advance(
     """Move β by `step` along a direction, or until a row must stop. Returns the step taken."""
     for k in range(size):
         room = abs(_stop(beta[moved[k]], cost[moved[k]], moves[k]) - beta[moved[k]])
-        step = room / abs(moves[k]) if room < step * abs(moves[k]) else step
+        if room < step * abs(moves[k]):
+            step = room / abs(moves[k])
     for k in range(size):
         t = moved[k]
         beta[t] = _move(beta[t], step * moves[k], _stop(beta[t], cost[t], moves[k]))
@@ -116,12 +120,14 @@ def optimise_pairs(
         fall[t] = _fall_shift(beta[t], cost[t], epsilon)
     # The direction is `moves` in the rows `moved`, and `change` is gram times it.
     moved, moves, change = np.empty(MOST_MOVED + 2, np.int64), np.empty(MOST_MOVED + 2), np.zeros(n)
-    # The first step is one of nothing, for any pair.
-    i, j, size, step, kept, curvature = n - 1, n - 1, int(np.int64(0)), 0.0, 0.0, 1.0
+    # The first step has length zero, so its pair does not matter.
+    i = j = n - 1
+    size = int(np.int64(0))  # a literal would compile its callees a second time
+    step, carry, curvature = 0.0, 0.0, 1.0
     for done in range(steps + 1):
         best, least = _LEAST_KEY, _LEAST_KEY
         for t in range(n):
-            changed = kept * change[t] + (np.float64(gram[i, t]) - np.float64(gram[j, t]))
+            changed = carry * change[t] + (np.float64(gram[i, t]) - np.float64(gram[j, t]))
             updated = residual[t] - step * changed
             change[t], residual[t] = changed, updated
             best = max(best, _key(updated + rise[t], t))
@@ -135,30 +141,47 @@ def optimise_pairs(
 
         # An indefinite kernel can curve the wrong way; the step then runs to a bound.
         own, along = diagonal[i], change[i]
-        flat, inverse = 1e-12 * abs(own) + 1e-100, 1.0 / curvature if size else 0.0
+        least_curvature = 1e-12 * abs(own) + 1e-100
+        inverse = 1.0 / curvature if size else 0.0
         best = _LEAST_KEY
         for t in range(n):
-            bend = own + diagonal[t] - 2.0 * gram[i, t] - inverse * (along - change[t]) ** 2
+            pair_curvature = (
+                own + diagonal[t] - 2.0 * gram[i, t] - inverse * (along - change[t]) ** 2
+            )
             slope = top - residual[t] - fall[t]
-            best = max(best, _key(slope * abs(slope) / max(bend, flat), t))
+            best = max(best, _key(slope * abs(slope) / max(pair_curvature, least_curvature), t))
         j = best & (MAX_ROWS - 1)
-        kept = inverse * (change[j] - along)
-        curvature = max(own + diagonal[j] - 2.0 * gram[i, j] + kept * (along - change[j]), flat)
+        carry = inverse * (change[j] - along)
+        curvature = max(
+            own + diagonal[j] - 2.0 * gram[i, j] + carry * (along - change[j]), least_curvature
+        )
         step = (top - residual[j] - fall[j]) / curvature
 
-        size = _join(moved, moves, size, kept, i, j)
-        whole, step = step, _advance(moved, moves, size, step, beta, cost, epsilon, rise, fall)
-        size = size if step == whole and size <= MOST_MOVED else 0
+        size = _join(moved, moves, size, carry=carry, i=i, j=j)
+        full_step = step
+        step = _advance(
+            moved,
+            moves,
+            size,
+            step=full_step,
+            beta=beta,
+            cost=cost,
+            epsilon=epsilon,
+            rise=rise,
+            fall=fall,
+        )
+        if step != full_step or size > MOST_MOVED:
+            size = 0
     return False
 
 
 @kernel
-def lifted_block(gram: Floats, rows: Ints, lift: float, block: Floats) -> None:
-    """Fill the upper triangle of `block` with that of gram[rows, rows] + lift."""
+def copy_block(gram: Floats, rows: Ints, constant: float, block: Floats) -> None:
+    """Fill the upper triangle of `block` with that of gram[rows, rows] + constant."""
     for i in range(len(rows)):
         source, target, columns = gram[rows[i]], block[i, i:], rows[i:]
         for j in range(len(columns)):
-            target[j] = source[np.uint64(columns[j])] + lift
+            target[j] = source[np.uint64(columns[j])] + constant
 
 
 @kernel
@@ -199,8 +222,8 @@ def _drop_column(factor: Floats, ones: Floats, size: int, dropped: int, spare: F
         length = np.sqrt(source[0] * source[0] + rest[0] * rest[0])
         cosine, sine = source[0] / length, rest[0] / length
         for t in range(len(target)):
-            kept, lost = source[t], rest[t]
-            target[t], rest[t] = cosine * kept + sine * lost, cosine * lost - sine * kept
+            first, second = source[t], rest[t]
+            target[t], rest[t] = cosine * first + sine * second, cosine * second - sine * first
         below = ones[i + 1]
         ones[i], carried = cosine * below + sine * carried, cosine * carried - sine * below
 
@@ -214,17 +237,17 @@ def pivot(
     epsilon: float,
     tolerance: float,
     steps: int,
-    lift: float,
+    constant: float,
     factor: Floats,
     basis: Ints,
     side: Floats,
     size: int,
 ) -> tuple[int, bool]:
-    """The active-set method (Scheinberg 2006), whose pace does not depend on the conditioning.
+    """The active-set method (Scheinberg 2006), whose speed does not depend on the conditioning.
 
     The rows basis[:size] may move, each on its `side` of zero, and `factor` holds the Cholesky
-    factor of their block of gram + lift. Each step is a Newton step for them, cut short where one
-    reaches a bound and leaves; once they are optimal, the worst violator among the others enters.
+    factor of their block of gram + constant. Each step is a Newton step for them, cut short where
+    one reaches a bound and leaves. Once they are optimal, the worst violator of the others enters.
     Returns the new size, and whether no violation is above `tolerance`. `factor` must have room
     for `steps` more rows.
     """
@@ -253,14 +276,15 @@ def pivot(
             if best <= _key(0.5 * tolerance, new):
                 return size, True
             basis[size] = new
-            side[size] = 1.0 if (beta[new] if beta[new] else change[new]) > 0.0 else -1.0
+            signed = beta[new] if beta[new] else change[new]
+            side[size] = 1.0 if signed > 0.0 else -1.0
             column = direction[:size]
             for k in range(size):
-                column[k], gradient[k] = gram[new, basis[k]] + lift, 0.0
+                column[k], gradient[k] = gram[new, basis[k]] + constant, 0.0
             _solve_transposed(factor, column)
             for k in range(size):
                 factor[k, size] = column[k]
-            own = gram[new, new] + lift
+            own = gram[new, new] + constant
             factor[size, size] = np.sqrt(max(own - dot(column, column), RIDGE * own))
             ones[size] = (1.0 - dot(column, ones)) / factor[size, size]
             gradient[size] = change[new]
@@ -293,7 +317,7 @@ def pivot(
         add_multiple(residual, -step, change)
         if blocked >= 0:
             beta[basis[blocked]] = stops[blocked]
-            _drop_column(factor, ones, size, blocked, change)
+            _drop_column(factor, ones, size, dropped=blocked, spare=change)
             size -= 1
             for k in range(blocked, size):
                 basis[k], side[k] = basis[k + 1], side[k + 1]
