@@ -139,20 +139,49 @@ def test_impute_mean_keeps_rows_and_fills_with_training_values():
 def test_impute_knn_equals_brute_force_with_ties():
     data = with_gaps(MIXED.round(0))
     filled = prepare("y ~ .", data, preprocess={"impute_knn": {"k": 3}}).scope.table.columns
-    numbers, donors = list("abcdef"), data.dropna()
-    mismatch = 2 / (1 - (donors["g"].value_counts(normalize=True) ** 2).sum())
+    numbers = list("abcdef")
+    mismatch = 2 / (1 - (data["g"].value_counts(normalize=True) ** 2).sum())
     deviations = data[numbers].std(ddof=0)
     for row, values in data[data.isna().any(axis=1)].iterrows():
-        distance = (((donors[numbers] - values[numbers].astype(float)) / deviations) ** 2).sum(
-            axis=1
-        )
-        distance += 0 if pd.isna(values["g"]) else mismatch * (donors["g"] != values["g"])
-        nearest = donors[distance <= np.sort(distance)[2] + 1e-9]
+        squares = ((data[numbers] - values[numbers].astype(float)) / deviations) ** 2
+        if pd.notna(values["g"]):
+            squares["g"] = (mismatch * (data["g"] != values["g"])).where(data["g"].notna())
+        own, shared = values[[*numbers, "g"]].count(), squares.count(axis=1)
+        distances = (squares.sum(axis=1) + 2 * (own - shared) / own) / shared
         for name in values.index[values.isna()]:
+            distance = distances[data[name].notna()]
+            nearest = data.loc[distance.index[distance <= np.sort(distance)[2] + 1e-9]]
             if name == "g":
                 assert filled["g"].levels[filled["g"].codes[row]] == nearest["g"].mode()[0]
             else:
                 assert filled[name][row] == pytest.approx(nearest[name].mean(), abs=1e-12)
+
+
+def test_impute_knn_is_accurate_when_few_rows_are_complete():
+    rng = np.random.default_rng(0)
+    truth = rng.normal(size=(200, 1)) + rng.normal(0, 0.1, (200, 100))
+    missing = rng.random(truth.shape) < 0.035
+    assert 5 <= np.sum(~missing.any(axis=1)) <= 10
+    data = pd.DataFrame(np.where(missing, np.nan, truth)).add_prefix("x")
+    filled = nl.model_matrix("~ . - 1", data, preprocess="impute_knn")[1].to_numpy()
+    # The mean of five neighbours leaves noise of 0.11; the extreme rows add a little.
+    assert np.sqrt(np.mean((filled - truth)[missing] ** 2)) < 0.15
+
+
+def test_impute_knn_keeps_donors_of_a_rare_predictor_among_many_rows(monkeypatch):
+    monkeypatch.setattr("nlreg.formula.preprocess.impute.MAX_DONORS", 20)
+    x = np.arange(400.0)
+    data = {"x": x, "z": np.where(np.isin(x, (101, 302)), x, np.nan)}
+    filled = nl.model_matrix("~ x + z", data, preprocess={"impute_knn": {"k": 1}})[1]
+    np.testing.assert_array_equal(filled["z"], np.where(x < 201.5, 101, 302))
+
+
+@pytest.mark.parametrize("data", [True, False])
+def test_impute_knn_with_incomplete_donors_is_saved(data, tmp_path):
+    rows = with_gaps(MIXED)
+    fit = nl.lm("y ~ .", rows, preprocess="impute_knn")
+    fit.save(tmp_path / "fit.nlreg", data=data)
+    assert nl.load(tmp_path / "fit.nlreg").predict(rows).equals(fit.predict(rows))
 
 
 def test_impute_knn_without_a_complete_row_still_fills():

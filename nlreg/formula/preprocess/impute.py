@@ -1,4 +1,4 @@
-"""Filling gaps in the predictors, with a typical value or from the nearest rows."""
+"""Filling missing values of the predictors, with a typical value or from the nearest rows."""
 
 from functools import cached_property
 
@@ -10,16 +10,14 @@ from nlreg.data.table import Table, missing_rows
 from nlreg.errors import check_choice, check_count
 from nlreg.formula.preprocess.stage import Stage, counted, naming
 from nlreg.numerics.threads import blocks, map_threads
-from nlreg.records import (
-    Bools,
-    Floats,
-    Ints,
-    record,
-    require,
-)
+from nlreg.records import Bools, Floats, Ints, record, require
 
 MAX_DONORS = 10_000
+# Where the rows are thinned to that many, each predictor keeps this many of the rows that have it.
+_DONORS_PER_PREDICTOR = 100
 _BLOCK_CELLS = 1 << 19
+# The mean squared difference of a standardised predictor between two unrelated rows.
+_UNRELATED = 2
 
 
 @record("impute_mean_step")
@@ -87,10 +85,10 @@ def impute_mean(stage: Stage, statistic: str = "mean") -> TypicalValues:
 
 @record("impute_knn_step")
 class Neighbours:
-    """The `donors` nearest to a row, over the predictors that it has, fill its gaps.
+    """A missing value is filled from the k nearest of the `donors` that have that predictor.
 
-    A number in `scales` counts by its squared difference in deviations. Any other predictor counts
-    by whether it differs, weighted to count as much on average.
+    A numeric predictor, which is one in `scales`, counts by its squared standardised difference.
+    Any other counts by whether it differs, weighted to count as much on average.
     """
 
     donors: Table
@@ -101,23 +99,34 @@ class Neighbours:
     def validate(self) -> None:
         require(self.k > 0 and self.donors.n > 0, "there are no neighbours")
         require(self.scales.keys() <= self.donors.columns.keys(), "a scale has no column")
+        require(self._donors_have.any(axis=1).all(), "a predictor has no donor")
 
     @cached_property
-    def _numbers(self) -> Floats:
-        return self._standardised(self.donors)
+    def _donors_have(self) -> Bools:
+        return self._observed(self.donors)
 
     @cached_property
-    def _groups(self) -> dict[str, tuple[Floats, Ints, float]]:
-        """For each other predictor, its distinct values, the donors' ranks, and its weight."""
-        groups: dict[str, tuple[Floats, Ints, float]] = {}
+    def _donor_products(self) -> Floats:
+        """d², d and 1 for each standardised number d of the donors, and 0 where it is missing."""
+        numbers = self._standardised(self.donors)
+        return np.nan_to_num(np.vstack([numbers**2, numbers, ~np.isnan(numbers)]))
+
+    @cached_property
+    def _groups(self) -> dict[str, tuple[Floats, float]]:
+        """For each other predictor, the donors' codes and the weight of a mismatch."""
+        groups: dict[str, tuple[Floats, float]] = {}
         for name, column in self.donors.columns.items():
             if name not in self.scales:
-                values, ranks, counts = np.unique(
-                    self._codes(name, column), return_inverse=True, return_counts=True
-                )
-                differing = 1 - ((counts / len(ranks)) ** 2).sum()
-                groups[name] = values, ranks, 2 / differing if differing else 0.0
+                codes = self._codes(name, column)
+                counts = np.unique(codes[~np.isnan(codes)], return_counts=True)[1]
+                differing = 1 - ((counts / counts.sum()) ** 2).sum()
+                groups[name] = codes, _UNRELATED / differing if differing else 0.0
         return groups
+
+    def _observed(self, table: Table) -> Bools:
+        """For each predictor, the rows that have it."""
+        rows = [_has_value(table.columns[name]) for name in self.donors.columns]
+        return np.array(rows, dtype=bool).reshape(len(rows), table.n)
 
     def _standardised(self, table: Table) -> Floats:
         rows = [(np.asarray(table.columns[n]) - mean) / sd for n, (mean, sd) in self.scales.items()]
@@ -150,32 +159,85 @@ class Neighbours:
             columns[name] = _filled(columns[name], gaps[name], fill)
         return Table(columns, table.n, table.held_out)
 
-    def _estimates(self, table: Table, names: list[str]) -> Floats:
-        """The mean or commonest value of each name among each row's neighbours, ties included."""
-        queries = self._standardised(table).T
-        known, queries = ~np.isnan(queries), np.nan_to_num(queries)
-        distances = np.hstack([known, -2 * queries]) @ np.vstack([self._numbers**2, self._numbers])
-        for name, (values, ranks, weight) in self._groups.items():
+    def _distances(self, table: Table) -> Floats:
+        """From each row to each donor, the mean squared difference of the predictors that both
+        have; infinite if there are none.
+
+        A donor that shares few predictors can match them by chance. So the share of the row's
+        predictors that it lacks is added to the sum, as that share of one unrelated predictor.
+        """
+        numbers = self._standardised(table).T
+        products = np.nan_to_num(np.hstack([~np.isnan(numbers), -2 * numbers, numbers**2]))
+        squares = products @ self._donor_products
+        for name, (donor_codes, weight) in self._groups.items():
             codes = self._codes(name, table.columns[name])[:, None]
-            distances += weight * ((codes != values[ranks]) & ~np.isnan(codes))
-        k = min(self.k, self.donors.n)
-        reach = np.partition(distances, k - 1, axis=1)[:, k - 1 : k]
-        # Distances that differ only by the rounding of the product are ties.
-        row, donor = np.nonzero(distances <= reach + 1e-12 * (1 + np.abs(reach)))
-        counts, estimates = np.bincount(row), []
-        for name in names:
+            squares[np.abs(codes - donor_codes) > 0] += weight
+        observed = self._observed(table).T.astype(float)
+        own, shared = observed.sum(axis=1, keepdims=True), observed @ self._donors_have
+        squares += _UNRELATED * (1 - shared / np.maximum(own, 1))
+        return np.divide(squares, shared, out=np.full_like(squares, np.inf), where=shared > 0)
+
+    def _estimates(self, table: Table, names: list[str]) -> Floats:
+        """For each name and each row that lacks it, its mean or commonest value among the row's
+        neighbours."""
+        distances = self._distances(table)
+        # Distances that differ only by the rounding of the matrix product are ties.
+        numbers = self._standardised(table)
+        rounding = 1e-12 * (1 + np.nansum(numbers**2, axis=0)) / max(len(numbers), 1)
+        estimates = np.full((len(names), table.n), np.nan)
+        for estimate, name in zip(estimates, names, strict=True):
+            rows = np.flatnonzero(~_has_value(table.columns[name]))
+            if not len(rows):
+                continue
+            values = self._codes(name, self.donors.columns[name])
+            have = ~np.isnan(values)
+            row, donor = _nearest(distances[rows].compress(have, axis=1), self.k, rounding[rows])
+            found = values[have][donor]
             if name in self.scales:
-                values = np.asarray(self.donors.columns[name])
-                estimates.append(np.bincount(row, values[donor]) / counts)
+                estimate[rows] = np.bincount(row, found) / np.bincount(row)
             else:
-                values, ranks, _ = self._groups[name]
-                votes = np.bincount(row * len(values) + ranks[donor], None, table.n * len(values))
-                estimates.append(values[votes.reshape(table.n, -1).argmax(axis=1)])
-        return np.array(estimates)
+                distinct, rank = np.unique(found, return_inverse=True)
+                votes = np.zeros((len(rows), len(distinct)))
+                np.add.at(votes, (row, rank), 1)
+                estimate[rows] = distinct[votes.argmax(axis=1)]
+        return estimates
+
+
+def _has_value(column: Column) -> Bools:
+    return column.codes >= 0 if isinstance(column, Factor) else ~np.isnan(column)
+
+
+def _nearest(distances: Floats, k: int, rounding: Floats) -> tuple[Ints, Ints]:
+    """The rows and columns of the k least distances in each row, with any that tie with the last.
+
+    An infinite distance is taken only in a row that has no other.
+    """
+    k = min(k, distances.shape[1])
+    least = np.partition(distances, k - 1, axis=1)[:, :k]
+    radius = np.max(least, axis=1, where=np.isfinite(least), initial=-np.inf)
+    radius = np.where(np.isfinite(radius), radius * (1 + 1e-12) + rounding, np.inf)
+    row, column = np.nonzero(distances <= radius[:, None])
+    return row, column
+
+
+def _thinned(table: Table) -> Table:
+    """About `MAX_DONORS` rows, evenly spaced in an order that depends on their values alone."""
+    columns = [table.columns[name] for name in sorted(table.columns)]
+    order = np.lexsort([each.codes if isinstance(each, Factor) else each for each in columns])
+
+    def evenly(rows: Ints, count: int) -> Ints:
+        return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int)]
+
+    kept = np.zeros(table.n, dtype=bool)
+    kept[evenly(order, MAX_DONORS)] = True
+    for have in map(_has_value, columns):
+        if np.count_nonzero(have & kept) < _DONORS_PER_PREDICTOR:
+            kept[evenly(order[have[order]], _DONORS_PER_PREDICTOR)] = True
+    return table.take(order[kept[order]])
 
 
 def impute_knn(stage: Stage, k: int = 5) -> Neighbours:
-    """Fill a row's gaps from its `k` nearest complete rows (Troyanskaya et al. 2001)."""
+    """Fill each missing value from the `k` nearest rows that have it (Troyanskaya et al. 2001)."""
     k = check_count("k of 'impute_knn'", k)
     fills, gapped, note = _typical(stage, "mean")
     table = Table({name: stage.table.columns[name] for name in fills}, stage.table.n)
@@ -183,15 +245,7 @@ def impute_knn(stage: Stage, k: int = 5) -> Neighbours:
     for name in filter(stage.is_number, fills):
         centred = np.asarray(table.columns[name]) - float(fills[name])
         scales[name] = float(fills[name]), float(np.sqrt(np.nanmean(centred**2))) or 1.0
-    complete = np.ones(table.n, dtype=bool)
-    for name in gapped:
-        complete &= ~np.asarray(missing_rows(table.columns[name]))
-    # With too few complete rows, every row is a donor, its own gaps filled with typical values.
-    donors = table.take(complete) if complete.sum() >= k else TypicalValues(fills, "")(table)
-    if donors.n > MAX_DONORS and fills:
-        columns = [donors.columns[name] for name in sorted(fills)]
-        order = np.lexsort([each.codes if isinstance(each, Factor) else each for each in columns])
-        donors = donors.take(order[np.linspace(0, donors.n - 1, MAX_DONORS).astype(int)])
+    donors = _thinned(table) if table.n > MAX_DONORS and fills else table
     where = f"gaps in {counted(len(gapped), 'predictor')}"
     sentence = f"impute_knn filled {where} from the {counted(k, 'nearest row')}"
     return Neighbours(donors, scales, k, sentence + naming(gapped) + note)
