@@ -25,7 +25,7 @@ FIT, LEVERAGE, VARIANCE = range(3)
 DIRECT_ROWS = 4000
 # By the number of predictors: the points up to which patches would save little or nothing.
 _PATCHED_POINTS = {1: 0, 2: 4000, 3: 40_000, 4: 150_000}
-# The error allowed in a stand-in for the full fit, as a share of the fitted values' deviation and
+# The error allowed in a pool or a patch, as a share of the fitted values' deviation and
 # of their standard error and, for leverages and variances, of themselves.
 _OF_DEVIATION, _OF_ERROR, _OF_VARIANCE = 0.0015, 1.0, 0.005
 # δ₂ needs products of square matrices, so it is exact up to this many distinct rows.
@@ -43,7 +43,7 @@ def coefficient_count(d: int, degree: int) -> int:
 class Smoother:
     """The loess of `y` on some rows; `group` gives each row's position among the distinct ones.
 
-    With many rows, pools and patches stand in for full fits. They are made to serve all the rows,
+    With many rows, pools and patches approximate full fits. They are made to serve all the rows,
     or else just the points `wanted`.
     """
 
@@ -277,7 +277,7 @@ class Smoother:
 
 
 def _tolerance(allowed: float, values: Floats) -> Floats:
-    """The errors that a stand-in may make in these values, given that allowed in a fit."""
+    """The errors that a pool or a patch may make in these values, given that allowed in a fit."""
     limits = _OF_VARIANCE * values
     limits[..., FIT] = allowed
     return limits
