@@ -32,7 +32,9 @@ class Contender:
         return f"{{{name}}}" in self.terms
 
     def assert_same(self, ours, theirs):
-        np.testing.assert_allclose(np.asarray(ours), np.asarray(theirs), 0, self.tolerance)
+        np.testing.assert_allclose(
+            np.asarray(ours), np.asarray(theirs), 0, self.tolerance, equal_nan=False
+        )
 
 
 PLAIN = "{x} + {z} + {g}"

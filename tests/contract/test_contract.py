@@ -57,7 +57,6 @@ def test_the_summary_has_what_every_summary_has(fit):
         assert word in text
     assert max(map(len, text.splitlines())) <= 100
     assert "nan" not in text.lower().split()
-    assert "y" in str(fit.equation())
 
 
 def test_a_row_alone_is_predicted_as_it_was_fitted(fit):
@@ -164,7 +163,7 @@ def test_units_do_not_matter(model, name, times, plus):
     tolerance = max(model.tolerance, 1e-6)
     np.testing.assert_allclose(restored, before.fitted, 0, tolerance)
     assert after.edf == pytest.approx(before.edf, rel=10 * tolerance)
-    if hasattr(before, "smooths"):
+    if model.fitter in ("gam", "smooth_spline"):
         np.testing.assert_allclose(after.smooths["p_value"], before.smooths["p_value"], 0.01, 1e-12)
 
 

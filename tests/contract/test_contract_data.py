@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import nlreg as nl
-from tests.contract.models import every_model, frame
+from tests.contract.models import MODELS, every_model, frame
 
 DATA = frame()
 with_a_factor = every_model(lambda model: model.uses("g"))
@@ -141,9 +141,12 @@ def test_a_constant_column_is_named_and_changes_nothing(model):
 
 @every_model()
 def test_a_predictor_that_is_mostly_one_value(model):
-    data = DATA.assign(x=DATA.x.where(DATA.index % 5 == 0, 0))
+    x = DATA.x.where(DATA.index % 5 == 0, 0)
+    data = DATA.assign(x=x, y=DATA.y + 4 * (x > 0))
     fit = model.fit(data)
-    assert np.isfinite(fit.predict(DATA)).all() and fit.residuals.std() < data.y.std()
+    assert np.isfinite(fit.predict(DATA)).all()
+    # The jump has three quarters of the variance, so a fit that lost x would leave 0.85 of the sd.
+    assert fit.residuals.std() < 0.75 * data.y.std()
 
 
 @every_model()
@@ -153,15 +156,29 @@ def test_a_constant_response_is_fitted_exactly(model):
     assert "Effective df" in str(fit.summary())
 
 
-@every_model()
+# The most of the first rows on which a model is refused, and the cause that it must give.
+TOO_FEW = {
+    **dict.fromkeys(["lm", "glm", "gam fixed", "gam te"], (3, "constant|distinct values")),
+    **dict.fromkeys(["gam REML", "smooth_spline"], (1, "x is constant")),
+    "loess": (6, r"needs \d rows, but there are \d"),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("n", [1, 2, 3, 6, 12])
-def test_a_handful_of_rows_gives_a_fit_or_a_clear_error(model, n, recwarn):
-    try:
-        fit = model.fit(DATA.head(n))
-    except nl.NlregError as error:
-        assert len(str(error)) > 30
+def test_a_handful_of_rows_is_fitted_unless_it_is_too_few_for_the_terms(name, n, recwarn):
+    data, (most_refused, cause) = DATA.head(n), TOO_FEW.get(name, (0, ""))
+    if n <= most_refused:
+        with pytest.raises(nl.NlregError, match=cause):
+            MODELS[name].fit(data)
     else:
-        assert np.isfinite(fit.predict(DATA.head(n))).all() and "GCV" in str(fit.summary())
+        fit = MODELS[name].fit(data)
+        # Little worse than the mean, which knn and the robust losses need not match.
+        assert (
+            np.mean((fit.predict(data) - data.y).to_numpy() ** 2)
+            <= 1.25 * data.y.var(ddof=0) + 1e-12
+        )
+        assert fit.nobs == n and "GCV" in str(fit.summary())
     assert all(issubclass(caught.category, nl.NlregWarning) for caught in recwarn)
 
 

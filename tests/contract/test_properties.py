@@ -58,6 +58,7 @@ class Draw:
 
     def assert_same(self, ours, theirs):
         limit = self.tolerance * max(np.std(theirs), 0.1)
+        assert np.std(theirs) > 0.01, "a constant fit would keep every invariance"
         np.testing.assert_allclose(ours, theirs, 0, limit, err_msg=f"{self.fitter} {self.formula}")
 
 

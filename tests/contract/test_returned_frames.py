@@ -33,10 +33,10 @@ def frames_of(result, data):
     return found | {f"table {name}": table for name, table in result.summary().tables.items()}
 
 
-def assert_edits_change_nothing(result, data):
+def assert_edits_change_nothing(result, data, expected):
     original, given = data.copy(), frames_of(result, data)
     before = {name: each.copy() for name, each in given.items()}
-    assert len(before) > 3
+    assert before.keys() >= set(expected.split())
     for each in given.values():
         each.iloc[:] = each.iloc[[-1] * len(each)].to_numpy()
     for name, each in frames_of(result, data).items():
@@ -47,9 +47,11 @@ def assert_edits_change_nothing(result, data):
 @pytest.mark.parametrize("name", ["rlm", "gam fixed", "loess", "mars", "nnet", "knn", "som"])
 def test_editing_what_a_model_returns_changes_nothing(name):
     data = frame()
-    assert_edits_change_nothing(MODELS[name].fit(data), data)
+    expected = "coef fitted residuals tidy glance augment augment(data) importance diagnostics"
+    assert_edits_change_nothing(MODELS[name].fit(data), data, expected)
 
 
 def test_editing_what_tuning_returns_changes_nothing():
     data = frame()
-    assert_edits_change_nothing(nl.tune(nl.knn, "y ~ x", data, {"k": [3, 9]}, folds=3), data)
+    tuned = nl.tune(nl.knn, "y ~ x", data, {"k": [3, 9]}, folds=3)
+    assert_edits_change_nothing(tuned, data, "results fold_results predictions")
