@@ -43,14 +43,21 @@ def field_types(cls: type) -> dict[str, Type]:
     return {field.name: type_of(hints[field.name]) for field in dataclasses.fields(cls)}
 
 
+def field_defaults(cls: type) -> dict[str, Any]:
+    """The default of each field of a record that has one."""
+    defaults = {}
+    for field in dataclasses.fields(cls):
+        if field.default is not dataclasses.MISSING:
+            defaults[field.name] = field.default
+        elif field.default_factory is not dataclasses.MISSING:
+            defaults[field.name] = field.default_factory()
+    return defaults
+
+
 @cache
 def required_fields(cls: type) -> set[str]:
     """The fields of a record that have no default."""
-    return {
-        field.name
-        for field in dataclasses.fields(cls)
-        if field.default is field.default_factory is dataclasses.MISSING
-    }
+    return field_types(cls).keys() - field_defaults(cls).keys()
 
 
 def type_of(hint: Any) -> Type:

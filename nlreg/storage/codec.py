@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nlreg.errors import NlregError
+from nlreg.families import Family
 from nlreg.records import KINDS, require
 from nlreg.records.types import field_types, kinds_by_class, required_fields
 from nlreg.storage.archive import DTYPES, Refused
@@ -49,6 +50,11 @@ class Encoder:
             return {"array": len(self.arrays) - 1}
         value = self._stored(value)
         cls: type = type(value)
+        if cls not in self._kinds and isinstance(value, Family):
+            raise NlregError(
+                f"The family {cls.__name__} has no name to be saved under. Put "
+                "@nlreg.families.family('its_name') above its class, and fit the model again."
+            )
         if cls not in self._kinds:
             raise NlregError(
                 f"The model holds a {cls.__name__}, {value!r:.60}, which cannot be saved. "
@@ -76,7 +82,7 @@ class Decoder:
         if kind not in KINDS:
             raise Refused(
                 f"It holds a {kind!r:.60}, which this nlreg does not know. Upgrade nlreg or, if "
-                "another package defines that kind, import the package first."
+                "your own code or another package defines it, as for a family, import that first."
             )
         types = field_types(KINDS[kind])
         # A field that was added after the file was written takes its default.

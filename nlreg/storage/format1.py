@@ -26,6 +26,8 @@ def upgrade(nodes: list[Node]) -> None:
             _additive_model(node)
         elif node.kind == "svr_options":
             _svr_options(node)
+        elif node.kind == "mars_options":
+            _mars_options(node)
         if node.fields.get("digest") is not None:
             node.fields["digest"] = {"dict": _digest(node["digest"], node)}
 
@@ -53,6 +55,14 @@ def _svr_options(node: Node) -> None:
     defaults = {"sigma": None, "degree": 2, "scale": None, "offset": 1.0}
     used = {"rbf": ["sigma"], "poly": ["degree", "scale", "offset"], "tanh": ["scale", "offset"]}
     node.fields |= {k: v for k, v in defaults.items() if k not in used.get(node["kernel"], [])}
+
+
+def _mars_options(node: Node) -> None:
+    """A call with no knots could space them, which a refit would now refuse."""
+    if node["linpreds"] is True:
+        node.fields["minspan"] = 0
+        if node["degree"] == 1:
+            node.fields["endspan"] = 0
 
 
 def _additive_model(node: Node) -> None:

@@ -1,7 +1,8 @@
 """The format's version, and the steps that bring older files up to it.
 
-To rename, drop or reinterpret a field of a released kind, or to add one with no default: raise
-`VERSION`, and enter a step under the old version. A step edits the nodes of a file in place.
+The first change to any record after a release raises `VERSION`, and enters a step under the old
+version. A step edits the nodes of a file in place. It has nothing to do for a new kind, or for a
+new field with a default.
 """
 
 from collections.abc import Callable

@@ -7,7 +7,7 @@ import nlreg
 from nlreg.models.base.digest import digest_types
 from nlreg.models.base.fitted import Fitted
 from nlreg.records import KINDS
-from nlreg.records.types import field_types
+from nlreg.records.types import field_defaults, field_types
 
 
 @cache
@@ -20,14 +20,19 @@ def register_kinds() -> None:
 
 
 def schema() -> dict[str, dict[str, str]]:
-    """The type of each field of each kind, in terms that do not depend on the classes' names.
+    """The fields of each of nlreg's own kinds, in terms that do not depend on the classes' names.
 
-    A fit's also has the entries of its digest, as "digest.name".
+    Each is "type", or "type = default". A fit also has the entries of its digest, as "digest.name".
     """
     register_kinds()
-    found = {}
-    for kind, cls in sorted(KINDS.items()):
-        found[kind] = {name: each.name for name, each in field_types(cls).items()}
-        if issubclass(cls, Fitted):
-            found[kind] |= {f"digest.{name}": each.name for name, each in digest_types(cls).items()}
-    return found
+    own = {kind: cls for kind, cls in KINDS.items() if cls.__module__.startswith("nlreg.")}
+    return {kind: _described(own[kind]) for kind in sorted(own)}
+
+
+def _described(cls: type) -> dict[str, str]:
+    fields = {name: each.name for name, each in field_types(cls).items()}
+    for name, default in field_defaults(cls).items():
+        fields[name] += f" = {default!r}"
+    if issubclass(cls, Fitted):
+        fields |= {f"digest.{name}": each.name for name, each in digest_types(cls).items()}
+    return fields

@@ -1,103 +1,65 @@
 """Fuzz the loader of saved models: python -m tests.fuzz.loader -max_total_time=120
 
-It needs atheris. Each input edits a fixture: its bytes, or its contents under a right checksum.
-Any outcome of loading and using it but a result or an NlregError is a fault. To catch a kernel that
-leaves its arrays, set NUMBA_BOUNDSCHECK=1 and, as the cache ignores that, a NUMBA_CACHE_DIR.
+It needs atheris. Each input edits a fixture of any format: its bytes, or its contents under a right
+checksum. Any outcome of loading and using it but a result or an NlregError is a fault. To catch a
+kernel that leaves its arrays, set NUMBA_BOUNDSCHECK=1 and, as the cache ignores that, a
+NUMBA_CACHE_DIR.
 """
 
-import importlib
-import pkgutil
 import sys
 import warnings
+from pathlib import Path
 
 import atheris
-import nlreg.kernels
-import numpy as np
 
+import nlreg
 from nlreg.errors import NlregError
 from nlreg.records import KINDS
 
-# numba cannot compile instrumented code, so the kernels are imported first.
-for module in pkgutil.iter_modules(nlreg.kernels.__path__, "nlreg.kernels."):
-    importlib.import_module(module.name)
+# numba cannot compile instrumented code.
+_ROOT = Path(nlreg.__file__).parent
+COMPILED = [
+    ".".join(path.relative_to(_ROOT.parent).with_suffix("").parts)
+    for path in _ROOT.rglob("*.py")
+    if any(word in path.read_text(encoding="utf-8") for word in ("numerics.jit", "numba"))
+]
 
-with atheris.instrument_imports(include=["nlreg"]):
-    import nlreg.storage.assembly
-    from tests.fixtures.make_format1 import FOLDER
-    from tests.storage.saved_files import fixture, load_bytes, pack, use
+with atheris.instrument_imports(include=["nlreg"], exclude=COMPILED):
+    from nlreg.storage.schema import register_kinds
+    from tests.storage.mutations import ANYTHING, other_arrays, other_values, places
+    from tests.storage.saved_files import VERSIONS, fixture, load_bytes, pack, paths, use
 
-NAMES = sorted(path.stem for path in FOLDER.glob("*.nlreg"))
-INTEGERS = [0, 1, -1, 2, -2, 3, 7, 59, 60, 61, 1000, 2**31 - 1, -(2**31)]
-FLOATS = [0.0, -1.0, 0.5, 1e-300, 1e300, -1e300, np.nan, np.inf, -np.inf]
-ANYTHING = [None, True, False, "", "x", "g", [], [[]], {"dict": {}}, {"float": "nan"}, 10**30, 1.5]
+    register_kinds()
 
-
-def places(holder):
-    """Each (container, key) in some JSON, references taken whole."""
-    for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
-        yield holder, key
-        if isinstance(value, list):
-            yield from places(value)
-        elif isinstance(value, dict) and "dict" in value:
-            yield from places(value["dict"])
-
-
-def edited(source, value, records, arrays):
-    """Mostly another value of the same type, since the wrong type is refused at once."""
-    pick = source.PickValueInList
-    if not source.ConsumeIntInRange(0, 7):
-        return pick(ANYTHING)
-    if isinstance(value, bool):
-        return not value
-    if isinstance(value, int):
-        return pick([*INTEGERS, value + 1, value - 1])
-    if isinstance(value, float):
-        return number if np.isfinite(number := pick(FLOATS)) else {"float": str(number)}
-    if isinstance(value, str):
-        texts = {h[k] for r in records for h, k in places(r["fields"]) if isinstance(h[k], str)}
-        return pick(sorted(texts))
-    if isinstance(value, list):
-        return pick([value[1:], value[:-1], value + value[-1:], value[::-1], []])
-    if isinstance(value, dict) and "dict" in value:
-        return {"dict": dict(list(value["dict"].items())[1:])}
-    tag = "array" if value and "array" in value else "record"
-    return {tag: source.ConsumeIntInRange(0, len(arrays if tag == "array" else records) - 1)}
-
-
-def edited_array(source, array):
-    if source.ConsumeBool() and array.size:
-        values = FLOATS if array.dtype.kind == "f" else INTEGERS
-        array.flat[source.ConsumeIntInRange(0, array.size - 1)] = source.PickValueInList(values)
-        return array
-    array = np.atleast_1d(array)
-    forms = [array[1:], array[..., 1:], array[:0], array.T, array[None], array.ravel(), 0 * array]
-    return source.PickValueInList([*forms, np.concatenate([array, array])])
+FILES = [(version, name) for version in VERSIONS for name in paths(version)]
 
 
 def mutant(source):
     """The bytes of an edited file, and what was done to it."""
-    name = source.PickValueInList(NAMES)
-    if not source.ConsumeIntInRange(0, 5):
-        content = bytearray((FOLDER / f"{name}.nlreg").read_bytes())
-        for _ in range(source.ConsumeIntInRange(1, 4)):
-            at = source.PickValueInList([1, -1]) * source.ConsumeIntInRange(1, 300)
-            content[at] = source.ConsumeIntInRange(0, 255)
-        return bytes(content), [name, "bytes"]
-    (records, arrays), edits = fixture(name), [name]
-    for _ in range(1 + (not source.ConsumeIntInRange(0, 3))):
-        record, choice = source.PickValueInList(records), source.ConsumeIntInRange(0, 19)
+    pick, between = source.PickValueInList, source.ConsumeIntInRange
+    version, name = pick(FILES)
+    edits = [f"{name} of format {version}"]
+    if not between(0, 5):
+        content = bytearray(paths(version)[name].read_bytes())
+        for _ in range(between(1, 4)):
+            content[pick([1, -1]) * between(1, 300)] = between(0, 255)
+        return bytes(content), [*edits, "bytes"]
+    records, arrays = fixture(name, version)
+    for _ in range(pick([1, 1, 1, 2])):
+        record, choice = pick(records), between(0, 19)
         if choice < 5:
-            at = source.ConsumeIntInRange(0, len(arrays) - 1)
-            arrays[at] = edited_array(source, arrays[at])
+            at = between(0, len(arrays) - 1)
+            arrays[at] = pick(other_arrays(arrays[at], between(0, arrays[at].size)))
             edits.append(f"array {at} = {arrays[at]!r:.200}")
         elif choice == 5:
-            record["kind"] = source.PickValueInList(sorted(KINDS))
+            record["kind"] = pick(sorted(KINDS))
             edits.append(f"kind = {record['kind']}")
         elif found := list(places(record["fields"])):
-            holder, key = source.PickValueInList(found)
-            old, holder[key] = holder[key], edited(source, holder[key], records, arrays)
+            holder, key = pick(found)
+            old, alike = holder[key], other_values(holder[key], records, arrays)
+            holder[key] = pick(alike if alike and between(0, 7) else ANYTHING)
             edits.append(f"{record['kind']} {key}: {old!r:.60} -> {holder[key]!r:.60}")
-    return pack(records, arrays), edits
+    return pack(records, arrays, version), edits
 
 
 def try_input(data: bytes) -> None:

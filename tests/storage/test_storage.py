@@ -1,4 +1,4 @@
-"""Saved models: what they keep, what they leave out, and that format 1 stays open."""
+"""Saved models: what they keep, and what they leave out."""
 
 import copy
 import functools
@@ -6,7 +6,6 @@ import json
 import pickle
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +13,12 @@ import pandas as pd
 import pytest
 
 import nlreg as nl
-from tests.fixtures import make_format1 as format1
-from tests.fixtures.make_format1 import CASES, ENV, FOLDER, answers, invented
-from tests.storage.saved_files import NEW_ROWS, fixture, load_bytes, pack, unpack
+from tests.fixtures import cases
+from tests.fixtures.answers import answers
+from tests.fixtures.cases import CASES, ENV, invented, rows_of
+from tests.storage.saved_files import NEW_ROWS, unpack
 
-EXPECTED = json.loads((FOLDER / "expected.json").read_text())
-PINNED = json.loads((FOLDER / "schema.json").read_text())
-fitted = functools.cache(format1.fitted)
+fitted = functools.cache(cases.fitted)
 every_case = pytest.mark.parametrize("name", CASES)
 
 
@@ -45,12 +43,18 @@ def assert_same_answers(found, expected, tolerance=1e-12):
         np.testing.assert_allclose(found[key], values, rtol=tolerance, atol=tolerance)
 
 
+def answers_of_a_refit(name):
+    """The fit's own, except that a refit does not take its intervals from a search's folds."""
+    return answers(fitted(name).update() if name == "tuned_by_group" else fitted(name))
+
+
 # ---- What is kept ----
 
 _IN_A_NEW_PROCESS = """
 import json, pathlib, sys
 import nlreg as nl
-from tests.fixtures.make_format1 import ENV, answers
+from tests.fixtures.answers import answers
+from tests.fixtures.cases import ENV
 fits = {path.stem: nl.load(path, env=ENV) for path in pathlib.Path(sys.argv[1]).iterdir()}
 print(json.dumps({name: [answers(fit), str(fit.summary())] for name, fit in fits.items()}))
 """
@@ -76,7 +80,7 @@ def test_with_its_data_a_model_augments_and_refits(name, reloaded):
         expected["day"] = expected["day"].dt.as_unit("ms")
     pd.testing.assert_frame_equal(augmented, expected)
     # A refit repeats the same sums on the same numbers.
-    assert_same_answers(answers(loaded.update()), answers(fit), 1e-9)
+    assert_same_answers(answers(loaded.update()), answers_of_a_refit(name), 1e-9)
 
 
 @every_case
@@ -87,7 +91,7 @@ def test_without_its_data_a_model_predicts_and_reports(name, reloaded):
     pd.testing.assert_frame_equal(loaded.glance(), fit.glance())
     pd.testing.assert_frame_equal(loaded.importance(), fit.importance())
     np.testing.assert_allclose(loaded.coef, fit.coef, rtol=1e-12)
-    if name not in ("rlm", "gam_huber", "svr"):  # whose summaries name rows
+    if not name.startswith(("rlm", "gam_huber")) and name != "svr":  # whose summaries name rows
         assert str(loaded.summary()) == str(fit.summary())
         pd.testing.assert_frame_equal(loaded.tidy(), fit.tidy())
     if CASES[name][0] in ("lm", "glm", "gam"):
@@ -98,7 +102,7 @@ def test_without_its_data_a_model_predicts_and_reports(name, reloaded):
     for needs_rows in (loaded.augment, loaded.predict, lambda: loaded.residuals):
         with pytest.raises(nl.NlregError, match="data=False"):
             needs_rows()
-    assert_same_answers(answers(loaded.update(data=invented(60, 1))), answers(fit), 1e-9)
+    assert_same_answers(answers(loaded.update(data=rows_of(name))), answers_of_a_refit(name), 1e-9)
 
 
 @pytest.mark.parametrize("method", [{"k": 3}, {"k": 3, "method": "rolling"}])
@@ -253,19 +257,3 @@ def test_without_data_text_that_is_only_converted_is_not_kept(path, reloaded):
     fit = nl.lm("y ~ as.numeric(text)", data)
     np.testing.assert_allclose(reloaded(fit, data=False).predict(data), fit.fitted)
     assert data.text.iloc[0].encode() not in path.read_bytes()
-
-
-# ---- Format 1 ----
-
-
-@pytest.mark.parametrize("name", EXPECTED)
-def test_files_of_format_1_still_open(name):
-    """The answers are those of the release that wrote it; another machine rounds otherwise."""
-    fit = nl.load(FOLDER / f"{name}.nlreg", env=ENV)
-    assert_same_answers(answers(fit), EXPECTED[name], 1e-9)
-    assert "Formula" in str(fit.summary())
-
-
-def test_a_file_that_another_tool_compressed_opens():
-    content = pack(*fixture("rlm"), compression=zipfile.ZIP_DEFLATED)
-    assert_same_answers(answers(load_bytes(content)), EXPECTED["rlm"], 1e-9)

@@ -12,10 +12,21 @@ import pytest
 
 import nlreg as nl
 from nlreg.storage import archive
-from tests.fixtures.make_format1 import FOLDER
-from tests.storage.saved_files import HEADER, NEW_ROWS, fixture, load_bytes, pack, zipped
+from nlreg.storage.migrations import VERSION
+from tests.storage.saved_files import (
+    NEW_ROWS,
+    VERSIONS,
+    fixture,
+    header,
+    load_bytes,
+    pack,
+    paths,
+    zipped,
+)
 
-OLD = (FOLDER / "rlm.nlreg").read_bytes()
+HEADER = header()
+OLD = paths(VERSION)["rlm"].read_bytes()
+every_version = pytest.mark.parametrize("version", VERSIONS)
 
 
 @pytest.fixture
@@ -26,7 +37,7 @@ def path(tmp_path):
 
 @pytest.fixture(scope="module")
 def fit():
-    return nl.load(FOLDER / "glm_counts.nlreg")
+    return nl.load(paths(VERSION)["glm_counts"])
 
 
 # ---- Writing ----
@@ -95,11 +106,13 @@ def test_other_and_truncated_files_are_refused(content):
         load_bytes(content)
 
 
-def test_a_flipped_bit_is_refused_or_changes_nothing():
-    expected, refused = load_bytes(OLD).predict(NEW_ROWS, se=True), 0
-    places = [*range(0, len(OLD), 17), *range(len(OLD) - 200, len(OLD))]
+@every_version
+def test_a_flipped_bit_is_refused_or_changes_nothing(version):
+    whole = paths(version)["rlm"].read_bytes()
+    expected, refused = load_bytes(whole).predict(NEW_ROWS, se=True), 0
+    places = [*range(0, len(whole), 17), *range(len(whole) - 200, len(whole))]
     for at in places:
-        content = bytearray(OLD)
+        content = bytearray(whole)
         content[at] ^= 1 << at % 8
         try:
             assert load_bytes(content).predict(NEW_ROWS, se=True).equals(expected)
@@ -109,9 +122,9 @@ def test_a_flipped_bit_is_refused_or_changes_nothing():
 
 
 def test_a_newer_file_says_so_whatever_else_it_holds():
-    header = json.dumps({"format": "nlreg", "version": 99, "written_by": "7.0"})
+    newer = json.dumps({"format": "nlreg", "version": 99, "written_by": "7.0"})
     with pytest.raises(nl.NlregError, match=r"newer nlreg \(7.0\).* 99.*Upgrade"):
-        load_bytes(zipped({"format.json": header, "something new": ""}))
+        load_bytes(zipped({"format.json": newer, "something new": ""}))
 
 
 def test_only_registered_kinds_are_built():
@@ -127,78 +140,119 @@ def test_arrays_of_objects_are_refused():
         load_bytes(zipped({"format.json": HEADER, "model.json": document, "arrays.bin": bytes(8)}))
 
 
-def edit(name, kind, field, change):
-    """A fixture with one field of the first record of a kind changed, and right checksums."""
-    records, arrays = fixture(name)
+def edit(version, name, kind, field, change):
+    """A fixture with one field of the first record of a kind changed, and right checksums.
+
+    The field "digest.x" is the entry x of the record's digest.
+    """
+    records, arrays = fixture(name, version)
     fields = next(record["fields"] for record in records if record["kind"] == kind)
-    old = fields[field]
+    if field.startswith("digest."):
+        fields, field = fields["digest"]["dict"], field.removeprefix("digest.")
+    old = fields.get(field)
     old = arrays[old["array"]] if isinstance(old, dict) and "array" in old else old
     fields[field] = change(old) if callable(change) else change
     if isinstance(fields[field], np.ndarray):
         arrays.append(fields[field])
         fields[field] = {"array": len(arrays) - 1}
-    return pack(records, arrays)
+    return pack(records, arrays, version)
 
 
 def shorter(values):
     return values[1:]
 
 
+IN_EVERY_FORMAT = [
+    ("knn", "knn", "k", "5"),
+    ("knn", "knn", "k", 61),
+    ("knn", "knn", "x", lambda x: x.astype(np.float32)),
+    ("knn", "knn", "x", lambda x: x * np.nan),
+    ("knn", "knn", "y", shorter),
+    ("knn", "factor", "codes", lambda codes: codes + 1),
+    ("knn", "knn", "design", {"record": 10**6}),
+    ("knn", "knn", "design", {"record": 0}),
+    ("knn", "knn_options", "kernel", "square"),
+    ("knn", "sample", "rows", lambda rows: rows + 1),
+    ("mars", "mars_basis", "columns", lambda columns: columns + 50),
+    ("mars", "mars_basis", "knots", shorter),
+    ("svr", "svr", "dual", shorter),
+    ("svr", "svr", "support_vectors", lambda x: x[:, 1:]),
+    ("som", "som", "codebook", lambda x: x[:, 1:]),
+    ("som", "som", "grid", [3, 3]),
+    ("nnet", "network", "output", shorter),
+    ("loess", "loess", "metric", 3),
+    ("loess", "loess", "span", 0.001),
+    ("loess", "loess", "weights", shorter),
+    ("gam", "cubic_basis", "knots", shorter),
+    ("gam", "level_basis", "levels", [["a", "B"]]),
+    ("gam", "smooth", "position", 1),
+    ("gam", "estimate", "kept", lambda kept: kept + 1),
+    ("gam", "cross_products", "gram", lambda gram: gram * np.nan),
+    ("rlm", "estimate", "edf", lambda edf: edf * 1e300),
+    ("gam", "cross_products", "gram", lambda gram: -gram),
+    ("glm_trials", "sample", "y", lambda y: 0 * y),
+    ("rlm", "additive_fit", "pearson", -1.0),
+    ("loess", "loess", "x", lambda x: x * 1e300),
+    ("lm_expressions", "expression_call", "keys", []),
+    ("lm_factors", "table", "columns", lambda c: {"dict": c["dict"] | {"b": c["dict"]["u"]}}),
+    ("glm_counts", "sample", "y", lambda y: y * 1e300),
+    ("tuned", "tuned", "chosen", 2),
+    ("tuned", "folds", "n", 5),
+    ("lm_splines", "bs", "degree", -3),
+    ("lm_splines", "bs", "knots", shorter),
+    ("lm_factors", "levels", "targets", lambda targets: targets + 1),
+    ("lm_factors", "term", "names", shorter),
+    ("lm_factors", "variable", "timezone", "dateutil/UTC"),
+    ("lm_factors", "expression_name", "name", "absent"),
+    ("lm_expressions", "expression_call", "function", "print"),
+]
+IN_FORMAT_1 = [
+    ("gam", "estimate", "extra", lambda extra: extra + 1),
+    ("gam", "family", "link", "logit"),
+    ("glm_counts", "family", "theta", {"float": "inf"}),
+    ("rlm", "family", "k", 0),
+    ("rlm_no_data", "digest", "column_means", shorter),
+    ("rlm_no_data", "digest", "rows_used", "many"),
+    ("svr_no_data", "digest", "statistics", {"dict": {}}),
+    ("som_no_data", "digest", "tables", []),
+]
+SINCE_FORMAT_2 = [
+    ("gam", "covariance", "extra", lambda extra: extra + 1),
+    ("gam", "covariance", "root", shorter),
+    ("gam", "predictor", "intercept", False),
+    ("gam", "predictor", "smooths", shorter),
+    ("gam", "smoothness", "penalty", lambda penalty: -1 - penalty),
+    ("gam_bases", "smoothness", "rho", shorter),
+    ("gam_bases", "smoothness", "hessian", lambda hessian: hessian * np.nan),
+    ("glm_classes", "additive_fit", "predictors", shorter),
+    ("glm_classes", "multinomial_family", "classes", shorter),
+    ("gam", "gaussian_family", "link", "logit"),
+    ("glm_counts", "negative_binomial_family", "theta", {"float": "inf"}),
+    ("rlm", "huber_family", "scale", -1.0),
+    ("rlm_no_data", "rlm", "digest.column_means", shorter),
+    ("rlm_no_data", "rlm", "digest.nobs", 0),
+    ("rlm_no_data", "rlm", "digest.deviance", "small"),
+    ("rlm_no_data", "rlm", "digest.unheard_of", 1),
+    ("rlm_no_data", "rlm", "digest", {"dict": {}}),
+    ("rlm_no_data", "row_counts", "incomplete", -1),
+    ("lm_aliased_no_data", "null_space", "vectors", shorter),
+    ("svr_no_data", "slopes", "per_unit", shorter),
+    ("svr_no_data", "svr", "digest.permutation_rises", shorter),
+    ("som_no_data", "som", "digest.unit_counts", shorter),
+    ("tuned_by_group", "given_folds", "n", 5),
+]
+
+
 @pytest.mark.parametrize(
     "case",
-    [
-        ("knn", "knn", "k", "5"),
-        ("knn", "knn", "k", 61),
-        ("knn", "knn", "x", lambda x: x.astype(np.float32)),
-        ("knn", "knn", "x", lambda x: x * np.nan),
-        ("knn", "knn", "y", shorter),
-        ("knn", "factor", "codes", lambda codes: codes + 1),
-        ("knn", "knn", "design", {"record": 10**6}),
-        ("knn", "knn", "design", {"record": 0}),
-        ("knn", "knn_options", "kernel", "square"),
-        ("knn", "sample", "rows", lambda rows: rows + 1),
-        ("mars", "mars_basis", "columns", lambda columns: columns + 50),
-        ("mars", "mars_basis", "knots", shorter),
-        ("svr", "svr", "dual", shorter),
-        ("svr", "svr", "support_vectors", lambda x: x[:, 1:]),
-        ("som", "som", "codebook", lambda x: x[:, 1:]),
-        ("som", "som", "grid", [3, 3]),
-        ("nnet", "network", "output", shorter),
-        ("loess", "loess", "metric", 3),
-        ("loess", "loess", "span", 0.001),
-        ("loess", "loess", "weights", shorter),
-        ("gam", "cubic_basis", "knots", shorter),
-        ("gam", "level_basis", "levels", [["a", "B"]]),
-        ("gam", "smooth", "position", 1),
-        ("gam", "estimate", "kept", lambda kept: kept + 1),
-        ("gam", "estimate", "extra", lambda extra: extra + 1),
-        ("gam", "cross_products", "gram", lambda gram: gram * np.nan),
-        ("rlm", "estimate", "edf", lambda edf: edf * 1e300),
-        ("gam", "cross_products", "gram", lambda gram: -gram),
-        ("glm_counts", "family", "theta", {"float": "inf"}),
-        ("glm_trials", "sample", "y", lambda y: 0 * y),
-        ("rlm", "additive_fit", "pearson", -1.0),
-        ("loess", "loess", "x", lambda x: x * 1e300),
-        ("lm_expressions", "expression_call", "keys", []),
-        ("lm_factors", "table", "columns", lambda c: {"dict": c["dict"] | {"b": c["dict"]["u"]}}),
-        ("glm_counts", "sample", "y", lambda y: y * 1e300),
-        ("tuned", "tuned", "chosen", 2),
-        ("tuned", "folds", "n", 5),
-        ("gam", "family", "link", "logit"),
-        ("lm_splines", "bs", "degree", -3),
-        ("lm_splines", "bs", "knots", shorter),
-        ("lm_factors", "levels", "targets", lambda targets: targets + 1),
-        ("lm_factors", "term", "names", shorter),
-        ("lm_factors", "variable", "timezone", "dateutil/UTC"),
-        ("lm_factors", "expression_name", "name", "absent"),
-        ("lm_expressions", "expression_call", "function", "print"),
-        ("rlm_no_data", "digest", "column_means", shorter),
-    ],
-    ids=lambda case: "-".join(case[:3]),
+    [(1, *case) for case in IN_EVERY_FORMAT + IN_FORMAT_1]
+    + [(VERSION, *case) for case in IN_EVERY_FORMAT + SINCE_FORMAT_2],
+    ids=lambda case: "-".join(map(str, case[:4])),
 )
 def test_contents_that_disagree_are_refused_on_loading(case):
+    content = edit(*case)
     with pytest.raises(nl.NlregError, match="damaged"):
-        load_bytes(edit(*case))
+        load_bytes(content)
 
 
 def _chain(length, width):
