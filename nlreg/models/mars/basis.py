@@ -8,15 +8,7 @@ import numpy as np
 from nlreg.models.mars.columns import Columns
 from nlreg.models.mars.kernels.search import evaluate_terms
 from nlreg.numerics.threads import blocks, map_threads
-from nlreg.records import (
-    Floats,
-    Ints,
-    finite,
-    record,
-    require,
-    shapes,
-    within,
-)
+from nlreg.records import Floats, Ints, finite, record, require, shapes, within
 
 _BLOCK_ROWS = 8192
 
@@ -34,10 +26,10 @@ Term = tuple[Hinge, ...]
 
 
 @record("mars_basis")
-class Basis:
+class HingeBasis:
     """A row for each term and a column for each of its hinges; `columns` is padded with -1.
 
-    `limits`, if there are any, has a row for each term: the bounds that `total` applies.
+    `limits`, if there are any, has the lower and upper bound of each term, for `linear_predictor`.
     """
 
     columns: Ints
@@ -54,7 +46,7 @@ class Basis:
             require(bool((self.limits[:, 0] <= self.limits[:, 1]).all()), "its limits are crossed")
 
     @classmethod
-    def of(cls, terms: Sequence[Term]) -> "Basis":
+    def of(cls, terms: Sequence[Term]) -> "HingeBasis":
         shape = len(terms), max(1, *map(len, terms))
         basis = cls(np.full(shape, -1, np.int64), np.zeros(shape), np.zeros(shape, np.int64))
         for row, term in enumerate(terms):
@@ -72,9 +64,9 @@ class Basis:
             for row in rows
         ]
 
-    def take(self, terms: Ints) -> "Basis":
+    def take(self, terms: Ints) -> "HingeBasis":
         limits = None if self.limits is None else self.limits[terms]
-        return Basis(self.columns[terms], self.knots[terms], self.signs[terms], limits)
+        return HingeBasis(self.columns[terms], self.knots[terms], self.signs[terms], limits)
 
     def in_reading_order(self, terms: Ints) -> Ints:
         """`terms`, sorted by degree, then by column, then from the lowest knot up."""
@@ -83,14 +75,14 @@ class Basis:
         degrees = (columns >= 0).sum(axis=1)
         return terms[np.lexsort([*(row for key in keys for row in key.T[::-1]), degrees])]
 
-    def from_zero(self, coef: Floats) -> tuple["Basis", Floats]:
-        """The same function, with x in place of x − knot where that only moves the intercept."""
+    def without_origins(self, coef: Floats) -> tuple["HingeBasis", Floats]:
+        """The same function, with each linear main effect written as x and not as x − origin."""
         alone = (self.signs[:, 0] == 0) & ((self.columns >= 0).sum(axis=1) == 1)
         knots, coef = self.knots.copy(), coef.copy()
         coef[0] -= coef[alone] @ knots[alone, 0]
         knots[alone, 0] = 0.0
         limits = None if self.limits is None else self.limits + (self.knots - knots)[:, :1]
-        return Basis(self.columns, knots, self.signs, limits), coef
+        return HingeBasis(self.columns, knots, self.signs, limits), coef
 
     def matrix(self, x: Floats) -> Floats:
         """The value of each term in each row of `x`."""
@@ -99,25 +91,26 @@ class Basis:
         return out.T
 
     def evaluate(self, x: Columns, rows: slice = slice(None)) -> Floats:
-        """The same for these `rows` of `x`, of which only the columns in use are built."""
+        """The `matrix` of these `rows` of `x`. Only the columns in use are built."""
         used = sorted(set(self.columns.ravel().tolist()) - {-1})
-        places = np.where(self.columns < 0, -1, np.searchsorted(used, self.columns))
-        return Basis(places, self.knots, self.signs).matrix(x.take(used, rows).T)
+        renumbered = np.array([-1, *used]).searchsorted(self.columns) - 1
+        return HingeBasis(renumbered, self.knots, self.signs).matrix(x.take(used, rows).T)
 
-    def total(self, values: Floats, coef: Floats, centre: float) -> Floats:
-        """values @ coef, with the terms held at their limits as far as that nears `centre`.
+    def linear_predictor(self, values: Floats, coef: Floats, centre: float) -> Floats:
+        """values @ coef, with the `limits` applied as far as they move it toward `centre`.
 
-        Large terms may cancel each other, and holding only one of them would undo that.
+        Large terms may cancel each other, and limiting only one of them would undo that.
         """
         free = values @ coef
         if self.limits is None:
             return free
-        held = np.clip(values, self.limits[:, 0], self.limits[:, 1]) @ coef
-        return np.clip(held, np.minimum(free, centre), np.maximum(free, centre))
+        limited = np.clip(values, self.limits[:, 0], self.limits[:, 1]) @ coef
+        return np.clip(limited, np.minimum(free, centre), np.maximum(free, centre))
 
-    def combine(self, x: Columns, coef: Floats, centre: float) -> Floats:
-        """The `total` of evaluate(x), without holding the whole matrix."""
-        parts = blocks(x.n, _BLOCK_ROWS) or [slice(0)]
-        return np.concatenate(
-            map_threads(lambda rows: self.total(self.evaluate(x, rows), coef, centre), parts)
-        )
+    def predict(self, x: Columns, coef: Floats, centre: float) -> Floats:
+        """The `linear_predictor` of each row of `x`, computed a block of rows at a time."""
+
+        def predict_block(rows: slice) -> Floats:
+            return self.linear_predictor(self.evaluate(x, rows), coef, centre)
+
+        return np.concatenate(map_threads(predict_block, blocks(x.n, _BLOCK_ROWS) or [slice(0)]))

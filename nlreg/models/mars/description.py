@@ -1,4 +1,4 @@
-"""MARS in words and frames: the names of its terms, its two passes, and why it stopped."""
+"""The names of a MARS model's terms, the tables of its two passes, and why it stopped."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,19 +7,17 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from nlreg.models.mars.basis import Basis, Hinge, Term
+from nlreg.models.mars.basis import Hinge, HingeBasis, Term
 from nlreg.models.mars.forward import LEAST_GRSQ, ForwardPass
 from nlreg.models.mars.pruning import Pruning, effective_df, gcv
-from nlreg.records import (
-    Floats,
-)
+from nlreg.records import Floats
 from nlreg.report.rounding import format_distinct
 
 
 class TermNames:
     """earth's names for the terms of `basis`, such as ``h(x-5.94458)*h(2.5-z)``."""
 
-    def __init__(self, basis: Basis, columns: Sequence[str]) -> None:
+    def __init__(self, basis: HingeBasis, columns: Sequence[str]) -> None:
         self.columns = columns
         knots = defaultdict(set)
         for term in basis.terms():
@@ -45,7 +43,7 @@ class TermNames:
         return f"({distance})" if hinge.knot else name
 
 
-def _explained(rss: Floats, total: float) -> Floats:
+def _r_squared(rss: Floats, total: float) -> Floats:
     return 1 - rss / total if total > 0 else np.full(len(rss), np.nan)
 
 
@@ -65,7 +63,7 @@ def forward_frame(forward: ForwardPass, names: TermNames, penalty: float) -> pd.
             "added": [", ".join(map(names, pair)) for pair in added],
             "terms": sizes,
             "rss": rss[sizes - 1],
-            "r_squared": _explained(rss[sizes - 1], rss[0]),
+            "r_squared": _r_squared(rss[sizes - 1], rss[0]),
             "gcv": [gcv(rss[size - 1], size, forward.nobs, penalty) for size in sizes],
         }
     )
@@ -81,7 +79,7 @@ def pruning_frame(
             "terms": sizes,
             "edf": [effective_df(size, penalty) for size in sizes.tolist()],
             "rss": pruning.rss,
-            "r_squared": _explained(pruning.rss, pruning.rss[0]),
+            "r_squared": _r_squared(pruning.rss, pruning.rss[0]),
             "gcv": pruning.gcv,
             "selected": sizes == selected,
             "subset": [tuple(compress(labels, row)) for row in pruning.subsets],

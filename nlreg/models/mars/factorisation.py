@@ -18,43 +18,43 @@ _NOTHING = np.empty(0)
 class Factorisation:
     """The first `size` rows of `columns` are Q, `triangle` is R, and `effects` is Q'y.
 
-    `residuals` is what Q leaves of the response, and `rss` is their sum of squares.
+    `residuals` are those of the response on the terms so far, and `rss` is their sum of squares.
     """
 
-    def __init__(self, response: Floats, most: int) -> None:
-        self.columns = np.zeros((min(most + 1, 64), len(response)))
-        self.triangle = np.zeros((most, most))
-        self.effects = np.zeros(most)
+    def __init__(self, response: Floats, max_terms: int) -> None:
+        self.columns = np.zeros((min(max_terms + 1, 64), len(response)))
+        self.triangle = np.zeros((max_terms, max_terms))
+        self.effects = np.zeros(max_terms)
         self.residuals = response
         self.rss = float(response @ response)
         self.size = 0
         self._blocks = blocks(len(response), _BLOCK_ROWS)
 
     def _project(self, column: Floats, amounts: Floats = _NOTHING) -> Floats:
-        """Take Q·`amounts` from `column`, in place, and return Q' times what is left."""
-        known = self.columns[: self.size]
+        """Subtract Q·`amounts` from `column`, in place, and return Q' times the result."""
+        q = self.columns[: self.size]
         first, *others = map_threads(
-            lambda rows: project_out(known, amounts, column, rows.start, rows.stop), self._blocks
+            lambda rows: project_out(q, amounts, column, rows.start, rows.stop), self._blocks
         )
         return sum(others, first)
 
     def add(self, column: Floats, tolerance: float) -> bool:
-        """Add `column`, unless no more than `tolerance` of its square is outside the others."""
+        """Add `column`, unless the others explain all but `tolerance` of its sum of squares."""
         k = self.size
         if k + 1 == len(self.columns):
             self.columns = np.concatenate([self.columns, np.zeros_like(self.columns)])
         rest = self.columns[k]
         rest[:] = column
         products = self._project(rest)
-        again = self._project(rest, products)
+        correction = self._project(rest, products)
         square = rest @ rest
         if square <= tolerance * (square + products @ products):
             rest[:] = 0.0
             return False
         # Gram-Schmidt twice is orthogonal to rounding error; the knot search relies on that.
-        if again @ again > _ORTHOGONAL**2 * square:
-            self._project(rest, again)
-            products, square = products + again, rest @ rest
+        if correction @ correction > _ORTHOGONAL**2 * square:
+            self._project(rest, correction)
+            products, square = products + correction, rest @ rest
         norm = math.sqrt(square)
         rest /= norm
         self.triangle[:k, k], self.triangle[k, k] = products, norm
@@ -64,8 +64,11 @@ class Factorisation:
         self.size += 1
         return True
 
-    def reliance(self, column: Floats) -> float:
-        """Σ|t| over the terms but the intercept, up to a factor, were `column` added to them."""
+    def sum_of_t(self, column: Floats) -> float:
+        """Σ|t| of the present terms, without the intercept, if `column` were added to them.
+
+        The residual standard deviation is taken as 1.
+        """
         k, square = self.size, column @ column
         products = self._project(column)
         rest = square - products @ products

@@ -7,13 +7,13 @@ import numpy as np
 from scipy.linalg import blas
 
 from nlreg.errors import DataError
-from nlreg.models.mars.basis import Basis, Hinge, Term
+from nlreg.models.mars.basis import Hinge, HingeBasis, Term
 from nlreg.models.mars.columns import Columns
 from nlreg.models.mars.factorisation import Factorisation
 from nlreg.models.mars.kernels.search import COLLINEAR, TIE
 from nlreg.models.mars.limits import with_limits
 from nlreg.models.mars.penalty import ENOUGH_ROWS, default_penalty, search_width
-from nlreg.models.mars.predictors import Predictors, arrange
+from nlreg.models.mars.predictors import Predictors, sort_predictors
 from nlreg.models.mars.pruning import EXACT, gcv
 from nlreg.models.mars.search import Candidate, Search
 from nlreg.progress import progress
@@ -35,7 +35,7 @@ class ForwardPass:
     saved model that lacks it used the `penalty` of its call, or else earth's.
     """
 
-    basis: Basis
+    basis: HingeBasis
     steps: Ints
     triangle: Floats
     effects: Floats
@@ -51,7 +51,7 @@ class ForwardPass:
         return self.rss + np.append(np.cumsum(self.effects[:0:-1] ** 2)[::-1], 0.0)
 
 
-def _knot_price(terms: int, n: int, penalty: float) -> float:
+def _knot_threshold(terms: int, n: int, penalty: float) -> float:
     """The share of RSS that a pair of hinges must remove, to leave a lower GCV than their line.
 
     By RSS alone the pair would always beat the line that it spans, and put a knot in noise.
@@ -61,9 +61,9 @@ def _knot_price(terms: int, n: int, penalty: float) -> float:
 
 
 def _choose_degree(
-    finalists: Sequence[Candidate], rss: float, terms: int, n: int, penalty: float
+    candidates: Sequence[Candidate], *, rss: float, terms: int, n: int, penalty: float
 ) -> Candidate:
-    """The finalist of least GCV, if each counts as a term, and half a term for each parent factor.
+    """The candidate of least GCV. Each counts as a term, plus half for each parent hinge.
 
     A product is the best of many more candidates than a main effect, and rests on fewer rows.
     A tie goes to the lower degree.
@@ -72,8 +72,8 @@ def _choose_degree(
     def score(candidate: Candidate, gain: float) -> float:
         return gcv(rss - gain, terms + 1 + len(candidate.parent) / 2, n, penalty)
 
-    best = finalists[0]
-    for candidate in finalists[1:]:
+    best = candidates[0]
+    for candidate in candidates[1:]:
         if score(candidate, candidate.gain) < score(best, best.gain * (1 + TIE)):
             best = candidate
     return best
@@ -95,8 +95,8 @@ def _new_terms(best: Candidate, predictors: Predictors) -> list[Term]:
 
 
 def _weighted_columns(terms: list[Term], x: Columns, root: Floats, names: Sequence[str]) -> Floats:
-    """A row for each term. Products whose squares would overflow or vanish are refused."""
-    columns = Basis.of(terms).evaluate(x).T
+    """The terms times the `root` of the weights, a row each. Their squares must not overflow."""
+    columns = HingeBasis.of(terms).evaluate(x).T
     columns *= root
     if not 1 / _LARGEST_NORM < blas.dnrm2(columns.ravel()) < _LARGEST_NORM:
         product = " and ".join(repr(names[hinge.column]) for hinge in terms[0])
@@ -105,6 +105,18 @@ def _weighted_columns(terms: list[Term], x: Columns, root: Floats, names: Sequen
             "Change the units, so that the values are nearer to 1."
         )
     return columns
+
+
+def _lone_hinge_first(
+    pair: list[tuple[Term, Floats]], qr: Factorisation
+) -> list[tuple[Term, Floats]]:
+    """A pair of hinges whose line is already in the model, so that only the first will be added.
+
+    Either gives the same fit. The one that leaves the older terms less significant goes first, as
+    pruning may then drop one of them.
+    """
+    first, second = (qr.sum_of_t(column) for _, column in pair)
+    return pair[::-1] if second < first * (1 - TIE) else pair
 
 
 def forward_pass(
@@ -125,52 +137,49 @@ def forward_pass(
 ) -> ForwardPass:
     """Friedman's (1991) algorithm 2, with the stopping rules of earth.
 
-    The columns marked `linear` get no knots. `names` settle the ties that the data cannot.
+    The columns marked `linear` get no knots. `names` break any ties that the data leave.
     The default `nk` and spans go by the number of predictors as earth counts them: the columns
     that vary, less the number that are `redundant`, such as one level of each factor.
     """
     n, root = len(y), np.sqrt(weights)
-    predictors = arrange(x, y, weights, names, linear)
+    predictors = sort_predictors(x, y, weights, names=names, linear=linear)
     count = max(len(predictors.ranking) - redundant, 1)
     nk = nk or min(200, max(20, 2 * count)) + 1
     hinged = int(np.isnan(predictors.anchors).sum())
     width = search_width(hinged, max(count - hinged, 0))
     if penalty is None:
         penalty = default_penalty(n, width, degree)
-    search = Search(predictors, count, minspan, endspan)
-    # Taking out a value of y first leaves exact zeros if y is constant, and spares its digits.
-    level = y.min()
-    qr = Factorisation(root * (y - level), min(nk, n + 1))
+    search = Search(predictors, count=count, minspan=minspan, endspan=endspan)
+    # Subtracting a value of y leaves exact zeros if y is constant, and keeps its precision.
+    shift = y.min()
+    qr = Factorisation(root * (y - shift), min(nk, n + 1))
     qr.add(root, 0.0)
-    qr.effects[0] += level * qr.triangle[0, 0]
+    qr.effects[0] += shift * qr.triangle[0, 0]
     search.add_parent((), root)
     terms: list[Term] = [()]
     steps = [0]
     total = rss = qr.rss
-    least = max(thresh, EXACT) * total
+    least_gain = max(thresh, EXACT) * total
     stopped = "nk"
 
     with progress((nk - 1) // 2, "mars") as bar:
         for step in range(1, (nk - 1) // 2 + 1):
-            found = search.finalists(qr, _knot_price(len(terms), n, penalty))
-            if degree > 1 and all(candidate.gain < least for candidate in found):
-                # A product without main effects is reached only through hinges of little worth.
-                found = search.finalists(qr, 0.0)
+            found = search.best_by_degree(qr, _knot_threshold(len(terms), n, penalty))
+            if degree > 1 and all(candidate.gain < least_gain for candidate in found):
+                # A product without main effects is reached only through hinges that gain little.
+                found = search.best_by_degree(qr, 0.0)
             useful = [candidate for candidate in found if candidate.gain > EXACT * total]
-            finalists = [candidate for candidate in useful if candidate.gain >= least]
-            if not finalists:
+            eligible = [candidate for candidate in useful if candidate.gain >= least_gain]
+            if not eligible:
                 stopped = "thresh" if useful else "exhausted"
                 break
-            best = _choose_degree(finalists, qr.rss, len(terms), n, penalty)
+            best = _choose_degree(eligible, rss=rss, terms=len(terms), n=n, penalty=penalty)
             added = _new_terms(best, predictors)
             new = list(zip(added, _weighted_columns(added, x, root, names), strict=True))
             if not best.new_line:
-                # Either hinge gives the same fit, but one may let pruning drop an older term.
-                first, second = (qr.reliance(column) for _, column in new)
-                if second < first * (1 - TIE):
-                    new.reverse()
-            size_before, rss_before = len(terms), qr.rss
-            # The search has vouched for a linear term. One hinge of a pair may be redundant.
+                new = _lone_hinge_first(new, qr)
+            size_before, rss_before = len(terms), rss
+            # The search has checked that a linear term is new, but one of a pair may not be.
             tolerance = 0.0 if math.isnan(best.knot) else COLLINEAR / 10
             for term, column in new:
                 if qr.add(column, tolerance):
@@ -180,7 +189,7 @@ def forward_pass(
                         search.add_parent(term, column)
             bar.update()
             rss = qr.rss
-            if rss <= least:
+            if rss <= least_gain:
                 stopped = "rsq"
                 break
             grsq = 1 - gcv(rss, len(terms), n, penalty) / gcv(total, 1, n, penalty)
@@ -190,12 +199,18 @@ def forward_pass(
                 stopped, rss = "grsq", rss_before
                 break
 
-    size = len(terms)
-    triangle, effects = qr.triangle[:size, :size].copy(), qr.effects[:size].copy()
-    constant = np.flatnonzero(np.diff(predictors.starts) == 0)
-    basis = Basis.of(terms)
+    size, basis = len(terms), HingeBasis.of(terms)
     if limit_terms:
         basis = with_limits(basis, x, predictors.two_valued, few_rows=n < ENOUGH_ROWS * width)
     return ForwardPass(
-        basis, np.array(steps), triangle, effects, rss, n, nk, stopped, constant, penalty
+        basis=basis,
+        steps=np.array(steps),
+        triangle=qr.triangle[:size, :size].copy(),
+        effects=qr.effects[:size].copy(),
+        rss=rss,
+        nobs=n,
+        nk=nk,
+        stopped=stopped,
+        constant=np.flatnonzero(np.diff(predictors.starts) == 0),
+        penalty=penalty,
     )

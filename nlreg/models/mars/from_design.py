@@ -5,8 +5,10 @@ the lowest. A trend over the levels is then one term, and not a term for each le
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nlreg.formula.design.design import Design, Scope, Term
 from nlreg.models.mars.columns import Columns
@@ -47,26 +49,34 @@ def redundant_count(design: Design) -> int:
     return len(factors) + len(ordered_factors(design))
 
 
-def design_columns(design: Design, scope: Scope) -> tuple[Columns, Bools]:
-    """The columns, and which rows have a missing value."""
-    sources, levels = [], list[int | None]()
-    missing = np.zeros(scope.n, bool)
+def design_columns(design: Design, scope: Scope) -> Columns:
+    """The columns on the rows of `scope`, in the order of `column_names`."""
+    sources: list[NDArray[Any]] = []
+    levels: list[int | None] = []
     for term in design.terms:
         width = len(term.names)
         if term.is_indicator:
-            codes = term.indicator(scope)
-            sources += [codes] * width
+            sources += [term.indicator(scope)] * width
             levels += range(width)
-            missing |= codes == _MISSING
         else:
-            for values in term.columns(scope).T:
-                sources.append(values)
+            values = term.columns(scope)
+            for j in range(width):
+                sources.append(values[:, j])
                 levels.append(None)
-                missing |= np.isnan(values)
     for factor in ordered_factors(design):
         sources.append(factor.indicator(scope) + 1)
         levels.append(None)
-    return Columns(scope.n, sources, levels), missing
+    return Columns(scope.n, sources, levels)
+
+
+def _incomplete_rows(x: Columns) -> Bools:
+    incomplete = np.zeros(x.n, bool)
+    for source, level in zip(x.sources, x.levels, strict=True):
+        if level is None:
+            incomplete |= np.isnan(source)
+        elif level == 0:  # the factor's other levels have the same source
+            incomplete |= source == _MISSING
+    return incomplete
 
 
 def with_level_numbers(x: Floats, factors: list[Term]) -> Floats:
@@ -79,7 +89,7 @@ def with_level_numbers(x: Floats, factors: list[Term]) -> Floats:
 
 def through_columns(design: Design, scope: Scope, predict: Callable[[Columns], Floats]) -> Floats:
     """`predict` (one column a row, or several) plus the offset, with NaN for incomplete rows."""
-    columns, missing = design_columns(design, scope)
+    columns = design_columns(design, scope)
     link, offset = predict(columns), design.offset(scope)
-    link[missing] = np.nan
+    link[_incomplete_rows(columns)] = np.nan
     return link if offset is None else (link.T + offset).T

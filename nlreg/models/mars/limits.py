@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nlreg.models.mars.basis import Basis
+from nlreg.models.mars.basis import HingeBasis
 from nlreg.models.mars.columns import Columns
 from nlreg.records import Bools
 
@@ -12,7 +12,7 @@ from nlreg.records import Bools
 REACH = 2
 
 
-def with_limits(basis: Basis, x: Columns, two_valued: Bools, *, few_rows: bool) -> Basis:
+def with_limits(basis: HingeBasis, x: Columns, two_valued: Bools, *, few_rows: bool) -> HingeBasis:
     """`basis` with limits on its products of numeric predictors, or with `few_rows` on every term.
 
     These are the best of so many candidates that their slopes may rest on a handful of rows. A new

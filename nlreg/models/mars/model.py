@@ -8,7 +8,7 @@ import pandas as pd
 from nlreg.models.base.call import Call, Source
 from nlreg.models.base.model import Model, fitter, model_of
 from nlreg.models.mars.fitted import FittedMars
-from nlreg.models.mars.solver import MarsOptions
+from nlreg.models.mars.options import MarsOptions
 from nlreg.models.mars.summary import MarsSummary
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Mars(Model, fitted=FittedMars, summary=MarsSummary):
-    """g(mean) = offset + a sum of hinges and of their products."""
+    """A fitted MARS model: g(mean) = offset + a sum of hinges and of their products."""
 
     fit: FittedMars
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-# With fewer rows for each predictor than the first, the penalty is raised in full. With more than
-# the second it is earth's.
+# Rows for each predictor: the penalty is raised in full below FEW_ROWS, and is earth's above
+# ENOUGH_ROWS.
 FEW_ROWS, ENOUGH_ROWS = 5, 10
 
 

@@ -14,7 +14,7 @@ from nlreg.records import Bools, Floats, Ints
 _BLOCK_CELLS = 2**18
 # The keys of the ranking are rounded, so that rounding error does not rank equal columns.
 _KEY_DIGITS = 6
-# Sums of squares of a smaller range would come near the least number, about 1e-308.
+# Sums of squares of a smaller range would come near the smallest float, about 1e-308.
 _LEAST_RANGE = 1e-100
 
 
@@ -24,7 +24,11 @@ class Predictors:
 
     A linear term is measured from the column's origin, so that products do not depend on where its
     zero lies. That is its least value, unless it is `inverted`: it has two values, and the greater
-    is the commoner. `place_knots` describes the other fields.
+    is the commoner.
+
+    A column that gets no knots has an anchor: its commoner value if it has two, or else its mean.
+    The others have NaN. From starts[j] to starts[j + 1], `order` lists rows of column j and
+    `ordered` their values: all of them in increasing order or, with an anchor, those not at it.
     """
 
     ranking: Ints
@@ -45,10 +49,10 @@ def _check_range(what: str, width: float) -> None:
         )
 
 
-def arrange(
-    x: Columns, y: Floats, weights: Floats, names: Sequence[str], linear: Bools
+def sort_predictors(
+    x: Columns, y: Floats, weights: Floats, *, names: Sequence[str], linear: Bools
 ) -> Predictors:
-    """Sort each column of `x`, and rank the columns by what no reordering or rescaling changes.
+    """Sort each column of `x`, and rank the columns in a way that ignores their order and units.
 
     The rank goes by the size of the correlation with `y`; then by the mean's place in the range,
     so that the rarer of two levels leads; then by the correlation's sign; and last by name.
@@ -58,7 +62,8 @@ def arrange(
     share = weights / weights.sum()
     response = y - share @ y
     response = share * response / (math.sqrt(share @ response**2) or 1.0)
-    (origins, anchors, widths), keys = np.empty((3, p)), np.empty((3, p))
+    origins, anchors, widths = np.empty((3, p))
+    keys = np.empty((3, p))
     two_valued, inverted = np.empty(p, bool), np.empty(p, bool)
     sizes = np.empty(p, np.int64)
 
@@ -102,4 +107,13 @@ def arrange(
     map_threads(list_rows, parts)
     ranking = np.lexsort((np.array(names, str), *keys[::-1]))
     varying = ranking[sizes[ranking] > 0]
-    return Predictors(varying, origins, two_valued, inverted, anchors, order, ordered, starts)
+    return Predictors(
+        ranking=varying,
+        origins=origins,
+        two_valued=two_valued,
+        inverted=inverted,
+        anchors=anchors,
+        order=order,
+        ordered=ordered,
+        starts=starts,
+    )

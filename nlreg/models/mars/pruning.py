@@ -20,8 +20,8 @@ def effective_df(terms: float, penalty: float) -> float:
 
 def gcv(rss: float, terms: float, n: int, penalty: float) -> float:
     """n·RSS/(n − edf)², infinite once edf reaches n. As in earth, a penalty of -1 gives RSS/n."""
-    spare = n if penalty < 0 else n - effective_df(terms, penalty)
-    return n * rss / spare**2 if spare > 0 else math.inf
+    residual_df = n if penalty < 0 else n - effective_df(terms, penalty)
+    return n * rss / residual_df**2 if residual_df > 0 else math.inf
 
 
 @record("mars_pruning")
@@ -40,18 +40,27 @@ class Pruning:
 
 
 def prune(triangle: Floats, effects: Floats, rss: float, n: int, penalty: float) -> Pruning:
-    """Backward elimination on the forward pass's QR factorisation, never visiting the rows.
+    """Backward elimination on the forward pass's QR factorisation, which needs no data.
 
-    The leading terms of every model on the way are subsets too, whose fit comes free, so the best
-    of each size is kept (Miller 2002, *Subset Selection in Regression*), as it is in earth.
+    The factorisation of each model on the way also gives the RSS of its first 1, 2, ... terms. The
+    best subset of each size is kept (Miller 2002, *Subset Selection in Regression*), as in earth.
     """
     size = len(effects)
     noise = EXACT * (rss + float(effects[1:] @ effects[1:]))
     factor = triangle / np.linalg.norm(triangle, axis=0)
     inverse = np.ascontiguousarray(lapack.dtrtri(factor)[0])
     subsets, best = np.zeros((size, size), bool), np.full(size, np.inf)
-    terms = np.arange(size)
-    eliminate(factor.T.copy(), inverse, effects.copy(), rss, TIE, noise, terms, subsets, best)
+    eliminate(
+        factor=factor.T.copy(),
+        inverse=inverse,
+        effects=effects.copy(),
+        rss=rss,
+        tie=TIE,
+        noise=noise,
+        terms=np.arange(size),
+        subsets=subsets,
+        best=best,
+    )
     scores = [gcv(value, k, n, penalty) for k, value in enumerate(best.tolist(), 1)]
     return Pruning(subsets, best, np.array(scores))
 

@@ -20,9 +20,10 @@ ALPHA = 0.05
 # Tables are kept between steps up to this many bytes, or this many times the data if that is
 # more. The rest are rebuilt at each step, which costs time but changes no result.
 KEPT_BYTES, KEPT_COPIES = 2**31, 16
-# Rows to sweep in one piece of work: enough to be worth a thread, few enough for Ctrl-C.
-_PIECE_ROWS = 2**18
-# A piece starts each sweep with a pass over the rows, which this many predictors share, or half.
+# Rows to sweep for one table: enough to be worth a thread, and few enough to answer Ctrl-C soon.
+_TABLE_ROWS = 2**18
+# Updating a table starts with a pass over the rows. At least this many predictors share that cost,
+# or half of the predictors if that is fewer.
 _LEAST_PREDICTORS = 5
 
 
@@ -49,7 +50,7 @@ def knot_ranks(rows: int, minspan: int, endspan: int) -> Ints:
 class Candidate(NamedTuple):
     """Terms to add: `parent` times the hinges of `column` at `knot`, or times the column if NaN.
 
-    `gain` is the fall in RSS. Without a `new_line`, the model already spans parent times column.
+    `gain` is the fall in RSS. `new_line` is False if the model spans parent times column already.
     """
 
     parent: Term
@@ -75,11 +76,17 @@ class _Parent:
     least_rows: int
 
 
-# The layout, rows, values, ends and table of the kernels.
-_Arrays = tuple[Ints, Ints, Floats, Ints, Floats]
+class _Arrays(NamedTuple):
+    """What the kernels keep between steps; `place_knots` and their module describe each."""
+
+    layout: Ints
+    rows: Ints
+    values: Floats
+    ends: Ints
+    table: Floats
 
 
-class _Piece:
+class _CandidateTable:
     """The candidates of one parent with some of the predictors."""
 
     def __init__(self, predictors: Predictors, parent: _Parent, columns: Ints) -> None:
@@ -91,7 +98,7 @@ class _Piece:
         self.nbytes = 12 * self.n_rows + 48 * self.n_stops
         self.kept = True
         self.arrays: _Arrays | None = None
-        self.seen = 0
+        self.n_projected = 0  # the model's columns that the table allows for
 
     def _lay_out(self) -> _Arrays:
         data, parent = self.predictors, self.parent
@@ -100,57 +107,67 @@ class _Piece:
         rows, values = np.empty(self.n_rows + 1, np.uint32), np.empty(self.n_rows + 1)
         ends, table = np.empty(self.n_stops, np.int64), np.empty((5, self.n_stops))
         kernels.place_knots(
-            data.order,
-            data.ordered,
-            data.starts,
-            data.anchors,
-            parent.values,
-            parent.inside,
-            parent.grid,
-            parent.endspan,
-            layout,
-            rows,
-            values,
-            ends,
-            table[kernels.KNOT],
+            order=data.order,
+            ordered=data.ordered,
+            starts=data.starts,
+            anchors=data.anchors,
+            parent=parent.values,
+            inside=parent.inside,
+            grid=parent.grid,
+            endspan=parent.endspan,
+            layout=layout,
+            rows=rows,
+            values=values,
+            ends=ends,
+            knots=table[kernels.KNOT],
         )
-        return layout, rows, values, ends, table
+        return _Arrays(layout=layout, rows=rows, values=values, ends=ends, table=table)
 
-    def _bar_small_groups(self, layout: Ints, ends: Ints, table: Floats) -> None:
+    def _exclude_small_groups(self, arrays: _Arrays) -> None:
+        """Rule out the two-valued columns that leave too few of the parent's rows on one side."""
+        layout, ends, table = arrays.layout, arrays.ends, arrays.table
         rarer = ends[layout[:, kernels.LAST]] - ends[layout[:, kernels.FIRST]]
         small = np.minimum(rarer, len(self.parent.support) - rarer) < self.parent.least_rows
-        barred = small & self.predictors.two_valued[self.columns]
-        table[kernels.FLOOR, layout[barred, kernels.CENTRE]] = np.inf
+        excluded = small & self.predictors.two_valued[self.columns]
+        table[kernels.FLOOR, layout[excluded, kernels.CENTRE]] = np.inf
 
-    def best(self, model: Factorisation, price: float) -> Candidate:
+    def best(self, model: Factorisation, knot_threshold: float) -> Candidate:
         """Bring the table up to date with `model`, and return its best candidate."""
         parent, fresh = self.parent, self.arrays is None
         arrays = self.arrays or self._lay_out()
-        layout, _, _, ends, table = arrays
-        update = partial(kernels.update_table, parent.support, parent.values, *arrays)
-        work = np.empty((len(parent.values), 2)), np.empty((3, self.n_stops))
-        size, effects = model.size, model.effects
+        update = partial(
+            kernels.update_table,
+            parent.support,
+            parent.values,
+            *arrays,
+            pair=np.empty((len(parent.values), 2)),
+            sums=np.empty((3, self.n_stops)),
+        )
+        effects = model.effects
         if fresh:
+            update(u=model.residuals, v=parent.values, effect_u=0.0, effect_v=0.0, fresh=True)
+            self._exclude_small_groups(arrays)
             # The residuals stand for the response, so the columns so far have no effect on it.
-            update(model.residuals, parent.values, 0.0, 0.0, True, *work)
-            self._bar_small_groups(layout, ends, table)
-            self.seen, effects = 0, np.zeros(size)
-        for k in range(self.seen, size, 2):
-            # A spare row of zeros follows the model's columns, to make up an odd number.
-            second = effects[k + 1] if k + 1 < size else 0.0
-            update(model.columns[k], model.columns[k + 1], effects[k], second, False, *work)
-        self.seen, self.arrays = size, arrays if self.kept else None
-        return Candidate(parent.term, *kernels.best_candidate(layout, table, model.rss, price))
+            self.n_projected, effects = 0, np.zeros(model.size)
+        for k in range(self.n_projected, model.size, 2):
+            # Columns go in twos. If their number is odd, the last is paired with a row of zeros.
+            u, v = model.columns[k], model.columns[k + 1]
+            effect_v = effects[k + 1] if k + 1 < model.size else 0.0
+            update(u=u, v=v, effect_u=effects[k], effect_v=effect_v, fresh=False)
+        self.n_projected = model.size
+        self.arrays = arrays if self.kept else None
+        found = kernels.best_candidate(arrays.layout, arrays.table, model.rss, knot_threshold)
+        return Candidate(parent.term, *found)
 
 
 class Search:
     """All candidates. A `minspan` or `endspan` of 0 asks for Friedman's, for `count` predictors."""
 
-    def __init__(self, predictors: Predictors, count: int, minspan: int, endspan: int) -> None:
+    def __init__(self, predictors: Predictors, *, count: int, minspan: int, endspan: int) -> None:
         self.predictors, self.count, self.minspan = predictors, count, minspan
         self.endspan = endspan or default_endspan(count)
-        self.pieces: list[_Piece] = []
-        self.room = max(KEPT_BYTES, KEPT_COPIES * predictors.ordered.nbytes)
+        self.tables: list[_CandidateTable] = []
+        self.free_bytes = max(KEPT_BYTES, KEPT_COPIES * predictors.ordered.nbytes)
 
     def add_parent(self, term: Term, values: Floats) -> None:
         """Let `term`, whose weighted values are given, be multiplied by the columns it lacks."""
@@ -169,31 +186,42 @@ class Search:
             return
         grid = knot_ranks(rows, self.minspan or default_minspan(rows, self.count), endspan)
         values = values / abs(values).max()
-        parent = _Parent(term, values, inside, support, grid, endspan, least_rows)
+        parent = _Parent(
+            term=term,
+            values=values,
+            inside=inside,
+            support=support,
+            grid=grid,
+            endspan=endspan,
+            least_rows=least_rows,
+        )
         least = min(_LEAST_PREDICTORS, (len(columns) + 1) // 2)
-        # A rare level has few rows to sweep, so that many levels make one piece.
+        # A rare level has few rows to sweep, so that many levels share one table.
         swept = np.minimum(np.diff(self.predictors.starts)[columns], rows).cumsum()
-        piece_of = (swept - 1) // (rows * max(_PIECE_ROWS // rows, least))
-        for part in np.split(columns, np.flatnonzero(np.diff(piece_of)) + 1):
-            piece = _Piece(self.predictors, parent, part)
-            piece.kept = piece.nbytes <= self.room
-            self.room -= piece.nbytes * piece.kept
-            self.pieces.append(piece)
+        table_of = (swept - 1) // (rows * max(_TABLE_ROWS // rows, least))
+        for part in np.split(columns, np.flatnonzero(np.diff(table_of)) + 1):
+            table = _CandidateTable(self.predictors, parent, part)
+            table.kept = table.nbytes <= self.free_bytes
+            if table.kept:
+                self.free_bytes -= table.nbytes
+            self.tables.append(table)
 
-    def finalists(self, model: Factorisation, price: float) -> list[Candidate]:
+    def best_by_degree(self, model: Factorisation, knot_threshold: float) -> list[Candidate]:
         """The candidate of greatest gain for each degree, from the lowest.
 
-        A tie goes to the older parent. `best_candidate` describes a knot's `price`.
+        A tie goes to the older parent. `best_candidate` describes `knot_threshold`.
         """
-        batches: list[list[_Piece]] = [[]]
+        batches: list[list[_CandidateTable]] = [[]]
         load = 0
-        for piece in self.pieces:
-            if load >= _PIECE_ROWS // 2:
+        for table in self.tables:
+            if load >= _TABLE_ROWS // 2:
                 batches.append([])
                 load = 0
-            batches[-1].append(piece)
-            load += piece.n_rows
-        found = map_threads(lambda batch: [piece.best(model, price) for piece in batch], batches)
+            batches[-1].append(table)
+            load += table.n_rows
+        found = map_threads(
+            lambda batch: [table.best(model, knot_threshold) for table in batch], batches
+        )
         best: dict[int, Candidate] = {}
         for candidate in chain.from_iterable(found):
             degree = len(candidate.parent) + 1

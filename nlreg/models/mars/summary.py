@@ -28,14 +28,15 @@ _TERMS_SHOWN = 40
 
 
 class MarsSummary(MatrixSummary[FittedMars]):
+    """The terms and their coefficients, earth's importance, and how the two passes ended."""
+
     has_comparable_coefficients = True
     title = "Multivariate adaptive regression splines"
 
     def importance(self, method: str | None = None) -> Importance:
-        # Principal components hold every variable, so the subsets cannot tell them apart.
-        mixed = self.fit.design.preprocessing and any(
-            len(t.variables) > 1 for t in self.fit.design.terms
-        )
+        # Each principal component uses every variable, so the subsets cannot tell them apart.
+        design = self.fit.design
+        mixed = design.preprocessing and any(len(term.variables) > 1 for term in design.terms)
         method = method or ("permutation" if mixed else "gcv")
         if check_choice("method", method, ("gcv", "permutation")) == "permutation":
             return super().importance()
@@ -46,7 +47,14 @@ class MarsSummary(MatrixSummary[FittedMars]):
             "is 100 times the square root of its share of the largest."
         )
         names = [variable.name for variable in self.fit.variables]
-        return Importance(names, falls, "gcv_decrease", "Fall in GCV", note, np.sqrt(falls))
+        return Importance(
+            variables=names,
+            measure=falls,
+            name="gcv_decrease",
+            label="Fall in GCV",
+            note=note,
+            scores=np.sqrt(falls),
+        )
 
     def coefficients(self) -> doc.Table:
         note = "h(u) = max(0, u). The data chose the terms, so the usual tests would not be valid."
@@ -73,7 +81,7 @@ class MarsSummary(MatrixSummary[FittedMars]):
             f"in {used} of {count:,} {'variable' if count == 1 else 'variables'}"
         )
         fields = [
-            doc.Field("Degree", f"{degree}{' (additive)' * (degree == 1)}"),
+            doc.Field("Degree", "1 (additive)" if degree == 1 else str(degree)),
             doc.Field("Terms", terms),
         ]
         if not family.is_linear:
@@ -135,6 +143,7 @@ class MarsSummary(MatrixSummary[FittedMars]):
         return eq.Equation(left, tuple(summands), fit.family.link, note=note)
 
     def _multiplicand(self, hinge: Hinge) -> eq.Multiplicand:
+        """One factor of a term: a level's indicator, a hinge, or a variable less its origin."""
         name, term = self.fit.column_names[hinge.column], self.fit.term_of_column[hinge.column]
         is_level_number = hinge.column >= len(self.fit.design.names)
         if term.is_indicator and len(term.parts) == 1 and not is_level_number:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from nlreg.models.mars import factorisation, search
-from nlreg.models.mars.basis import Basis, Hinge
+from nlreg.models.mars.basis import Hinge, HingeBasis
 from nlreg.models.mars.columns import Columns
 from nlreg.models.mars.forward import forward_pass
 from nlreg.models.mars.importance import gcv_importance
@@ -102,7 +102,7 @@ def test_a_lone_hinge_faces_the_way_that_leaves_the_least_sum_of_t():
             if term and term[0].sign and steps.count(steps[k]) == 1:
                 sums = []
                 for last in (term, (term[0]._replace(sign=-term[0].sign),)):
-                    inverse = np.linalg.pinv(Basis.of([*terms[:k], last]).matrix(x))[1:]
+                    inverse = np.linalg.pinv(HingeBasis.of([*terms[:k], last]).matrix(x))[1:]
                     sums.append(np.sum(abs(inverse @ y) / np.linalg.norm(inverse, axis=1)))
                 assert sums[0] <= sums[1] * (1 + 1e-6)  # ties
                 signs.append(term[0].sign)
@@ -129,7 +129,7 @@ def test_an_outlier_in_x_does_not_hide_the_knots(outlier):
 def test_the_result_depends_on_neither_threads_nor_memory(monkeypatch):
     x, y, weights = awkward(2, 400)
     expected = run(x, y, weights, degree=3, nk=21)
-    for name, value in {"KEPT_BYTES": 0, "KEPT_COPIES": 2, "_PIECE_ROWS": 100}.items():
+    for name, value in {"KEPT_BYTES": 0, "KEPT_COPIES": 2, "_TABLE_ROWS": 100}.items():
         monkeypatch.setattr(search, name, value)
     monkeypatch.setattr(factorisation, "_BLOCK_ROWS", 150)
     for threads in "12":
@@ -196,7 +196,7 @@ def test_pruning_and_importance_equal_earths_on_earths_terms(case):
         tuple(Hinge(j, cut[j], 0 if row[j] == 2 else row[j]) for j in np.flatnonzero(row))
         for row, cut in zip(dirs, cuts, strict=True)
     ]
-    matrix = Basis.of(terms).matrix(x)
+    matrix = HingeBasis.of(terms).matrix(x)
     q, triangle = np.linalg.qr(matrix)
     effects, penalty = q.T @ y, 1.0 + earth["arguments"].get("degree", 1)
     pruning = prune(triangle, effects, np.sum((y - q @ effects) ** 2), len(y), penalty)

@@ -1,1 +1,1 @@
-"""Its compiled loops."""
+"""The compiled loops of MARS."""

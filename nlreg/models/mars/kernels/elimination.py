@@ -24,7 +24,7 @@ def eliminate(
     subsets: Bools,
     best: Floats,
 ) -> None:
-    """Drop the `terms` that are missed least, one at a time, but never the first.
+    """Drop `terms` one at a time, each time the one that raises RSS least, but never the first.
 
     The rows of `factor` are the columns of R, `inverse` is R⁻¹ and `effects` is Q'y; all three are
     overwritten. `best` and `subsets` get the least RSS met at each size, and its terms. Sums of

@@ -2,9 +2,9 @@
 
 For a parent term B and a predictor x, the candidates are the linear term l = B·(x − centre) and,
 at each knot t, the pair of l and a hinge c. With l present either hinge at t gives the same fit,
-so c is the one that points away from the centre: it is the smaller, and an outlier in x does not
-drown it. A table holds, for each candidate, what is left of c'c, c'l and c'y after projection on
-the model. The model only gains columns, so one sweep over the rows brings the table up to date.
+so c is the one that points away from the centre: it is the smaller, so an outlier in x costs it no
+precision. A table holds, for each candidate, c'c, c'l and c'y with the model's columns projected
+out. The model only gains columns, so one sweep over the rows brings the table up to date.
 """
 
 from typing import Any
@@ -18,7 +18,8 @@ from nlreg.numerics.jit import kernel
 from nlreg.records import Bools, Floats, Ints
 
 # The rows of the table. Its columns are "stops": for each predictor its least value, its knots
-# with the centre among them, and its greatest value.
+# with the centre among them, and its greatest value. SQUARE is c'c, CROSS is c'l and RESPONSE is
+# c'y; at the centre they are those of l. A candidate with c'c below its FLOOR is collinear.
 KNOT, FLOOR, SQUARE, CROSS, RESPONSE = range(5)
 # The columns of the layout, which says where each predictor's stops are.
 PREDICTOR, FIRST, CENTRE, LAST = range(4)
@@ -32,7 +33,7 @@ TIE = 1e-7
 # times as fast once they outgrow the processor's cache.
 _AHEAD = 96
 # Rows of a few dozen columns that fit in the processor's cache.
-_STRETCH = 2048
+_CACHED_ROWS = 2048
 
 
 @intrinsic
@@ -78,7 +79,7 @@ def place_knots(
         begin = end
         for i in range(starts[j], starts[j + 1]):
             rows[end], values[end] = order[i], ordered[i]
-            end += inside[order[i]]
+            end += 1 if inside[order[i]] else 0
         layout[slot, FIRST] = stop
         if not np.isnan(anchors[j]):
             for k in range(stop, stop + 3):
@@ -138,7 +139,8 @@ def _sweep(
     """
     step = 1 if start < centre else -1
     sum_u = sum_v = first_u = first_v = second_v = 0.0
-    k, at = start, ends[start] - (step < 0)
+    k = start
+    at = ends[start] if step > 0 else ends[start] - 1
     address, last = pair.ctypes.data, len(rows) - 1
     while k != centre:
         shift = knots[k] - knots[k + step]
@@ -188,9 +190,9 @@ def update_table(
     knots = table[KNOT]
     for slot in range(len(layout)):
         first, centre, last = layout[slot, FIRST], layout[slot, CENTRE], layout[slot, LAST]
-        _sweep(rows, values, ends, knots, pair, first, centre, sums)
+        _sweep(rows, values, ends, knots, pair=pair, start=first, centre=centre, out=sums)
         below_u, below_v, below_square = sums[0, centre], sums[1, centre], sums[2, centre]
-        _sweep(rows, values, ends, knots, pair, last, centre, sums)
+        _sweep(rows, values, ends, knots, pair=pair, start=last, centre=centre, out=sums)
         sums[0, centre] += below_u
         sums[1, centre] += below_v
         sums[2, centre] += below_square
@@ -212,11 +214,11 @@ def update_table(
 
 @kernel
 def best_candidate(
-    layout: Ints, table: Floats, rss: float, price: float
+    layout: Ints, table: Floats, rss: float, knot_threshold: float
 ) -> tuple[float, int, float, bool]:
     """The greatest fall in `rss`, its predictor, its knot (NaN: linear), and if its line is new.
 
-    Where the line is new, a knot must remove more than the share `price` of what the line leaves.
+    If the line is new, a knot must remove over the share `knot_threshold` of the remaining RSS.
     A tie goes to the earlier predictor, then to the linear term, then to the lower knot.
     """
     best = 0.0, -1, np.nan, True
@@ -228,7 +230,7 @@ def best_candidate(
         linear = slope * table[RESPONSE, centre]
         if linear > best[0] * (1 + TIE):
             best = linear, predictor, np.nan, is_new
-        least = price * (rss - linear) if is_new else 0.0
+        least = knot_threshold * (rss - linear) if is_new else 0.0
         for k in range(layout[slot, FIRST] + 1, layout[slot, LAST]):
             square = table[SQUARE, k] - table[CROSS, k] * inverse * table[CROSS, k]
             response = table[RESPONSE, k] - table[CROSS, k] * slope
@@ -241,13 +243,13 @@ def best_candidate(
 
 @kernel(reorder=True)
 def project_out(columns: Floats, amounts: Floats, vector: Floats, start: int, stop: int) -> Floats:
-    """Take `amounts` of the leading `columns` from vector[start:stop]; give its products with all.
+    """Subtract `amounts` of the `columns` from vector[start:stop]; return its product with each.
 
-    Both are done a stretch at a time, so that the columns are fetched from memory only once.
+    Both are done a block of rows at a time, so that the columns are fetched from memory only once.
     """
     products = np.zeros(len(columns))
-    for begin in range(start, stop, _STRETCH):
-        end = min(begin + _STRETCH, stop)
+    for begin in range(start, stop, _CACHED_ROWS):
+        end = min(begin + _CACHED_ROWS, stop)
         part = vector[begin:end]
         for j in range(len(amounts)):
             column, amount = columns[j, begin:end], amounts[j]
@@ -263,11 +265,11 @@ def project_out(columns: Floats, amounts: Floats, vector: Floats, start: int, st
 
 @kernel
 def evaluate_terms(x: Floats, columns: Ints, knots: Floats, signs: Ints, out: Floats) -> None:
-    """Multiply out[term, row] by the term's value in that row of `x`; `Basis` has the arrays."""
-    for begin in range(0, len(x), _STRETCH):
-        rows = x[begin : begin + _STRETCH]
+    """Multiply out[term, row] by the term's value in that row of `x`; see `HingeBasis`."""
+    for begin in range(0, len(x), _CACHED_ROWS):
+        rows = x[begin : begin + _CACHED_ROWS]
         for term in range(len(columns)):
-            values = out[term, begin : begin + _STRETCH]
+            values = out[term, begin : begin + _CACHED_ROWS]
             for k in range(columns.shape[1]):
                 if columns[term, k] >= 0:
                     j, knot, sign = np.uint64(columns[term, k]), knots[term, k], signs[term, k]
