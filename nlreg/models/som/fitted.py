@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NoReturn
 import numpy as np
 import pandas as pd
 
-from nlreg.errors import ConvergenceWarning, FormulaError, NlregError, check_count, warn
+from nlreg.errors import ConvergenceWarning, FormulaError, NlregError, warn
 from nlreg.formula.design.design import Design
 from nlreg.formula.sample import Sample
 from nlreg.models.base.call import Call
@@ -16,38 +16,14 @@ from nlreg.models.base.digest import from_rows
 from nlreg.models.base.fitted import Coefficients
 from nlreg.models.base.matrix import FittedMatrix, Replacing, least_squares_problem
 from nlreg.models.base.scaling import Scaling, check_levels, learn_predictor_scaling, learn_scaling
-from nlreg.models.som.solver import adjacency, positions, smooth_values, train_map, winners
+from nlreg.models.som.grid import adjacency, positions
+from nlreg.models.som.options import SomOptions
+from nlreg.models.som.smoothing import smooth_values
+from nlreg.models.som.solver import Matches, best_matches, train_map
 from nlreg.numerics.canonical import Canonical, canonical, on_grid
 from nlreg.numerics.copies import merge_copies
 from nlreg.progress import progress
-from nlreg.records import (
-    Floats,
-    Ints,
-    finite,
-    record,
-    require,
-    shapes,
-    within,
-)
-
-MAX_UNITS = 2500
-
-
-@record("som_options")
-class SomOptions:
-    grid: tuple[int, int] | None
-    seed: int
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "seed", check_count("seed", self.seed, least=0))
-        if self.grid is None:
-            return
-        if not isinstance(self.grid, tuple | list | np.ndarray) or len(self.grid) != 2:
-            raise NlregError(f"grid must be (rows, columns), such as (5, 5), not {self.grid!r}.")
-        rows, columns = (check_count("Each side of grid", side) for side in self.grid)
-        if not 2 <= rows * columns <= MAX_UNITS:
-            raise NlregError(f"A map has 2 to {MAX_UNITS:,} units, not {rows:,} × {columns:,}.")
-        object.__setattr__(self, "grid", (rows, columns))
+from nlreg.records import Floats, Ints, finite, record, require, shapes, within
 
 
 def _default_side(n: int) -> int:
@@ -56,7 +32,22 @@ def _default_side(n: int) -> int:
 
 
 def _canonical(design: Design, x: Floats, y: Floats, weights: Floats) -> Canonical:
-    return canonical(x, y, weights, design.names, [term.span for term in design.terms])
+    spans = [term.span for term in design.terms]
+    return canonical(x, y, weights, names=design.names, spans=spans)
+
+
+def _training_rows(sample: Sample) -> tuple[Floats, Floats, Floats]:
+    """The design matrix, the response (zeros if there is none), and the weights."""
+    design = sample.design
+    if not design.names:
+        raise FormulaError(f"A map needs at least one predictor, and {design.formula} has none.")
+    check_levels(sample)
+    if sample.y is not None:
+        # Copies of a row are merged, as GCV would take them for evidence of little noise.
+        return merge_copies(*least_squares_problem(sample))
+    if sample.offset is not None:
+        raise FormulaError(f"An offset needs a response, and {design.formula} has none.")
+    return design.matrix(sample.scope), np.zeros(sample.n), sample.weights
 
 
 @record("som")
@@ -70,7 +61,6 @@ class FittedSom(FittedMatrix):
     name = "som"
     options_type = SomOptions
     reading: ClassVar[Mapping[str, Any]] = {"coding": "indicators", "response": "optional"}
-
     has_slopes = False
 
     grid: tuple[int, int]
@@ -97,62 +87,56 @@ class FittedSom(FittedMatrix):
     @classmethod
     def learn(cls, call: Call, sample: Sample) -> "FittedSom":
         design = sample.design
-        if not design.names:
-            raise FormulaError(
-                f"A map needs at least one predictor, and {design.formula} has none."
-            )
-        check_levels(sample)
-        if sample.y is not None:
-            x, y, weights = least_squares_problem(sample)
-        elif sample.offset is None:
-            x, y, weights = design.matrix(sample.scope), np.zeros(sample.n), sample.weights
-        else:
-            raise FormulaError(f"An offset needs a response, and {design.formula} has none.")
-        if sample.y is not None:  # GCV would take copies for evidence that there is little noise
-            x, y, weights = merge_copies(x, y, weights)
+        x, y, weights = _training_rows(sample)
         grid = call.options.grid or (_default_side(len(x)),) * 2
-        places, scaling = positions(*grid), learn_predictor_scaling(x, weights, design)
+        centres, scaling = positions(*grid), learn_predictor_scaling(x, weights, design)
         x = scaling.apply(x)
         form = _canonical(design, x, learn_scaling(y, weights).apply(y), weights)
         fused = form.x
         if sample.y is not None:
             # In training, the response varies as much as all the predictors together.
-            spread = math.sqrt(np.sum(form.weights @ fused**2) / len(x))
-            fused = np.column_stack([fused, spread * form.y])
+            response_scale = math.sqrt(np.sum(form.weights @ fused**2) / len(x))
+            fused = np.column_stack([fused, response_scale * form.y])
         with progress(None, "som") as bar:
-            codes, converged = train_map(fused, form.weights, places, call.options.seed, bar)
+            codes, converged = train_map(
+                fused, form.weights, centres, seed=call.options.seed, bar=bar
+            )
         if not converged:
             warn(
                 "The map had not settled at its last pass. Try a smaller grid.", ConvergenceWarning
             )
-        # With codes on the grid too, distances are exact, so a tie is a tie in any column order.
+        # Rounding codes like rows makes distances exact, so that column order cannot break a tie.
         codebook = on_grid(codes[:, form.columns] * form.factors)
-        units = winners(on_grid(x), codebook)[0]
+        units = best_matches(on_grid(x), codebook).units
         if sample.y is None:
             kind: type[FittedSom] = FittedUnsupervisedSom
-            values, edf = np.arange(1.0, len(places) + 1), float(len(np.unique(units)))
+            values, edf = np.arange(1.0, len(centres) + 1), float(len(np.unique(units)))
         else:
-            kind, (values, edf) = FittedSom, smooth_values(units, y, weights, adjacency(places))
-        return kind(call, design, sample, grid, scaling, codebook, values, edf, converged)
+            kind = FittedSom
+            values, edf = smooth_values(units, y, weights, adjacency(centres))
+        return kind(
+            call=call,
+            design=design,
+            training=sample,
+            grid=grid,
+            scaling=scaling,
+            codebook=codebook,
+            values=values,
+            edf=edf,
+            converged=converged,
+        )
 
-    @classmethod
-    def default_grid(cls, call: Call, sample: Sample) -> dict[str, list[Any]]:
-        sides = {max(round(_default_side(sample.n) * times), 2) for times in (0.5, 0.7, 1, 1.4, 2)}
-        return {"grid": [(side, side) for side in sorted(sides)]}
+    # ---- Prediction ----
 
-    @classmethod
-    def complexity(cls, options: SomOptions) -> tuple[float, ...]:
-        return (math.prod(options.grid or ()),)
+    def _match(self, x: Floats, *, second: bool = False) -> Matches:
+        return best_matches(on_grid(self.scaling.apply(x)), self.codebook, second=second)
 
-    def _search(self, x: Floats, runners_up: bool = False) -> tuple[Ints, Floats, Ints]:
-        return winners(on_grid(self.scaling.apply(x)), self.codebook, runners_up)
-
-    def _outcome(self, units: Ints, squares: Floats) -> Floats:
-        """What importance judges rows by, given their units and squared distances from them."""
+    def _permuted_outcome(self, units: Ints, squares: Floats) -> Floats:
+        """What `row_losses` is given for rows in these units, at these squared distances."""
         return self.values[units]
 
     def predict_matrix(self, x: Floats) -> Floats:
-        return self.values[self._search(x)[0]]
+        return self.values[self._match(x).units]
 
     def replacing(self, x: Floats, rows: Ints | None) -> Replacing:
         scaled, codes = on_grid(self.scaling.apply(x)), self.codebook
@@ -166,13 +150,16 @@ class FittedSom(FittedMatrix):
             changed += squares
             units = changed.argmin(axis=1)
             least = changed[np.arange(len(x)), units] + np.sum(new**2 - old**2, axis=1)
-            return self._outcome(units, least)
+            return self._permuted_outcome(units, least)
 
         return predict
 
+    # ---- What is reported ----
+
     @cached_property
-    def _mapped(self) -> tuple[Ints, Floats, Ints]:
-        return self._search(self.design.matrix(self.sample.scope), runners_up=True)
+    def _matches(self) -> Matches:
+        """Those of the training rows."""
+        return self._match(self.design.matrix(self.sample.scope), second=True)
 
     @cached_property
     def row_order(self) -> Ints:
@@ -181,31 +168,35 @@ class FittedSom(FittedMatrix):
         x = self.scaling.apply(self.design.matrix(sample.scope))
         order = _canonical(self.design, x, np.zeros(sample.n), sample.weights).rows
         y = np.zeros(sample.n) if sample.y is None else self.response.y
-        return order[np.lexsort((y[order], self._mapped[0][order]))]
+        return order[np.lexsort((y[order], self._matches.units[order]))]
 
     def locate(self, newdata: Any = None) -> pd.DataFrame:
-        table, index = self.design.read(newdata) if newdata is not None else (None, None)
-        x = self.design.matrix(self.sample.scope if table is None else self.design.scope(table))
-        complete = np.isfinite(x).sum(axis=1) == x.shape[1]
-        units, squares, _ = self._search(np.where(complete[:, None], x, 0.0))
+        if newdata is None:
+            scope, index = self.sample.scope, self.sample.index
+        else:
+            table, index = self.design.read(newdata)
+            scope = self.design.scope(table)
+        x = self.design.matrix(scope)
+        complete = np.isfinite(x).all(axis=1)
+        units, squares, _ = self._match(np.where(complete[:, None], x, 0.0))
         columns = {
             "unit": pd.arrays.IntegerArray(units + 1, ~complete),
             "distance": np.where(complete, np.sqrt(squares), np.nan),
         }
-        return pd.DataFrame(columns, self.sample.index if index is None else index)
+        return pd.DataFrame(columns, index)
 
     @from_rows
     def quantization_error(self) -> float:
-        return float(np.average(self._mapped[1], weights=self.sample.weights))
+        return float(np.average(self._matches.squares, weights=self.sample.weights))
 
     @from_rows
     def unit_counts(self) -> Ints:
         """The number of training rows in each unit."""
-        return np.bincount(self._mapped[0], minlength=len(self.codebook))
+        return np.bincount(self._matches.units, minlength=len(self.codebook))
 
     @from_rows
     def topographic_error(self) -> float:
-        first, _, second = self._mapped
+        first, _, second = self._matches
         apart = ~adjacency(positions(*self.grid))[first, second]
         return float(np.average(apart, weights=self.sample.weights))
 
@@ -216,14 +207,14 @@ class FittedSom(FittedMatrix):
 
     @property
     def units(self) -> pd.DataFrame:
-        places, codes = positions(*self.grid), self.codebook
-        one, other = np.nonzero(adjacency(places))
-        gaps = np.linalg.norm(codes[one] - codes[other], axis=1)
+        centres, codes = positions(*self.grid), self.codebook
+        one, other = np.nonzero(adjacency(centres))
+        distances = np.linalg.norm(codes[one] - codes[other], axis=1)
         columns = {
-            "x": places[:, 0],
-            "y": places[:, 1],
+            "x": centres[:, 0],
+            "y": centres[:, 1],
             "count": self.unit_counts,
-            "distance": np.bincount(one, gaps) / np.bincount(one),
+            "distance": np.bincount(one, distances) / np.bincount(one),
         }
         if self.design.response_label is not None:
             columns["fit"] = self.values
@@ -233,15 +224,27 @@ class FittedSom(FittedMatrix):
     def coefficients(self) -> Coefficients:
         return Coefficients([f"unit {k}" for k in self.codes.index], self.values)
 
+    # ---- Tuning ----
+
+    @classmethod
+    def default_grid(cls, call: Call, sample: Sample) -> dict[str, list[Any]]:
+        sides = {max(round(_default_side(sample.n) * times), 2) for times in (0.5, 0.7, 1, 1.4, 2)}
+        return {"grid": [(side, side) for side in sorted(sides)]}
+
+    @classmethod
+    def complexity(cls, options: SomOptions) -> tuple[float, ...]:
+        return (math.prod(options.grid or ()),)
+
 
 @record("unsupervised_som")
 class FittedUnsupervisedSom(FittedSom):
     """A map with no response: it predicts a row's unit, and a residual is the distance from it."""
 
-    def _outcome(self, units: Ints, squares: Floats) -> Floats:
+    def _permuted_outcome(self, units: Ints, squares: Floats) -> Floats:
         return squares
 
     def refuse(self) -> NoReturn:
+        """Raise the error for anything that needs a response."""
         raise NlregError(
             f"This needs a response, and {self.design.formula} has none. Put one before the ~, or "
             "explore the map with plot_map(), locate(), codes and units."
@@ -259,12 +262,12 @@ class FittedUnsupervisedSom(FittedSom):
     @property
     def residuals(self) -> Floats:
         """The standardised distance from each row to its unit's code."""
-        return np.sqrt(self._mapped[1])
+        return np.sqrt(self._matches.squares)
 
     @from_rows
     def deviance(self) -> float:
         """The weighted sum of squared distances from the rows to their codes."""
-        return float(self.sample.weights @ self._mapped[1])
+        return float(self.sample.weights @ self._matches.squares)
 
     @from_rows
     def null_deviance(self) -> float:
@@ -277,4 +280,5 @@ class FittedUnsupervisedSom(FittedSom):
         self.refuse()
 
     def row_losses(self, link: Floats, rows: Ints) -> Floats:
+        """The squared distances, which `_permuted_outcome` gives in place of a prediction."""
         return link

@@ -1,6 +1,7 @@
-"""The loops of a self-organising map. `codes` has a row for each variable, a column each unit.
+"""The compiled loops of a self-organising map.
 
-Its columns are padded to a multiple of `UNITS_AT_ONCE` with codes that no row is near.
+`codes` has a row for each variable and a column for each unit. Its columns are padded to a multiple
+of `UNITS_AT_ONCE` with codes that no row is near.
 """
 
 import numpy as np
@@ -25,8 +26,8 @@ def _distances(x: Floats, i: int, codes: Floats, out: Floats) -> None:
 
 
 @kernel
-def _least(values: Floats) -> int:
-    """The first position of the least of values that are not negative.
+def _argmin(values: Floats) -> int:
+    """The first position of the least value. No value may be negative.
 
     Their bits sort as they do, and the minimum of integers vectorises where that of floats cannot.
     """
@@ -41,17 +42,17 @@ def _least(values: Floats) -> int:
 
 
 @kernel
-def nearest(x: Floats, codes: Floats, units: Ints, squares: Floats, runners_up: Ints) -> None:
-    """Each row's nearest unit, its squared distance, and the next nearest if there is room."""
-    room = np.empty((1, codes.shape[1]))
-    distances = room[0]
+def nearest(x: Floats, codes: Floats, units: Ints, squares: Floats, second_units: Ints) -> None:
+    """Each row's nearest unit, its squared distance and, unless that is empty, `second_units`."""
+    buffer = np.empty((1, codes.shape[1]))
+    distances = buffer[0]
     for i in range(len(x)):
-        _distances(x, i, codes, room)
-        units[i] = _least(distances)
+        _distances(x, i, codes, buffer)
+        units[i] = _argmin(distances)
         squares[i] = distances[units[i]]
-        if len(runners_up):
+        if len(second_units):
             distances[units[i]] = np.inf
-            runners_up[i] = _least(distances)
+            second_units[i] = _argmin(distances)
 
 
 @kernel
@@ -70,21 +71,22 @@ def transfer(x: Floats, weights: Floats, units: Ints, codes: Floats, masses: Flo
     A row moves to the unit where it adds least to that sum, allowing for the move of both means.
     Every mass must be above the weight of the unit's rows, so that none is ever zero.
     """
-    room = np.empty((1, len(masses)))
-    costs, fall = room[0], 0.0
+    buffer = np.empty((1, len(masses)))
+    costs, fall = buffer[0], 0.0
     for i in range(len(x)):
         old, weight = units[i], weights[i]
-        _distances(x, i, codes, room)
+        _distances(x, i, codes, buffer)
         staying = costs[old] * masses[old] / (masses[old] - weight)
-        rivals = 0  # most rows have none but their own unit, which spares the divisions
+        # For most rows only their own unit is cheap enough, which a count shows with no division.
+        rivals = 0
         for k in range(len(costs)):
-            rivals += costs[k] * masses[k] < staying * (masses[k] + weight)
+            rivals += 1 if costs[k] * masses[k] < staying * (masses[k] + weight) else 0
         if rivals < 2:
             continue
         for k in range(len(costs)):
             costs[k] *= masses[k] / (masses[k] + weight)
         costs[old] = staying
-        new = _least(costs)
+        new = _argmin(costs)
         if costs[new] < staying:
             fall += weight * (staying - costs[new])
             units[i] = new

@@ -8,11 +8,8 @@ import pandas as pd
 from nlreg.errors import NlregError
 from nlreg.models.base.call import Call, Source
 from nlreg.models.base.model import Model, fitter, model_of
-from nlreg.models.som.fitted import (
-    FittedSom,
-    FittedUnsupervisedSom,
-    SomOptions,
-)
+from nlreg.models.som.fitted import FittedSom, FittedUnsupervisedSom
+from nlreg.models.som.options import SomOptions
 from nlreg.models.som.summary import SomSummary, UnsupervisedSomSummary
 
 if TYPE_CHECKING:
@@ -20,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Som(Model, fitted=FittedSom, summary=SomSummary):
-    """A hexagonal grid of units. A row belongs to the unit whose code is nearest to it."""
+    """A fitted self-organising map. A row belongs to the unit whose code is nearest to it."""
 
     fit: FittedSom
 

@@ -11,8 +11,10 @@ from scipy.spatial.distance import cdist
 
 import nlreg as nl
 from nlreg.models.base.matrix import FittedMatrix
+from nlreg.models.som.grid import adjacency, positions
 from nlreg.models.som.kernels import transfer
-from nlreg.models.som.solver import _by_variable, adjacency, positions, smooth_values
+from nlreg.models.som.smoothing import smooth_values
+from nlreg.models.som.solver import padded_codes
 
 KOHONEN = json.loads((Path(__file__).parents[2] / "reference/som.json").read_text())
 NAMES = ["weight", "horsepower", "year"]
@@ -79,7 +81,7 @@ def test_a_pass_of_transfers_lowers_the_sum_of_squares_by_what_it_says():
         return codes, weights @ np.sum((x - codes[units]) ** 2, axis=1)
 
     codes, before = means_and_sum()
-    moving = _by_variable(codes)
+    moving = padded_codes(codes)
     masses = np.append(np.bincount(units, weights), np.ones(moving.shape[1] - 7))
     fall = transfer(x, weights, units, moving, masses)
     codes, after = means_and_sum()
