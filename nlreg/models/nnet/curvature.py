@@ -62,7 +62,7 @@ class Curvature:
 
 
 class _Factorised(Curvature):
-    """From a Cholesky factor of J'J + I or J J' + I, which have the same spectrum above one."""
+    """From a Cholesky factor of J'J + I or J J' + I, whose eigenvalues above one are the same."""
 
     def __init__(self, gram: Floats) -> None:
         self.ridge = np.maximum(1.0, _RANK_TOLERANCE * gram.diagonal())
@@ -75,12 +75,12 @@ class _Factorised(Curvature):
         return dtrtri(self.lower.T)[0].T
 
     @property
-    def shares(self) -> Floats:
+    def weight_edf(self) -> Floats:
         return 1 - self.ridge * np.einsum("ij,ij->j", self.inverse_lower, self.inverse_lower)
 
     @property
     def edf(self) -> float:
-        return float(self.shares.sum())
+        return float(self.weight_edf.sum())
 
 
 class _ByWeights(_Factorised):
@@ -98,7 +98,7 @@ class _ByWeights(_Factorised):
 
     @property
     def input_edf(self) -> Floats:
-        return _by_input(self.network, self.shares)
+        return _by_input(self.network, self.weight_edf)
 
 
 class _ByRows(_Factorised):
@@ -129,11 +129,12 @@ class _ByProbes(Curvature):
 
     def __init__(self, network: Network, factors: Factors) -> None:
         self.network = network
-        # Single precision halves the time, and errs far less than the probes do.
+        # Single precision halves the time, and its error is far below that of the probes.
         self.factors = [(s.astype(np.float32), a.astype(np.float32)) for s, a in factors]
         count = len(network.weights)
         probes = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, count))
-        solution, residual, direction = np.zeros_like(probes), probes.copy(), probes.copy()
+        solution = np.zeros_like(probes)
+        residual, direction = probes.copy(), probes.copy()
         squares = [np.full(_PROBES, float(count))]
         steps: list[Floats] = []
         while len(steps) < _PROBE_STEPS and squares[-1].min() > _PROBE_TOLERANCE * count:
@@ -143,7 +144,7 @@ class _ByProbes(Curvature):
             residual -= steps[-1][:, None] * product
             squares.append(np.sum(residual**2, axis=1))
             direction = residual + (squares[-1] / squares[-2])[:, None] * direction
-        self.shares = 1 - np.mean(probes * solution, axis=0)
+        self.weight_edf = 1 - np.mean(probes * solution, axis=0)
         self.log_determinant = 0.0
         for step, square in zip(np.transpose(steps), np.transpose(squares), strict=True):
             ratio = square[1:-1] / square[:-2]
@@ -164,15 +165,15 @@ class _ByProbes(Curvature):
 
     @property
     def edf(self) -> float:
-        return float(min(self.shares.sum(), len(self.factors[0][0])))
+        return float(min(self.weight_edf.sum(), len(self.factors[0][0])))
 
     @property
     def input_edf(self) -> Floats:
-        return _by_input(self.network, self.shares)
+        return _by_input(self.network, self.weight_edf)
 
 
 def curvature(network: Network, x: Floats, weights: Floats, decay: Decay) -> Curvature:
-    """The network's curvature on these rows, by the cheapest way that their number allows."""
+    """The network's curvature on these rows, by the cheapest method for their number."""
     if len(network.weights) <= min(len(x), EXACT_LIMIT):
         return _ByWeights(network, x, weights, decay)
     factors = _jacobian_factors(network, x, weights, decay)

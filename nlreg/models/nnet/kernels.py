@@ -18,12 +18,12 @@ from nlreg.records import Floats, Ints
 
 Singles = NDArray[np.float32]
 # Tiles of inputs, responses and case weights; the layers' shapes; each weight's penalty.
-Problem = tuple[Singles, Singles, Singles, Ints, Singles]
-# The layers' matrices and one spare; their outputs and deltas on one tile; that tile's errors.
+LossArrays = tuple[Singles, Singles, Singles, Ints, Singles]
+# The layers' matrices and a scratch one; their outputs and deltas on one tile; that tile's errors.
 Work = tuple[Singles, Singles, Singles, Singles, Singles]
 # The weights; the damping of their steps; six vectors; the pairs, and two scalars for each; the
-# counts of iterations and of pairs; the loss after each iteration. Vectors and pairs are padded
-# with zeros, which spares short loops their slow ends.
+# counts of iterations and of pairs; the loss after each iteration. A pair is a step and the change
+# in the gradient over it. Vectors and pairs are padded with zeros, so that loops vectorise whole.
 State = tuple[Singles, Singles, Singles, Singles, Singles, Ints, Floats]
 
 ZERO, ONE = np.float32(0), np.float32(1)
@@ -36,7 +36,7 @@ WINDOW = 10
 
 
 @kernel(reorder=True)
-def _combine(w: Singles, a: Singles, out: Singles, units: int, inputs: int) -> None:
+def _product(w: Singles, a: Singles, out: Singles, units: int, inputs: int) -> None:
     """out = w a, for the leading block of w, rounded up to fours."""
     for k in range(0, units, 4):
         for j in range(k, k + 4):
@@ -56,7 +56,7 @@ def _combine(w: Singles, a: Singles, out: Singles, units: int, inputs: int) -> N
 
 
 @kernel(reorder=True)
-def _cross(d: Singles, a: Singles, out: Singles, units: int, inputs: int) -> None:
+def _cross_product(d: Singles, a: Singles, out: Singles, units: int, inputs: int) -> None:
     """out = d a', for the leading block of out, rounded up to fours."""
     for k in range(0, units, 4):
         for j in range(0, inputs, 4):
@@ -102,47 +102,54 @@ def _logistic(z: Singles, units: int) -> None:
 
 @kernel(reorder=True)
 def penalised_loss(
-    theta: Singles, gradient: Singles, curvature: Singles, problem: Problem, work: Work
+    theta: Singles, gradient: Singles, curvature: Singles, arrays: LossArrays, work: Work
 ) -> float:
     """Σ weight (y - f)² + Σ penalty θ². Half of its gradient goes into `gradient`.
 
     `curvature` gets Σ δ² / Σ (weight · residual)² for each weight's unit, with δ the slope of
     the loss in the unit's sum: Fisher's estimate of the mean of (∂f / ∂sum)².
     """
-    tiles, y, weights, shapes, penalty = problem
+    tiles, y, weights, shapes, penalty = arrays
     matrices, scratch, outputs, deltas, errors = work
-    layers, rows, top = len(shapes), tiles.shape[2], 0
+    layers, rows = len(shapes), tiles.shape[2]
+    top = 0  # ends as the position in theta of the output unit's first weight
     for layer in range(layers):
         for k in range(shapes[layer, 0]):
             row = theta[top : top + shapes[layer, 1]]
             for j in range(len(row)):
                 matrices[layer, k, j] = row[j]
             top += len(row)
-    last, last_units, loss, squares = outputs[layers - 1], shapes[layers - 1, 0], 0.0, 1e-30
-    direct = len(theta) - top - last_units
+    last, last_units = outputs[layers - 1], shapes[layers - 1, 0]
+    direct = len(theta) - top - last_units  # 1 for a bias alone, or more with skip connections
+    loss, squares = 0.0, 1e-30
     for j in range(len(theta)):
         gradient[j] = penalty[j] * theta[j]
         loss += np.float64(gradient[j]) * theta[j]
         curvature[j] = ZERO
 
     for t in range(len(tiles)):
+        # The forward pass.
         below = tiles[t]
         for layer in range(layers):
-            _combine(matrices[layer], below, outputs[layer], shapes[layer, 0], shapes[layer, 1])
+            units, inputs = shapes[layer, 0], shapes[layer, 1]
+            _product(matrices[layer], below, outputs[layer], units=units, inputs=inputs)
             below = outputs[layer]
-            _logistic(below, shapes[layer, 0])
-        feeds = last[last_units:] if direct == 1 else tiles[t]
+            _logistic(below, units)
+        direct_inputs = last[last_units:] if direct == 1 else tiles[t]
         for i in range(rows):
             errors[i] = -y[t, i]
         for k in range(last_units + direct):
-            _add(errors, theta[top + k], last[k] if k < last_units else feeds[k - last_units])
+            source = last[k] if k < last_units else direct_inputs[k - last_units]
+            _add(errors, theta[top + k], source)
         for i in range(rows):
             loss += np.float64(weights[t, i] * errors[i]) * errors[i]
             errors[i] *= weights[t, i]
         squares += np.float64(_dot(errors, errors))
 
+        # Back-propagation.
         for k in range(last_units + direct):
-            gradient[top + k] += _dot(errors, last[k] if k < last_units else feeds[k - last_units])
+            source = last[k] if k < last_units else direct_inputs[k - last_units]
+            gradient[top + k] += _dot(errors, source)
         for k in range(last_units):
             outgoing = theta[top + k]
             for i in range(rows):
@@ -156,14 +163,15 @@ def penalised_loss(
                 for i in range(rows):
                     delta[k, i] *= output[k, i] * (ONE - output[k, i])
                 curvature[at + k * inputs] += _dot(delta[k], delta[k])
-            _cross(delta, outputs[layer - 1] if layer else tiles[t], scratch, units, inputs)
+            below = outputs[layer - 1] if layer else tiles[t]
+            _cross_product(delta, below, scratch, units=units, inputs=inputs)
             for k in range(units):
                 _add(gradient[at + k * inputs : at + (k + 1) * inputs], ONE, scratch[k])
             if layer:
                 for j in range(len(scratch)):
                     for k in range(len(scratch)):
                         scratch[j, k] = matrices[layer, k, j]
-                _combine(scratch, delta, deltas[layer - 1], inputs - 1, units)
+                _product(scratch, delta, deltas[layer - 1], units=inputs - 1, inputs=units)
 
     at = 0
     for layer in range(layers):
@@ -209,7 +217,7 @@ def _direction(
 
 @kernel
 def descend(
-    state: State, problem: Problem, work: Work, until: int, relative: float, absolute: float
+    state: State, arrays: LossArrays, work: Work, until: int, relative: float, absolute: float
 ) -> bool:
     """Run L-BFGS (Liu and Nocedal 1989) on to iteration `until`; True if it converges first.
 
@@ -219,40 +227,39 @@ def descend(
     theta, damping, vectors, pairs, scalars, counts, losses = state
     gradient, curvature, diagonal = vectors[0], vectors[1], vectors[2, : len(theta)]
     direction, trial, trial_gradient = vectors[3], vectors[4, : len(theta)], vectors[5]
-    loss = losses[counts[0]] = penalised_loss(theta, gradient, curvature, problem, work)
+    loss = losses[counts[0]] = penalised_loss(theta, gradient, curvature, arrays=arrays, work=work)
     while counts[0] < until:
         for j in range(len(theta)):
             diagonal[j] = curvature[j] + damping[j]
-        _direction(direction, gradient, diagonal, pairs, scalars, counts[1])
+        _direction(direction, gradient, diagonal, pairs=pairs, scalars=scalars, count=counts[1])
         slope = _dot(gradient, direction)
-        step, short, long, found, trial_loss = 1.0, 0.0, np.inf, False, loss
+        step, too_short, too_long = 1.0, 0.0, np.inf
+        found, trial_loss = False, loss
         for _ in range(LINE_SEARCH_TRIALS if slope < 0 else 0):
             for j in range(len(theta)):
                 trial[j] = theta[j] + np.float32(step) * direction[j]
-            trial_loss = penalised_loss(trial, trial_gradient, curvature, problem, work)
+            trial_loss = penalised_loss(trial, trial_gradient, curvature, arrays=arrays, work=work)
             if not trial_loss <= loss + 2 * SUFFICIENT_DECREASE * step * slope:
-                long = step
+                too_long = step
             elif _dot(trial_gradient, direction) < CURVATURE * slope:
-                short = step
+                too_short = step
             else:
                 found = True
                 break
-            step = 4 * step if long == np.inf else short + 0.3 * (long - short)
+            step = 4 * step if too_long == np.inf else too_short + 0.3 * (too_long - too_short)
 
         if found:
             m = counts[1] % len(pairs)
             for j in range(len(theta)):
-                pairs[m, 0, j], pairs[m, 1, j] = (
-                    trial[j] - theta[j],
-                    trial_gradient[j] - gradient[j],
-                )
+                pairs[m, 0, j] = trial[j] - theta[j]
+                pairs[m, 1, j] = trial_gradient[j] - gradient[j]
                 theta[j], gradient[j] = trial[j], trial_gradient[j]
             scalars[m, 0] = ONE / _dot(pairs[m, 0], pairs[m, 1])
             counts[1] = counts[1] + 1 if 0 < scalars[m, 0] < np.inf else 0
             loss = trial_loss
         elif counts[1]:  # forget the pairs, and try the gradient's own direction
             counts[1] = 0
-            loss = penalised_loss(theta, gradient, curvature, problem, work)
+            loss = penalised_loss(theta, gradient, curvature, arrays=arrays, work=work)
         else:
             return True
         counts[0] += 1

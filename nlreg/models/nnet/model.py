@@ -7,13 +7,14 @@ import pandas as pd
 
 from nlreg.models.base.call import Call, Source
 from nlreg.models.base.model import Model, fitter, model_of
-from nlreg.models.nnet.fitted import FittedNnet, NnetOptions
+from nlreg.models.nnet.fitted import FittedNnet
+from nlreg.models.nnet.options import NnetOptions
 from nlreg.models.nnet.summary import NnetSummary
 from nlreg.records import Floats
 
 
 class Nnet(Model, fitted=FittedNnet, summary=NnetSummary):
-    """The mean of several networks, which take scaled inputs and give a scaled output."""
+    """A fitted neural network model, which predicts the mean of several networks."""
 
     fit: FittedNnet
 

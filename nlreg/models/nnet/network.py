@@ -2,14 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from nlreg.records import (
-    Floats,
-    Ints,
-    record,
-)
+from nlreg.records import Floats, Ints, record
+
+BIAS, OUTPUT = "(bias)", "o"
+
+
+class Standardisation(NamedTuple):
+    """The centres and scales by which the inputs and the response were standardised."""
+
+    x_center: Floats
+    x_scale: Floats
+    y_center: float
+    y_scale: float
 
 
 def logistic(z: Floats) -> Floats:
@@ -23,9 +31,9 @@ def with_constant(x: Floats) -> Floats:
 
 @record("network")
 class Network:
-    """Each hidden layer has a row for each unit; that and `output` have the bias first.
+    """Each `hidden` matrix has a row for each unit. Rows and `output` start with a bias.
 
-    `skip` holds the output's weights on the inputs themselves, or nothing.
+    `skip` holds the output's weights on the inputs, and is empty without skip connections.
     """
 
     hidden: tuple[Floats, ...]
@@ -44,10 +52,9 @@ class Network:
             values.append(logistic(values[-1] @ layer[:, 1:].T + layer[:, 0]))
         return values
 
-    def in_units(
-        self, x_center: Floats, x_scale: Floats, y_center: float, y_scale: float
-    ) -> "Network":
+    def unstandardised(self, standardisation: Standardisation) -> "Network":
         """The same function of unstandardised inputs, giving an unstandardised output."""
+        x_center, x_scale, y_center, y_scale = standardisation
 
         def unscaled(rows: Floats) -> Floats:
             slopes = rows[:, 1:] / x_scale
@@ -96,7 +103,8 @@ class Average:
         first = np.vstack([network.hidden[0] for network in networks])
         skip = np.mean([network.skip for network in networks], axis=0)
         direct = np.zeros(first.shape[1])
-        direct[0], direct[1 : 1 + len(skip)] = np.mean([n.output[0] for n in networks]), skip
+        direct[0] = np.mean([network.output[0] for network in networks])
+        direct[1 : 1 + len(skip)] = skip
         first = np.vstack([first, direct])
         self.biases, self.slopes = first[:, :1].copy(), first[:, 1:].copy()
         self._upper = [
@@ -117,9 +125,6 @@ class Average:
 
     def predict(self, x: Floats) -> Floats:
         return self.finish(self.sums(x))
-
-
-BIAS, OUTPUT = "(bias)", "o"
 
 
 def named_layers(

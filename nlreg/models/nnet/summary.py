@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from nlreg.models.base.matrix_summary import MatrixSummary
-from nlreg.models.nnet.fitted import FittedNnet, NnetOptions, scaling_units
+from nlreg.models.nnet.fitted import FittedNnet
 from nlreg.models.nnet.network import BIAS, OUTPUT, Network, named_layers
+from nlreg.models.nnet.problem import standardisation_of
 from nlreg.models.nnet.training import HELD_OUT_SHARE
-from nlreg.records import (
-    Floats,
-)
+from nlreg.records import Floats
 from nlreg.report import document as doc
 from nlreg.report.equation import Equation, Name, Summand
 from nlreg.report.rounding import format_number
@@ -21,11 +20,11 @@ EQUATION_WEIGHTS = 120
 _UNITS_SHOWN, _ROWS_SHOWN = 7, 12
 
 
-def layer_tables(
+def _layer_tables(
     networks: Sequence[Network], inputs: Sequence[str], standardized: bool
 ) -> Iterator[doc.Table]:
     """The first network's weights: a table for each layer, with a column for each unit."""
-    scale = "standardised " * standardized
+    scale = "standardised " if standardized else ""
     which = f" (network 1 of {len(networks)})" if len(networks) > 1 else ""
     for depth, (sources, units, weights) in enumerate(named_layers(networks[0], inputs), 1):
         shown = zip(units[:_UNITS_SHOWN], weights, strict=False)
@@ -43,73 +42,21 @@ def layer_tables(
         if depth == 1:
             note += " tidy() has every weight."
         terms = doc.Column("term", "", sources, "text")
-        yield doc.Table(name, title, (terms, *columns), note, _ROWS_SHOWN)
+        yield doc.Table(name, title, (terms, *columns), note=note, shown=_ROWS_SHOWN)
 
 
-def relevance_table(relevance: pd.DataFrame) -> doc.Table:
+def _relevance_table(relevance: pd.DataFrame) -> doc.Table:
     columns = (
         doc.Column("term", "", relevance["term"].tolist(), "text"),
         doc.Column("decay", "Decay", relevance["decay"].to_numpy()),
     )
     note = "The decay of the weights that leave each term; a large one switches the term off."
-    return doc.Table("relevance", "Automatic relevance determination", columns, note, _ROWS_SHOWN)
+    return doc.Table(
+        "relevance", "Automatic relevance determination", columns, note=note, shown=_ROWS_SHOWN
+    )
 
 
-def settings(options: NnetOptions, inputs: int, decay: float) -> list[doc.Field]:
-    shape = "-".join(map(str, (inputs, *options.size, 1)))
-    skip = " and skip connections" * options.skip
-    network = f"{shape}, with logistic units{skip}; {options.weight_count(inputs):,} weights"
-    how = ", chosen by the evidence" * (options.decay == "auto")
-    how += "; each term has its own" * options.ard
-    fields = [doc.Field("Network", network), doc.Field("Decay", format_number(decay) + how)]
-    if options.repeats > 1 or options.bag:
-        samples = "bootstrap sample" if options.bag else "random start"
-        count = f"{options.repeats:,} network{'s' * (options.repeats > 1)}"
-        fields.append(doc.Field("Average of", f"{count}, each from its own {samples}"))
-    return fields
-
-
-def ending(options: NnetOptions, iterations: Sequence[int], converged: bool) -> str:
-    least, most = min(iterations), max(iterations)
-    span = f"{least:,}" if least == most else f"{least:,} to {most:,}"
-    edf = "The effective df is tr J(J'J + decay·I)⁻¹J' for the Jacobian J"
-    edf += ", averaged over the networks" * (options.repeats > 1)
-    if not converged:
-        return f"{edf}. The fit did not converge in {options.maxit:,} iterations."
-    if options.early_stopping:
-        return f"{edf}; it gives no credit for stopping early, after {span} iterations."
-    if most == options.maxit:
-        return f"{edf}. The loss had levelled off by the cap of {most:,} iterations."
-    return f"{edf}. Converged." if options.ard else f"{edf}. Converged in {span} iterations."
-
-
-def methods(options: NnetOptions, decay: float) -> str:
-    units = " and ".join(map(str, options.size))
-    layers = "one hidden layer" if len(options.size) == 1 else "hidden layers"
-    data = "standardised" if options.standardize else "unstandardised"
-    sentences = [
-        f"A neural network with {layers} of {units} logistic units"
-        f"{', skip connections' * options.skip} and a linear output was fitted to the {data} data "
-        f"by L-BFGS, minimising squared error with a weight decay of {format_number(decay)}"
-        f"{', chosen by the Bayesian evidence (MacKay 1992)' * (options.decay == 'auto')}."
-    ]
-    if options.ard:
-        sentences.append("Each term had its own decay, by automatic relevance determination.")
-    if options.early_stopping:
-        sentences.append(
-            f"Training stopped at the least error on a held-out {HELD_OUT_SHARE:.0%} of the rows."
-        )
-    if options.repeats > 1:
-        each = "bootstrap samples" if options.bag else "random starts"
-        sentences.append(
-            f"Predictions are the mean of {options.repeats} networks from different {each}."
-        )
-    elif options.bag:
-        sentences.append("It was fitted to one bootstrap sample.")
-    return " ".join(sentences)
-
-
-def equation(
+def _mean_equation(
     response: str, networks: Sequence[Network], inputs: Sequence[str], note: str
 ) -> Equation:
     """The mean of the networks as one sum over all their last hidden units."""
@@ -132,6 +79,8 @@ def equation(
 
 
 class NnetSummary(MatrixSummary[FittedNnet]):
+    """The first network's weights by layer, the average slopes, and how training ended."""
+
     title = "Neural network"
 
     def coefficients(self) -> doc.Table:
@@ -148,15 +97,29 @@ class NnetSummary(MatrixSummary[FittedNnet]):
         return replace(table, columns=(*table.columns, *places))
 
     def settings(self) -> list[doc.Field]:
-        return settings(self.fit.call.options, len(self.fit.design.names), self.fit.decay)
+        options, inputs = self.fit.call.options, len(self.fit.design.names)
+        shape = "-".join(map(str, (inputs, *options.size, 1)))
+        skip = " and skip connections" if options.skip else ""
+        network = f"{shape}, with logistic units{skip}; {options.weight_count(inputs):,} weights"
+        decay = format_number(self.fit.decay)
+        if options.decay == "auto":
+            decay += ", chosen by the evidence"
+        if options.ard:
+            decay += "; each term has its own"
+        fields = [doc.Field("Network", network), doc.Field("Decay", decay)]
+        if options.repeats > 1 or options.bag:
+            source = "bootstrap sample" if options.bag else "random start"
+            count = "1 network" if options.repeats == 1 else f"{options.repeats:,} networks"
+            fields.append(doc.Field("Average of", f"{count}, each from its own {source}"))
+        return fields
 
     def body(self) -> list[doc.Part]:
         options = self.fit.call.options
         parts: list[doc.Part] = [
-            *layer_tables(self.fit.networks, self.fit.design.names, options.standardize)
+            *_layer_tables(self.fit.networks, self.fit.design.names, options.standardize)
         ]
         if options.ard:
-            parts.append(relevance_table(self.fit.relevance))
+            parts.append(_relevance_table(self.fit.relevance))
         return [*parts, *self.slopes()]
 
     def statistics(self) -> dict[str, doc.Field]:
@@ -164,17 +127,54 @@ class NnetSummary(MatrixSummary[FittedNnet]):
         return super().statistics() | {"objective": objective}
 
     def ending(self) -> str:
-        return ending(self.fit.call.options, self.fit.iterations, self.fit.converged)
+        options = self.fit.call.options
+        least, most = min(self.fit.iterations), max(self.fit.iterations)
+        span = f"{least:,}" if least == most else f"{least:,} to {most:,}"
+        edf = "The effective df is tr J(J'J + decay·I)⁻¹J' for the Jacobian J"
+        if options.repeats > 1:
+            edf += ", averaged over the networks"
+        if not self.fit.converged:
+            return f"{edf}. The fit did not converge in {options.maxit:,} iterations."
+        if options.early_stopping:
+            return f"{edf}; it gives no credit for stopping early, after {span} iterations."
+        if most == options.maxit:
+            return f"{edf}. The loss had levelled off by the cap of {most:,} iterations."
+        return f"{edf}. Converged." if options.ard else f"{edf}. Converged in {span} iterations."
 
     def methods(self) -> str:
-        return methods(self.fit.call.options, self.fit.decay)
+        options = self.fit.call.options
+        units = " and ".join(map(str, options.size))
+        layers = "one hidden layer" if len(options.size) == 1 else "hidden layers"
+        skip = ", skip connections" if options.skip else ""
+        data = "standardised" if options.standardize else "unstandardised"
+        decay = format_number(self.fit.decay)
+        if options.decay == "auto":
+            decay += ", chosen by the Bayesian evidence (MacKay 1992)"
+        sentences = [
+            f"A neural network with {layers} of {units} logistic units{skip} and a linear output "
+            f"was fitted to the {data} data by L-BFGS, minimising squared error with a weight "
+            f"decay of {decay}."
+        ]
+        if options.ard:
+            sentences.append("Each term had its own decay, by automatic relevance determination.")
+        if options.early_stopping:
+            held_out = f"a held-out {HELD_OUT_SHARE:.0%} of the rows"
+            sentences.append(f"Training stopped at the least error on {held_out}.")
+        if options.repeats > 1:
+            sources = "bootstrap samples" if options.bag else "random starts"
+            sentences.append(
+                f"Predictions are the mean of {options.repeats} networks from different {sources}."
+            )
+        elif options.bag:
+            sentences.append("It was fitted to one bootstrap sample.")
+        return " ".join(sentences)
 
     def equation(self) -> Equation:
         """The fitted equation in the data's own units, unless it has too many weights to read."""
         if sum(len(network.weights) for network in self.fit.networks) > EQUATION_WEIGHTS:
             return super().equation()
-        units = scaling_units(self.fit.input_scaling, self.fit.output_scaling)
-        networks = [network.in_units(*units) for network in self.fit.networks]
+        scales = standardisation_of(self.fit.input_scaling, self.fit.output_scaling)
+        networks = [network.unstandardised(scales) for network in self.fit.networks]
         notes = ["The offset is to be added."] if self.fit.design.offsets else []
         if (limits := self.fit.input_scaling.limits) is not None:
             notes += [
@@ -182,6 +182,6 @@ class NnetSummary(MatrixSummary[FittedNnet]):
                 for name, low, high in zip(self.fit.design.names, *limits, strict=True)
                 if np.isfinite([low, high]).any()
             ]
-        return equation(
+        return _mean_equation(
             self.fit.design.response_label or "", networks, self.fit.design.names, " ".join(notes)
         )

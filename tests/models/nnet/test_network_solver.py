@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
 from nlreg.models.nnet import curvature as network_curvature
-from nlreg.models.nnet.descent import Basis, Descent, Objective
+from nlreg.models.nnet.descent import Components, Descent, Objective
 from nlreg.models.nnet.kernels import penalised_loss
 from nlreg.models.nnet.network import Average, Decay, Network
 
@@ -52,16 +52,16 @@ def differences(function, at, step=1e-5):
 @pytest.mark.parametrize(("size", "skip"), SHAPES)
 def test_loss_and_gradient_match_the_definition(size, skip, n):
     network, x, y, weights, decay = problem(size, skip, n)
-    basis = Basis(x, y, decay.inputs / decay.others)
-    descent = Descent(Objective(basis, network, weights, decay.others), network)
+    components = Components(x, y, decay.inputs / decay.others)
+    descent = Descent(Objective(components, network, weights, decay.others), network)
 
     def loss(theta):
-        w = basis.decode(theta, network).weights
+        w = components.decode(theta, network).weights
         total = weights @ (y - forward(w, network, x)) ** 2 + decays(network, decay) @ w**2
         return total / (weights.sum() * y.var())
 
     gradient, spare = np.zeros((2, len(descent.theta)), np.float32)
-    value = penalised_loss(descent.theta, gradient, spare, descent.objective.problem, descent._work)
+    value = penalised_loss(descent.theta, gradient, spare, descent.objective.arrays, descent.work)
     expected = differences(loss, descent.theta.astype(float))
     # The kernel works in float32, whose precision is 1e-7.
     assert_allclose(descent.network.weights, network.weights, atol=1e-5)
@@ -71,7 +71,7 @@ def test_loss_and_gradient_match_the_definition(size, skip, n):
 
 def test_pausing_does_not_change_the_path():
     network, x, y, weights, _ = problem((5,), False, 200)
-    objective = Objective(Basis(x, y, np.ones(4)), network, weights, 0.01)
+    objective = Objective(Components(x, y, np.ones(4)), network, weights, 0.01)
     whole, paused = (Descent(objective, network) for _ in range(2))
     whole.advance(60)
     for until in range(3, 61, 3):
