@@ -88,7 +88,7 @@ class FittedMars(FittedMatrix):
     def replacing(self, x: Floats, rows: Ints | None) -> Replacing:
         """Replacing columns that are in no term changes nothing, and needs no new predictions."""
         unchanged, predict = self.predict_matrix(x), super().replacing(x, rows)
-        used = set(self.solution.basis.columns.flat)
+        used = set(self.solution.basis.columns.ravel().tolist())
         for factor in self.numbered_factors:
             used.update(range(factor.span.start, factor.span.stop))
         return lambda at, values: unchanged if used.isdisjoint(at) else predict(at, values)

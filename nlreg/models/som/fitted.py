@@ -177,7 +177,7 @@ class FittedSom(FittedMatrix):
             table, index = self.design.read(newdata)
             scope = self.design.scope(table)
         x = self.design.matrix(scope)
-        complete = np.isfinite(x).all(axis=1)
+        complete = np.asarray(np.isfinite(x).all(axis=1))
         units, squares, _ = self._match(np.where(complete[:, None], x, 0.0))
         columns = {
             "unit": pd.arrays.IntegerArray(units + 1, ~complete),

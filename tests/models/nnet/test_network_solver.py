@@ -8,7 +8,7 @@ from scipy.special import expit
 from nlreg.models.nnet import curvature as network_curvature
 from nlreg.models.nnet.descent import Components, Descent, Objective
 from nlreg.models.nnet.kernels import penalised_loss
-from nlreg.models.nnet.network import Average, Decay, Network
+from nlreg.models.nnet.network import Average, Decay, Network, Standardisation
 
 SHAPES = [((1,), False), ((5,), True), ((4, 3), False), ((3, 6, 2), True)]
 
@@ -115,5 +115,7 @@ def test_average_and_change_of_units(size, skip):
     expected = (forward(one.weights, one, x) + forward(other.weights, other, x)) / 2
     assert_allclose(Average([one, other]).predict(x), expected, atol=1e-12)
     center, scale = np.arange(4.0), np.arange(1.0, 5)
-    raw = Average([network.in_units(center, scale, 7, 3) for network in (one, other)])
+    raw = Average(
+        [network.unstandardised(Standardisation(center, scale, 7, 3)) for network in (one, other)]
+    )
     assert_allclose(raw.predict(x * scale + center), 7 + 3 * expected, atol=1e-11)
