@@ -104,14 +104,14 @@ def _folded(name: str) -> str:
 
 
 def _is_near(typed: str, option: str) -> bool:
-    """Whether `typed` is `option` cut short, with doubled letters, or with a slip in four."""
+    """Whether `typed` is `option` cut short, has doubled letters, or has one edit in four."""
     if len(typed) >= 4 and option.startswith(typed):
         return True
     if re.sub(r"(\D)\1", r"\1", typed) == option:
         return True
-    slips = _edit_distance(typed, option)
-    swapped = slips == 1 and sorted(typed) == sorted(option)
-    return swapped or slips <= max(len(typed), len(option)) // 4
+    edits = _edit_distance(typed, option)
+    swapped = edits == 1 and sorted(typed) == sorted(option)
+    return swapped or edits <= max(len(typed), len(option)) // 4
 
 
 def _edit_distance(first: str, second: str) -> int:
@@ -120,7 +120,8 @@ def _edit_distance(first: str, second: str) -> int:
     for i, letter in enumerate(first):
         row = [i + 1]
         for j, other in enumerate(second):
-            cost = min(rows[i][j + 1] + 1, row[j] + 1, rows[i][j] + (letter != other))
+            substituted = rows[i][j] if letter == other else rows[i][j] + 1
+            cost = min(rows[i][j + 1] + 1, row[j] + 1, substituted)
             if i and j and (first[i - 1], letter) == (other, second[j - 1]):
                 cost = min(cost, rows[i - 1][j - 1] + 1)
             row.append(cost)
@@ -132,6 +133,11 @@ def first_few(names: Sequence[str], most: int = 5) -> str:
     """The first `most` names, and how many more there are."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun, such as "1 row" or "1,200 rows"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> str:
@@ -171,6 +177,7 @@ def check_count(name: str, value: object, *, least: int = 1, most: float = math.
 
 def check_flag(name: str, value: object) -> bool:
     """The argument `name` as a bool."""
+    # numpy's bool is no Real. It is known by name, so that importing nlreg does not import numpy.
     if not isinstance(value, numbers.Real) and type(value).__name__ != "bool":
         raise NlregError(f"{name} must be True or False, not {value!r}.")
     return bool(value)

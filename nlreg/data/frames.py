@@ -1,7 +1,7 @@
 """The kinds of data that users pass: pandas and polars frames, Arrow tables and dicts."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from copy import copy
 from functools import cached_property
 from typing import Any
@@ -63,12 +63,12 @@ class Frame:
     @property
     def index_columns(self) -> tuple[str, ...]:
         """The columns that hold a stored pandas index. A dot in a formula leaves them out."""
-        listed = []
+        stored = []
         if isinstance(self.data, pd.DataFrame):
-            listed = self.data.attrs.get(_INDEX_COLUMNS, [])
+            stored = self.data.attrs.get(_INDEX_COLUMNS, [])
         elif _library(self.data) == "pyarrow":
-            listed = (self.data.schema.pandas_metadata or {}).get("index_columns", [])
-        return tuple(name for name in self.names if name in listed or _STORED_INDEX(name))
+            stored = (self.data.schema.pandas_metadata or {}).get("index_columns", [])
+        return tuple(name for name in self.names if name in stored or _STORED_INDEX(name))
 
     def position(self, name: str) -> int:
         """Where the one column of this name is."""
@@ -94,11 +94,10 @@ def no_such_column(name: str, known: tuple[str, ...]) -> str:
 
 
 def is_scalar(value: object) -> bool:
-    return isinstance(value, str | bytes) or not hasattr(value, "__len__") or not _has_axes(value)
-
-
-def _has_axes(value: object) -> bool:
-    return getattr(value, "ndim", 1) > 0
+    """Whether a user's object is one value, and not a column of them."""
+    if isinstance(value, str | bytes) or not isinstance(value, Sized):
+        return True
+    return getattr(value, "ndim", 1) == 0  # an array of any library may have no axes
 
 
 def _aligned(data: Mapping[Any, Any]) -> Mapping[Any, Any]:
@@ -163,8 +162,10 @@ def _from_polars(series: Any) -> Any:
     """By way of numpy, since polars's own conversion to pandas needs pyarrow."""
     kind = type(series.dtype).__name__
     if kind in ("Enum", "Categorical"):
-        own = series.dtype.categories if kind == "Enum" else series.drop_nulls().unique()
-        levels = own.to_list() if kind == "Enum" else sorted(own.to_list(), key=alphabetical)
+        if kind == "Enum":
+            levels = series.dtype.categories.to_list()
+        else:
+            levels = sorted(series.drop_nulls().unique().to_list(), key=alphabetical)
         return pd.Categorical(series.cast(str).to_numpy(), categories=levels)
     if kind == "Datetime" and series.dtype.time_zone:
         return (

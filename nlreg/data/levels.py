@@ -16,11 +16,6 @@ MAX_LEVELS = 200_000
 MISSING, UNSEEN = -1, -2
 
 _NUMBER = re.compile(r"\s*[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?\s*").fullmatch
-_COMMA_NUMBER = re.compile(r"\s*[+-]?[0-9]+(?:[.,][0-9]{3})*(?:,[0-9]+|\.[0-9]+)\s*").fullmatch
-_DECORATED = re.compile(r"\s*[<>$€£+-]{0,2}\s?[0-9][0-9., ]*%?\s*").fullmatch
-GAP_MARKS = {"", "?", ".", "-", "--", "*", "na", "n/a", "#n/a", "nan", "null", "missing"}
-# Text with no more distinct numbers than this may well be codes for groups.
-_FEW_CODES = 10
 
 
 class Text(Factor):
@@ -113,8 +108,9 @@ def listed(labels: Iterable[str], most: int = 5) -> str:
 
 def unseen_error(what: str, unseen: Sequence[str], known: Sequence[str]) -> DataError:
     """The error for levels that the model has no coefficient for."""
+    noun = "levels" if len(unseen) > 1 else "level"
     return DataError(
-        f"{what} has the level{'s' * (len(unseen) > 1)} {listed(unseen)}, not seen in training, "
+        f"{what} has the {noun} {listed(unseen)}, not seen in training, "
         f"where it had {listed(known, 8)}.{suggest(unseen[0], known[:1000])} "
         "Recode or remove those rows."
     )
@@ -126,7 +122,7 @@ def number_in(label: str) -> float:
 
 
 def _in_float32(label: str) -> float:
-    """The number that a label spells, rounded to float32; NaN if that is as short a decimal."""
+    """The number that a label spells, rounded to float32; NaN if float32 holds it exactly."""
     number = number_in(label)
     if not abs(number) < 2**23:  # beyond, float32 holds no fractions
         return np.nan
@@ -135,7 +131,10 @@ def _in_float32(label: str) -> float:
 
 
 def respelt(labels: Sequence[str], known: Collection[str]) -> Sequence[str]:
-    """`labels`, with a number that is known only in the other of float32 and float64 spelt so."""
+    """`labels`, with each unknown number respelt as the known label of the same float32.
+
+    So 0.1 and 0.100000001490116, which is 0.1 in float32, name one level.
+    """
     known = set(known)
     unknown = {label: _in_float32(label) for label in labels if label not in known}
     widened = {label: label_of(value) for label, value in unknown.items() if not np.isnan(value)}
@@ -147,27 +146,6 @@ def respelt(labels: Sequence[str], known: Collection[str]) -> Sequence[str]:
         for label, wide in widened.items()
     }
     return [spelling.get(label, label) for label in labels]
-
-
-def numbers_as_text(text: Factor) -> str:
-    """Why text looks like numbers that were read wrongly, or "" if it looks like categories."""
-    numeric = [bool(_NUMBER(level) or _DECORATED(level)) for level in text.levels]
-    if sum(numeric) < 2:
-        return ""
-    counts = level_counts(text)
-    present = [(level, ok) for level, ok, n in zip(text.levels, numeric, counts, strict=True) if n]
-    distinct, rows = sum(ok for _, ok in present), counts[numeric].sum()
-    odd = [level for level, _ in present if not _NUMBER(level)]
-    only_gaps = all(level.strip().casefold() in GAP_MARKS for level, ok in present if not ok)
-    marked = only_gaps and distinct < len(present)
-    commas = only_gaps and any(map(_COMMA_NUMBER, odd))
-    many = (distinct > _FEW_CODES or 2 * distinct > rows) and 2 * rows > counts.sum()
-    if distinct < 2 or not (marked or commas or many):
-        return ""
-    if not odd:
-        return f"holds numbers stored as text, such as {listed(text.levels, 3)}"
-    cause = " (decimal commas?)" if commas else ""
-    return f"holds numbers stored as text, with the odd values {listed(odd)}{cause}"
 
 
 @record("levels")
@@ -236,4 +214,10 @@ def learn_levels(factor: Factor, *, intervals: bool = False) -> Levels:
     levels = tuple(level for level, keep in zip(factor.levels, used.tolist(), strict=True) if keep)
     sources = factor.levels if intervals else levels
     targets = np.maximum(np.cumsum(used) - 1, 0) if intervals else np.arange(len(levels))
-    return Levels(levels, factor.ordered, sources, targets, int(counts[used].argmax()))
+    return Levels(
+        levels=levels,
+        ordered=factor.ordered,
+        sources=sources,
+        targets=targets,
+        commonest=int(counts[used].argmax()),
+    )

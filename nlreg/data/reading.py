@@ -26,10 +26,11 @@ from nlreg.data.levels import (
     unseen_error,
 )
 from nlreg.data.table import LARGEST, Table, Variable, all_finite
-from nlreg.errors import DataError
+from nlreg.errors import DataError, counted
 from nlreg.records import Floats
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+_PLURALS = {"number": "numbers", "logical": "booleans", "date": "dates"}
 # pandas takes several microseconds to hand over a column, so many short ones are read at once.
 _BULK_COLUMNS, _BULK_ROWS = 12, 20_000
 
@@ -46,7 +47,7 @@ def read_columns(frame: Frame, names: Sequence[str]) -> list[tuple[Variable, Col
 
 
 def _read_numbers_at_once(frame: Frame, names: Sequence[str]) -> dict[str, Floats]:
-    """Columns of finite numbers, these among them, if they are many and short."""
+    """The finite numeric columns among `names`, and perhaps others; none if few or long."""
     if len(names) < _BULK_COLUMNS or frame.n > _BULK_ROWS or type(frame.data) is not pd.DataFrame:
         return {}
     dtypes = frame.data.dtypes.tolist()
@@ -56,7 +57,7 @@ def _read_numbers_at_once(frame: Frame, names: Sequence[str]) -> dict[str, Float
     if not (all(plain) and 2 * len(positions) > len(plain)):  # picking costs more than converting
         data, found = data.take(list(positions.values()), axis=1), tuple(positions)
     block = np.array(data.to_numpy(np.float64).T, order="C")
-    # A column with a gap or an infinity is left to be read, and judged, alone.
+    # A column with a missing or infinite value is left to `read_column` and its checks.
     with np.errstate(over="ignore"):
         finite = (np.vecdot(block, block) < LARGEST**2).tolist()
     return dict(compress(zip(found, block, strict=True), finite))
@@ -104,9 +105,10 @@ def _objects(name: str, values: np.ndarray) -> tuple[Variable, Column]:
             return read_column(name, pd.to_timedelta(values).to_numpy())
         if found != "complex":
             return _text(name, values)
-    except (TypeError, ValueError, OverflowError) as error:
-        if isinstance(error, DataError):
-            raise
+    except DataError:
+        raise
+    except (TypeError, ValueError, OverflowError):
+        pass
     raise DataError(
         f"Column {name!r} holds values such as {values[~missing][0]!r:.60} that cannot be read as "
         "numbers, text, booleans or dates of one time zone. Convert it or leave it out."
@@ -127,7 +129,9 @@ def _categorical(name: str, values: pd.Categorical) -> tuple[Variable, Column]:
     labels = tuple(label_of(value) for value in values.categories.tolist())
     levels, ordered = tuple(dict.fromkeys(labels)), bool(values.ordered)
     codes = codes_in(Factor(values.codes.astype(np.int32), labels), levels)
-    return Variable(name, "factor", levels, ordered, levels), Factor(codes, levels, ordered)
+    return Variable(
+        name=name, kind="factor", levels=levels, ordered=ordered, categories=levels
+    ), Factor(codes, levels, ordered)
 
 
 def _dates(name: str, values: Any) -> tuple[Variable, Column]:
@@ -142,18 +146,20 @@ def _dates(name: str, values: Any) -> tuple[Variable, Column]:
 
 def zone_name(zone: tzinfo) -> str:
     """A name by which pandas finds a time zone again, or "UTC" if it has none."""
-    return str(zone) if isinstance(zone, ZoneInfo | timezone) else getattr(zone, "zone", "UTC")
+    if isinstance(zone, ZoneInfo | timezone):
+        return str(zone)
+    return getattr(zone, "zone", "UTC")  # pytz's zones have this name, and dateutil's have none
 
 
 def check_finite(what: str, values: np.ndarray, advice: str = "") -> None:
-    """Refuse values that are infinite, or as good as."""
+    """Refuse values that are infinite or beyond `LARGEST`."""
     if all_finite(values):
         return
     infinite = (np.abs(values) > LARGEST).reshape(len(values), -1).any(axis=1)
     if count := int(infinite.sum()):
         size = "infinite" if np.isinf(values).any() else f"beyond the limit of ±{LARGEST:g}"
         advice = advice or "Remove such rows, or set the values to NaN to treat them as missing."
-        raise DataError(f"{what} is {size} in {count:,} row{'s' * (count > 1)}. {advice}")
+        raise DataError(f"{what} is {size} in {counted(count, 'row')}. {advice}")
 
 
 def read_like(frame: Frame, variables: Sequence[Variable], open_text: Collection[str]) -> Table:
@@ -238,6 +244,3 @@ def _localized(trained: Variable, variable: Variable, days: Floats) -> Floats:
         trained.timezone, ambiguous=np.ones(len(days), bool), nonexistent="shift_forward"
     )
     return np.asarray(_dates(trained.name, dates)[1])
-
-
-_PLURALS = {"number": "numbers", "logical": "booleans", "date": "dates"}

@@ -29,7 +29,7 @@ class RowLabels:
 
     def validate(self) -> None:
         require(re.fullmatch(_LABEL_TYPE, self.dtype), "the type of the labels is unknown")
-        len(self.index)
+        len(self.index)  # pandas refuses values that make no index
 
     @cached_property
     def index(self) -> pd.Index:
@@ -56,11 +56,11 @@ def row_labels(index: pd.Index) -> RowLabels:
     elif isinstance(index, pd.MultiIndex):
         levels = (index.get_level_values(level) for level in range(index.nlevels))
         labels = RowLabels("levels", tuple(map(row_labels, levels)))
-    elif isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
-        kind = "dates" if isinstance(index, pd.DatetimeIndex) else "periods"
-        zone = getattr(index, "tz", None)
-        dtype = index.tz_convert(zone_name(zone)).dtype if zone else index.dtype
-        labels = RowLabels(kind, index.asi8, name, str(dtype))
+    elif isinstance(index, pd.DatetimeIndex):
+        dtype = index.tz_convert(zone_name(index.tz)).dtype if index.tz else index.dtype
+        labels = RowLabels("dates", index.asi8, name, str(dtype))
+    elif isinstance(index, pd.PeriodIndex):
+        labels = RowLabels("periods", index.asi8, name, str(index.dtype))
     elif isinstance(index.dtype, np.dtype) and index.dtype.kind in "fiub":
         labels = RowLabels("numbers", index.to_numpy(), name)
     else:
@@ -68,5 +68,5 @@ def row_labels(index: pd.Index) -> RowLabels:
         if not isinstance(index.dtype, pd.StringDtype) or index.hasnans:
             values = [each if type(each) in (str, int, float) else str(each) for each in values]
         labels = RowLabels("objects", tuple(values), name)
-    vars(labels)["index"] = index
+    vars(labels)["index"] = index  # until it is saved, the user's own index is given back
     return labels

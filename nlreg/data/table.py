@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nlreg.data.columns import Column, Factor
-from nlreg.data.levels import labels_of
+from nlreg.data.levels import MISSING, labels_of
 from nlreg.records import Bools, Ints, record, require
 
 # Sums of squares of larger numbers overflow, and no measurement is this large.
@@ -61,6 +61,16 @@ class Table:
     n: int
     held_out: bool = False
 
+    @classmethod
+    def all_missing(cls, variables: tuple[Variable, ...], n: int) -> "Table":
+        """Rows in which every value is missing."""
+        codes, numbers = np.full(n, MISSING, np.int32), np.full(n, np.nan)
+        columns: dict[str, Column] = {
+            each.name: Factor(codes, each.levels) if each.kind == "factor" else numbers
+            for each in variables
+        }
+        return cls(columns, n)
+
     def validate_against(self, variables: tuple[Variable, ...]) -> None:
         """Check that it has these variables, in their levels."""
         require(self.columns.keys() == {v.name for v in variables}, "the rows have other columns")
@@ -102,7 +112,7 @@ class Table:
 
 
 def missing_rows(column: Column) -> Bools | None:
-    """The rows of a column or matrix that have a gap, or None if none has."""
+    """The rows of a column or matrix that have a missing value, or None if none has."""
     if isinstance(column, Factor):
         missing = column.codes < 0
     elif all_finite(column):

@@ -9,9 +9,9 @@ import pandas as pd
 from nlreg.data.frames import Frame, align, is_scalar
 from nlreg.data.reading import check_finite, read_columns
 from nlreg.data.table import Table
-from nlreg.errors import DataError, NlregError
+from nlreg.errors import DataError, NlregError, counted
 from nlreg.formula.language.environment import Environment, value_from
-from nlreg.formula.language.evaluate import Scope, within
+from nlreg.formula.language.evaluate import Scope, error_in
 from nlreg.formula.language.parser import parse_expression
 from nlreg.formula.language.syntax import Name, names_in
 from nlreg.formula.language.values import Logical, Value, numbers
@@ -60,7 +60,7 @@ def _numbers(what: str, value: Value) -> Floats:
     try:
         return np.asarray(numbers(value))
     except NlregError as error:
-        raise within(what, error) from None
+        raise error_in(what, error) from None
 
 
 def _one_for_each_row(what: str, values: Floats, n: int) -> Floats:
@@ -84,8 +84,9 @@ def _subset_rows(subset: Any, frame: Frame, env: Mapping[str, Any]) -> Ints:
         subset = subset.to_numpy()  # positions, whose own index means nothing
     value = _evaluate("subset", subset, frame, env)
     values = _numbers(what, value)
-    zero_one = values.shape == (frame.n,) and frame.n > 2 and not (np.abs(values - 0.5) > 0.5).any()
-    if isinstance(value, Logical) or (zero_one and not (values % 1 > 0).any()):
+    # With one or two rows, 0 and 1 are taken for positions.
+    zero_one = values.shape == (frame.n,) and frame.n > 2 and _is_zero_or_one(values)
+    if isinstance(value, Logical) or zero_one:
         return np.flatnonzero(_one_for_each_row(what, values, frame.n) == 1)
     if isinstance(subset, str):
         raise DataError(f"{what} must be a condition, such as 'age > 30'.")
@@ -94,6 +95,10 @@ def _subset_rows(subset: Any, frame: Frame, env: Mapping[str, Any]) -> Ints:
             f"subset must be True or False for each row, or row positions from 0 to {frame.n - 1}."
         )
     return values.astype(np.intp)
+
+
+def _is_zero_or_one(values: Floats) -> bool:
+    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
 
 
 def _read_weights(weights: Any, frame: Frame, env: Mapping[str, Any], rows: Ints | None) -> Floats:
@@ -105,7 +110,7 @@ def _read_weights(weights: Any, frame: Frame, env: Mapping[str, Any], rows: Ints
     check_finite(what, values)
     if negative := int((values < 0).sum()):
         raise DataError(
-            f"{what} is negative in {negative:,} row{'s' * (negative > 1)} (as low as "
+            f"{what} is negative in {counted(negative, 'row')} (as low as "
             f"{np.nanmin(values):g}). Weights must be zero or more."
         )
     return values

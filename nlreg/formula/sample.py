@@ -17,14 +17,14 @@ from nlreg.data.table import Table, Variable, missing_rows
 from nlreg.errors import FormulaError, check_choice
 from nlreg.formula.design.blueprint import draft
 from nlreg.formula.design.design import Design
-from nlreg.formula.design.learning import Learner, settled
+from nlreg.formula.design.learning import Learner, with_levels
 from nlreg.formula.language.algebra import update_formula as update_formula
 from nlreg.formula.language.environment import check_env
 from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.language.parser import parse_formula
 from nlreg.formula.preprocess import read_recipe
 from nlreg.formula.rows import chosen_rows
-from nlreg.formula.training import Plan, Training, find_gaps
+from nlreg.formula.training import Plan, Training, missing_by_column
 from nlreg.records import Floats, Ints, positive, record, require, shapes, squarable, within
 
 
@@ -46,7 +46,8 @@ class Sample:
     def validate(self) -> None:
         n, y = self.n, self.y
         self.table.validate_against(self.design.variables)
-        require(set(self.plan.blueprint.predictors) == self.table.columns.keys(), "the plan is odd")
+        planned = set(self.plan.blueprint.predictors)
+        require(planned == self.table.columns.keys(), "the plan has other columns than the rows")
         shapes(self, {"n": n}, weights="n", rows="n")
         positive(self, "n", "weights")
         within(self, "rows", 0, n - 1)
@@ -89,12 +90,26 @@ class Sample:
         old = self.design
         variables = {each.name: each for each in old.variables}
         training = Training(
-            self.table, self.y, self.weights, self.rows, variables, old.functions, in_fold=True
+            table=self.table,
+            y=self.y,
+            weights=self.weights,
+            rows=self.rows,
+            variables=variables,
+            functions=old.functions,
+            in_fold=True,
         )
         training.keep(np.asarray(rows))
         design, scope = training.learn(self.plan)
         design = replace(design, outcome=old.outcome, outcome_variables=old.outcome_variables)
-        return _sample(training, self.plan, design, scope, self.weighted, self.labels, 0)
+        return _sample(
+            training=training,
+            plan=self.plan,
+            design=design,
+            scope=scope,
+            weighted=self.weighted,
+            labels=self.labels,
+            n_excluded=0,
+        )
 
     def held_out(self, rows: Ints) -> Table:
         """These positions as a table for the design of any fold.
@@ -126,40 +141,51 @@ def prepare(
     """
     check_choice("na_action", na_action, ("omit", "fail"))
     env, recipe = check_env(env), read_recipe(preprocess)
-    parse_formula(formula)
+    parse_formula(formula)  # a mistake in the formula is reported before one in the data
     frame = Frame(data)
-    blueprint, functions = draft(formula, frame.names, frame.index_columns, env, smooths)
+    blueprint, functions = draft(
+        formula, frame.names, frame.index_columns, env=env, smooths=smooths
+    )
     if blueprint.outcome is None and response == "required":
         raise FormulaError(f"The formula {formula} has no response. Name one on the left of ~.")
     rows, case_weights = chosen_rows(frame, subset, weights, env)
     n_excluded = 0 if rows is None else frame.n - int(np.count_nonzero(np.bincount(rows)))
+    # The response, and terms that were subtracted, whose missing values also remove rows.
     others = [*filter(None, [blueprint.outcome]), *blueprint.removed]
     other_names = [name for each in others for name in each.variables]
     variables, whole = _read(frame, [*blueprint.predictors, *other_names], rows)
     training = Training(
-        Table({name: whole.columns[name] for name in blueprint.predictors}, whole.n),
-        None,
-        np.ones(whole.n) if case_weights is None else case_weights,
-        np.arange(whole.n) if rows is None else rows,
-        variables,
-        functions,
+        table=Table({name: whole.columns[name] for name in blueprint.predictors}, whole.n),
+        y=None,
+        weights=np.ones(whole.n) if case_weights is None else case_weights,
+        rows=np.arange(whole.n) if rows is None else rows,
+        variables=variables,
+        functions=functions,
         omit=na_action == "omit",
     )
-    if case_weights is not None and (gaps := missing_rows(case_weights)) is not None:
-        training.missing["the weights"] = gaps
-    other_gaps = find_gaps({name: whole.columns[name] for name in other_names})
-    learner = Learner(Scope(whole, variables, functions), other_gaps)
+    if case_weights is not None and (missing := missing_rows(case_weights)) is not None:
+        training.missing["the weights"] = missing
+    missing_in_others = missing_by_column({name: whole.columns[name] for name in other_names})
+    learner = Learner(Scope(whole, variables, functions), missing_in_others)
     evaluated = [learner.evaluate(each, logical=False) for each in others]
     training.missing.update(learner.missing)
     training.y = evaluated[0].column if blueprint.outcome else None
     plan = Plan(blueprint, recipe, coding == "indicators")
     design, scope = training.learn(plan)
     if training.y is not None:
-        outcome, training.y = settled(evaluated[0], training.y)
+        outcome, training.y = with_levels(evaluated[0], training.y)
         sources = tuple(variables[name] for name in outcome.variables)
         design = replace(design, outcome=outcome, outcome_variables=sources)
     labels = row_labels(frame.index)
-    return _sample(training, plan, design, scope, weights is not None, labels, n_excluded)
+    return _sample(
+        training=training,
+        plan=plan,
+        design=design,
+        scope=scope,
+        weighted=weights is not None,
+        labels=labels,
+        n_excluded=n_excluded,
+    )
 
 
 def _read(frame: Frame, names: list[str], rows: Ints | None) -> tuple[dict[str, Variable], Table]:
@@ -178,16 +204,16 @@ def _sample(
     n_excluded: int,
 ) -> Sample:
     sample = Sample(
-        design,
-        training.table,
-        training.y,
-        training.weights,
-        weighted,
-        training.rows,
-        labels,
-        training.n_missing,
-        n_excluded,
-        plan,
+        design=design,
+        table=training.table,
+        y=training.y,
+        weights=training.weights,
+        weighted=weighted,
+        rows=training.rows,
+        labels=labels,
+        n_missing=training.n_missing,
+        n_excluded=n_excluded,
+        plan=plan,
     )
     vars(sample)["scope"] = scope  # it holds the expressions as they were evaluated for learning
     return sample

@@ -23,15 +23,9 @@ from nlreg.formula.design.learning import (
 )
 from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.language.syntax import names_in, untested_names
-from nlreg.formula.preprocess import Recipe, Stage, imputes, read_recipe, run_recipe
-from nlreg.formula.preprocess.stage import complete_predictors
-from nlreg.records import (
-    Bools,
-    Floats,
-    Ints,
-    record,
-    require,
-)
+from nlreg.formula.preprocess import Recipe, imputes, read_recipe, run_recipe
+from nlreg.formula.preprocess.stage import Stage, complete_predictors
+from nlreg.records import Bools, Floats, Ints, record, require
 
 
 @record("plan")
@@ -51,22 +45,22 @@ class Plan:
             require(used.issubset(blueprint.predictors), f"{each.label} uses an unknown variable")
 
 
-def find_gaps(columns: Mapping[str, Column]) -> dict[str, Bools]:
+def missing_by_column(columns: Mapping[str, Column]) -> dict[str, Bools]:
     """The missing rows of each column that has any. Infinite values are refused."""
-    gaps = {}
+    found = {}
     for name, column in columns.items():
         if not isinstance(column, Factor):
             if all_finite(column):
                 continue
             check_finite(f"Column {name!r}", column)
         if (missing := missing_rows(column)) is not None:
-            gaps[name] = missing
-    return gaps
+            found[name] = missing
+    return found
 
 
 @dataclass
 class Training:
-    """The rows still in play. `missing` holds, by cause, those of them known to be incomplete."""
+    """The rows not yet dropped. `missing` holds, by cause, those of them known to be incomplete."""
 
     table: Table
     y: Column | None
@@ -99,7 +93,7 @@ class Training:
             if self.omit:
                 raise DataError(
                     f"No rows are complete. {where}. Leave out what is mostly missing, or fill "
-                    "the predictors' gaps with preprocess='impute_mean'."
+                    "the predictors' missing values with preprocess='impute_mean'."
                 )
             raise DataError(f"{where}. To leave those rows out, pass na_action='omit'.")
         self.n_missing += self.table.n - len(kept)
@@ -109,25 +103,17 @@ class Training:
 
     def learn(self, plan: Plan) -> tuple[Design, Scope]:
         """The design, as yet without a response, and the scope of the rows that remain."""
-        blueprint, working, gaps = plan.blueprint, self.table, find_gaps(self.table.columns)
-        groups = numeric_groups(
-            blueprint, Scope(working, self.variables, self.functions, in_fold=self.in_fold)
-        )
-        blueprint, stage = with_groups(blueprint, groups), None
+        missing_in_columns = missing_by_column(self.table.columns)
+        raw_scope = Scope(self.table, self.variables, self.functions, in_fold=self.in_fold)
+        groups = numeric_groups(plan.blueprint, raw_scope)
+        blueprint, working, stage = with_groups(plan.blueprint, groups), self.table, None
         if plan.recipe:
-            needed = {
-                name for each in blueprint.offsets for name in untested_names(each.expression)
-            }
-            if not imputes(plan.recipe):
-                needed.update(complete_predictors(blueprint))
-            self.missing.update({name: rows for name, rows in gaps.items() if name in needed})
-            self.drop_incomplete()
-            stage = Stage(blueprint, self.table, self.variables, self.y, self.weights)
-            run_recipe(plan.recipe, stage)
-            blueprint, working, gaps = stage.blueprint, stage.table, find_gaps(stage.table.columns)
+            stage = self._preprocess(blueprint, plan.recipe, missing_in_columns)
+            blueprint, working = stage.blueprint, stage.table
+            missing_in_columns = missing_by_column(working.columns)
         learner = Learner(
             Scope(working, self.variables, self.functions, raw=self.table, in_fold=self.in_fold),
-            gaps,
+            missing_in_columns,
         )
         for inputs in blueprint.terms:
             for each in inputs:
@@ -138,38 +124,52 @@ class Training:
         kept = self.drop_incomplete()
         if stage is not None and kept is not None:
             working = working.take(kept)
-        variables = self._settle_variables(blueprint)
+        variables = self._final_variables(blueprint)
         by_name = {each.name: each for each in variables}
         scope = Scope(
             self.table if stage is None else working, by_name, self.functions, raw=self.table
         )
-        learner.settle(kept, scope)
+        learner.learn_levels(kept, scope)
         if not self.in_fold:
-            for inputs in blueprint.terms:
-                if len(inputs) == 1:
-                    warn_if_identifier(learner.evaluated[inputs[0]].input, scope.n)
-            if plan.indicators:
-                for found in learner.evaluated.values():
-                    refuse_partial_contrasts(found.input)
+            _check_factors(blueprint, learner, scope.n, plan.indicators)
         design = Design(
-            blueprint.formula,
-            blueprint.expanded,
-            variables,
-            blueprint.intercept and not plan.indicators,
-            code_terms(blueprint, learner.evaluated, plan.indicators),
-            tuple(finish() for finish in smooths),
-            tuple(each.input for each in offsets),
-            tuple(stage.steps) if stage else (),
-            None,
-            (),
-            blueprint.offset_only,
-            self._open_text(blueprint),
-            blueprint.constants,
-            self.functions,
+            formula=blueprint.formula,
+            expanded=blueprint.expanded,
+            variables=variables,
+            intercept=blueprint.intercept and not plan.indicators,
+            terms=code_terms(blueprint, learner.evaluated, plan.indicators),
+            smooths=tuple(finish() for finish in smooths),
+            offsets=tuple(each.input for each in offsets),
+            steps=tuple(stage.steps) if stage else (),
+            outcome=None,
+            outcome_variables=(),
+            offset_only=blueprint.offset_only,
+            open_text=self._open_text(blueprint),
+            constants=blueprint.constants,
+            functions=self.functions,
         )
         return design, scope
 
-    def _settle_variables(self, blueprint: Blueprint) -> tuple[Variable, ...]:
+    def _preprocess(
+        self, blueprint: Blueprint, recipe: Recipe, missing_in_columns: Mapping[str, Bools]
+    ) -> Stage:
+        """Drop the incomplete rows that the steps cannot fill, and learn the steps on the rest."""
+        needed = {name for each in blueprint.offsets for name in untested_names(each.expression)}
+        if not imputes(recipe):
+            needed.update(complete_predictors(blueprint))
+        self.missing |= {name: rows for name, rows in missing_in_columns.items() if name in needed}
+        self.drop_incomplete()
+        stage = Stage(
+            blueprint=blueprint,
+            table=self.table,
+            variables=self.variables,
+            y=self.y,
+            weights=self.weights,
+        )
+        run_recipe(recipe, stage)
+        return stage
+
+    def _final_variables(self, blueprint: Blueprint) -> tuple[Variable, ...]:
         """Drop the levels that the remaining rows lack, from the table and its variables."""
         variables, columns = [], dict(self.table.columns)
         for name, column in columns.items():
@@ -190,5 +190,15 @@ class Training:
         return tuple(variables)
 
     def _open_text(self, blueprint: Blueprint) -> tuple[str, ...]:
+        """The text columns that are converted to numbers or dates, and so may hold new values."""
         known = [self.variables[name] for name in blueprint.converted if name in self.variables]
         return tuple(each.name for each in known if each.kind == "factor" and not each.categories)
+
+
+def _check_factors(blueprint: Blueprint, learner: Learner, n: int, indicators: bool) -> None:
+    for inputs in blueprint.terms:
+        if len(inputs) == 1:
+            warn_if_identifier(learner.evaluated[inputs[0]].input, n)
+    if indicators:
+        for found in learner.evaluated.values():
+            refuse_partial_contrasts(found.input)

@@ -20,12 +20,12 @@ from nlreg.numerics.threads import blocks
 from nlreg.records import Bools, Floats, Ints
 from nlreg.terms.smooth.space import Space
 
-# Each band is tested at this level: a false alarm only costs a refit, but moves us from mgcv.
+# Each band is tested at this level: it is low, as a false alarm departs from mgcv's fit.
 _LEVEL = 2e-4
-# This many squared normals estimate their median well enough.
-_ENOUGH = 100
+# The fewest squared coefficients whose median is used to estimate the noise.
+_FEWEST_FOR_MEDIAN = 100
 # A variable is long-tailed if the middle 80% of its values cover less than this share of its range.
-_CROWDED = 0.15
+_LONG_TAIL_SHARE = 0.15
 # A correlation below this is not worth reporting, however many rows establish it.
 _NEGLIGIBLE = 0.03
 
@@ -40,12 +40,12 @@ def _middle_share(space: Space, inputs: Sequence[Column]) -> float:
 
 
 def is_long_tailed(space: Space, inputs: Sequence[Column]) -> bool:
-    return _middle_share(space, inputs) < _CROWDED
+    return _middle_share(space, inputs) < _LONG_TAIL_SHARE
 
 
 @dataclass(frozen=True)
 class Residuals:
-    """The working residuals of one linear predictor, as seen by one smooth.
+    """The working residuals of one linear predictor, along the inputs of one smooth.
 
     `scores` are the working residuals times their `weights`. The basis is `by_distance` if it
     spreads its functions over the range of its input, and not over the values.
@@ -61,7 +61,10 @@ class Residuals:
     @cached_property
     def _fitted_frequencies(self) -> int:
         """How many of the lowest cosines in the order of the inputs the basis can fit."""
-        if self.by_distance and (share := _middle_share(self.space, self.inputs)) < _CROWDED:
+        if (
+            self.by_distance
+            and (share := _middle_share(self.space, self.inputs)) < _LONG_TAIL_SHARE
+        ):
             return max(1, int(self.space.k * share))
         return self.space.k
 
@@ -120,9 +123,9 @@ class Residuals:
     def functions_needed(self) -> int:
         """The space's `k`, or the larger size of basis that would follow the pattern."""
         (power, noise), k = self._spectra, self.space.k
-        # Rows that come in clusters leave more noise in a bin than the dispersion accounts for.
-        # That raises every coefficient alike, whereas a curve leaves most of them alone.
-        if power.shape[1] - k >= _ENOUGH:
+        # Extra variance between clusters raises every coefficient alike, whereas a curve raises
+        # few of them. So the noise is estimated from their median.
+        if power.shape[1] - k >= _FEWEST_FOR_MEDIAN:
             noise = np.maximum(noise, np.median(power[:, k:], axis=1) / SQUARED_NORMAL_MEDIAN)
         return int(self._sizes(noise).max())
 

@@ -6,7 +6,7 @@ was learned, which maps those values, or any others, to columns.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 from nlreg.data.columns import Column
 from nlreg.errors import FormulaError
@@ -35,11 +35,19 @@ class Basis:
 class Transform(Protocol):
     """A learned term. Each row of its result depends on that row of its input alone.
 
-    A missing input gives a missing result. A transform with a field `knots` has them reported.
+    A missing input gives a missing result.
     """
 
     @property
     def __call__(self) -> Callable[..., Column | Basis]: ...
+
+
+@runtime_checkable
+class HasKnots(Protocol):
+    """A transform whose interior knots or breaks are reported in the summary."""
+
+    @property
+    def knots(self) -> Floats: ...
 
 
 TERMS: dict[str, Callable[..., Transform]] = {}
@@ -48,9 +56,9 @@ TERMS: dict[str, Callable[..., Transform]] = {}
 def term(*names: str) -> Callable[[F], F]:
     """Let formulas call a function by these names.
 
-    Its parameter `x` (and `*more`) receives float64 columns, with NaN for gaps. The others receive
-    constants: a float, bool, str or None, or else an array or a tuple of text for `c(...)`.
-    R's `Boundary.knots` reaches a parameter spelt `boundary_knots`.
+    Its parameter `x` (and `*more`) receives float64 columns, with NaN for missing values. The
+    others receive constants: a float, bool, str or None, or an array or a tuple of text for
+    `c(...)`. R's `Boundary.knots` reaches a parameter spelt `boundary_knots`.
     """
 
     def register(function: F) -> F:

@@ -16,38 +16,44 @@ PLAIN_COUNT = 10
 
 def observed(x: Floats) -> Floats:
     """The values of x that are not missing."""
-    gaps = np.count_nonzero(missing := np.isnan(x))
-    if gaps == len(x):
+    missing = np.isnan(x)
+    if missing.all():
         raise DataError("Every value is missing, so there is nothing to learn from.")
-    return x[~missing] if gaps else x
+    return x[~missing] if missing.any() else x
 
 
 def quantiles(x: Floats, probabilities: Floats) -> Floats:
     """R's default quantiles: type 7 of Hyndman and Fan (1996, Am. Stat. 50:361)."""
     ordered, place = np.sort(x), (len(x) - 1) * probabilities
     # A quantile that is an observation must be exactly that, whatever the units of x.
-    whole = (place + (slack := 1e-14 * len(x))).astype(int)
-    below, above, part = ordered[whole], ordered.take(whole + 1, mode="clip"), place - whole
-    return below + part * (part > slack) * (above - below)
+    rounding = 1e-14 * len(x)
+    whole = (place + rounding).astype(int)
+    below, above = ordered[whole], ordered.take(whole + 1, mode="clip")
+    fraction = np.where(place - whole > rounding, place - whole, 0)
+    return below + fraction * (above - below)
 
 
 def even_quantiles(x: Floats, how_many: int) -> Floats:
     """The distinct ones among `how_many` quantiles that cut x into equal shares."""
     places = quantiles(x, np.arange(1, how_many + 1) / (how_many + 1))
-    return np.array(sorted(set(places.tolist())))
+    return np.unique(places)
 
 
 def check_distinct(x: Floats, df: int, name: str = "df", *, intercept: bool = False) -> None:
     """Refuse more columns than the distinct values of x can determine."""
     check_size(len(x), df)
-    needed = df + (not intercept)
-    if len(set(x[: 3 * needed].tolist())) >= needed or (distinct := len(np.unique(x))) >= needed:
+    constant = 0 if intercept else 1  # the model's own intercept takes one distinct value
+    needed = df + constant
+    if len(np.unique(x[: 3 * needed])) >= needed:  # which spares sorting a long column
+        return
+    distinct = len(np.unique(x))
+    if distinct >= needed:
         return
     if distinct == 1:
         raise DataError(f"Its variable is constant (1 distinct value, {x[0]:g}). Remove the term.")
     raise DataError(
         f"It asks for {name} {df}, but its variable has only {distinct} distinct values. "
-        f"The largest usable {name} is {distinct - (not intercept)}."
+        f"The largest usable {name} is {distinct - constant}."
     )
 
 
@@ -67,10 +73,10 @@ def as_count(name: str, value: object, x: Floats, spelling: str) -> int | None:
 def interior_knots(
     x: Floats,
     knots: object,
+    *,
     ends: tuple[float, float],
     base_df: int,
     df_per_knot: int = 1,
-    *,
     df: object = None,
     intercept: bool = False,
     basis: Callable[[Floats, Floats], Floats] | None = None,
@@ -89,20 +95,20 @@ def interior_knots(
     low, high = ends
     if how_many is not None:
         check_distinct(x, base_df + df_per_knot * how_many, intercept=intercept)
-        inside = x if low <= x.min() and x.max() <= high else x[(low <= x) & (x <= high)]
+        inside = x[(low <= x) & (x <= high)]
         if not how_many or not len(inside):
             return np.empty(0)
         wanted = quantiles(inside, np.arange(1, how_many + 1) / (how_many + 1))
         places = np.unique(wanted[(low < wanted) & (wanted < high)])
         if basis is None or len(places) == how_many:
             return places
-        return _with_tied_knots(places, _moved_inside(wanted, ends), x, ends, basis)
+        return _with_tied_knots(places, _moved_inside(wanted, ends), x=x, ends=ends, basis=basis)
     given = positions("knots", knots)
     places = np.unique(given)
     places = places[(low < places) & (places < high)]
     check_distinct(x, base_df + df_per_knot * len(places), intercept=intercept)
     if basis is not None and len(places) < len(given):
-        places = _with_tied_knots(places, given, x, ends, basis)
+        places = _with_tied_knots(places, given, x=x, ends=ends, basis=basis)
     if len(places) < len(given):
         warn(
             f"Of the knots {_listed(given)}, those that repeat too often or are not inside the "
@@ -123,6 +129,7 @@ def _moved_inside(knots: Floats, ends: tuple[float, float]) -> Floats:
 def _with_tied_knots(
     places: Floats,
     wanted: Floats,
+    *,
     x: Floats,
     ends: tuple[float, float],
     basis: Callable[[Floats, Floats], Floats],
@@ -164,10 +171,11 @@ def distinct_labels(places: Floats, digits: int) -> list[str]:
 
 def place_labels(places: Floats, x: Floats) -> list[str]:
     """`places` written to about four digits of the range of x, so that 2004.5 is not 2004."""
-    spread, size = np.ptp(x), np.abs(places).max(initial=0)
-    ratio = size / spread if size > spread > 0 else 1
+    width, size = np.ptp(x), np.abs(places).max(initial=0)
+    ratio = size / width if size > width > 0 else 1
     return distinct_labels(places, 4 + int(np.log10(min(ratio, 1e15))))
 
 
 def _listed(places: Floats) -> str:
-    return ", ".join(f"{place:g}" for place in places[:12]) + ", ..." * (len(places) > 12)
+    shown = ", ".join(f"{place:g}" for place in places[:12])
+    return f"{shown}, ..." if len(places) > 12 else shown

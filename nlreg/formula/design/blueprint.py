@@ -14,12 +14,11 @@ from nlreg.formula.language.registry import SMOOTHS, find, plain_name
 from nlreg.formula.language.syntax import (
     Call,
     Chain,
-    Name,
     Node,
     Plain,
     deparse,
+    error_at,
     names_in,
-    pointed,
     walk,
 )
 from nlreg.records import record
@@ -31,7 +30,7 @@ _CONVERSIONS = ("as.numeric", "as.double", "as.integer", "as.Date")
 
 @record("smooth_blueprint")
 class SmoothBlueprint:
-    """A smooth's arguments, of which the data will show which are variables."""
+    """A smooth's arguments, not yet sorted into variables and constants."""
 
     function: str
     label: str
@@ -50,7 +49,7 @@ class Blueprint:
     terms: tuple[tuple[Input, ...], ...]
     smooths: tuple[SmoothBlueprint, ...]
     offsets: tuple[Input, ...]
-    removed: tuple[Input, ...]  # named but in no term; as in R, their gaps still cost rows
+    removed: tuple[Input, ...]  # named but in no term; as in R, rows that lack them go
     predictors: tuple[str, ...]
     offset_only: tuple[str, ...]
     converted: tuple[str, ...]  # columns that go straight into as.numeric() or the like
@@ -58,6 +57,7 @@ class Blueprint:
     constants: dict[str, Plain]
 
 
+# A blueprint, the functions that it takes from env, and the warnings to give.
 Drafted = tuple[Blueprint, dict[str, Callable[..., Any]], list[str]]
 
 
@@ -65,6 +65,7 @@ def draft(
     formula: str,
     columns: tuple[str, ...],
     index_columns: tuple[str, ...],
+    *,
     env: Mapping[str, Any],
     smooths: bool | str,
 ) -> tuple[Blueprint, dict[str, Callable[..., Any]]]:
@@ -74,7 +75,9 @@ def draft(
     them, or "linear" to use their variables.
     """
     if env:
-        blueprint, functions, warnings = _draft(formula, columns, index_columns, env, smooths)
+        blueprint, functions, warnings = _draft(
+            formula, columns, index_columns, env=env, smooths=smooths
+        )
     else:
         blueprint, functions, warnings = _cached_draft(formula, columns, index_columns, smooths)
     for message in warnings:
@@ -86,13 +89,14 @@ def draft(
 def _cached_draft(
     formula: str, columns: tuple[str, ...], index_columns: tuple[str, ...], smooths: bool | str
 ) -> Drafted:
-    return _draft(formula, columns, index_columns, {}, smooths)
+    return _draft(formula, columns, index_columns, env={}, smooths=smooths)
 
 
 def _draft(
     formula: str,
     columns: tuple[str, ...],
     index_columns: tuple[str, ...],
+    *,
     env: Mapping[str, Any],
     smooths: bool | str,
 ) -> Drafted:
@@ -126,21 +130,22 @@ def _draft(
     everything = [*inputs.values(), *(each for call in kept for each in call.arguments)]
     # Whoever writes ". - id" means that column to play no part at all.
     dotted = "." in names_in(right)
-    removed = [each for at, each in inputs.items() if at not in used and (at or not left)]
+    response = 0 if left else None  # its position among the inputs
+    removed = [each for at, each in inputs.items() if at not in used and at != response]
     blueprint = Blueprint(
-        formula,
-        found.written_out(left) if dotted else formula,
-        inputs[0] if left else None,
-        found.intercept,
-        terms,
-        kept,
-        offsets,
-        () if dotted else tuple(removed),
-        tuple(variables),
-        (),
-        _converted(everything),
-        _grouping([inputs[at] for at in sorted(used) if at in inputs], kept),
-        environment.constants,
+        formula=formula,
+        expanded=found.written_out(left) if dotted else formula,
+        outcome=inputs[0] if left else None,
+        intercept=found.intercept,
+        terms=terms,
+        smooths=kept,
+        offsets=offsets,
+        removed=() if dotted else tuple(removed),
+        predictors=tuple(variables),
+        offset_only=(),
+        converted=_converted(everything),
+        grouping=_grouping([inputs[at] for at in sorted(used) if at in inputs], kept),
+        constants=environment.constants,
     )
     if offsets:
         modelled = {name for each in modelled_inputs(blueprint) for name in each.variables}
@@ -179,9 +184,9 @@ def _smooth(label: str, call: Call, environment: Environment) -> SmoothBlueprint
     )
     named = [key for key in keys if key]
     if len(set(named)) < len(named):
-        raise pointed(f"An argument of {label} is given twice.", environment.text, call.at)
+        raise error_at(f"An argument of {label} is given twice.", environment.text, call.at)
     if not any(each.variables for key, each in zip(keys, arguments, strict=True) if not key):
-        raise pointed(f"{label} names no column to smooth.", environment.text, call.at)
+        raise error_at(f"{label} names no column to smooth.", environment.text, call.at)
     return SmoothBlueprint(plain_name(call.function), label, arguments, keys)
 
 
@@ -196,7 +201,7 @@ def _as_columns(smooth: SmoothBlueprint) -> Input:
 
 
 def _check_smooths(found: Expansion, calls: dict[int, SmoothBlueprint], allowed: object) -> None:
-    for term in found.terms if calls else ():
+    for term in found.terms:
         for position in calls.keys() & term:
             if not allowed:
                 raise FormulaError(
@@ -211,23 +216,26 @@ def _check_smooths(found: Expansion, calls: dict[int, SmoothBlueprint], allowed:
 
 
 def _converted(inputs: list[Input]) -> tuple[str, ...]:
+    """The columns inside a call such as as.numeric()."""
     found = {}
     for each in inputs:
-        for node in () if isinstance(each.expression, Name) else walk(each.expression):
+        for node in walk(each.expression):
             if isinstance(node, Call) and node.function in _CONVERSIONS:
                 found.update(dict.fromkeys(names_in(node)))
     return tuple(found)
 
 
 def _grouping(inputs: list[Input], smooths: tuple[SmoothBlueprint, ...]) -> tuple[str, ...]:
+    """The columns whose values become the levels of a factor."""
     labelled: list[Node] = []
     for smooth in smooths:
         inputs = [*inputs, *smooth.arguments]
     for each in inputs:
-        for node in () if isinstance(each.expression, Name) else walk(each.expression):
+        for node in walk(each.expression):
             if isinstance(node, Call) and (target := find(node.function)):
                 makes_levels = target.role == "factor" or node.function in _LABELLING
-                labelled += node.arguments if makes_levels else ()
+                if makes_levels:
+                    labelled += node.arguments
     return _labelling_columns(labelled)
 
 

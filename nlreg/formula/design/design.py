@@ -10,14 +10,14 @@ import pandas as pd
 
 from nlreg.data.columns import Column, Factor
 from nlreg.data.frames import Frame
-from nlreg.data.levels import MISSING, UNSEEN, listed
+from nlreg.data.levels import UNSEEN, listed
 from nlreg.data.reading import read_like
 from nlreg.data.table import Table, Variable
 from nlreg.errors import FormulaError
 from nlreg.formula.design.inputs import Input
 from nlreg.formula.language.engine import contrast_matrix
 from nlreg.formula.language.evaluate import Scope as Scope
-from nlreg.formula.language.syntax import Call, Constant, Plain, names_in, walk
+from nlreg.formula.language.syntax import Plain
 from nlreg.numerics.threads import blocks
 from nlreg.records import Floats, Ints, record, require
 from nlreg.terms.base import MAX_COLUMNS, check_size
@@ -102,6 +102,19 @@ class Term:
         column[missing] = -2
         return column
 
+    def validate_against(self, no_rows: Scope) -> None:
+        """Check that its codings suit its inputs, and that it has a name for each column."""
+        widths = []
+        for each, coding in zip(self.inputs, self.codings, strict=True):
+            allowed = (*CONTRASTS, *FIRST_INDICATED) if each.levels else ("",)
+            require(coding in allowed, f"{each.label} has the wrong coding")
+            width = each.validated_width(no_rows)
+            widths.append(len(each.suffixes(coding)) if each.levels else width)
+        known = [width for width in widths if width is not None]
+        if len(known) == len(widths):
+            has_names = math.prod(known) == len(self.names)
+            require(has_names, f"{self.label} has the wrong number of columns")
+
 
 def _indicators(column: Ints, width: int) -> Floats:
     out, rows = np.zeros((len(column), width)), np.flatnonzero(column >= 0)
@@ -148,7 +161,7 @@ class SmoothCall:
     def inputs(self, scope: Scope) -> tuple[Column, ...]:
         """The values that are smoothed. A logical is a factor of FALSE and TRUE.
 
-        A random effect needs no stand-in for a level that a fold lacks, and gets the code UNSEEN.
+        In a random effect, a level that a fold lacks has the code UNSEEN, and so an effect of 0.
         """
         values = [each.value(scope) for each in self.arguments]
         for at, (label, value) in enumerate(zip(self.input_labels, values, strict=True)):
@@ -200,27 +213,22 @@ class Design:
         names = [variable.name for variable in self.variables]
         require(len(set(names)) == len(names), "two variables have one name")
         require(len(self.names) <= MAX_COLUMNS, f"there are more than {MAX_COLUMNS:,} columns")
-        self.scope(_blank(self.variables, 1))  # the steps of preprocessing can fill a row's gaps
-        scope, start = self.scope(_blank(self.variables, 0)), int(self.intercept)
+        self.scope(Table.all_missing(self.variables, 1))  # preprocessing must run on such a row
+        no_rows = self.scope(Table.all_missing(self.variables, 0))
+        start = self._first_term_column
         modelled = set(names).difference(self.offset_only)
         for term in self.terms:
             require(term.inputs and term.start == start, f"{term.label} is out of place")
             require(modelled.issuperset(term.variables), f"{term.label} uses an unknown variable")
-            start, widths = term.span.stop, []
-            for each, coding in zip(term.inputs, term.codings, strict=True):
-                allowed = (*CONTRASTS, *FIRST_INDICATED) if each.levels else ("",)
-                require(coding in allowed, f"{each.label} has the wrong coding")
-                width = _width(each, scope)
-                widths.append(len(each.suffixes(coding)) if each.levels else width)
-            if None not in widths:
-                size = math.prod(width or 0 for width in widths)
-                require(size == len(term.names), f"{term.label} has the wrong number of columns")
+            term.validate_against(no_rows)
+            start = term.span.stop
         singles = [*self.offsets]
         for call in self.smooths:
             require(call.arguments, f"{call.label} has no input")
             require(modelled.issuperset(call.variables), f"{call.label} uses an unknown variable")
             singles += [*call.arguments, *filter(None, [call.by_argument])]
-        require(all(_width(each, scope) in (1, None) for each in singles), "an input is too wide")
+        for each in singles:
+            require(each.validated_width(no_rows) in (1, None), "an input is too wide")
         require(not any(each.levels for each in self.offsets), "an offset is a factor")
 
     @property
@@ -231,7 +239,12 @@ class Design:
     @cached_property
     def names(self) -> tuple[str, ...]:
         """The columns of the design matrix, as R names them."""
-        return (INTERCEPT,) * self.intercept + tuple(n for term in self.terms for n in term.names)
+        names = tuple(name for term in self.terms for name in term.names)
+        return (INTERCEPT, *names) if self.intercept else names
+
+    @property
+    def _first_term_column(self) -> int:
+        return 1 if self.intercept else 0
 
     @property
     def preprocessing(self) -> tuple[str, ...]:
@@ -266,14 +279,15 @@ class Design:
         n, width = scope.n, len(self.names)
         check_size(n, width, "The design matrix")
         out = np.empty((n, width))
-        out[:, : self.intercept] = 1
+        if self.intercept:
+            out[:, 0] = 1
         if not self.terms:
             return out
         parts = [term.columns(scope) for term in self.terms]
         size = max(_BLOCK_CELLS // width, 1024)
         for rows in blocks(n, size):
-            block = parts if n <= size else [part[rows] for part in parts]
-            np.concatenate(block, axis=1, out=out[rows, self.intercept :])
+            block = [part[rows] for part in parts]
+            np.concatenate(block, axis=1, out=out[rows, self._first_term_column :])
         return out
 
     def offset(self, scope: Scope) -> Floats | None:
@@ -288,11 +302,14 @@ class Design:
         inputs = [each for term in self.terms for each in term.inputs]
         random: list[Input] = []
         for smooth in self.smooths:
-            (random if smooth.is_random else inputs).extend(smooth.arguments)
+            if smooth.is_random:
+                random += smooth.arguments
+            else:
+                inputs += smooth.arguments
             inputs += filter(None, [smooth.by_argument])
         for each in (*inputs, *random):
             if each.levels is not None:
-                each.value(scope)
+                each.value(scope)  # which records its unseen levels in the scope
         only_random = {each.label for each in random} - {each.label for each in inputs}
         return tuple(
             f"Held-out rows at a level of {label} that their fold lacked had a random effect of 0."
@@ -301,29 +318,3 @@ class Design:
             "were predicted at the fold's commonest level."
             for label, (levels, _) in scope.unseen.items()
         )
-
-
-def _blank(variables: tuple[Variable, ...], n: int) -> Table:
-    """Rows in which every value is missing."""
-    codes, numbers = np.full(n, MISSING, np.int32), np.full(n, np.nan)
-    return Table(
-        {v.name: Factor(codes, v.levels) if v.kind == "factor" else numbers for v in variables}, n
-    )
-
-
-def _width(given: Input, scope: Scope) -> int | None:
-    """The columns of a numeric input, found on no rows; None if it calls the user's code."""
-    nodes = list(walk(given.expression))
-    if any(isinstance(node, Call) and node.function in scope.functions for node in nodes):
-        require(
-            set(names_in(given.expression)) <= scope.table.columns.keys(), "a column is lacking"
-        )
-        return None
-    # On no rows, an empty constant would pass for one that suits any number of them.
-    sizes = (np.size(node.value) for node in nodes if isinstance(node, Constant))  # type: ignore[arg-type]
-    require(all(sizes) or "%in%" in given.label, f"{given.label} has an empty constant")
-    value = given.value(scope)
-    require(isinstance(value, Factor) == bool(given.levels), f"{given.label} is not of its kind")
-    shape = value.codes.shape if isinstance(value, Factor) else value.shape
-    require(shape[:1] == (0,) and len(shape) <= 2, f"{given.label} has no value for each row")
-    return math.prod(shape[1:])

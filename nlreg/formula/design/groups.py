@@ -74,7 +74,7 @@ def _makes_factor(given: Input) -> bool:
 
 
 def _observed_numbers(given: Input, value: Value) -> Floats | None:
-    """A variable's values without gaps, or None if its type or as.numeric() settles its role."""
+    """A variable's observed values, or None if its type or as.numeric() decides its role."""
     node = given.expression
     if isinstance(node, Call) and node.function in ("as.numeric", "as.double"):
         return None

@@ -14,13 +14,13 @@ from nlreg.data.table import missing_rows
 from nlreg.errors import FormulaError, NlregError, warn
 from nlreg.formula.design.blueprint import Blueprint, SmoothBlueprint
 from nlreg.formula.design.design import SmoothCall, Term
-from nlreg.formula.design.inputs import Input, as_array
+from nlreg.formula.design.inputs import Input, numeric_columns
 from nlreg.formula.design.misread import (
     refuse_numbers_and_dates,
     refuse_variant_spellings,
     sources_of_levels,
 )
-from nlreg.formula.language.evaluate import Scope, within
+from nlreg.formula.language.evaluate import Scope, error_in
 from nlreg.formula.language.not_offered import RANDOM_EFFECTS
 from nlreg.formula.language.syntax import (
     Call,
@@ -39,7 +39,13 @@ from nlreg.terms.base import Basis, check_size
 from nlreg.terms.smooth.registry import is_random_effect
 
 _MAKE_GROUPS = ("factor", "as.factor", "interaction")
-_LOGICAL_LEVELS = Levels(("FALSE", "TRUE"), False, ("FALSE", "TRUE"), np.arange(2), 0)
+_LOGICAL_LEVELS = Levels(
+    levels=("FALSE", "TRUE"),
+    ordered=False,
+    sources=("FALSE", "TRUE"),
+    targets=np.arange(2),
+    commonest=0,
+)
 
 
 @dataclass(slots=True)
@@ -54,14 +60,14 @@ class Evaluated:
 
 @dataclass
 class Learner:
-    """Evaluates each input once, gathers the incomplete rows, and then settles the levels.
+    """Evaluates each input once, gathers the incomplete rows, and then learns the levels.
 
-    `gaps` holds the missing rows of each source column that has any. The data are judged and
-    warned about on the user's own call, and not again in each fold.
+    `missing_in_columns` holds the missing rows of each source column that has any, and `missing`
+    those of each input. The data are checked in the fit to all the rows, and not in each fold.
     """
 
     scope: Scope
-    gaps: Mapping[str, Bools]
+    missing_in_columns: Mapping[str, Bools]
     evaluated: dict[Input, Evaluated] = field(default_factory=dict)
     missing: dict[str, Bools] = field(default_factory=dict)
     width: int = 0  # the columns of the bases built so far
@@ -74,19 +80,19 @@ class Learner:
         if isinstance(node, Name):
             value = self.scope.column(node.name)
             if isinstance(value, np.ndarray):
-                if node.name in self.gaps:
-                    self.missing[given.label] = self.gaps[node.name]
+                if node.name in self.missing_in_columns:
+                    self.missing[given.label] = self.missing_in_columns[node.name]
                 found = self.evaluated[given] = Evaluated(given, value)
                 return found
-        node, value = self.learn(given)
+        node, value = self._learn(given)
         if isinstance(node, Constant):
             raise FormulaError(
                 f"{given.label:.120} is a constant, not a column of the data. Values that belong "
                 "to rows must be in the data, so that new data can supply them."
             )
-        return self.accept(given, node, value, False, logical)
+        return self._keep(given, node, value, logical=logical)
 
-    def learn(self, given: Input) -> tuple[Node, Value]:
+    def _learn(self, given: Input) -> tuple[Node, Value]:
         node = given.expression
         if isinstance(node, Name):
             return node, self.scope.column(node.name)
@@ -117,20 +123,21 @@ class Learner:
             if isinstance(column := self.scope.column(name), Factor):
                 refuse_variant_spellings(name, column)
 
-    def accept(
-        self, given: Input, node: Node, value: Value, groups: bool, logical: bool
+    def _keep(
+        self, given: Input, node: Node, value: Value, *, groups: bool = False, logical: bool = True
     ) -> Evaluated:
+        """Keep an input's value and its missing rows. With `groups`, numbers become levels."""
         learned = Input(given.label, node, given.variables)
         if not self.scope.in_fold and isinstance(value, Factor):
             self._refuse_misread_text(given, value, groups)
         if isinstance(value, Factor) or groups or (isinstance(value, Logical) and logical):
             found = Evaluated(learned, as_factor(value), logical=isinstance(value, Logical))
         elif isinstance(value, Basis) and len(value.names) > 1:
-            found = Evaluated(learned, as_array(value), value.names)
+            found = Evaluated(learned, numeric_columns(value), value.names)
             self.width += len(value.names)
             check_size(self.scope.n, self.width, "The design")
         else:
-            found = Evaluated(learned, as_array(value))
+            found = Evaluated(learned, numeric_columns(value))
         if (missing := missing_rows(found.column)) is not None:
             self.missing[given.label] = missing
             if not self.scope.in_fold and not isinstance(value, Factor):
@@ -140,7 +147,8 @@ class Learner:
 
     def _warn_if_undefined(self, given: Input, missing: Bools) -> None:
         for name in given.variables:
-            missing = missing & ~self.gaps[name] if name in self.gaps else missing
+            if name in self.missing_in_columns:
+                missing = missing & ~self.missing_in_columns[name]
         constants = [each.value for each in walk(given.expression) if isinstance(each, Constant)]
         meant = any(isinstance(value, float) and math.isnan(value) for value in constants)
         if missing.any() and not missing.all() and not meant:
@@ -151,14 +159,14 @@ class Learner:
             )
 
     def smooth(self, call: SmoothBlueprint, groups: Sequence[Input]) -> Callable[[], SmoothCall]:
-        """Evaluate a smooth's arguments. Call the result once the levels are settled.
+        """Evaluate a smooth's arguments. Call the result after `learn_levels`.
 
         In a random effect, the numeric variables that are among `groups` become factors.
         """
         options: dict[str, object] = {}
         positional, variables, by = [], [], None
         for key, given in zip(call.keys, call.arguments, strict=True):
-            node, value = self.learn(given)
+            node, value = self._learn(given)
             if isinstance(node, Constant):
                 if key == "by" and (node.value is None or node.text == "NA"):
                     continue
@@ -173,7 +181,7 @@ class Learner:
             elif isinstance(value, Basis) and len(value.names) > 1:
                 raise FormulaError(f"In {call.label}, {given.label} must be a single column.")
             elif key:
-                by = self.accept(given, node, value, False, True)
+                by = self._keep(given, node, value)
             else:
                 variables.append((given, node, value))
         if not variables:
@@ -182,28 +190,28 @@ class Learner:
         inputs = []
         for given, node, value in variables:
             grouped = random and (given.label in labels or isinstance(value, Factor))
-            inputs.append(self.accept(given, node, value, grouped, True))
+            inputs.append(self._keep(given, node, value, groups=grouped))
         names = [name for each in (*inputs, *filter(None, [by])) for name in each.input.variables]
         return lambda: SmoothCall(
-            call.function,
-            call.label,
-            options,
-            tuple(positional),
-            tuple(dict.fromkeys(names)),
-            tuple(each.input for each in inputs),
-            by.input if by else None,
+            function=call.function,
+            label=call.label,
+            options=options,
+            positional=tuple(positional),
+            variables=tuple(dict.fromkeys(names)),
+            arguments=tuple(each.input for each in inputs),
+            by_argument=by.input if by else None,
         )
 
-    def settle(self, rows: Ints | None, into: Scope) -> None:
+    def learn_levels(self, rows: Ints | None, into: Scope) -> None:
         """Keep these rows, learn the levels that occur in them, and hand the values to `into`."""
         for found in self.evaluated.values():
             if isinstance(found.column, Factor) or not isinstance(found.input.expression, Name):
                 column = found.column if rows is None else found.column[rows]
-                found.input, found.column = settled(found, column)
+                found.input, found.column = with_levels(found, column)
                 into.evaluated[found.input] = found.column
 
 
-def settled(found: Evaluated, column: Column) -> tuple[Input, Column]:
+def with_levels(found: Evaluated, column: Column) -> tuple[Input, Column]:
     """An input with the levels that occur in `column`, its values on the complete rows."""
     each = found.input
     if isinstance(column, Factor):
@@ -215,7 +223,7 @@ def settled(found: Evaluated, column: Column) -> tuple[Input, Column]:
 
 
 def warn_if_identifier(given: Input, n: int) -> None:
-    """A column of names or dates as text, which `y ~ .` takes in, fits every row by its label."""
+    """Warn of a factor with a level for nearly every row, such as names that `y ~ .` took in."""
     count = len(given.levels.levels) if given.levels else 0
     if isinstance(given.expression, Name) and n >= 10 and count > 0.9 * n:
         warn(
@@ -226,6 +234,7 @@ def warn_if_identifier(given: Input, n: int) -> None:
 
 
 def _option(value: object) -> object:
+    """A smooth's constant argument: a vector as a tuple, or as its only element."""
     if isinstance(value, np.ndarray | tuple):
         items = tuple(value.tolist()) if isinstance(value, np.ndarray) else value
         return items[0] if len(items) == 1 else items
@@ -252,15 +261,25 @@ def code_terms(
     indicator for every level. Without an intercept, the first factor of all has indicators too.
     """
     terms: list[Term] = []
-    start = int(blueprint.intercept and not indicators)
+    start = 1 if blueprint.intercept and not indicators else 0
     spans_constant = blueprint.intercept
     earlier: dict[Input, list[tuple[Input, ...]]] = {}
     for inputs in blueprint.terms:
         parts = [evaluated[each] for each in inputs]
         only = parts[0]
+        # A plain column is the common case, of which a wide design has thousands.
         if len(parts) == 1 and only.input.levels is None and len(only.suffixes) == 1:
             each = only.input
-            terms.append(Term(each.label, (each.label,), each.variables, start, (each,), ("",)))
+            terms.append(
+                Term(
+                    label=each.label,
+                    names=(each.label,),
+                    variables=each.variables,
+                    start=start,
+                    inputs=(each,),
+                    codings=("",),
+                )
+            )
         else:
             codings = []
             for given, part in zip(inputs, parts, strict=True):
@@ -271,9 +290,9 @@ def code_terms(
                 nested = not rest or any(
                     all(each in term for each in rest) for term in earlier.get(rest[0], ())
                 )
-                full = not (nested and spans_constant) if not indicators else not part.logical
+                has_contrasts = part.logical if indicators else nested and spans_constant
                 spans_constant = True
-                codings.append(_coding(part.input.levels, full))
+                codings.append(_coding(part.input.levels, has_contrasts))
             terms.append(_term(parts, codings, start))
         start += len(terms[-1].names)
         check_size(1, start, "The design")
@@ -291,9 +310,9 @@ def refuse_partial_contrasts(given: Input) -> None:
         )
 
 
-def _coding(levels: Levels, full: bool) -> str:
-    # A factor of one level has no contrasts. It keeps a constant column, for the fit to name.
-    if full or len(levels.levels) == 1:
+def _coding(levels: Levels, has_contrasts: bool) -> str:
+    # A factor of one level has no contrasts. Its constant column is kept, and the fit reports it.
+    if not has_contrasts or len(levels.levels) == 1:
         return "indicators"
     return levels.contrasts or ("poly" if levels.ordered else "treatment")
 
@@ -306,9 +325,16 @@ def _term(parts: Sequence[Evaluated], codings: Sequence[str], start: int) -> Ter
         try:
             suffixes = each.suffixes(coding) if each.levels else part.suffixes
         except NlregError as error:
-            raise within(each.label, error) from None
+            raise error_in(each.label, error) from None
         names.append([each.label + suffix for suffix in suffixes])
     check_size(1, math.prod(map(len, names)), f"The term {label}")
     columns = tuple(":".join(reversed(parts)) for parts in product(*reversed(names)))
     variables = tuple(dict.fromkeys(name for each in inputs for name in each.variables))
-    return Term(label, columns, variables, start, inputs, tuple(codings))
+    return Term(
+        label=label,
+        names=columns,
+        variables=variables,
+        start=start,
+        inputs=inputs,
+        codings=tuple(codings),
+    )

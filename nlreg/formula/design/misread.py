@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from nlreg.data.columns import Factor
-from nlreg.data.levels import GAP_MARKS, Text, drop_unused, listed, numbers_as_text
+from nlreg.data.levels import Text, drop_unused, listed
+from nlreg.data.numeric_text import MISSING_MARKS, numbers_as_text
 from nlreg.errors import DataError, first_few
 from nlreg.formula.language.registry import plain_name
 from nlreg.formula.language.syntax import Call, Name, Node, quote_name, unwrapped
@@ -20,7 +21,7 @@ _KEEP_LEVELS = ("relevel", "droplevels", "C", "interaction", "as.character")
 
 
 def sources_of_levels(node: Node) -> Iterator[str]:
-    """The columns whose values become an expression's levels, unless factor() vouches for them."""
+    """The columns whose values become an expression's levels, other than through factor()."""
     node = unwrapped(node)
     if isinstance(node, Name):
         yield node.name
@@ -34,12 +35,13 @@ def refuse_numbers_and_dates(name: str, text: Text) -> None:
     spelt = quote_name(name)
     if reason := numbers_as_text(text):
         raise DataError(
-            f"Column {name!r} {reason}. Convert it to numbers, with NaN for gaps, or write "
-            f"factor({spelt}) if groups are meant."
+            f"Column {name!r} {reason}. Convert it to numbers, with NaN for missing values, "
+            f"or write factor({spelt}) if groups are meant."
         )
     if not any(map(_ISO_DATE, text.levels)):
         return
-    levels = [each for each in drop_unused(text).levels if each.strip().casefold() not in GAP_MARKS]
+    used = drop_unused(text).levels
+    levels = [each for each in used if each.strip().casefold() not in MISSING_MARKS]
     dates = list(filter(_ISO_DATE, levels))
     if len(dates) > 1 and 2 * len(dates) > len(levels):
         raise DataError(

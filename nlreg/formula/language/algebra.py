@@ -12,14 +12,15 @@ from nlreg.errors import FormulaError, warn
 from nlreg.formula.language.engine import Terms, combine, main_effects, positions, union
 from nlreg.formula.language.parser import parse_formula
 from nlreg.formula.language.syntax import (
+    PREFIX_OPERATORS,
     Call,
     Chain,
     Constant,
     Name,
     Node,
     deparse,
+    error_at,
     names_in,
-    pointed,
 )
 
 MAX_TERMS = 80_000  # formed on the way, duplicates included
@@ -74,13 +75,15 @@ class Expansion:
         """The terms of `node`. `adding` is False under a minus, where 1 removes the intercept."""
         if isinstance(node, Constant):
             if not isinstance(node.value, float) or node.value not in (0, 1):
-                advice = "A column is named without quotes, or in `backticks`."
-                advice = advice if isinstance(node.value, str) else "Put arithmetic inside I()."
-                raise pointed(f"{node.text[:40]} is not a term. {advice}", self.text, node.at)
-            self.intercept = adding == bool(node.value)
+                if isinstance(node.value, str):
+                    advice = "A column is named without quotes, or in `backticks`."
+                else:
+                    advice = "Put arithmetic inside I()."
+                raise error_at(f"{node.text[:40]} is not a term. {advice}", self.text, node.at)
+            self.intercept = adding if node.value == 1 else not adding
             return main_effects()
         if isinstance(node, Name) and node.name == "." and self.dot is not None:
-            self.spend(len(self.dot))
+            self.count_formed(len(self.dot))
             return main_effects(self.position(Name(name, node.at)) for name in self.dot)
         if isinstance(node, Call) and node.function in ("(", "+"):
             return self.terms_of(node.arguments[0], adding)
@@ -93,9 +96,10 @@ class Expansion:
             return self.power(terms, node)
         steps = zip(node.operators, node.arguments[1:], strict=True)
         for sign, run in groupby(steps, key=lambda step: step[0]):
-            operands = [self.terms_of(operand, adding != (sign == "-")) for _, operand in run]
+            adding_operands = not adding if sign == "-" else adding
+            operands = [self.terms_of(operand, adding_operands) for _, operand in run]
             if sign in ("+", "-"):
-                self.spend(len(terms) // 8)
+                self.count_formed(len(terms) // 8)
                 right = union(operands)
                 terms = combine(terms, "+", right) if sign == "+" else self.remove(terms, right)
                 continue
@@ -104,6 +108,7 @@ class Expansion:
         return terms
 
     def remove(self, left: Terms, right: Terms) -> Terms:
+        """left - right. Terms of `right` that `left` lacks are noted in `not_removed`."""
         self.not_removed.update(map(self.label, positions(combine(right, "-", left))))
         return combine(left, "-", right)
 
@@ -117,12 +122,12 @@ class Expansion:
             self._empty_product = node
             return main_effects() if sign == ":" else left  # as in R, where 1 * x has no terms
         # Counted first, so that an enormous expansion is refused before it is begun.
-        self.spend(len(left) * len(right) if sign in "*:" else len(left) + len(right))
+        self.count_formed(len(left) * len(right) if sign in ("*", ":") else len(left) + len(right))
         terms = combine(left, sign, right)
         order = max(len(term.factors) for term in terms)
         if order > MAX_ORDER:
             raise FormulaError(f"An interaction has more variables than the limit of {MAX_ORDER}.")
-        self.spend(len(terms) * (order // 4))
+        self.count_formed(len(terms) * (order // 4))
         return terms
 
     def power(self, base: Terms, node: Chain) -> Terms:
@@ -131,7 +136,7 @@ class Expansion:
         order = exponent.value if isinstance(exponent, Constant) else None
         if not isinstance(order, float) or not order.is_integer() or order < 1:
             message = "Between terms, ^ takes a whole number: the highest order of interaction."
-            raise pointed(f"{message} For a power, write I({deparse(node)}).", self.text, node.at)
+            raise error_at(f"{message} For a power, write I({deparse(node)}).", self.text, node.at)
         if len(base) == 1 and order > 1:
             self.warnings.append(
                 f"In a formula, {deparse(node)} means {deparse(node.arguments[0])} crossed with "
@@ -142,7 +147,8 @@ class Expansion:
             terms = self.product(base, ":", terms, node)
         return terms
 
-    def spend(self, terms: int) -> None:
+    def count_formed(self, terms: int) -> None:
+        """Add to the count of terms formed, which bounds the time that a formula can take."""
         self._formed += terms
         if self._formed > MAX_TERMS:
             raise FormulaError(
@@ -155,7 +161,7 @@ def expand(text: str, left: Node | None, right: Node, dot: Sequence[str] | None)
     """The terms of `right`: main effects first, then by order of interaction."""
     found = Expansion(text, dot)
     response = (found.position(left),) if left else ()
-    terms = positions(found.terms_of(right, True))
+    terms = positions(found.terms_of(right, adding=True))
     if response in terms:
         terms.remove(response)
         label = found.label(response)
@@ -199,13 +205,21 @@ def update_formula(old: str, new: str) -> str:
     return found.written_out(left)
 
 
-def _substitute(node: Node, dot: Node, bracket: bool = True) -> Node:
+def _is_prefixed(node: Node) -> bool:
+    return isinstance(node, Call) and node.function in PREFIX_OPERATORS
+
+
+def _substitute(node: Node, dot: Node, *, is_operand: bool = True) -> Node:
+    """`node` with `dot` for each dot, in brackets where an operator would otherwise split it."""
     if isinstance(node, Name) and node.name == ".":
-        needed = isinstance(dot, Chain) or (isinstance(dot, Call) and dot.function in "+-!")
-        return Call("(", (dot,), ("",)) if bracket and needed else dot
+        if is_operand and (isinstance(dot, Chain) or _is_prefixed(dot)):
+            return Call("(", (dot,), ("",))
+        return dot
     if isinstance(node, Chain):
         return Chain(tuple(_substitute(each, dot) for each in node.arguments), node.operators)
     if isinstance(node, Call):
-        arguments = tuple(_substitute(each, dot, node.function in "+-!") for each in node.arguments)
+        arguments = tuple(
+            _substitute(each, dot, is_operand=_is_prefixed(node)) for each in node.arguments
+        )
         return Call(node.function, arguments, node.keys)
     return node

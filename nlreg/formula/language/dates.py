@@ -34,7 +34,9 @@ def _cut_dates(
     ordered_result: object = False,
 ) -> Intervals:
     """R's cut.Date: the intervals are closed on the left, and named by their first date."""
-    intervals = cut(x, breaks, labels, include_lowest, right, ordered_result=ordered_result)
+    intervals = cut(
+        x, breaks, labels, include_lowest=include_lowest, right=right, ordered_result=ordered_result
+    )
     if labels is not None:
         return intervals
     if isinstance(single(breaks), float):

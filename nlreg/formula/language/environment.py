@@ -13,11 +13,20 @@ from nlreg.data.frames import as_array, is_scalar, no_such_column
 from nlreg.data.levels import Text, labels_of
 from nlreg.data.reading import read_column
 from nlreg.errors import FormulaError, NlregError, suggest
-from nlreg.formula.language import functions as functions
+from nlreg.formula.language import functions as functions  # registers them
 from nlreg.formula.language import not_offered
 from nlreg.formula.language.factors import contrast_named
 from nlreg.formula.language.registry import SMOOTHS, find, known_names, plain_name
-from nlreg.formula.language.syntax import Call, Chain, Constant, Name, Node, Plain, deparse, pointed
+from nlreg.formula.language.syntax import (
+    Call,
+    Chain,
+    Constant,
+    Name,
+    Node,
+    Plain,
+    deparse,
+    error_at,
+)
 from nlreg.formula.language.values import Logical, Value, to_plain
 from nlreg.terms.base import Basis
 from nlreg.terms.parametric.contrasts import CONTRASTS
@@ -70,8 +79,9 @@ class Environment:
             message = "A dot stands for the other columns only as a term, on the right of ~."
         else:
             message = no_such_column(name, (*self.columns, *self.env))
-            message += " A constant can be passed in env=." if setting else ""
-        raise pointed(message, self.text, node.at)
+            if setting:
+                message += " A constant can be passed in env=."
+        raise error_at(message, self.text, node.at)
 
     def _call(self, node: Call, setting: bool) -> Node:
         name, arguments, keys = node.function, list(node.arguments), node.keys
@@ -80,19 +90,23 @@ class Environment:
             return Call(name, tuple(self.resolve(each) for each in arguments), keys, node.at)
         target = find(name)
         if target is None:
-            raise pointed(self._no_such_function(name), self.text, node.at)
+            raise error_at(self._no_such_function(name), self.text, node.at)
         if name == "cbind":
             keys = _column_names(node)
         for place, (key, argument) in enumerate(zip(keys, arguments, strict=True)):
             if target.role in ("rowwise", "constant"):
                 is_setting = setting or key == "na.rm"
+            elif key:
+                is_setting = key != "x"
             else:
-                is_setting = key != "x" if key else place > 0 and not target.variadic
+                is_setting = place > 0 and not target.variadic
             if name == "C" and is_setting and contrast_named(deparse(argument)) in CONTRASTS:
                 arguments[place] = Constant(deparse(argument), deparse(argument))
             else:
                 arguments[place] = self.resolve(argument, is_setting)
-        return Call(name, tuple(arguments), keys, node.at, target in _TESTS_OF_MISSING)
+        return Call(
+            name, tuple(arguments), keys, node.at, tests_missing=target in _TESTS_OF_MISSING
+        )
 
     def _no_such_function(self, name: str) -> str:
         if plain_name(name) in SMOOTHS:

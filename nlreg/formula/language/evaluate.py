@@ -4,7 +4,7 @@
 those rows (means, knots, levels) filled in. `Scope.replay` evaluates the result on any rows.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -42,10 +42,11 @@ from nlreg.formula.language.values import (
 )
 from nlreg.records import Bools
 
-_Bound = tuple[Node, Value]
+# A learned expression, and its value on the training rows.
+_Evaluated = tuple[Node, Value]
 
 
-def within(label: str, error: NlregError) -> NlregError:
+def error_in(label: str, error: NlregError) -> NlregError:
     """The same error, saying which term it arose in."""
     label = label if len(label) <= 120 else label[:117] + "..."
     message = str(error)
@@ -58,7 +59,8 @@ def within(label: str, error: NlregError) -> NlregError:
 class Scope:
     """The rows on which a design is evaluated, and the expressions already evaluated on them.
 
-    `raw` is `table` before preprocessing. The user's call is judged once, and not `in_fold`.
+    `raw` is `table` before preprocessing. A scope `in_fold` skips the checks and warnings that
+    the fit to all the rows has already made.
     """
 
     def __init__(
@@ -144,22 +146,22 @@ class Scope:
         given = [each.value if isinstance(each, Constant) else value for each, value in pairs]
         return call_user(node.function, self.functions[node.function], given, node.keys)
 
-    def learn(self, node: Node) -> _Bound:
+    def learn(self, node: Node) -> _Evaluated:
         """The learned form of a resolved expression, and its value. A constant one is folded."""
         if not isinstance(node, Call | Chain):
             return node, self.replay(node)
         if isinstance(node, Chain):
             return self._learn_chain(node)
         scope = self._scope_of(node)
-        bound = [scope.learn(argument) for argument in node.arguments]
+        operands = [scope.learn(argument) for argument in node.arguments]
         try:
             if node.function in self.functions:
-                return self._learn_user(node, bound)
-            return self._learn_call(node, bound)
+                return self._learn_user(node, operands)
+            return self._learn_call(node, operands)
         except NlregError as error:
-            raise within(deparse(node), error) from error.__cause__
+            raise error_in(deparse(node), error) from error.__cause__
 
-    def _learn_chain(self, node: Chain) -> _Bound:
+    def _learn_chain(self, node: Chain) -> _Evaluated:
         left, value = self.learn(node.arguments[0])
         operands, signs = [left], list[str]()
         for sign, operand in zip(node.operators, node.arguments[1:], strict=True):
@@ -171,10 +173,10 @@ class Scope:
                 if sign == ":" and not constant:
                     raise FormulaError("The left side of : must be a constant.")
                 if sign != "%in%":
-                    _check_lengths([operands[-1] if not signs else node, right])
+                    _check_lengths([node if signs else operands[0], right])
                 value = binary(sign, value, other)
             except NlregError as error:
-                raise within(deparse(node), error) from None
+                raise error_in(deparse(node), error) from None
             if constant and isinstance(right, Constant):
                 operands = [Constant(to_plain(value))]
             else:
@@ -184,14 +186,15 @@ class Scope:
             return Chain(tuple(operands), tuple(signs)), value
         return _folded(node, value)
 
-    def _learn_call(self, node: Call, bound: list[_Bound]) -> _Bound:
-        target, date = _function(node.function), self._date_in(bound[0][0]) if bound else None
+    def _learn_call(self, node: Call, operands: list[_Evaluated]) -> _Evaluated:
+        target = _function(node.function)
+        date = self._date_in(operands[0][0]) if operands else None
         if date and plain_name(node.function) in DATE_METHODS:
             target = DATE_METHODS[plain_name(node.function)]
         if date and target is find("as.character"):
-            bound = [self.learn(Call("factor", node.arguments, node.keys))]
-        value_of = {id(argument): value for argument, value in bound}
-        matched = match(target, [argument for argument, _ in bound], node.keys)
+            operands = [self.learn(Call("factor", node.arguments, node.keys))]
+        value_of = {id(argument): value for argument, value in operands}
+        matched = match(target, [argument for argument, _ in operands], node.keys)
         if not self.in_fold:
             check_call(node, {key: (each, value_of[id(each)]) for key, each in matched})
         data = [(key, each) for key, each in matched if target.takes_rows(key)]
@@ -203,12 +206,7 @@ class Scope:
             value = _invoke(target, values)
             call = replace(node, arguments=arguments, keys=tuple(key for key, _ in data), at=0)
             return _folded(node, value) if constant else (call, value)
-        settings = []
-        for key, each in matched:
-            if not target.takes_rows(key):
-                if not isinstance(each, Constant):
-                    raise FormulaError(f"{key.strip('_')} must be a constant, not a column.")
-                settings.append((key, each.value))
+        settings = _settings(target, matched)
         if target.role == "constant" and not constant:
             raise FormulaError("It takes constants, not columns. Use cbind() to join columns.")
         if target.role in ("summary", "constant"):
@@ -236,9 +234,9 @@ class Scope:
         variable = self.variables.get(node.name) if isinstance(node, Name) else None
         return variable if variable and variable.kind == "date" else None
 
-    def _learn_user(self, node: Call, bound: list[_Bound]) -> _Bound:
-        call = Call(node.function, tuple(argument for argument, _ in bound), node.keys)
-        values = [value for _, value in bound]
+    def _learn_user(self, node: Call, operands: list[_Evaluated]) -> _Evaluated:
+        call = Call(node.function, tuple(argument for argument, _ in operands), node.keys)
+        values = [value for _, value in operands]
         value = self._call_user(call, values)
         columns = [at for at, each in enumerate(call.arguments) if not isinstance(each, Constant)]
         if rows_of(value).shape[:1] != (self.n,) or not columns:
@@ -254,21 +252,35 @@ def _function(name: str) -> Function:
     return target
 
 
+def _settings(target: Function, matched: list[tuple[str, Node]]) -> list[tuple[str, Any]]:
+    """The values of the arguments that are not data, which must be constants."""
+    settings = []
+    for key, each in matched:
+        if not target.takes_rows(key):
+            if not isinstance(each, Constant):
+                raise FormulaError(f"{key.strip('_')} must be a constant, not a column.")
+            settings.append((key, each.value))
+    return settings
+
+
 def _invoke(target: Function, arguments: list[tuple[str, Any]]) -> Any:
     unnamed = [value for key, value in arguments if not key]
     return target.call(*unnamed, **{key: value for key, value in arguments if key})
 
 
-def _folded(node: Node, value: Value) -> _Bound:
+def _folded(node: Node, value: Value) -> _Evaluated:
+    """The constant that takes the place of an expression."""
     constant = Constant(to_plain(value), deparse(node))
     return constant, from_plain(constant.value)
 
 
-def _check_lengths(operands: Any) -> None:
+def _check_lengths(operands: Sequence[Node]) -> None:
     """R would recycle a short vector along the rows, which would tie results to row order."""
-    lengths = {length(each.value) for each in operands if isinstance(each, Constant)}
-    lengths -= {1} | {0 for each in operands if isinstance(each, Constant) and each.value is None}
-    if lengths and not all(isinstance(each, Constant) for each in operands):
+    constants = [each.value for each in operands if isinstance(each, Constant)]
+    lengths = {length(value) for value in constants} - {1}
+    if any(value is None for value in constants):  # NULL stands for an argument that is left out
+        lengths.discard(0)
+    if lengths and len(constants) < len(operands):
         raise FormulaError(
             f"A column is combined with a vector of {max(lengths):,} constants. Write %in% to test "
             "against several values; put values that belong to rows in the data."

@@ -1,5 +1,6 @@
 """R's functions that make factors. Their levels are learned in training and replayed by label."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -25,7 +26,11 @@ from nlreg.terms.settings import count, flag, single
 
 def _labels(plain: object) -> tuple[str, ...]:
     values = np.atleast_1d(np.asarray(plain)).tolist()
-    return tuple(label_of(value) for value in values if value is not None and value == value)
+    return tuple(label_of(value) for value in values if not _is_na(value))
+
+
+def _is_na(value: object) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 @function("factor", "factor")
@@ -50,7 +55,13 @@ def _factor(
         chosen = tuple(level for level in chosen if level not in excluded)
         if not set(chosen) & set(respelt(learned.levels, chosen)):
             raise FormulaError(f"None of its levels occurs. The values are {listed(x.levels)}.")
-        learned = Levels(chosen, x.ordered, chosen, np.arange(len(chosen)), MISSING)
+        learned = Levels(
+            levels=chosen,
+            ordered=x.ordered,
+            sources=chosen,
+            targets=np.arange(len(chosen)),
+            commonest=MISSING,
+        )
     if labels is not None:
         learned = _relabelled(learned, _labels(labels))
     return learned if ordered is None else replace(learned, ordered=flag("ordered", ordered))
@@ -62,7 +73,7 @@ def _has_na(plain: object) -> bool:
 
 def _relabelled(old: Levels, names: tuple[str, ...]) -> Levels:
     """As in R, levels of one name are merged, and a single name is numbered."""
-    if len(names) == 1 < len(old.levels):
+    if len(names) == 1 and len(old.levels) > 1:
         names = tuple(f"{names[0]}{rank + 1}" for rank in range(len(old.levels)))
     if len(names) != len(old.levels):
         raise FormulaError(
@@ -72,7 +83,13 @@ def _relabelled(old: Levels, names: tuple[str, ...]) -> Levels:
     position = {name: code for code, name in enumerate(dict.fromkeys(names))}
     targets = np.array([position[name] for name in names])
     commonest = MISSING if old.commonest == MISSING else int(targets[old.commonest])
-    return Levels(tuple(position), old.ordered, old.sources, targets, commonest)
+    return Levels(
+        levels=tuple(position),
+        ordered=old.ordered,
+        sources=old.sources,
+        targets=targets,
+        commonest=commonest,
+    )
 
 
 @function("factor", "as.factor")
@@ -82,7 +99,13 @@ def _as_factor(x: Factor) -> Levels:
     if isinstance(x, Text):
         return used
     commonest = x.levels.index(used.levels[used.commonest])
-    return Levels(x.levels, x.ordered, x.levels, np.arange(len(x.levels)), commonest)
+    return Levels(
+        levels=x.levels,
+        ordered=x.ordered,
+        sources=x.levels,
+        targets=np.arange(len(x.levels)),
+        commonest=commonest,
+    )
 
 
 @function("factor", "droplevels")
@@ -94,7 +117,7 @@ def _droplevels(x: Factor, exclude: object = np.nan) -> Levels:
 def _ordered(
     x: Factor, levels: object = None, labels: object = None, exclude: object = np.nan
 ) -> Levels:
-    return _factor(x, levels, labels, exclude, ordered=True)
+    return _factor(x, levels=levels, labels=labels, exclude=exclude, ordered=True)
 
 
 @function("factor", "relevel")
@@ -108,7 +131,13 @@ def _relevel(x: Factor, ref: object) -> Levels:
         raise FormulaError(f"There is no level {ref!r}.{advice}")
     levels = tuple(sorted(learned.levels, key=lambda level: level != ref))
     commonest = levels.index(learned.levels[learned.commonest])
-    return Levels(levels, False, levels, np.arange(len(levels)), commonest)
+    return Levels(
+        levels=levels,
+        ordered=False,
+        sources=levels,
+        targets=np.arange(len(levels)),
+        commonest=commonest,
+    )
 
 
 @function("factor", "C")

@@ -30,12 +30,18 @@ from nlreg.terms.settings import count, number
 
 
 def _special(name: str) -> Callable[[Floats], Floats]:
+    """A function of scipy.special, which is imported when it is first called."""
+
     def evaluate(x: Floats) -> Any:
         import scipy.special
 
         return getattr(scipy.special, name)(x)
 
     return evaluate
+
+
+def _variance(x: Floats) -> float:
+    return float(np.var(x, ddof=1)) if len(x) > 1 else np.nan
 
 
 _ELEMENTWISE: dict[str, Callable[[Floats], Any]] = {
@@ -62,7 +68,7 @@ _SUMMARIES: dict[str, Callable[[Floats], Any]] = {
     "mean": np.mean,
     "median": np.median,
     "sd": lambda x: np.sqrt(_variance(x)),
-    "var": lambda x: _variance(x),
+    "var": _variance,
     "np.std": np.std,
     "np.var": np.var,
     "IQR": lambda x: np.diff(quantiles(x, np.array([0.25, 0.75]))),
@@ -74,10 +80,6 @@ _POOLED_SUMMARIES: dict[str, Callable[[Floats], Any]] = {
     "sum": np.sum,
     "range": lambda x: [x.min(), x.max()],
 }
-
-
-def _variance(x: Floats) -> float:
-    return float(np.var(x, ddof=1)) if len(x) > 1 else np.nan
 
 
 def _register_tables() -> None:

@@ -14,8 +14,8 @@ from nlreg.data.levels import (
     labels_of,
     listed,
     number_in,
-    numbers_as_text,
 )
+from nlreg.data.numeric_text import numbers_as_text
 from nlreg.errors import DataError, FormulaError
 from nlreg.formula.language.values import Logical, Value, as_factor, is_missing, logical, numbers
 from nlreg.records import Floats
@@ -55,7 +55,7 @@ def binary(sign: str, left: Value, right: Value) -> Value:
     a, b = numbers(left), numbers(right)
     if sign == ":":
         return sequence(a, b, np.array(1.0 if np.all(a <= b) else -1.0))
-    if sign in "&|":
+    if sign in ("&", "|"):
         unknown = np.isnan(a) | np.isnan(b)
         if sign == "&":
             false = (a == 0) | (b == 0)

@@ -14,8 +14,9 @@ from nlreg.formula.language.syntax import (
     Constant,
     Name,
     Node,
+    arguments_of,
+    error_at,
     number_text,
-    pointed,
     quote_text,
 )
 
@@ -45,6 +46,7 @@ _BINARY = {
     ":": 8,
     "^": _POWER,
 }
+_BRACKETS = ("(", "[")
 _ADVICE = {
     "&&": "Write & to combine conditions row by row.",
     "and": "Write & to combine conditions.",
@@ -132,7 +134,7 @@ class _Parser:
         return token
 
     def error(self, message: str, at: int | None = None) -> FormulaError:
-        return pointed(message, self.text, self.next.at if at is None else at)
+        return error_at(message, self.text, self.next.at if at is None else at)
 
     def too_deep(self) -> FormulaError:
         return self.error(f"The nesting is deeper than the limit of {MAX_DEPTH} levels.")
@@ -156,7 +158,7 @@ class _Parser:
         node = self.expression(0)
         level = [node]
         for _ in range(MAX_DEPTH):
-            level = [below for each in level for below in getattr(each, "arguments", ())]
+            level = [below for each in level for below in arguments_of(each)]
             if not level:
                 return node
         raise self.too_deep()
@@ -173,7 +175,8 @@ class _Parser:
                 if operators and strength == _COMPARISON:
                     raise self.error("Comparisons cannot be chained. Write a < x & x < b.")
                 operators.append(self.take().text)
-                operands.append(self.expression(strength - (strength == _POWER)))
+                # ^ groups from the right, so its operand may hold another.
+                operands.append(self.expression(strength - 1 if strength == _POWER else strength))
             node = Chain(tuple(operands), tuple(operators), at)
         self.depth -= 1
         return node
@@ -194,7 +197,7 @@ class _Parser:
             if self.next.text == "(":
                 return self.call(text, self.take(), at)
             return Constant(LITERALS[text], text, at) if text in LITERALS else Name(text, at)
-        if text in "([":
+        if text in _BRACKETS:
             return self.call(text, _Token(kind, text, at), at)
         return Call(text, (self.expression(_NOT if text == "!" else _SIGN),), ("",), at)
 
@@ -203,7 +206,7 @@ class _Parser:
         arguments, keys = list[Node](), list[str]()
         while self.next.text != closing and self.next.kind != "end":
             key = ""
-            if self.second.text == "=" and self.next.kind != "sign" and function not in "([":
+            if self.second.text == "=" and self.next.kind != "sign" and function not in _BRACKETS:
                 token, _ = self.take(), self.take()
                 key = _unquote(token.text) if token.kind in ("quoted", "text") else token.text
             keys.append(key)

@@ -18,7 +18,7 @@ from nlreg.terms.base import Basis
 # Each argument's expression and value, by the name of its parameter.
 Arguments = Mapping[str, tuple[Node, Value]]
 
-_NA_RM_CUT = ("n", "na", "na.", "na.r")
+_ABBREVIATIONS_OF_NA_RM = ("n", "na", "na.", "na.r")
 
 
 def check_call(call: Call, arguments: Arguments) -> None:
@@ -29,7 +29,7 @@ def check_call(call: Call, arguments: Arguments) -> None:
 
 
 def _check_dots(call: Call, arguments: Arguments) -> None:
-    """The functions that take any number of values, among which R counts what it cannot match."""
+    """Functions with R's `...`, where R takes any unmatched argument for one more value."""
     name, named = plain_name(call.function), [key for key in call.keys if key]
     module, _, short = name.rpartition(".")
     if module and short in ("min", "max", "sum") and len(call.keys) - len(named) > 1:
@@ -38,7 +38,10 @@ def _check_dots(call: Call, arguments: Arguments) -> None:
     if name in ("poly", "polym") and raw_by_position:
         raise FormulaError("It has too many unnamed constants. Name them: degree, raw.")
     for key in named:
-        if name in ("min", "max", "sum", "range", "pmin", "pmax") and key.lower() in _NA_RM_CUT:
+        if (
+            name in ("min", "max", "sum", "range", "pmin", "pmax")
+            and key.lower() in _ABBREVIATIONS_OF_NA_RM
+        ):
             raise FormulaError(f"There is no argument {key!r}. Write na.rm in full.")
         if name in ("c", "cbind") and key in ("recursive", "use.names", "deparse.level"):
             raise FormulaError(f"The argument {key!r} is not offered. Leave it out.")

@@ -51,13 +51,13 @@ def described(call: Callable[..., Any], role: Role) -> Function:
     parameters = inspect.signature(call).parameters.values()
     named = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
     return Function(
-        call,
-        role,
-        tuple(p.name for p in named if p.kind is p.POSITIONAL_OR_KEYWORD),
-        tuple(p.name for p in named if p.kind is p.KEYWORD_ONLY),
-        tuple(p.name for p in named if p.default is p.empty),
-        any(p.kind is p.VAR_POSITIONAL for p in parameters),
-        any(p.kind is p.VAR_KEYWORD for p in parameters),
+        call=call,
+        role=role,
+        positional=tuple(p.name for p in named if p.kind is p.POSITIONAL_OR_KEYWORD),
+        keyword_only=tuple(p.name for p in named if p.kind is p.KEYWORD_ONLY),
+        required=tuple(p.name for p in named if p.default is p.empty),
+        variadic=any(p.kind is p.VAR_POSITIONAL for p in parameters),
+        any_keys=any(p.kind is p.VAR_KEYWORD for p in parameters),
     )
 
 
@@ -101,7 +101,8 @@ def _parameter(key: str, known: Sequence[str]) -> str:
     """The parameter that `key` spells, or as in R, the only one that it begins."""
     folded = key.replace(".", "_").lower()
     matches = [name for name in known if name.rstrip("_") == folded]
-    matches = matches or [name for name in known if name.startswith(folded)]
+    if not matches:
+        matches = [name for name in known if name.startswith(folded)]
     if len(matches) != 1:
         spelt = [_spelt(name) for name in known]
         advice = suggest(key, spelt) or f" Its arguments are {', '.join(spelt) or 'unnamed'}."

@@ -26,16 +26,18 @@ def check_rows_are_independent(
     `columns` are the positions of the arguments that have a value for each row.
     """
     together = rows_of(result)
-    spread = np.arange(len(together))[:: len(together) // 12 + 1]
+    sampled = np.arange(len(together))[:: len(together) // 12 + 1]
     # A function that caps outliers or recodes 999 changes only the extreme rows.
     extremes = {at: _extreme_rows(arguments[at]) for at in columns}
-    for rows in (*np.array_split(spread, 3), *extremes.values()):
+    for rows in (*np.array_split(sampled, 3), *extremes.values()):
         if len(rows):
             alone = rows_of(evaluate(_batch(arguments, columns, rows)))
             if not _same(alone, together[rows]):
                 raise _refusal("a row")
     for at, rows in extremes.items():
-        if len(rows) and _fills_from_other_rows(evaluate, arguments, columns, at, rows):
+        if len(rows) and _fills_from_other_rows(
+            evaluate=evaluate, arguments=arguments, columns=columns, at=at, extremes=rows
+        ):
             raise _refusal("a missing value")
 
 

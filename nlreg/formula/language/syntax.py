@@ -79,18 +79,24 @@ LITERALS: dict[str, Plain] = {
     "NaN": math.nan,
     "Inf": math.inf,
 }
+PREFIX_OPERATORS = ("+", "-", "!")
 _IS_NAME = re.compile(NAME).fullmatch
 _UNSPACED = {"/", "^", ":", "%%", "%/%"}
 _ESCAPED = str.maketrans({"\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"})
+
+
+def arguments_of(node: Node) -> tuple[Node, ...]:
+    """The nodes directly below `node`."""
+    return () if isinstance(node, Name | Constant) else node.arguments
 
 
 def walk(node: Node) -> Iterator[Node]:
     """`node` and all below it, in the order of the text."""
     stack = [node]
     while stack:
-        yield (node := stack.pop())
-        if not isinstance(node, Name | Constant):
-            stack.extend(reversed(node.arguments))
+        node = stack.pop()
+        yield node
+        stack.extend(reversed(arguments_of(node)))
 
 
 def names_in(node: Node) -> tuple[str, ...]:
@@ -102,8 +108,6 @@ def names_in(node: Node) -> tuple[str, ...]:
 
 def untested_names(node: Node) -> tuple[str, ...]:
     """The names in an expression, but for those that it tests for missing values itself."""
-    if isinstance(node, Name):
-        return (node.name,)
     tests = (each for each in walk(node) if isinstance(each, Call) and each.tests_missing)
     tested = {name for test in tests for name in names_in(test)}
     return tuple(name for name in names_in(node) if name not in tested)
@@ -150,7 +154,7 @@ def deparse(node: Node) -> str:
     if isinstance(node, Chain):
         signs = [sign if sign in _UNSPACED else f" {sign} " for sign in node.operators]
         return "".join(sign + part for sign, part in zip(["", *signs], parts, strict=True))
-    if node.function in ("+", "-", "!"):
+    if node.function in PREFIX_OPERATORS:
         return node.function + parts[0]
     keyed = zip(node.keys, parts, strict=True)
     inside = ", ".join(f"{quote_name(key)} = {part}" if key else part for key, part in keyed)
@@ -159,7 +163,7 @@ def deparse(node: Node) -> str:
     return f"({inside})" if node.function == "(" else f"{node.function}({inside})"
 
 
-def pointed(message: str, text: str, at: int) -> FormulaError:
+def error_at(message: str, text: str, at: int) -> FormulaError:
     """An error that shows the line of `text`, with a caret under position `at`."""
     at = min(at, len(text.rstrip()))
     start = max(text.rfind("\n", 0, at) + 1, at - 60)

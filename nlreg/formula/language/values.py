@@ -14,9 +14,9 @@ from nlreg.data.levels import (
     factor_from_numbers,
     labels_of,
     listed,
-    numbers_as_text,
     text_from,
 )
+from nlreg.data.numeric_text import numbers_as_text
 from nlreg.errors import DataError, FormulaError
 from nlreg.formula.language.syntax import Plain
 from nlreg.records import Floats

@@ -12,7 +12,7 @@ from nlreg.formula.preprocess.filters import corr, nzv
 from nlreg.formula.preprocess.impute import impute_knn, impute_mean
 from nlreg.formula.preprocess.pca import pca
 from nlreg.formula.preprocess.screen import screen
-from nlreg.formula.preprocess.stage import Stage as Stage
+from nlreg.formula.preprocess.stage import Stage
 from nlreg.formula.preprocess.yeo_johnson import yeo_johnson
 
 STEPS: dict[str, Callable[..., Step]] = {
@@ -59,7 +59,7 @@ def _imputes(name: str) -> bool:
 
 
 def imputes(recipe: Recipe) -> bool:
-    """Whether rows with gaps in their predictors can be kept."""
+    """Whether rows with missing predictors can be kept."""
     return any(_imputes(name) for name, _ in recipe)
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from nlreg.data.columns import Factor
 from nlreg.data.table import Table
-from nlreg.errors import check_number
-from nlreg.formula.preprocess.stage import Stage, counted, naming, stacked, standardize
+from nlreg.errors import check_number, counted
+from nlreg.formula.preprocess.stage import Stage, naming, stacked, standardize
 from nlreg.records import record
 from nlreg.terms.base import check_size
 
@@ -47,7 +47,9 @@ def nzv(stage: Stage, freq_cut: float = 95 / 5, unique_cut: float = 10) -> Filte
         few = 100 * len(counts) <= unique_cut * len(values)
         if len(counts) == 1 or (few and counts[-1] > freq_cut * counts[-2]):
             dropped.append(name)
-    return drop(stage, "nzv", dropped, len(names), "for near-zero variance")
+    return drop(
+        stage=stage, step="nzv", names=dropped, among=len(names), reason="for near-zero variance"
+    )
 
 
 def corr(stage: Stage, cutoff: float = 0.9) -> Filter:
@@ -78,4 +80,10 @@ def corr(stage: Stage, cutoff: float = 0.9) -> Filter:
             totals -= strength[worse]
     lost = {names[position] for position in gone}
     dropped = [name for name in predictors if name in lost]
-    return drop(stage, "corr", dropped, len(predictors), f"for correlation above {cutoff:g}")
+    return drop(
+        stage=stage,
+        step="corr",
+        names=dropped,
+        among=len(predictors),
+        reason=f"for correlation above {cutoff:g}",
+    )

@@ -7,8 +7,8 @@ import numpy as np
 from nlreg.data.columns import Column, Factor
 from nlreg.data.levels import codes_in, level_counts
 from nlreg.data.table import Table, missing_rows
-from nlreg.errors import check_choice, check_count
-from nlreg.formula.preprocess.stage import Stage, counted, naming
+from nlreg.errors import check_choice, check_count, counted
+from nlreg.formula.preprocess.stage import Stage, naming
 from nlreg.numerics.threads import blocks, map_threads
 from nlreg.records import Bools, Floats, Ints, record, require
 
@@ -22,7 +22,7 @@ _UNRELATED = 2
 
 @record("impute_mean_step")
 class TypicalValues:
-    """The number, or the level, that fills each column's gaps."""
+    """The number, or the level, that fills each column's missing values."""
 
     fills: dict[str, float | str]
     sentence: str
@@ -30,35 +30,39 @@ class TypicalValues:
     def __call__(self, table: Table) -> Table:
         columns = dict(table.columns)
         for name, fill in self.fills.items():
-            if (gaps := missing_rows(columns[name])) is not None:
-                value = np.array([fill]) if isinstance(fill, float) else Factor(_FIRST, (fill,))
-                columns[name] = _filled(columns[name], gaps, value)
+            if (missing := missing_rows(columns[name])) is not None:
+                value: Column = (
+                    np.array([fill])
+                    if isinstance(fill, float)
+                    else Factor(np.zeros(1, np.int32), (fill,))
+                )
+                columns[name] = _filled(columns[name], missing, value)
         return Table(columns, table.n, table.held_out)
 
 
-_FIRST = np.zeros(1, dtype=np.int32)
-
-
-def _filled(column: Column, gaps: Bools | Ints, values: Column) -> Column:
+def _filled(column: Column, missing: Bools | Ints, values: Column) -> Column:
     if not isinstance(column, Factor):
         column = column.copy()
-        column[gaps] = np.asarray(values)
+        column[missing] = np.asarray(values)
         return column
     assert isinstance(values, Factor)
     levels, codes = tuple(dict.fromkeys(column.levels + values.levels)), column.codes.copy()
-    codes[gaps] = codes_in(values, levels)
+    codes[missing] = codes_in(values, levels)
     return Factor(codes, levels, column.ordered)
 
 
 def _typical(stage: Stage, statistic: str) -> tuple[dict[str, float | str], list[str], str]:
-    """Each predictor's typical value, those that have gaps, and a note on any with no values."""
+    """Each predictor's typical value, the incomplete predictors, and a note on any empty ones."""
     fills: dict[str, float | str] = {}
-    gapped, empty = list[str](), list[str]()
+    incomplete, empty = list[str](), list[str]()
     for name in stage.columns_used():
         column = stage.table.columns[name]
-        if (gaps := missing_rows(column)) is not None:
-            (empty if gaps.all() else gapped).append(name)
-            column = column[~gaps]
+        if (missing := missing_rows(column)) is not None:
+            if missing.all():
+                empty.append(name)
+            else:
+                incomplete.append(name)
+            column = column[~missing]
         if not len(column):
             continue
         if isinstance(column, Factor):
@@ -68,19 +72,20 @@ def _typical(stage: Stage, statistic: str) -> tuple[dict[str, float | str], list
             fills[name] = float(values[counts.argmax()])
         elif statistic == "median":
             fills[name] = float(np.median(column))
-        else:
+        else:  # in this form, the mean of a constant is exactly that constant
             fills[name] = float(column.min() + np.mean(column - column.min()))
     stage.drop(empty)
-    return fills, gapped, f"; it dropped those with no values{naming(empty)}" * bool(empty)
+    note = f"; it dropped those with no values{naming(empty)}" if empty else ""
+    return fills, incomplete, note
 
 
 def impute_mean(stage: Stage, statistic: str = "mean") -> TypicalValues:
     """Fill numbers with their mean or median, and factors and logicals with the commonest value."""
     statistic = check_choice("statistic of 'impute_mean'", statistic, ("mean", "median"))
-    fills, gapped, note = _typical(stage, statistic)
-    where = f"gaps in {counted(len(gapped), 'predictor')}"
+    fills, incomplete, note = _typical(stage, statistic)
+    where = f"gaps in {counted(len(incomplete), 'predictor')}"
     sentence = f"impute_mean filled {where} with the {statistic} or commonest value"
-    return TypicalValues(fills, sentence + naming(gapped) + note)
+    return TypicalValues(fills, sentence + naming(incomplete) + note)
 
 
 @record("impute_knn_step")
@@ -140,23 +145,23 @@ class Neighbours:
 
     def __call__(self, table: Table) -> Table:
         found = ((name, missing_rows(table.columns[name])) for name in self.donors.columns)
-        gaps = {name: rows for name, rows in found if rows is not None}
-        if not gaps:
+        missing = {name: rows for name, rows in found if rows is not None}
+        if not missing:
             return table
-        rows = np.flatnonzero(np.logical_or.reduce(list(gaps.values())))
+        rows = np.flatnonzero(np.logical_or.reduce(list(missing.values())))
         parts = map_threads(
-            lambda block: self._estimates(table.take(rows[block]), list(gaps)),
+            lambda block: self._estimates(table.take(rows[block]), list(missing)),
             blocks(len(rows), max(_BLOCK_CELLS // self.donors.n, 1)),
         )
         columns = dict(table.columns)
-        for name, estimates in zip(gaps, np.concatenate(parts, axis=1), strict=True):
-            donor, values = self.donors.columns[name], estimates[gaps[name][rows]]
+        for name, estimates in zip(missing, np.concatenate(parts, axis=1), strict=True):
+            donor, values = self.donors.columns[name], estimates[missing[name][rows]]
             fill = (
                 Factor(values.astype(np.int32), donor.levels)
                 if isinstance(donor, Factor)
                 else values
             )
-            columns[name] = _filled(columns[name], gaps[name], fill)
+            columns[name] = _filled(columns[name], missing[name], fill)
         return Table(columns, table.n, table.held_out)
 
     def _distances(self, table: Table) -> Floats:
@@ -239,13 +244,13 @@ def _thinned(table: Table) -> Table:
 def impute_knn(stage: Stage, k: int = 5) -> Neighbours:
     """Fill each missing value from the `k` nearest rows that have it (Troyanskaya et al. 2001)."""
     k = check_count("k of 'impute_knn'", k)
-    fills, gapped, note = _typical(stage, "mean")
+    fills, incomplete, note = _typical(stage, "mean")
     table = Table({name: stage.table.columns[name] for name in fills}, stage.table.n)
     scales = {}
     for name in filter(stage.is_number, fills):
         centred = np.asarray(table.columns[name]) - float(fills[name])
         scales[name] = float(fills[name]), float(np.sqrt(np.nanmean(centred**2))) or 1.0
     donors = _thinned(table) if table.n > MAX_DONORS and fills else table
-    where = f"gaps in {counted(len(gapped), 'predictor')}"
+    where = f"gaps in {counted(len(incomplete), 'predictor')}"
     sentence = f"impute_knn filled {where} from the {counted(k, 'nearest row')}"
-    return Neighbours(donors, scales, k, sentence + naming(gapped) + note)
+    return Neighbours(donors, scales, k, sentence + naming(incomplete) + note)

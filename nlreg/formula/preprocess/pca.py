@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from nlreg.data.table import Table
-from nlreg.errors import check_count, check_number
+from nlreg.errors import check_count, check_number, counted
 from nlreg.formula.design.inputs import Input
 from nlreg.formula.language.syntax import Name
-from nlreg.formula.preprocess.stage import Stage, counted, stacked, standardize
+from nlreg.formula.preprocess.stage import Stage, stacked, standardize
 from nlreg.records import Floats, record, shapes
 
 
@@ -59,7 +59,14 @@ def pca(stage: Stage, thresh: float = 0.95, components: int | None = None) -> Co
     loadings = loadings[:kept]
     if not len(loadings):
         sentence = "pca found no numeric main effects that vary, and changed nothing"
-        return Components(sources, means, deviations, loadings, (), sentence)
+        return Components(
+            sources=sources,
+            means=means,
+            deviations=deviations,
+            loadings=loadings,
+            names=(),
+            sentence=sentence,
+        )
     largest = np.abs(loadings).round(9).argmax(axis=1)
     loadings = loadings * np.sign(loadings[np.arange(len(loadings)), largest])[:, None]
     prefix = "PC"
@@ -75,7 +82,14 @@ def pca(stage: Stage, thresh: float = 0.95, components: int | None = None) -> Co
         f"pca replaced {counted(len(sources), 'predictor')} by {counted(len(names), 'component')}, "
         f"with {shares[len(names) - 1]:.1%} of their standardised variance"
     )
-    return Components(sources, means, deviations, np.ascontiguousarray(loadings), names, sentence)
+    return Components(
+        sources=sources,
+        means=means,
+        deviations=deviations,
+        loadings=np.ascontiguousarray(loadings),
+        names=names,
+        sentence=sentence,
+    )
 
 
 def _principal_axes(rows: Floats) -> tuple[Floats, Floats]:

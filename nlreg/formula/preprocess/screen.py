@@ -45,7 +45,13 @@ def screen(stage: Stage, alpha: float = 0.05, top: int | None = None, degree: in
         keep = check_count("top of 'screen'", top)
         reason = f"(all but the best {keep:,})"
     dropped = [names[position] for position in np.sort(best[keep:])]
-    return drop(stage, "screen", dropped, len(names), f"as unrelated to the response {reason}")
+    return drop(
+        stage=stage,
+        step="screen",
+        names=dropped,
+        among=len(names),
+        reason=f"as unrelated to the response {reason}",
+    )
 
 
 def _orthonormal_response(y: Column, weights: Floats) -> tuple[Floats, Floats]:
@@ -74,13 +80,17 @@ def _explained(
     codes: Ints, response: Floats, weights: Floats, degree: int | None
 ) -> tuple[float, int]:
     """The sum of squared canonical correlations with a predictor's columns, and their number."""
-    mass = np.bincount(codes, weights)
-    sums = np.array([np.bincount(codes, weights * y) for y in response.T]).reshape(-1, len(mass))
-    groups = int(np.count_nonzero(mass))
+    level_weights = np.bincount(codes, weights)
+    sums = np.array([np.bincount(codes, weights * y) for y in response.T]).reshape(
+        -1, len(level_weights)
+    )
+    groups = int(np.count_nonzero(level_weights))
     if degree is None or groups <= degree + 1:
-        return float((sums[:, mass > 0] ** 2 / mass[mass > 0]).sum()), groups - 1
+        return float(
+            (sums[:, level_weights > 0] ** 2 / level_weights[level_weights > 0]).sum()
+        ), groups - 1
     counts = np.bincount(codes)
     ranks = (2 * np.cumsum(counts) - counts) / len(codes) - 1
     basis = np.vander(ranks, degree + 1)
-    root = _inverse_root(basis.T @ (mass[:, None] * basis))
+    root = _inverse_root(basis.T @ (level_weights[:, None] * basis))
     return float(((sums @ basis @ root) ** 2).sum()), root.shape[1] - 1

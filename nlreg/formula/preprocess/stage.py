@@ -32,7 +32,7 @@ class Stage:
         return list(dict.fromkeys(name for each in inputs for name in names_in(each.expression)))
 
     def predictors(self) -> list[str]:
-        """The columns used that have no missing values by now, and that a step may judge."""
+        """The columns used that have no missing values by now, and that a step may drop."""
         return complete_predictors(self.blueprint)
 
     def is_number(self, name: str) -> bool:
@@ -80,8 +80,3 @@ def standardize(rows: Floats) -> tuple[Floats, Floats]:
 def naming(names: Sequence[str], most: int = 5) -> str:
     """The first few names after a colon, for a step's sentence."""
     return f": {first_few(names, most)}" if names else ""
-
-
-def counted(count: int, noun: str) -> str:
-    """A count with its noun."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -5,17 +5,17 @@ import math
 import numpy as np
 
 from nlreg.data.table import Table
-from nlreg.errors import check_flag
+from nlreg.errors import check_flag, counted
 from nlreg.formula.design.blueprint import modelled_inputs
 from nlreg.formula.language.syntax import Call, Name, Node, names_in, walk
-from nlreg.formula.preprocess.stage import Stage, counted, naming
+from nlreg.formula.preprocess.stage import Stage, naming
 from nlreg.records import Floats, record
 
 _LIMITS = (-5.0, 5.0)
 # Terms that place their own knots or scale, and so mean the same on a transformed variable.
 _ADAPTIVE = ("bs", "ns", "poly", "scale", "tp", "pw")
 # Values that vary by less than this share of their size have too few digits left to model.
-_LEAST_SPREAD = 1e-6
+_LEAST_VARIATION = 1e-6
 
 
 @record("yeo_johnson_step")
@@ -48,14 +48,14 @@ def best_power(x: Floats) -> float:
     from scipy.optimize import minimize_scalar
 
     sign, logs = np.where(x >= 0, 1.0, -1.0), np.log1p(np.abs(x))
-    drift = float(np.mean(sign * logs))
+    mean_signed_log = float(np.mean(sign * logs))
     # On one side of zero, centring the logs changes the result by a known factor, and keeps digits.
     shift = float(logs.mean()) if sign.min() == sign.max() else 0.0
 
     def deviance(power: float) -> float:
         powers = np.where(sign > 0, power, 2 - power)
         variance = max(float(np.var(sign * _box_cox(logs - shift, powers))), 1e-300)
-        return math.log(variance) + 2 * powers[0] * shift - 2 * (power - 1) * drift
+        return math.log(variance) + 2 * powers[0] * shift - 2 * (power - 1) * mean_signed_log
 
     return float(minimize_scalar(deviance, bounds=_LIMITS, options={"xatol": 1e-8}).x)
 
@@ -66,6 +66,7 @@ def _adapts(node: Node) -> bool:
         return True
     if not isinstance(node, Call) or node.function not in _ADAPTIVE:
         return isinstance(node, Name)
+    # knots, breaks, Boundary.knots, center and continuity, however they are abbreviated.
     placed = any(key.lower().startswith(("k", "b", "c")) for key in node.keys)
     return not placed and not any(len(list(walk(each))) > 1 for each in node.arguments)
 
@@ -83,7 +84,8 @@ def yeo_johnson(stage: Stage, standardize: bool = False) -> Powers:
     }
     for smooth in stage.blueprint.smooths:
         for key, each in zip(smooth.keys, smooth.arguments, strict=True):
-            fixed.update(each.variables if key == "by" or "knots" in smooth.keys else ())
+            if key == "by" or "knots" in smooth.keys:
+                fixed.update(each.variables)
     powers = {}
     for name in filter(stage.is_number, stage.predictors()):
         x = np.asarray(stage.table.columns[name])
@@ -100,4 +102,4 @@ def yeo_johnson(stage: Stage, standardize: bool = False) -> Powers:
 
 
 def _varies(values: Floats) -> bool:
-    return bool(values.std() > _LEAST_SPREAD * np.abs(values).mean())
+    return bool(values.std() > _LEAST_VARIATION * np.abs(values).mean())

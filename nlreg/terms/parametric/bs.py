@@ -26,6 +26,12 @@ class BSplines:
         within(self, "degree", 0, MAX_DEGREE)
         within(self, "knots", *self.boundary)
 
+    @property
+    def size(self) -> int:
+        """The number of columns. Without an intercept, the first B-spline is left out."""
+        count = len(self.knots) + self.degree
+        return count + 1 if self.intercept else count
+
     def __call__(self, x: Floats) -> Basis:
         return Basis.numbered(self.derivative(x, 0))
 
@@ -33,7 +39,7 @@ class BSplines:
         """That derivative of each basis function at x."""
         low, high = ([end] * (self.degree + 1) for end in self.boundary)
         knots = np.array([*low, *self.knots.tolist(), *high], float)
-        width, skip = len(self.knots) + self.degree + self.intercept, int(not self.intercept)
+        width, skip = self.size, 0 if self.intercept else 1
         check_size(len(x), width)
         x, out = np.require(x, np.float64, ["C", "W"]), np.zeros((len(x), width))
         map_threads(
@@ -57,12 +63,20 @@ def bs(
     Degree 0, which R lacks, gives indicators of the intervals, closed on the left.
     """
     x, order = observed(x), count("degree", degree, least=0, most=MAX_DEGREE)
-    whole, ends = flag("intercept", intercept), boundary(x, boundary_knots)
+    has_intercept, ends = flag("intercept", intercept), boundary(x, boundary_knots)
 
     def basis(places: Floats, values: Floats) -> Floats:
-        return BSplines(places, ends, order, True)(values).values
+        return BSplines(places, ends, order, intercept=True)(values).values
 
-    inner = interior_knots(x, knots, ends, order + whole, df=df, intercept=whole, basis=basis)
+    inner = interior_knots(
+        x,
+        knots,
+        ends=ends,
+        base_df=order + 1 if has_intercept else order,
+        df=df,
+        intercept=has_intercept,
+        basis=basis,
+    )
     if order == 0 and not len(inner):
         raise FormulaError("It has degree 0 and no knots inside the range, so it is a constant.")
-    return BSplines(inner, ends, order, whole)
+    return BSplines(inner, ends, order, has_intercept)

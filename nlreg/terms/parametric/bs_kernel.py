@@ -19,14 +19,15 @@ def fill_bsplines(
     last = len(knots) - degree - 2
     for row in range(len(x)):
         at = x[row]
-        if at != at:
+        if np.isnan(at):
             for column in range(out.shape[1]):
                 out[row, column] = at
             continue
         piece, size = degree, last - degree + 1
         while size > 1:
             half = size // 2
-            piece += half * (knots[piece + half] <= at)
+            if knots[piece + half] <= at:
+                piece += half
             size -= half
         values[0] = 1.0
         for step in range(1, degree + 1):

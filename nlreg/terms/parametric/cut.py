@@ -68,12 +68,20 @@ def cut(
         if ends[0] == "-Inf" and ends[-1] == "Inf":
             ends[-1] = " Inf"  # R pads the two to one width
         names = [f"({a},{b}]" if closed_right else f"[{a},{b})" for a, b in pairwise(ends)]
-        names[0] = "[" + names[0][1:] if closed_low else names[0]
-        names[-1] = names[-1][:-1] + "]" if closed_high else names[-1]
+        if closed_low:
+            names[0] = "[" + names[0][1:]
+        if closed_high:
+            names[-1] = names[-1][:-1] + "]"
     else:
         names = [] if labels is False else _given_labels(labels, len(edges) - 1)
     ordered = flag("ordered_result", ordered_result)
-    return Intervals(edges[1:-1], limits, closed_right, tuple(names), ordered)
+    return Intervals(
+        knots=edges[1:-1],
+        limits=limits,
+        closed_right=closed_right,
+        levels=tuple(names),
+        ordered=ordered,
+    )
 
 
 def _equal_widths(x: Floats, intervals: int) -> Floats:

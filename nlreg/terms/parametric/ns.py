@@ -24,9 +24,7 @@ class NaturalSplines:
     end_slopes: Floats  # of each column, at the lower and the upper boundary knot
 
     def validate(self) -> None:
-        inner = self.splines
-        size = len(inner.knots) + inner.degree + inner.intercept
-        shapes(self, {"b": size}, combinations="bk", end_slopes="2k")
+        shapes(self, {"b": self.splines.size}, combinations="bk", end_slopes="2k")
 
     @property
     def knots(self) -> Floats:
@@ -57,31 +55,32 @@ def ns(
     boundary_knots: object = None,
 ) -> NaturalSplines:
     """R's ns(), except that a bare whole number of `knots` is a count of knots at quantiles."""
-    x, whole = observed(x), flag("intercept", intercept)
+    x, has_intercept = observed(x), flag("intercept", intercept)
     ends = boundary(x, boundary_knots)
     if ends[0] == ends[1]:
         raise DataError(f"Its variable is constant (1 distinct value, {x[0]:g}). Remove the term.")
 
     def basis(places: Floats, values: Floats) -> Floats:
-        return _natural(BSplines(places, ends, 3, True))(values).values
+        return _natural(BSplines(places, ends, degree=3, intercept=True))(values).values
 
     place = partial(
         interior_knots,
         knots=knots,
         ends=ends,
-        base_df=1 + whole,
+        base_df=2 if has_intercept else 1,
         df=df,
-        intercept=whole,
+        intercept=has_intercept,
         basis=basis,
     )
     inner = place(x)
     if not len(inner) and (knots is None or as_count("knots", knots, x, "") is not None):
         # Nearly all of x lies at one end, and so does every quantile. That would leave a line.
         inner = place(np.concatenate([x[~np.isin(x, ends)], ends]))
-    return _natural(BSplines(inner, ends, 3, whole))
+    return _natural(BSplines(inner, ends, degree=3, intercept=has_intercept))
 
 
 def _natural(splines: BSplines) -> NaturalSplines:
+    """The combinations in the null space of the second derivatives at the ends."""
     ends = splines.boundary
     curvature = splines.derivative(np.array(ends), 2)
     combinations = orthonormal(curvature.T, curvature.shape[1])[:, 2:].copy()

@@ -44,7 +44,7 @@ def learn_recurrence(x: Floats, degree: int) -> Recurrence:
     shifts, norms = [], [math.sqrt(len(x))]
     before, current = np.zeros(len(x)), np.full(len(x), 1 / norms[0])
     for _ in range(degree):
-        # The next polynomial takes the place of the one before, as new memory is slow to touch.
+        # The next polynomial overwrites the one before, which spares a new column for each degree.
         for rows in chunks:
             before[rows] = (x[rows] - center) * current[rows] - norms[-1] * before[rows]
         shifts.append(before @ current)
@@ -106,7 +106,7 @@ def _exponents(variables: int, degree: int) -> Iterator[tuple[int, ...]]:
 
 @term("poly", "polym")
 def poly(x: Floats, *more: Floats, degree: object = 1, raw: object = False) -> Polynomials:
-    """R's poly(). Gaps are allowed: the polynomials are orthonormal over the other values."""
+    """R's poly(), except that values may be missing: it is orthonormal over the others."""
     order = count("degree", degree, most=MAX_DEGREE)
     if flag("raw", raw):
         return Polynomials(order, ())

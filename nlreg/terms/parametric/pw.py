@@ -22,4 +22,4 @@ def pw(
         raise FormulaError(
             f"continuity must be below the degree, {order}, or the pieces are one polynomial."
         )
-    return learn_powers(x, knots, df, order, lowest)
+    return learn_powers(x, knots=knots, df=df, degree=order, lowest=lowest)

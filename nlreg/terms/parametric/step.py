@@ -27,10 +27,11 @@ def step(x: Floats, intervals: object = None, breaks: object = None) -> Interval
         cuts = cuts[np.isfinite(cuts)]
         check_size(1, len(cuts))
     else:
-        cuts = even_quantiles(x, count("intervals", 4 if intervals is None else intervals, 2) - 1)
+        how_many = 4 if intervals is None else count("intervals", intervals, least=2)
+        cuts = even_quantiles(x, how_many - 1)
         if cuts[0] == x.min() < x.max():  # nothing lies below it, so cut just above the ties
             cuts = np.unique(np.maximum(cuts, x[x > cuts[0]].min()))
     ends = ["-Inf", *place_labels(cuts, x), "Inf"]
     levels = [f"[{low},{high})" for low, high in pairwise(ends)]
     levels[0] = "(" + levels[0][1:]
-    return Intervals(cuts, (-np.inf, np.inf), False, tuple(levels))
+    return Intervals(cuts, limits=(-np.inf, np.inf), closed_right=False, levels=tuple(levels))

@@ -50,12 +50,16 @@ def _raised(base: str, exponent: int) -> str:
     return base if exponent == 1 else f"{base}^{exponent}"
 
 
-def learn_powers(x: Floats, knots: object, df: object, degree: int, lowest: int) -> TruncatedPowers:
+def learn_powers(
+    x: Floats, *, knots: object, df: object, degree: int, lowest: int
+) -> TruncatedPowers:
     """Place the knots, and the origin: zero, or the least x if x lies far from zero."""
     x = observed(x)
     low, high = boundary(x, None)
     knots = DEFAULT_KNOTS if knots is None and df is None else knots
-    inner = interior_knots(x, knots, (low, high), degree, degree + 1 - lowest, df=df)
+    inner = interior_knots(
+        x, knots, ends=(low, high), base_df=degree, df_per_knot=degree + 1 - lowest, df=df
+    )
     far = min(abs(low), abs(high)) > FAR_FROM_ZERO * (high - low)
     base = f"({_minus(f'{low:.15g}')})" if far else "x"
     names = [_raised(base, j) for j in range(1, degree + 1)]
@@ -64,11 +68,13 @@ def learn_powers(x: Floats, knots: object, df: object, degree: int, lowest: int)
     if not names:
         raise FormulaError("It has degree 0 and no knots inside the range, so it is a constant.")
     suffixes = tuple(f"[{name}]" for name in names)
-    return TruncatedPowers(inner, low if far else 0.0, degree, lowest, suffixes)
+    return TruncatedPowers(
+        knots=inner, origin=low if far else 0.0, degree=degree, lowest=lowest, names=suffixes
+    )
 
 
 @term("tp")
 def tp(x: Floats, knots: object = None, degree: object = 3, df: object = None) -> TruncatedPowers:
     """x, ..., x^degree and (x − knot)₊^degree for each knot: the same splines as bs() spans."""
     order = count("degree", degree, most=MAX_DEGREE)
-    return learn_powers(x, knots, df, order, order)
+    return learn_powers(x, knots=knots, df=df, degree=order, lowest=order)

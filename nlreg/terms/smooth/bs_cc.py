@@ -5,8 +5,8 @@ import numpy as np
 from nlreg.numerics.rows import times
 from nlreg.records import Floats
 from nlreg.terms.smooth.cubic import CubicBasis, quantile_knots
+from nlreg.terms.smooth.diagonal import diagonalised
 from nlreg.terms.smooth.registry import BasisType, Margin, basis_type
-from nlreg.terms.smooth.space import diagonalised
 
 
 @basis_type("cc")

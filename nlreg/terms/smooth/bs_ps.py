@@ -4,8 +4,8 @@ import numpy as np
 
 from nlreg.records import Floats
 from nlreg.terms.smooth.cubic import CubicBasis, constant_and_line
+from nlreg.terms.smooth.diagonal import diagonalised
 from nlreg.terms.smooth.registry import BasisType, Margin, basis_type
-from nlreg.terms.smooth.space import diagonalised
 
 
 @basis_type("ps")

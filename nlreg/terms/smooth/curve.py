@@ -14,10 +14,12 @@ class Curve:
     """One smooth function, on the raw columns `raw` of the rows.
 
     `transform` (None for the identity) maps its coefficients to those columns, and `constant` is
-    the raw coefficients of 1. `penalties` has a diagonal in each row. A `df` or `lam` fixes the
-    one λ. A local regression has a `smoother`: from weights to the matrix that maps a function's
-    raw coefficients to the penalised ones of its smooth; its penalty then only stands in for it, at
-    equal df, where smoothness is chosen and in tests.
+    the raw coefficients of 1. Each row of `penalties` is the diagonal of one penalty. A `df` or
+    `lam` fixes the one λ.
+
+    A local regression has a `smoother`. Given the weights, it returns the matrix that maps a
+    function's raw coefficients to the penalised coefficients of its smooth. The penalty, at equal
+    df, then only approximates the smoother, in tests and in choosing other terms' smoothness.
     """
 
     raw: slice
@@ -34,9 +36,10 @@ class Curve:
 
     @property
     def is_fixed(self) -> bool:
-        return (self.df, self.lam, self.smoother) != (None,) * 3
+        """Whether its smoothness is given, and not chosen from the data."""
+        return self.df is not None or self.lam is not None or self.smoother is not None
 
     @cached_property
     def wiggly(self) -> Bools:
-        """The coefficients that some penalty sees."""
+        """Which coefficients are penalised."""
         return np.asarray(self.penalties.any(axis=0))

@@ -18,20 +18,23 @@ from nlreg.terms.smooth.tensor import tensor_space
 # For 1 to 4 variables: vertices along each across one neighbourhood, the fewest and the most.
 _VERTICES = ((20, 64, 400), (11, 14, 30), (6, 7, 9), (4, 5, 5))
 
-# What a local fit reproduces exactly could as well belong to another term. Passing just less than
-# all of it settles that, in favour of the terms that are not smoothed.
+# A local fit reproduces some functions exactly, and another term may span them too. Multiplying the
+# smoother by just under 1 gives such a function to the term that is not smoothed.
 _SHRINK = 1 - 1e-7
-# The penalty on a surface's roughest function, which settles it where no point is trusted.
+# The penalty on a surface's roughest function, which determines it where the points have no weight.
 _ROUGHNESS = 1e-4
 
 
-def _in_own_units(spline: Margin) -> Margin:
+def _with_unit_penalty(spline: Margin) -> Margin:
     """The spline with a typical penalty of 1, so that one wild value cannot stiffen its margin."""
-    wiggly = spline.penalty[2:]
-    return replace(spline, penalty=spline.penalty / np.median(wiggly)) if len(wiggly) else spline
+    penalised = spline.penalty[2:]
+    return (
+        replace(spline, penalty=spline.penalty / np.median(penalised)) if len(penalised) else spline
+    )
 
 
 def lo(request: Request) -> Space:
+    """A tensor product of natural splines, with the smoother that fits them by loess."""
     given = request.arguments("span", span=0.5, degree=1, normalize=True)
     inputs = request.with_exact_ties().numbers(1, 4)
     span = check_number(f"In {request.label}: span", given["span"], above=0)
@@ -47,7 +50,7 @@ def lo(request: Request) -> Space:
     count = int(min(max(across / span ** (1 / d), fewest), most))
     margins = [cubic.natural(cubic.spaced_knots(distinct_values(x), count)) for x in inputs]
     space = tensor_space(
-        [_in_own_units(spline) for spline in margins],
+        [_with_unit_penalty(spline) for spline in margins],
         f"local regression, span {span:g}, degree {degree}",
     )
     transform = space.transform
@@ -56,10 +59,10 @@ def lo(request: Request) -> Space:
     # The constant and the lines are fitted with the parametric terms; the smoother fits the rest.
     degrees = np.indices([len(spline.penalty) for spline in margins]).sum(axis=0).ravel()
     penalty = space.penalties.sum(axis=0)
-    wiggly = degrees > 1
-    penalty[wiggly & (penalty == 0)] = penalty[penalty > 0].min(initial=1)
+    penalised = degrees > 1
+    penalty[penalised & (penalty == 0)] = penalty[penalty > 0].min(initial=1)
     space = replace(space, penalties=penalty[None])
-    if not wiggly.any():
+    if not penalised.any():
         return replace(space, df=1)
 
     x = np.column_stack(inputs)
@@ -73,14 +76,14 @@ def lo(request: Request) -> Space:
 
     x, points = (x - centre) / scales, (vertices - centre) / scales
     if d == 1:  # every vertex is a row, and the splines' values there are orthonormal
-        from_values = margins[0].values[:, wiggly].T
+        from_values = margins[0].values[:, penalised].T
     else:
-        points, trust = anchors(x, points, span, degree)
+        points, point_weights = anchors(x, points, span, degree)
         design = times([basis(points)], transform)
-        roughness = _ROUGHNESS * penalty / penalty[wiggly].max()
-        weighted = design.T * trust
-        from_values = solve(weighted @ design + np.diag(roughness), weighted)[wiggly]
-    fits = LocalFits(x, points, span, degree, basis)
+        roughness = _ROUGHNESS * penalty / penalty[penalised].max()
+        weighted = design.T * point_weights
+        from_values = solve(weighted @ design + np.diag(roughness), weighted)[penalised]
+    fits = LocalFits(x=x, at=points, span=span, degree=degree, functions=basis)
 
     def smoother(weights: Floats) -> Floats:
         return _SHRINK * from_values @ fits(weights)

@@ -9,7 +9,6 @@ import numpy as np
 
 from nlreg.data.columns import Column, Factor
 from nlreg.errors import FormulaError, check_count, suggest
-from nlreg.numerics.dense import orthonormal
 from nlreg.numerics.rows import CHUNK, Part, transposed_times
 from nlreg.numerics.threads import blocks, map_threads
 from nlreg.numerics.ties import with_exact_ties
@@ -37,9 +36,11 @@ class SmoothBasis:
 
     @property
     def size(self) -> int:
+        """The number of functions."""
         raise NotImplementedError
 
     def evaluate(self, inputs: Sequence[Any]) -> Part:
+        """A column for each function, as a matrix or as `Sparse`, from a column for each input."""
         raise NotImplementedError
 
     def means(self, inputs: Sequence[Column]) -> Floats:
@@ -56,29 +57,37 @@ class SmoothBasis:
 class Space:
     """Combinations of a basis, the columns of `transform`, in which every penalty is diagonal.
 
-    If `has_constant`, the first is the constant. `df`, `lam` or a `smoother` (see `Curve`) fixes
-    the smoothness. Each penalty is fitted with its row of any `shrinkage` added.
-    `k` is the size of the basis, and `most` the size to which it may grow, or 0 if
-    it may not. Whether it should is judged from the residuals in `bins` along each input. A
-    surface is `rescalable` if its distances could as well be measured in the inputs' own units.
-    `at_quantiles` is that of its `BasisType`.
+    Each row of `penalties` is one such diagonal. A `transform` of None is the identity.
     """
 
     basis: SmoothBasis
     transform: Floats | None
     penalties: Floats
     description: str
+    # Whether the first combination is the constant.
     has_constant: bool = True
+    # Any one of these three fixes the smoothness; see `Curve`.
     df: float | None = None
     lam: float | None = None
     smoother: Callable[[Floats], Floats] | None = None
+    # Added to `penalties` in the fit, so that they reach their null space.
     shrinkage: Floats | None = None
     unpenalised: bool = False
+    # The size of the basis, and the size to which it may grow, or 0 if it may not.
     k: int = 0
     most: int = 0
+    # For each input, the lower edges of the bins in which residuals are searched for a pattern.
     bins: tuple[Floats, ...] = ()
+    # Whether a surface's distances could be either standardised or in the inputs' own units.
     rescalable: bool = False
+    # That of its `BasisType`.
     at_quantiles: str | None = None
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether its smoothness is given, and not chosen from the data."""
+        given = (self.df, self.lam, self.smoother)
+        return self.unpenalised or any(each is not None for each in given)
 
 
 @dataclass(frozen=True)
@@ -86,7 +95,7 @@ class Request:
     """A smooth as the formula wrote it, with its inputs evaluated on the training rows.
 
     `grown` is the size that the basis needs, once a smaller one has proved too small.
-    `raw_distances` keeps a surface's inputs in their own units, however their spreads differ.
+    `raw_distances` keeps a surface's inputs in their own units, however their deviations differ.
     """
 
     label: str
@@ -124,7 +133,7 @@ class Request:
                     f"{name} is a factor, which cannot be smoothed. Write it as a term of its "
                     f'own, as s({name}, bs="re"), or as s(x, by={name}).'
                 )
-            if column[-1] == column[0] and (column == column[0]).all():
+            if (column == column[0]).all():
                 self.fail(f"{name} is constant, so there is nothing to smooth. Drop the term.")
             numbers.append(column)
         return numbers
@@ -135,30 +144,9 @@ class Request:
 
     def size(self, k: Any, *, default: int, least: int, distinct: int, of: str) -> int:
         """The size of the basis: the user's `k`, or as near the default as the data allow."""
-        if k is None or k == -1:
+        if k is None:
             return min(max(default, self.grown), distinct)
         k = check_count(f"In {self.label}: k", k, least=least, most=MAX_FUNCTIONS)
         if k > distinct:
             self.fail(f"{of} has {distinct} distinct values, so k can be at most {distinct}.")
         return k
-
-
-def diagonalised(
-    *, null: Floats, root: Floats, span: Floats | None = None
-) -> tuple[Floats, Floats]:
-    """Orthonormal columns in which the penalty root'·root is diagonal, and that diagonal.
-
-    They begin with `null`, which the penalty does not see, and with it cover `span` (None for
-    everything). The root's SVD keeps twice the digits that the penalty's eigenvalues would.
-    """
-    free, given = null.shape[1], null if span is None else np.concatenate([null, span], axis=1)
-    columns = orthonormal(given, len(null) if span is None else min(given.shape))
-    columns[:, :free] *= np.copysign(1, (columns[:, :free].T @ null).diagonal())
-    penalty, wiggly = np.zeros(columns.shape[1]), columns[:, free:]
-    if wiggly.size:
-        _, values, vectors = np.linalg.svd(root @ wiggly, full_matrices=False)
-        turned = wiggly @ vectors[::-1].T
-        # The SVD's signs are arbitrary; these make coefficients the same on every machine.
-        wiggly[:] = turned * np.copysign(1, np.cos(np.arange(len(turned))) @ turned)
-        penalty[free:] = np.maximum(values[::-1], 1e-17 * values[0]) ** 2
-    return np.ascontiguousarray(columns), penalty

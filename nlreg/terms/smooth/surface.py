@@ -12,13 +12,16 @@ from nlreg.numerics.threads import blocks
 from nlreg.numerics.ties import distinct_values
 from nlreg.records import Floats, record, require, shapes
 from nlreg.terms.smooth.cubic import fine_bins
+from nlreg.terms.smooth.diagonal import with_fixed_signs
 from nlreg.terms.smooth.space import Request, SmoothBasis, Space
 from nlreg.terms.smooth.surface_kernel import fill_radial
 
-# Spreads within the first ratio are taken to be in one unit. Beyond the second, raw distances
-# would lose the smaller variable to rounding. Between the two, the fit chooses.
+# Variables whose deviations are within the first ratio are taken to be in one unit. Beyond the
+# second, raw distances would lose the smaller variable to rounding. In between, the fit chooses.
 _COMMON_UNITS, _DIFFERENT_UNITS = 10, 10_000
-_POOL, _LARGEST_GROWN = 8000, 480
+# The centres are chosen from at most this many distinct points.
+_MOST_POINTS = 8000
+_LARGEST_GROWN = 480
 
 
 @record("thin_plate_basis")
@@ -47,11 +50,11 @@ class ThinPlateBasis(SmoothBasis):
 
     def evaluate(self, inputs: Sequence[Any]) -> Floats:
         x = (np.column_stack(inputs) - self.shift) / self.scale
-        out, across = np.empty((len(x), self.size)), self.centres.T.copy()
+        out, centres_by_column = np.empty((len(x), self.size)), self.centres.T.copy()
         free = self.size - self.weights.shape[1]
         out[:, :free] = _polynomials(x)
         for rows in blocks(len(x), 128):
-            np.matmul(_radial(x[rows], across), self.weights, out=out[rows, free:])
+            np.matmul(_radial(x[rows], centres_by_column), self.weights, out=out[rows, free:])
         return out
 
 
@@ -66,10 +69,10 @@ def _polynomials(x: Floats) -> Floats:
     return np.column_stack([x[:, list(power)].prod(axis=1) for power in powers])
 
 
-def _radial(x: Floats, across: Floats) -> Floats:
-    """The radial functions of x, up to a positive factor, about the columns of `across`."""
-    values = np.empty((len(x), across.shape[1]))
-    fill_radial(x, across, values)
+def _radial(x: Floats, centres_by_column: Floats) -> Floats:
+    """The radial functions of x, up to a positive factor, about each centre."""
+    values = np.empty((len(x), centres_by_column.shape[1]))
+    fill_radial(x, centres_by_column, values)
     return values
 
 
@@ -80,8 +83,9 @@ def _centres(points: Floats, count: int) -> tuple[Floats, Floats]:
     centres = points[np.linspace(0, len(points) - 1, count).astype(int)]
     padded, chunks = np.column_stack([points, np.ones(len(points))]), blocks(len(points), 256)
     for _ in range(4):
-        lifted = np.vstack([-2 * centres.T, np.vecdot(centres, centres)])
-        nearest = np.concatenate([(padded[at] @ lifted).argmin(axis=1) for at in chunks])
+        # The squared distance to each centre, less the point's own squared length.
+        to_distances = np.vstack([-2 * centres.T, np.vecdot(centres, centres)])
+        nearest = np.concatenate([(padded[at] @ to_distances).argmin(axis=1) for at in chunks])
         sizes = np.bincount(nearest)
         sums = np.column_stack([np.bincount(nearest, column) for column in points.T])
         centres, sizes = sums[sizes > 0] / sizes[sizes > 0, None], sizes[sizes > 0]
@@ -103,37 +107,54 @@ def leading_weights(
     return weights @ allowed, (allowed.T * values[leading]) @ allowed
 
 
-def thin_plate_surface(request: Request, k: Any, df: float | None) -> Space:
-    x = np.column_stack(inputs := request.numbers(2, 4))
-    shift, spreads = np.array([(column.mean(), column.std()) for column in inputs]).T.copy()
-    ratio = float(spreads.max() / spreads.min())
-    isotropic = ratio <= _COMMON_UNITS or request.raw_distances
-    scale = np.full_like(spreads, spreads.max()) if isotropic else spreads
-    # Sorting along an irrational direction finds the distinct rows, in an order of their own.
-    x = (x - shift) / scale
+def _distinct_points(x: Floats) -> Floats:
+    """Up to `_MOST_POINTS` distinct rows of x, in an order that depends on their values alone."""
+    # Distinct rows have distinct projections on a direction of irrational slopes.
     _, first = np.unique(x @ np.exp(-np.arange(x.shape[1])), return_index=True)
-    points = x[first[np.linspace(0, len(first) - 1, min(len(first), _POOL)).astype(int)]]
-    free, names = _polynomials(x[:1]).shape[1], ", ".join(request.names)
-    if len(points) <= free or np.linalg.matrix_rank(_polynomials(points), 1e-7) < free:
-        request.fail(f"the points ({names}) are too few, or lie on a line. Use s() of one of them.")
-    default = max(free + (27 if x.shape[1] == 2 else 100), math.ceil(2 * (df or 0)))
-    size = request.size(k, default=default, least=free + 1, distinct=len(points), of=f"({names})")
-    centres, masses = _centres(points, max(250, min(4 * size, 2 * size + 250)))
-    size = min(size, len(centres))
+    return x[first[np.linspace(0, len(first) - 1, min(len(first), _MOST_POINTS)).astype(int)]]
+
+
+def _penalised_functions(centres: Floats, counts: Floats, k: int) -> tuple[Floats, Floats]:
+    """The radial functions' weights in a basis of size k, smoothest first, and their penalties.
+
+    The penalty is diagonal, and each function's values at the centres have unit length.
+    """
     kernel = _radial(centres, centres.T.copy())
-    weights, penalty = leading_weights(kernel, _polynomials(centres), np.sqrt(masses), size)
-    # Scaled to unit length at the centres, the stiffest functions have the largest penalty.
+    weights, penalty = leading_weights(kernel, _polynomials(centres), np.sqrt(counts), k)
     values, vectors = np.linalg.eigh(penalty)
-    weights = weights @ vectors
-    weights *= np.where(np.cos(np.arange(len(weights))) @ weights < 0, -1, 1)
+    weights = with_fixed_signs(weights @ vectors)
     lengths = np.linalg.norm(kernel @ weights, axis=0)
-    stiffness = np.maximum(np.abs(values), 1e-14 * np.abs(values).max()) / lengths**2
-    order = np.argsort(stiffness)
+    diagonal = np.maximum(np.abs(values), 1e-14 * np.abs(values).max()) / lengths**2
+    order = np.argsort(diagonal)
+    return np.ascontiguousarray((weights / lengths)[:, order]), diagonal[order]
+
+
+def thin_plate_surface(request: Request, k: Any, df: float | None) -> Space:
+    inputs, names = request.numbers(2, 4), ", ".join(request.names)
+    means = np.array([column.mean() for column in inputs])
+    deviations = np.array([column.std() for column in inputs])
+    ratio = float(deviations.max() / deviations.min())
+    if ratio <= _COMMON_UNITS or request.raw_distances:
+        scale, description = np.full_like(deviations, deviations.max()), "thin plate spline"
+    else:
+        scale, description = deviations, "thin plate spline, standardised"
+    points = _distinct_points((np.column_stack(inputs) - means) / scale)
+    polynomials = _polynomials(points)
+    free = polynomials.shape[1]
+    if len(points) <= free or np.linalg.matrix_rank(polynomials, 1e-7) < free:
+        request.fail(f"the points ({names}) are too few, or lie on a line. Use s() of one of them.")
+    default = free + (27 if len(inputs) == 2 else 100)
+    if df is not None:
+        default = max(default, math.ceil(2 * df))
+    size = request.size(k, default=default, least=free + 1, distinct=len(points), of=f"({names})")
+    centres, counts = _centres(points, max(250, min(4 * size, 2 * size + 250)))
+    size = min(size, len(centres))
+    weights, penalty = _penalised_functions(centres, counts, size)
     return Space(
-        ThinPlateBasis(shift, scale, centres, np.ascontiguousarray((weights / lengths)[:, order])),
-        np.eye(size),
-        np.concatenate([np.zeros(free), stiffness[order]])[None],
-        f"thin plate spline{', standardised' * (not isotropic)}, k = {size}",
+        basis=ThinPlateBasis(means, scale, centres, weights),
+        transform=np.eye(size),
+        penalties=np.concatenate([np.zeros(free), penalty])[None],
+        description=f"{description}, k = {size}",
         k=size,
         most=min(len(points), _LARGEST_GROWN) if k is None else 0,
         bins=fine_bins(list(map(distinct_values, inputs)), size) if k is None else (),

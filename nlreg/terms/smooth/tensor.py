@@ -13,10 +13,11 @@ from nlreg.numerics.dense import solve
 from nlreg.numerics.rows import Sparse, times
 from nlreg.records import Floats, record, require
 from nlreg.terms.smooth import cubic
+from nlreg.terms.smooth.diagonal import diagonalised
 from nlreg.terms.smooth.margins import build_margin, unless_default
 from nlreg.terms.smooth.registry import BASIS_TYPES, BasisType, Margin
 from nlreg.terms.smooth.s import distinct_inputs
-from nlreg.terms.smooth.space import MAX_FUNCTIONS, Request, SmoothBasis, Space, diagonalised
+from nlreg.terms.smooth.space import MAX_FUNCTIONS, Request, SmoothBasis, Space
 
 _DEFAULT_BS, _DEFAULT_K = "cr", 5
 _LARGEST_GROWN = 400
@@ -24,11 +25,10 @@ _LARGEST_GROWN = 400
 _WORST_CONDITION = 1e6
 
 
-@record("tensor_basis")
-class TensorBasis(SmoothBasis):
-    """Every product of the margins' B-splines, the last margin changing fastest."""
+class _Products(SmoothBasis):
+    """Every product of the margins' functions, the last margin changing fastest."""
 
-    margins: tuple[cubic.CubicBasis, ...]
+    margins: tuple[SmoothBasis, ...]
 
     @property
     def input_count(self) -> int:
@@ -37,6 +37,13 @@ class TensorBasis(SmoothBasis):
     @property
     def size(self) -> int:
         return math.prod(basis.size for basis in self.margins)
+
+
+@record("tensor_basis")
+class TensorBasis(_Products):
+    """Products of B-splines, of which a row has few that are not zero."""
+
+    margins: tuple[cubic.CubicBasis, ...]
 
     def evaluate(self, inputs: Sequence[Any]) -> Sparse:
         parts = (basis.evaluate([x]) for basis, x in zip(self.margins, inputs, strict=True))
@@ -52,22 +59,14 @@ def _product(a: Sparse, b: Sparse) -> Sparse:
 
 
 @record("dense_tensor_basis")
-class DenseTensorBasis(SmoothBasis):
-    """The same products, where some margin is not made of B-splines."""
+class DenseTensorBasis(_Products):
+    """Products in which some margin is not made of B-splines."""
 
     margins: tuple[SmoothBasis, ...]
 
     def validate(self) -> None:
         numeric = all(each.input_count == 1 and not each.level_names for each in self.margins)
         require(self.margins and numeric, "a margin is not a function of one number")
-
-    @property
-    def input_count(self) -> int:
-        return len(self.margins)
-
-    @property
-    def size(self) -> int:
-        return math.prod(basis.size for basis in self.margins)
 
     def evaluate(self, inputs: Sequence[Any]) -> Floats:
         product = np.ones((len(inputs[0]), 1))
@@ -77,6 +76,10 @@ class DenseTensorBasis(SmoothBasis):
             width = product.shape[1] * basis.size
             product = (product[:, :, None] * columns[:, None, :]).reshape(len(x), width)
         return product
+
+
+def _kronecker(matrices: Sequence[Any]) -> Floats:
+    return reduce(np.kron, matrices)
 
 
 def _over_products(diagonals: Sequence[Floats]) -> Floats:
@@ -95,7 +98,7 @@ def tensor_space(margins: Sequence[Margin], description: str) -> Space:
         )
     return Space(
         basis=TensorBasis(splines) if len(splines) == len(bases) else DenseTensorBasis(bases),
-        transform=reduce(np.kron, [margin.transform for margin in margins]),
+        transform=_kronecker([margin.transform for margin in margins]),
         penalties=_over_products([margin.penalty for margin in margins]),
         description=description,
         shrinkage=shrinkage,

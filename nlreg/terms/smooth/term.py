@@ -7,17 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from nlreg.data.columns import Column, Factor
+from nlreg.errors import counted
 from nlreg.numerics.rows import Part, Sparse
 from nlreg.numerics.ties import with_exact_ties
-from nlreg.records import (
-    Bools,
-    Floats,
-    finite,
-    record,
-    require,
-    shapes,
-    within,
-)
+from nlreg.records import Bools, Floats, finite, record, require, shapes, within
 from nlreg.terms.smooth.curve import Curve
 from nlreg.terms.smooth.space import Request, SmoothBasis, Space
 
@@ -58,15 +51,17 @@ class Smooth:
         part = self.basis.evaluate(inputs)
         if by is None:
             return part
-        copy, factor = np.zeros(len(by), np.int32), by
+        # Each row belongs to one of the functions, and is multiplied by a number.
         if isinstance(by, Factor):
-            copy = np.maximum(by.codes - self.first_level, 0, dtype=np.int32)
-            factor = np.where(by.codes < 0, np.nan, by.codes >= self.first_level)
-        scaled = np.asarray(factor)[:, None]
+            function = np.maximum(by.codes - self.first_level, 0, dtype=np.int32)
+            multiplier = np.where(by.codes < 0, np.nan, by.codes >= self.first_level)[:, None]
+        else:
+            function, multiplier = np.zeros(len(by), np.int32), by[:, None]
         if isinstance(part, Sparse):
-            return Sparse(part.start + copy * part.size, part.values * scaled, self.raw_size)
+            start = part.start + function * part.size
+            return Sparse(start, part.values * multiplier, self.raw_size)
         wide = np.zeros((len(part), len(self.labels), part.shape[1]))
-        wide[np.arange(len(part)), copy] = part * scaled
+        wide[np.arange(len(part)), function] = part * multiplier
         return wide.reshape(len(part), -1)
 
     def curves(self, start: int, space: Space | None = None) -> list[Curve]:
@@ -84,14 +79,14 @@ class Smooth:
         return [replace(curve, raw=raw) for raw in map(slice, edges, edges[1:])]
 
 
-def _check_levels(request: Request, df: float, by: Factor, name: str | None, first: int) -> None:
+def _check_levels(request: Request, df: float, *, by: Factor, name: str | None, first: int) -> None:
     """Each level's curve has the whole df, so its own rows must be able to give it."""
     inputs = map(with_exact_ties, request.numbers(1, 4))
     cells = np.unique(np.column_stack([by.codes, *inputs]), axis=0)[:, 0]
     counts = np.bincount(cells.astype(int), minlength=len(by.levels))[first:]
     if df > (fewest := counts.min()) - 1:
         request.fail(
-            f"{', '.join(request.names)} has {fewest} distinct value{'s' * int(fewest > 1)} where "
+            f"{', '.join(request.names)} has {counted(fewest, 'distinct value')} where "
             f"{name} = {by.levels[first + counts.argmin()]!r}, so df can be at most {fewest - 1}. "
             "Merge or leave out that level, or omit df to have the smoothness chosen."
         )
@@ -108,19 +103,21 @@ def as_term(
 ) -> Smooth:
     """The space as a term called `name`. With `select`, its null space is penalised too."""
     transform, penalties, first = space.transform, space.penalties, 0
-    nonlinear = (np.count_nonzero(penalties, axis=0) > 0) & (transform is not None)
+    nonlinear = np.count_nonzero(penalties, axis=0) > 0
+    if transform is None:  # a random effect has no line to be tested against
+        nonlinear[:] = False
     if space.shrinkage is not None:
         penalties = penalties + space.shrinkage
     labels: tuple[str, ...] = (name,)
     if by is not None and space.smoother:
         request.fail("lo() takes no by=. Use s(), or make the variable a second input.")
     if isinstance(by, Factor):
-        first = int(by.ordered)  # as in mgcv, differences from the first level
+        first = 1 if by.ordered else 0  # as in mgcv, differences from the first level
         labels = tuple(f"{name}:{by_name}{level}" for level in by.levels[first:])
         if not labels:
             request.fail(f"{by_name} has one level, so no other can differ from it. Drop by=.")
         if space.df is not None:
-            _check_levels(request, space.df, by, by_name, first)
+            _check_levels(request, space.df, by=by, name=by_name, first=first)
     elif by is not None:
         labels = (f"{name}:{by_name}",)
     # The intercept takes the constant, except in a varying coefficient, where it is the mean slope.
@@ -128,19 +125,18 @@ def as_term(
         means = space.basis.means(request.inputs) @ transform
         transform = transform[:, 1:] - np.outer(transform[:, 0], means[1:] / means[0])
         penalties, nonlinear = penalties[:, 1:], nonlinear[1:]
-    fixed = space.unpenalised or (space.df, space.lam, space.smoother) != (None,) * 3
     free = np.count_nonzero(penalties, axis=0) == 0
-    if select and not fixed and free.any():
+    if select and not space.is_fixed and free.any():
         penalties = np.vstack([penalties, free])
-    penalties = penalties[penalties.any(axis=1) & (not space.unpenalised)]
+    penalties = penalties[:0] if space.unpenalised else penalties[penalties.any(axis=1)]
     return Smooth(
-        position,
-        labels,
-        space.description,
-        space.basis,
-        transform,
-        penalties,
-        fixed,
-        nonlinear,
-        first,
+        position=position,
+        labels=labels,
+        description=space.description,
+        basis=space.basis,
+        transform=transform,
+        penalties=penalties,
+        fixed=space.is_fixed,
+        nonlinear=nonlinear,
+        first_level=first,
     )

@@ -1,0 +1,35 @@
+"""The change of basis that makes a penalty diagonal."""
+
+import numpy as np
+
+from nlreg.numerics.dense import orthonormal
+from nlreg.records import Floats
+
+
+def diagonalised(
+    *, null: Floats, root: Floats, span: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """Orthonormal columns in which the penalty root'·root is diagonal, and that diagonal.
+
+    The first columns span `null`, the penalty's null space. With the rest, smoothest first, they
+    span `span` too, or every vector if that is None.
+    """
+    free = null.shape[1]
+    if span is None:
+        columns = orthonormal(null, len(null))
+    else:
+        given = np.hstack([null, span])
+        columns = orthonormal(given, min(given.shape))
+    columns[:, :free] *= np.copysign(1, (columns[:, :free].T @ null).diagonal())
+    penalty, penalised = np.zeros(columns.shape[1]), columns[:, free:]
+    if penalised.size:
+        # The root's SVD keeps twice the digits that the penalty's eigenvalues would.
+        _, values, vectors = np.linalg.svd(root @ penalised, full_matrices=False)
+        columns[:, free:] = with_fixed_signs(penalised @ vectors[::-1].T)
+        penalty[free:] = np.maximum(values[::-1], 1e-17 * values[0]) ** 2
+    return np.ascontiguousarray(columns), penalty
+
+
+def with_fixed_signs(vectors: Floats) -> Floats:
+    """Eigenvectors with signs that are the same on every machine, as LAPACK's are not."""
+    return vectors * np.copysign(1, np.cos(np.arange(len(vectors))) @ vectors)
