@@ -78,7 +78,9 @@ def test_the_guard_sees_each_kind_of_change(change, expected):
 
 def test_the_fixtures_hold_every_kind():
     saved = {record["kind"] for record in saved_records(VERSION)}
-    assert not schema().keys() - ABSTRACT - saved, "Add a case to tests/fixtures/cases.py."
+    # Only a user's own basis leads to this kind. tests/terms/test_new_basis.py saves one.
+    missing = schema().keys() - ABSTRACT - saved - {"dense_tensor_basis"}
+    assert not missing, f"Add a case for {missing} to tests/fixtures/cases.py."
 
 
 def test_the_files_of_a_released_format_cannot_be_refreshed(monkeypatch):
