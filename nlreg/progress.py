@@ -1,4 +1,4 @@
-"""Progress bars, and stopping, for work that keeps a person waiting."""
+"""Progress bars, and stopping, for long computations."""
 
 import sys
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from typing import Any
 
 @dataclass
 class Cancellation:
-    """Passes Ctrl-C, which only the main thread hears, to the work of other threads."""
+    """Passes Ctrl-C, which only the main thread receives, to the work of other threads."""
 
     requested: bool = False
 

@@ -1,5 +1,6 @@
 """nlreg's models as scikit-learn estimators. Needs the extra `sklearn`."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -18,8 +19,10 @@ from sklearn.utils.validation import (
 from nlreg.data.frames import snapshot
 from nlreg.errors import DataError, NlregError
 from nlreg.formula.preprocess import imputes, read_recipe
+from nlreg.models.base.model import FITTERS
 from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats
+from nlreg.selection.grid import options_of
 
 
 class _Estimator(BaseEstimator):
@@ -124,6 +127,16 @@ class Regressor(RegressorMixin, _Estimator):
         return self._predict(X)
 
 
+def _refuses_multinomial(fitter: Any) -> bool:
+    """Whether it is one of nlreg's fitting functions, and its options refuse that family."""
+    if inspect.isfunction(fitter) and fitter in FITTERS:
+        try:
+            options_of(fitter, {"family": "multinomial"})
+        except NlregError:
+            return True
+    return False
+
+
 class Classifier(ClassifierMixin, _Estimator):
     """A scikit-learn classifier on `glm`, `gam` or `mars`; otherwise as `Regressor`.
 
@@ -137,7 +150,7 @@ class Classifier(ClassifierMixin, _Estimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = getattr(self.fitter, "__name__", "") != "mars"
+        tags.classifier_tags.multi_class = not _refuses_multinomial(self.fitter)
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -163,16 +176,16 @@ class Classifier(ClassifierMixin, _Estimator):
         mean = self._predict(X)
         known = np.column_stack([1 - mean, mean]) if mean.ndim == 1 else mean
         # The model lacks a class whose rows were all incomplete or of weight zero.
-        chances = np.zeros((len(known), len(self.classes_)))
-        chances[:, self._labels.get_indexer(self.model_.fit.family.classes)] = known
-        return chances
+        probabilities = np.zeros((len(known), len(self.classes_)))
+        probabilities[:, self._labels.get_indexer(self.model_.fit.family.classes)] = known
+        return probabilities
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each row."""
-        chances = self.predict_proba(X)
-        if incomplete := np.count_nonzero(np.isnan(chances).any(axis=1)):
+        probabilities = self.predict_proba(X)
+        if incomplete := np.count_nonzero(np.isnan(probabilities).any(axis=1)):
             raise DataError(
                 f"{incomplete:,} of the rows have missing values, and so no class. Drop them, or "
                 "fit with preprocess='impute_mean'."
             )
-        return self.classes_[chances.argmax(axis=1)]
+        return self.classes_[probabilities.argmax(axis=1)]

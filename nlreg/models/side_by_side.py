@@ -57,7 +57,7 @@ def table(
     known = [term for group in (estimates, smooths) for rows in group.values() for term in rows]
     labels = _chosen("term", terms, list(dict.fromkeys(known)))
     smooth_terms = {term for rows in smooths.values() for term in rows}
-    printed = [label + ", edf" * (term in smooth_terms) for term, label in labels.items()]
+    printed = [f"{label}, edf" if term in smooth_terms else label for term, label in labels.items()]
     columns = [doc.Column("term", "", printed, "text")]
     for name in fits:
         rows = estimates[name] | smooths[name]
@@ -69,10 +69,9 @@ def table(
         notes.append("Standard errors are in parentheses.")
     if smooth_terms & labels.keys():
         notes.append("A smooth term shows its effective df, marked by its test of no effect.")
-    if opaque := [
-        name for name, fit in fits.items() if not summary_of(fit).has_comparable_coefficients
-    ]:
-        notes.append(f"The weights of {', '.join(opaque)} are not shown.")
+    hidden = [name for name, fit in fits.items() if not summary_of(fit).has_comparable_coefficients]
+    if hidden:
+        notes.append(f"The weights of {', '.join(hidden)} are not shown.")
     responses = {fit.design.response_label for fit in fits.values()}
     title = f"Models of {next(iter(responses))}" if len(responses) == 1 else "Models"
     footer = (*_differences(list(fits.values())), *_measures(list(fits.values()), statistics))
@@ -98,7 +97,9 @@ def _named(models: Any) -> dict[str, Fitted]:
 
 def _chosen(what: str, wanted: Any, known: list[str]) -> dict[str, str]:
     """The rows asked for, or else all, each with its label."""
-    names = known if wanted is None else [wanted] if isinstance(wanted, str) else list(wanted)
+    if isinstance(wanted, str):
+        wanted = [wanted]
+    names = known if wanted is None else list(wanted)
     for name in names:
         if name not in known:
             hint = suggest(name, known) or f" They have {', '.join(known[:20])}."

@@ -4,6 +4,7 @@ Nothing here sets matplotlib's rcParams or back end. Type sizes are relative and
 style's colour, so the user's own style holds.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -116,7 +117,7 @@ def _users_axes(ax: Any, panels: int) -> tuple[Figure, list[Axes]]:
 def literal(text: object, columns: int | None = None, lines: int = 3) -> str:
     """Text that matplotlib draws as typed, wrapped to `columns` if they are given.
 
-    Past that many `lines`, the middle gives way, since names tend to differ at their ends.
+    Past that many `lines`, the middle is left out, since names tend to differ at their ends.
     """
     typed = printable(str(text))
     if columns and width(typed) > columns:
@@ -162,7 +163,7 @@ def _legend_layout(labels: Sequence[object], room: int) -> tuple[list[str], int]
 def legend_lines(labels: Sequence[object], room: int = 32) -> int:
     """The lines that `legend_above` takes, its title aside."""
     texts, columns = _legend_layout(labels, room)
-    return -(-sum(text.count("\n") + 1 for text in texts) // columns)
+    return math.ceil(sum(text.count("\n") + 1 for text in texts) / columns)
 
 
 def legend_above(

@@ -13,7 +13,7 @@ from nlreg.plots import canvas
 from nlreg.plots.canvas import COLOURS, GREY, literal
 from nlreg.records import Floats, Ints
 
-# More dots than these only blot. The outermost are always drawn: they are what one looks for.
+# More points than these would overlap. The most extreme residuals at each end are always drawn.
 _DOTS, _OUTERMOST = 4000, 25
 
 

@@ -24,7 +24,7 @@ from nlreg.report.wrapping import width
 # Past these counts, names could not be read, and levels or curves are drawn without them.
 _NAMED_LEVELS, _NAMED_CURVES = 30, 12
 _LEVEL_COLUMNS, _LABEL_COLUMNS = 32, 24
-# An interval this many times wider than the typical one says only that the data are silent.
+# An interval this many times wider than the median one does not set the scale of the axis.
 _UNDETERMINED = 25
 
 
@@ -51,7 +51,7 @@ def plot_effects(panels: Sequence[Panel], *, rug: bool = True, ax: Any = None) -
 
 def _not_estimable(ax: Axes, panel: Panel) -> None:
     ax.text(0.5, 0.5, "Not estimable", color=GREY, ha="center", va="center", transform=ax.transAxes)
-    names = (_typed(name) for name in (panel.x, panel.y, panel.by) if name)
+    names = (_variable_name(name) for name in (panel.x, panel.y, panel.by) if name)
     ax.set(xticks=[], yticks=[], xlabel=literal(" and ".join(names), _LABEL_COLUMNS))
 
 
@@ -64,8 +64,8 @@ def _as_curves(panel: Panel) -> Panel:
     return panel
 
 
-def _typed(column: object) -> str:
-    """The variable's own name: its column gains an underscore if the frame has one so named."""
+def _variable_name(column: object) -> str:
+    """The variable's own name: the column of a variable called `fit`, say, is `fit_`."""
     return re.sub(r"^(fit|se|lower|upper|point)_$", r"\1", str(column))
 
 
@@ -115,7 +115,7 @@ def _band(frame: pd.DataFrame) -> tuple[Floats, Floats, Floats]:
 
 
 def _limits(panels: list[Panel]) -> tuple[float, float]:
-    """The range of the effects, their bands and the points, less what the data leave open.
+    """The range of the effects, their bands and the points, less any very wide intervals.
 
     Under separation one level's interval is thousands wide, and would flatten all the rest.
     """
@@ -127,15 +127,15 @@ def _limits(panels: list[Panel]) -> tuple[float, float]:
     spans = upper[known] - lower[known]
     if (spans > 0).any():
         typical = np.median(spans[spans > 0])
-        spread = np.ptp(fit[known][spans <= typical])
-        known[known] = spans <= max(_UNDETERMINED * typical, 4 * spread)
+        effect_range = np.ptp(fit[known][spans <= typical])
+        known[known] = spans <= max(_UNDETERMINED * typical, 4 * effect_range)
     points = [panel.rows[panel.point].to_numpy(float) for panel in panels if panel.point]
     values = np.concatenate(
         [lower[known], upper[known], *points] if known.any() else [fit, *points]
     )
     values = values[np.isfinite(values)]
     low, high = (values.min(), values.max()) if len(values) else (0.0, 0.0)
-    # Of the estimates left open, those near the rest can be shown at no cost.
+    # An estimate with a very wide interval is still shown if it is near the others.
     near = fit[(fit >= low - (high - low)) & (fit <= high + (high - low))]
     low, high = near.min(initial=low), near.max(initial=high)
     flat = high - low <= 1e-12 * abs(high)
@@ -163,7 +163,7 @@ def _numbers(values: pd.Series) -> Floats:
 
 
 def _label_axis(axis: Axis, values: pd.Series) -> None:
-    axis.set_label_text(literal(_typed(values.name), _LABEL_COLUMNS))
+    axis.set_label_text(literal(_variable_name(values.name), _LABEL_COLUMNS))
     if values.dtype.kind == "M":
         locator = dates.AutoDateLocator(minticks=2, maxticks=6)
         axis.set_major_locator(locator)
@@ -181,11 +181,11 @@ def _legend(ax: Axes, panel: Panel, handles: dict[object, Artist]) -> None:
     if panel.by is None:
         return
     if len(handles) > _NAMED_CURVES:
-        title = f"{len(handles)} levels of {_typed(panel.by)}"
+        title = f"{len(handles)} levels of {_variable_name(panel.by)}"
         ax.set_title(literal(title, 40), loc="left", fontsize="small")
     else:
         names = [f"{level:.10g}" if isinstance(level, float) else level for level in handles]
-        canvas.legend_above(ax, list(handles.values()), names, _typed(panel.by))
+        canvas.legend_above(ax, list(handles.values()), names, _variable_name(panel.by))
 
 
 def _curves(ax: Axes, panel: Panel, limits: tuple[float, float], rug: bool) -> None:
@@ -194,7 +194,7 @@ def _curves(ax: Axes, panel: Panel, limits: tuple[float, float], rug: bool) -> N
     coloured = sum(len(rows) > 0 for _, _, rows in groups) > 1
     handles: dict[object, Artist] = {}
     for position, (level, frame, rows) in enumerate(groups):
-        style = canvas.series(position * named, marker="none")
+        style = canvas.series(position if named else 0, marker="none")
         x, seen = _numbers(frame[panel.x]), _numbers(rows[panel.x])
         fit, lower, upper = _band(frame)
         if "lower" in frame and named:
@@ -225,7 +225,8 @@ def _levels(ax: Axes, panel: Panel, limits: tuple[float, float], inches: float) 
         levels = means.sort_values(kind="stable").index
     columns = _columns_upright(names, inches)
     upright = not named or columns is not None
-    turn = slice(None, None, 1 if upright else -1)
+    # Indexing (level, effect) by this gives (x, y): the levels run along the bottom if `upright`.
+    as_xy = slice(None, None, 1 if upright else -1)
     groups = list(_groups(panel))
     step = 0.6 / len(groups)
     handles: dict[object, Artist] = {}
@@ -242,25 +243,33 @@ def _levels(ax: Axes, panel: Panel, limits: tuple[float, float], inches: float) 
             if named:
                 # Caps show an interval that is no longer than its dot, and which ends are real.
                 real = ends == [lower, upper]
-                caps = (np.array([at, at])[real], ends[real])[turn]
+                caps = (np.array([at, at])[real], ends[real])[as_xy]
                 ax.plot(*caps, "_" if upright else "|", color=style["color"], markersize=7)
-        size = 1.5 if not named else 3.5 if "lower" in frame else 5
-        (handles[level],) = ax.plot(*(at, fit)[turn], markersize=size, **style)
+        size = 3.5 if "lower" in frame else 5
+        if not named:
+            size = 1.5
+        (handles[level],) = ax.plot(*(at, fit)[as_xy], markersize=size, **style)
         # An estimate beyond the scale is an arrowhead at its edge.
         for beyond, edge, heads in zip(
             (fit < limits[0], fit > limits[1]), limits, ("v<", "^>"), strict=True
         ):
             if beyond.any():
-                where = (at[beyond], np.full(beyond.sum(), edge))[turn]
-                ax.plot(*where, heads[not upright], color=style["color"], clip_on=False)
+                where = (at[beyond], np.full(beyond.sum(), edge))[as_xy]
+                ax.plot(
+                    *where, heads[0] if upright else heads[1], color=style["color"], clip_on=False
+                )
         if panel.point and len(rows):
             jitter = np.random.default_rng(0).uniform(-0.4, 0.4, len(rows)) * step
             across = levels.get_indexer(rows[panel.x]) + shift + jitter
-            canvas.scatter(ax, *(across, rows[panel.point].to_numpy(float))[turn])
-    level_axis, effect_axis = [ax.xaxis, ax.yaxis][turn]
+            canvas.scatter(ax, *(across, rows[panel.point].to_numpy(float))[as_xy])
+    level_axis, effect_axis = [ax.xaxis, ax.yaxis][as_xy]
     effect_axis.set_label_text(literal(panel.label, _LABEL_COLUMNS))
     (ax.set_ylim if upright else ax.set_xlim)(limits)
-    title = _typed(panel.x) if named else f"{_typed(panel.x)} ({len(names)} levels, sorted)"
+    title = (
+        _variable_name(panel.x)
+        if named
+        else f"{_variable_name(panel.x)} ({len(names)} levels, sorted)"
+    )
     level_axis.set_label_text(literal(title, _LABEL_COLUMNS))
     if not named:
         ax.set_xticks([])

@@ -34,7 +34,7 @@ def plot_pruning(frame: pd.DataFrame, chosen: int, *, ax: Axes | None = None) ->
         _plain_log_ticks(ax, frame["gcv"].max() / frame["gcv"].min())
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     ax.set(xlabel="Number of terms", ylabel="GCV")
-    canvas.legend_above(ax, [ring], [f"Chosen: {chosen} term{'s' * (chosen != 1)}"])
+    canvas.legend_above(ax, [ring], [f"Chosen: {chosen} {'term' if chosen == 1 else 'terms'}"])
     return figure
 
 
@@ -118,7 +118,7 @@ def plot_comparison(frame: pd.DataFrame, *, metric: str = "rmse", ax: Axes | Non
     figure, ax = canvas.single_panel(ax, (4 + wide, max(1.4 * tall + 1.1, 2)))
     rows = np.arange(len(frame))
     tested = f"test_{metric}" in frame and frame[f"test_{metric}"].notna().any()
-    shift = 0.12 * tested
+    shift = 0.12 if tested else 0
     errors = frame.get(f"{metric}_se")
     resampled = ax.errorbar(
         frame[metric], rows - shift, xerr=errors, fmt="o", color=COLOURS[0], ms=5
@@ -155,7 +155,12 @@ def _line_style(position: int, count: int) -> dict[str, Any]:
 
 
 def _plain_log_ticks(ax: Axes, ratio: float) -> None:
-    steps = (1, 1.5, 2, 3, 4, 6, 8) if ratio < 10 else (1, 2, 3, 5) if ratio < 50 else (1,)
+    """Ticks for an axis whose largest value is `ratio` times its smallest."""
+    steps: tuple[float, ...] = (1,)
+    if ratio < 10:
+        steps = (1, 1.5, 2, 3, 4, 6, 8)
+    elif ratio < 50:
+        steps = (1, 2, 3, 5)
     ax.yaxis.set_major_locator(LogLocator(subs=steps))
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: format_number(value)))
     ax.yaxis.set_minor_locator(NullLocator())
@@ -180,7 +185,7 @@ def _parameter_axis(ax: Axes, values: pd.Series, labels: pd.Series, room: int) -
         if grid[0] > 0:
             ax.set_xscale("log")
             ax.xaxis.set_minor_locator(NullLocator())
-            _ticks(ax, grid, [format_number(value, 3) for value in grid], room, np.log(grid))
+            _ticks(ax, grid, [format_number(value, 3) for value in grid], room, drawn=np.log(grid))
             return x
         names = labels.iloc[first].tolist()
     else:
@@ -191,7 +196,7 @@ def _parameter_axis(ax: Axes, values: pd.Series, labels: pd.Series, room: int) -
     return ranks
 
 
-def _ticks(ax: Axes, at: np.ndarray, names: list[str], room: int, drawn: Any = None) -> None:
+def _ticks(ax: Axes, at: np.ndarray, names: list[str], room: int, *, drawn: Any = None) -> None:
     """Ticks at as many of the grid's values as can be named without crowding."""
     drawn = at if drawn is None else drawn
     columns = max(room // min(len(names), 5) - 2, 8)

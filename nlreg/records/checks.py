@@ -12,7 +12,7 @@ from nlreg.errors import NlregError
 
 
 def require(condition: object, fault: str) -> None:
-    """Stop at a fault in a file."""
+    """Raise `NlregError` with the `fault` unless the condition holds."""
     if not condition:
         raise NlregError(fault)
 
@@ -36,6 +36,7 @@ def within(record: Any, name: str, least: float, most: float) -> None:
 
 
 def finite(record: Any, *names: str) -> None:
+    """Check that these fields hold no NaN or infinity."""
     for name in names:
         within(record, name, -np.finfo(float).max, np.finfo(float).max)
 
@@ -47,5 +48,6 @@ def squarable(record: Any, *names: str) -> None:
 
 
 def positive(record: Any, *names: str) -> None:
+    """Check that these fields hold finite numbers above zero."""
     for name in names:
         within(record, name, np.finfo(float).smallest_subnormal, np.finfo(float).max)

@@ -127,7 +127,9 @@ class Equation:
                 paragraphs.append("where")
             if isinstance(item, Equation):
                 rows = item._latex_rows(digits, _Latex())
-                row_end = " \\displaybreak[0]" * (len(rows) > _UNBROKEN_LINES) + " \\\\\n"
+                row_end = " \\\\\n"
+                if len(rows) > _UNBROKEN_LINES:
+                    row_end = " \\displaybreak[0]" + row_end
                 paragraphs.append(f"\\begin{{align*}}\n{row_end.join(rows)}\n\\end{{align*}}")
             elif item:
                 paragraphs.append(latex_text.escape(printable(item)))
@@ -186,16 +188,16 @@ class Equation:
     def _latex_rows(self, digits: int, notation: "_Latex") -> list[str]:
         template = _LINKS.get(self.link, ("", rf"\operatorname{{{{{self.link}}}}}({{}})"))[1]
         left = template.format(notation.name(self.left))
-        indent = width(self.left) + len(self.link) * (self.link != "identity")
-        plains = self._terms(digits, _Measure())
-        beside = indent <= 8 or indent + max(map(width, plains)) <= _LATEX_WIDTH - 8
+        indent = width(self.left) + (0 if self.link == "identity" else len(self.link))
+        plain_terms = self._terms(digits, _Measure())
+        beside = indent <= 8 or indent + max(map(width, plain_terms)) <= _LATEX_WIDTH - 8
         rows = [left + " &="] if beside else ["&" + left + " =", r"&\quad"]
         room = _LATEX_WIDTH - (indent if beside else 2)
         used = 0
         # Long summands read best one a line; short ones fill the lines.
-        listed = sum(map(width, plains)) > room and max(map(width, plains)) > room // 3
+        listed = sum(map(width, plain_terms)) > room and max(map(width, plain_terms)) > room // 3
         # The text form stands in for the typeset width, factor by factor.
-        pairs = zip(self._terms(digits, notation), plains, strict=True)
+        pairs = zip(self._terms(digits, notation), plain_terms, strict=True)
         for position, (term, plain) in enumerate(pairs):
             if used and (listed or used + width(plain) > room):
                 rows.append(r"&\quad")
@@ -243,7 +245,8 @@ class _Text:
 
 
 class _Measure(_Text):
-    # No name holds a line break, so the factors can be told apart again.
+    """Text for measuring widths. No name holds a line break, so the factors can be split again."""
+
     times = "\n"
 
 

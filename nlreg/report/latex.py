@@ -1,13 +1,15 @@
 """A report as LaTeX that needs only the package booktabs."""
 
+import math
 import re
 from typing import Unpack
 
 from nlreg.errors import check_number
 from nlreg.report import latex_text
+from nlreg.report.column_widths import fit_type
 from nlreg.report.document import Document, Heading, Note, Picture
 from nlreg.report.latex_text import escape
-from nlreg.report.layout import Cells, Grid, Pairs, Role, fit_type, lay_out, split_estimate
+from nlreg.report.layout import Cells, Grid, Pairs, Role, lay_out, split_estimate
 from nlreg.report.style import Settings
 from nlreg.report.wrapping import typeset_width, wrap
 
@@ -46,9 +48,8 @@ def to_latex(
     for block in blocks:
         match block:
             case Grid():
-                paragraphs += _table(
-                    block, inches, floating=block.captioned or not (title or blocks[1:])
-                )
+                is_alone = not title and len(blocks) == 1
+                paragraphs += _table(block, inches, floating=block.captioned or is_alone)
             case Pairs():
                 paragraphs.append(_fields(block))
             case Heading(text):
@@ -103,7 +104,7 @@ def _table(grid: Grid, inches: float, floating: bool) -> list[str]:
     note_size = r"\scriptsize" if chosen else r"\footnotesize"
     pieces = []
     for position, tabular in enumerate(tabulars):
-        title = _prose(grid.title) + " (continued)" * (position > 0)
+        title = _prose(grid.title) + (" (continued)" if position else "")
         notes = grid.notes if position == len(tabulars) - 1 else []
         small_print = note_size + r"\raggedright " + "\\par\n".join(map(_prose, notes))
         if floating:
@@ -136,7 +137,9 @@ def _tabulars(columns: list[tuple[Cells, int]], footer: int | None) -> list[str]
     used = 0
     for at, row in enumerate(zip(*cells, strict=True)):
         height = max(
-            -(-typeset_width(column.cells[at]) // size) if column.role == "text" and size else 1
+            math.ceil(typeset_width(column.cells[at]) / size)
+            if column.role == "text" and size
+            else 1
             for column, size in columns
         )
         # A row with no name holds standard errors, which stay under their estimates.

@@ -32,8 +32,6 @@ from nlreg.report.wrapping import printable, typeset_width, width
 Role = Literal["text", "number", "estimate", "stars", "bar"]
 
 BAR_WIDTH = 20
-_GAP = 2
-_NARROWEST_TEXT = 24
 
 
 class Cells(NamedTuple):
@@ -150,72 +148,6 @@ def _has_codes(column: Cells) -> bool:
     return column.role == "stars"
 
 
-def fit_type(
-    columns: list[Cells], rooms: Sequence[int]
-) -> tuple[int, list[list[tuple[Cells, int]]]]:
-    """Of type sizes that hold `rooms` digits, the first to keep the table whole, or the last."""
-    for position, room in enumerate(rooms):
-        tables = fit_columns(columns, room, typeset=True)
-        if len(tables) == 1:
-            return position, tables
-    return len(rooms) - 1, tables
-
-
-def fit_columns(
-    columns: list[Cells], room: int, typeset: bool = False
-) -> list[list[tuple[Cells, int]]]:
-    """The columns with their widths, in as few tables of `room` characters as will hold them.
-
-    Bars go first, then long labels and text are narrowed, to be wrapped. What is still too wide
-    continues in further tables that repeat the first column, as in R.
-    """
-    measure = typeset_width if typeset else width
-    needed = [_needed(column, typeset) for column in columns]
-    widths = [
-        max(need, measure(column.label)) for need, column in zip(needed, columns, strict=True)
-    ]
-    excess = _span(widths) - room
-    if excess <= 0:
-        return [list(zip(columns, widths, strict=True))]
-    if any(column.role == "bar" for column in columns):
-        return fit_columns([column for column in columns if column.role != "bar"], room, typeset)
-    floors = []
-    for column, need, full in zip(columns, needed, widths, strict=True):
-        word = min(max(map(measure, column.label.split()), default=0), _NARROWEST_TEXT)
-        floors.append(min(full, _NARROWEST_TEXT if column.role == "text" else max(need, word)))
-    if _span(floors) <= room:
-        for _ in range(excess):
-            slack = [full - floor for full, floor in zip(widths, floors, strict=True)]
-            widths[slack.index(max(slack))] -= 1
-        return [list(zip(columns, widths, strict=True))]
-    first, *others = zip(columns, floors, strict=True)
-    tables = [[first]]
-    for column, floor in others:
-        used = _span([size for _, size in tables[-1]])
-        # Leave room for significance codes, which must not be parted from their numbers.
-        if column.role != "stars" and len(tables[-1]) > 1 and used + floor + 3 + 2 * _GAP > room:
-            tables.append([first])
-        tables[-1].append((column, floor))
-    return tables
-
-
-def _span(widths: list[int]) -> int:
-    return sum(widths) + _GAP * (len(widths) - 1)
-
-
-def _needed(column: Cells, typeset: bool) -> int:
-    """The width of the cells, unwrapped; for words among estimates, wrapped if they are long."""
-    measure = typeset_width if typeset else width
-    if column.role == "bar":
-        return BAR_WIDTH
-    if column.role != "estimate":
-        return max(map(measure, column.cells), default=0)
-    numbers = [width(cell) for cell in column.cells if split_estimate(cell)]
-    words = [measure(cell) for cell in column.cells if not split_estimate(cell)]
-    aligned = sum(column.halves()) if typeset else max(numbers, default=0)
-    return max(aligned, min(max(words, default=0), _NARROWEST_TEXT))
-
-
 def _grid(table: Table, style: Style) -> Grid:
     total = len(table.columns[0].values)
     limit = total if style.rows == "all" else style.rows or table.shown
@@ -233,7 +165,8 @@ def _grid(table: Table, style: Style) -> Grid:
                 column.cells.append("")
     notes = []
     if left_out := total - shown:
-        notes.append(f"{left_out} more row{'s' * (left_out > 1)} not shown ({total} in all).")
+        rows = "rows" if left_out > 1 else "row"
+        notes.append(f"{left_out} more {rows} not shown ({total} in all).")
     if table.note and style.notes:
         notes.append(printable(table.note))
     columns = [column for group in printed for column in group]
@@ -270,7 +203,7 @@ def _stack_std_errors(
 ) -> None:
     """Put a row of standard errors under each row that has any.
 
-    A row is one term in one unit, so it shares its decimals; the column mixes units.
+    Decimals are shared along a row, which is one term, and not down a column, whose units differ.
     """
     stacked = [at for at, column in enumerate(columns) if column.std_errors is not None]
     estimates = [_floats(columns[at].values, shown) for at in stacked]
@@ -287,7 +220,7 @@ def _stack_std_errors(
                     column.cells.insert(row + 1, "")
         for at, estimate, error, code in zip(stacked, above, below, codes, strict=True):
             cells = printed[at][0].cells
-            cells[row] = estimate and f" {estimate} {code[row]}".rstrip()
+            cells[row] = f" {estimate} {code[row]}".rstrip() if estimate else ""
             if error:
                 cells[row + 1] = f" ({error})"
 

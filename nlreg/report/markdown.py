@@ -80,11 +80,10 @@ def _column(column: Cells) -> list[str]:
     texts = [_escape(text) for text in (column.label, *cells)]
     size = max(3, *map(width, texts))
     left = {"number": size, "estimate": size // 2}.get(column.role, 0)
-    label, *padded = [
-        " " * (before := (size - width(text)) * left // size)
-        + text
-        + " " * (size - width(text) - before)
-        for text in texts
-    ]
+    padded = []
+    for text in texts:
+        spare = size - width(text)
+        before = spare * left // size
+        padded.append(" " * before + text + " " * (spare - before))
     ends = {"number": "-:", "estimate": "::"}.get(column.role, ":-")
-    return [label, ends[0] + "-" * (size - 2) + ends[1], *padded]
+    return [padded[0], ends[0] + "-" * (size - 2) + ends[1], *padded[1:]]

@@ -45,13 +45,13 @@ def format_column(values: Sequence[float], kind: Kind, style: Style) -> list[str
         case "count":
             return _fixed(values, 0)
         case "df":
-            whole = all(not abs(value % 1 - 0.5) < 0.5 - 1e-8 for value in values)
+            whole = not any(1e-8 < value % 1 < 1 - 1e-8 for value in values)
             return _fixed(values, 0 if whole else max(digits - 2, 1))
         case "statistic":
             return _fixed(values, max(digits - 2, 1))
         case "percent":
             texts = _fixed([100 * value for value in values], max(digits - 3, 0))
-            return [text and text + "%" for text in texts]
+            return [f"{text}%" if text else "" for text in texts]
         case "bar":
             return _fixed(values, max(digits - 3, 0))
     return _significant(values, digits)
@@ -91,7 +91,9 @@ def split_power(text: str) -> tuple[str, str, str]:
 
 
 def _special(value: float) -> str:
-    return "" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
+    if math.isnan(value):
+        return ""
+    return "Inf" if value > 0 else "-Inf"
 
 
 def _fixed(values: Sequence[float], decimals: int) -> list[str]:
@@ -123,7 +125,9 @@ def _significant(values: Sequence[float], digits: int) -> list[str]:
         least = max(10.0 ** (max(digits - 2, 0) - most - 1), _SMALL)
         smallest = min(size for size in sizes if size >= least)
         wanted = max(digits - 1 - _exponent(smallest, digits), 0)
-        decimals = wanted if wanted <= most else max(wanted - (digits > 1), most)
+        decimals = wanted
+        if wanted > most and digits > 1:
+            decimals = wanted - 1
     return [
         f"{value:z.{decimals}f}"
         if least <= abs(value) < _LARGE or value == 0

@@ -1,11 +1,13 @@
 """A report as plain text, in the manner of R's summaries."""
 
+import math
 from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Unpack
 
+from nlreg.report.column_widths import fit_columns
 from nlreg.report.document import Document, Fields, Heading, Note, Picture, Table
-from nlreg.report.layout import BAR_WIDTH, Cells, Grid, Pairs, fit_columns, lay_out
+from nlreg.report.layout import BAR_WIDTH, Cells, Grid, Pairs, lay_out
 from nlreg.report.notation import in_ascii
 from nlreg.report.style import Settings, Style
 from nlreg.report.wrapping import width, wrap
@@ -64,7 +66,7 @@ def _run_on(items: list[str]) -> list[str]:
     """Short items in as few lines as will hold them, aligned in columns."""
     sizes = [width(item) + 3 for item in items]
     for lines in range(1, len(items)):
-        count = -(-len(items) // lines)
+        count = math.ceil(len(items) / lines)
         widths = [max(sizes[at::count]) for at in range(count)]
         if sum(widths) - 3 <= LINE_WIDTH:
             padded = [
@@ -115,7 +117,9 @@ def _pad(column: Cells, size: int, first: bool) -> list[str]:
         cells = ["#" * round(int(cell) * BAR_WIDTH / 100) for cell in cells]
     elif role == "estimate":
         label, *cells = [text + " " * ((size - width(text)) // 2) for text in (label, *cells)]
-    gap = "" if first else " " if role == "stars" else "  "
+    gap = " " if role == "stars" else "  "
+    if first:
+        gap = ""
     right = role in ("number", "estimate")
     padded = []
     for text in (label, *cells):

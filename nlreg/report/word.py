@@ -6,8 +6,9 @@ import re
 from typing import Any, Unpack
 
 from nlreg.files import atomic_write
+from nlreg.report.column_widths import fit_type
 from nlreg.report.document import Document, Heading, Note, Picture
-from nlreg.report.layout import Cells, Grid, Pairs, Role, fit_type, lay_out, split_estimate
+from nlreg.report.layout import Cells, Grid, Pairs, Role, lay_out, split_estimate
 from nlreg.report.rounding import split_power
 from nlreg.report.style import Settings
 from nlreg.report.wrapping import typeset_width
@@ -71,9 +72,8 @@ def _new_document(title: str) -> Any:
     properties.title, properties.author, properties.comments = title[:255], "", ""
     document.sections[0].left_margin = document.sections[0].right_margin = _EMU_PER_INCH
     for name in ("Table Text", "Table Note"):
-        document.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH).base_style = document.styles[
-            "Normal"
-        ]
+        added = document.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
+        added.base_style = document.styles["Normal"]
     # Type size, and space above and below, in points.
     for name, (size, above, below) in {
         "Normal": (11, 9, 0),
@@ -110,10 +110,12 @@ def _write(paragraph: Any, text: str, role: Role) -> None:
         paragraph.add_run(text)
         return
     before, power, after = (piece.replace("-", "−") for piece in split_power(text))
-    paragraph.add_run(before + "\xa0×\xa010" * bool(power))
-    if power:
-        paragraph.add_run(power).font.superscript = True
-        paragraph.add_run(after)
+    if not power:
+        paragraph.add_run(before)
+        return
+    paragraph.add_run(before + "\xa0×\xa010")
+    paragraph.add_run(power).font.superscript = True
+    paragraph.add_run(after)
 
 
 def _fields(document: Any, block: Pairs) -> None:
@@ -122,7 +124,8 @@ def _fields(document: Any, block: Pairs) -> None:
     if block.compact:
         paragraph = document.add_paragraph()
         for position, pair in enumerate(block.pairs):
-            paragraph.add_run(";  " * (position > 0) + pair.lead.replace(" ", "\xa0"))
+            separator = ";  " if position else ""
+            paragraph.add_run(separator + pair.lead.replace(" ", "\xa0"))
             _write(paragraph, pair.value, pair.role)
         return
     widest = min(max(typeset_width(pair.label) for pair in block.pairs), 30)
@@ -191,19 +194,23 @@ def _tabulate(document: Any, columns: list[tuple[Cells, int]], grid: Grid, scale
         if at == 0:
             _add(properties, "tblHeader")
         # The thickness of the rules above and below, in eighths of a point.
-        rules = {
-            "top": 8 if at == 0 else 4 * (at - 1 == grid.footer),
-            "bottom": 8 if at == last else 4 * (at == 0),
-        }
+        rules = {"top": 0, "bottom": 0}
+        if at == 0:
+            rules = {"top": 8, "bottom": 4}
+        elif at - 1 == grid.footer:
+            rules["top"] = 4
+        if at == last:
+            rules["bottom"] = 8
         for cell, (column, _), point in zip(row.cells, columns, points, strict=True):
             _rule(cell, rules, header=at == 0)
             paragraph = cell.paragraphs[0]
             paragraph._p.style = style
             if last <= _KEPT_TOGETHER and (at < last or grid.notes):
                 paragraph.paragraph_format.keep_with_next = True
-            _fill(paragraph, column, at, point, scale)
-            for run in paragraph.runs if scale < 1 else ():
-                run.font.size = round(scale * _TYPE_POINTS * _EMU_PER_POINT)
+            _fill(paragraph, column, row=at, point=point, scale=scale)
+            if scale < 1:
+                for run in paragraph.runs:
+                    run.font.size = round(scale * _TYPE_POINTS * _EMU_PER_POINT)
 
 
 def _point(column: Cells, size: int) -> float:
@@ -223,7 +230,7 @@ def _rule(cell: Any, rules: dict[str, int], header: bool) -> None:
             _add(properties, "vAlign", val="bottom")
 
 
-def _fill(paragraph: Any, column: Cells, row: int, point: float, scale: float) -> None:
+def _fill(paragraph: Any, column: Cells, *, row: int, point: float, scale: float) -> None:
     """Write the label, which is row 0, or a cell. Estimates align `point` digits from the left."""
     from docx.enum.text import WD_ALIGN_PARAGRAPH
 

@@ -19,12 +19,13 @@ def width(text: str) -> int:
     """The columns taken: two by an East Asian character, none by a combining mark."""
     if text.isascii():
         return len(text)
-    return sum(
-        0
-        if unicodedata.category(char) in ("Mn", "Me", "Cf")
-        else 1 + (unicodedata.east_asian_width(char) in "WF")
-        for char in text
-    )
+    return sum(map(_character_width, text))
+
+
+def _character_width(char: str) -> int:
+    if unicodedata.category(char) in ("Mn", "Me", "Cf"):
+        return 0
+    return 2 if unicodedata.east_asian_width(char) in ("W", "F") else 1
 
 
 def typeset_width(text: str) -> int:
@@ -38,7 +39,7 @@ def typeset_width(text: str) -> int:
         elif char in ".,:;()[]|!'ijlft ":
             size -= 0.3
     # A power of ten is typeset with a spaced multiplication sign.
-    return math.ceil(size) + bool(re.search(r"\de[+-]\d", text))
+    return math.ceil(size) + (1 if re.search(r"\de[+-]\d", text) else 0)
 
 
 def wrap(text: str, columns: int) -> list[str]:
@@ -48,7 +49,7 @@ def wrap(text: str, columns: int) -> list[str]:
     while (end := _line_end(text, start, columns)) < len(text):
         cut = _best_break(text, start, end)
         lines.append(text[start:cut].rstrip(" "))
-        start = cut + (text[cut] == " ")
+        start = cut + 1 if text[cut] == " " else cut
     return [*lines, text[start:].rstrip(" ")]
 
 

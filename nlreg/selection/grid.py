@@ -62,10 +62,11 @@ class Grid:
 
 
 def shown(value: Any) -> str:
-    """One value of a grid, in print."""
+    """One value of a grid as it is printed. A function or a class goes by its name."""
     if isinstance(value, float):
         return format_number(value, 6)
-    return str(getattr(value, "__name__", value))
+    is_named = inspect.isroutine(value) or isinstance(value, type | np.ufunc)
+    return value.__name__ if is_named else str(value)
 
 
 def read_call(
@@ -81,22 +82,34 @@ def read_call(
     parameters = inspect.signature(fitter).parameters
     check_names(fixed, [*parameters, "grid", "folds", "rule", "metric", "n_jobs"])
     given = {name: each.default for name, each in parameters.items()} | fixed
-    kind = FITTERS[fitter]
-    options = kind.options_type
-    own = options(**{field.name: given[field.name] for field in fields(options)})
+    options = options_of(fitter, fixed)
     source = Source(snapshot(data), given["weights"], given["subset"], given["env"])
-    call = Call(formula, own, given["na_action"], given["preprocess"], source)
-    return kind, call, set(fixed)
+    call = Call(
+        formula=formula,
+        options=options,
+        na_action=given["na_action"],
+        preprocess=given["preprocess"],
+        source=source,
+    )
+    return FITTERS[fitter], call, set(fixed)
+
+
+def options_of(fitter: Any, arguments: dict[str, Any]) -> Any:
+    """The record of a fitting function's own arguments, which checks them."""
+    parameters, options = inspect.signature(fitter).parameters, FITTERS[fitter].options_type
+    given = {name: each.default for name, each in parameters.items()} | arguments
+    return options(**{field.name: given[field.name] for field in fields(options)})
 
 
 def default_grid(kind: type[Fitted], call: Call, fixed: set[str]) -> dict[str, Any]:
     """The model's own grid, less what is `fixed` or ruled out by what is (as df is by lam)."""
     with collected_warnings():  # the final fit repeats them
         whole, grid = kind.default_grid(*kind.prepare(call)), {}
-    for name in filter(lambda name: name not in fixed, whole):
-        with suppress(NlregError):
-            call.changed(**{name: whole[name][0]})
-            grid[name] = whole[name]
+    for name, values in whole.items():
+        if name not in fixed:
+            with suppress(NlregError):
+                call.changed(**{name: values[0]})
+                grid[name] = values
     return grid
 
 

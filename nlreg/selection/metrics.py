@@ -63,7 +63,7 @@ class Scorer:
     def take(self, rows: Ints) -> "Scorer":
         return replace(self, y=self.y[rows], weights=self.weights[rows])
 
-    def about(self, rows: Ints | slice) -> "Scorer":
+    def with_variance_of(self, rows: Ints | slice) -> "Scorer":
         """The same, with R² relative to the variance of these rows."""
         y, weights = self.y[rows], self.weights[rows]
         variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
@@ -84,9 +84,9 @@ class Scorer:
                 impossible = np.isnan(deviance) or self.undefined(mean).any()
                 found["deviance"] = math.inf if impossible else deviance
             if "rmse" in self.metrics:
-                square = shares @ (y - mean) ** 2
-                found["rmse"], found["mae"] = np.sqrt(square), shares @ np.abs(y - mean)
-                found["r_squared"] = 1 - square / self.variance
+                mse = shares @ (y - mean) ** 2
+                found["rmse"], found["mae"] = np.sqrt(mse), shares @ np.abs(y - mean)
+                found["r_squared"] = 1 - mse / self.variance
             elif mean.ndim == 1:
                 found["accuracy"] = shares @ np.where(mean > 0.5, y, 1 - y)
                 found["auc"] = auc(mean, shares * y, shares * (1 - y))
@@ -97,12 +97,14 @@ class Scorer:
         return [float(found[name]) for name in self.metrics]
 
 
-def auc(scores: Floats, hits: Floats, misses: Floats) -> float:
-    """The chance that a hit outscores a miss, a tie counting half; NaN without one of each."""
+def auc(scores: Floats, cases: Floats, controls: Floats) -> float:
+    """The chance that a case outscores a control, a tie counting half; NaN without one of each."""
     ranks = np.unique_inverse(scores).inverse_indices
-    hits_at, misses_at = np.bincount(ranks, hits), np.bincount(ranks, misses)
-    pairs = hits.sum() * misses.sum()
-    return float(hits_at @ (np.cumsum(misses_at) - misses_at / 2) / pairs) if pairs else math.nan
+    cases_at, controls_at = np.bincount(ranks, cases), np.bincount(ranks, controls)
+    pairs = cases.sum() * controls.sum()
+    return (
+        float(cases_at @ (np.cumsum(controls_at) - controls_at / 2) / pairs) if pairs else math.nan
+    )
 
 
 def scorer_for(sample: Sample, families: Iterable[Family]) -> Scorer:

@@ -12,13 +12,7 @@ from scipy.sparse import issparse
 
 from nlreg.data.frames import Frame, align, as_array, is_scalar, snapshot
 from nlreg.errors import DataError, NlregError, check_choice, check_count
-from nlreg.records import (
-    Bools,
-    Floats,
-    Ints,
-    record,
-    require,
-)
+from nlreg.records import Bools, Floats, Ints, record, require
 from nlreg.selection.row_order import RowOrder, row_order
 
 DEFAULT_FOLDS = 10
@@ -48,7 +42,9 @@ class Folds(Sequence[Ints]):
 
     def validate(self) -> None:
         count = len(self.held)
-        require(count and (self.training is None or len(self.training) == count), "they are uneven")
+        require(
+            count and (self.training is None or len(self.training) == count), "a fold is missing"
+        )
         for rows in (*self.held, *(self.training or ())):
             require(
                 rows.ndim == 1 and np.all((rows >= 0) & (rows < self.n)), "a row is out of range"
@@ -80,10 +76,10 @@ class Folds(Sequence[Ints]):
         """
         if X is not None:
             table = _as_table(X)
-            self._check(np.shape(X)[0] if table is None else len(table), table)
+            self.check_rows(np.shape(X)[0] if table is None else len(table), table)
         return ((self.train(fold), held) for fold, held in enumerate(self.held))
 
-    def _check(self, n: int, data: pd.DataFrame | None) -> None:
+    def check_rows(self, n: int, data: pd.DataFrame | None) -> None:
         """Refuse data of `n` rows that these folds were not made for."""
         if n != self.n:
             raise DataError(f"The folds were made for {self.n:,} rows, but the data have {n:,}.")
@@ -117,7 +113,7 @@ class Folds(Sequence[Ints]):
         return replace(
             self,
             held=tuple(self.held[fold] for fold in chosen),
-            training=self.training and tuple(self.training[fold] for fold in chosen),
+            training=None if self.training is None else tuple(self.training[at] for at in chosen),
             description=f"{len(chosen):,} of the folds of {self.description}",
         )
 
@@ -140,13 +136,15 @@ class Folds(Sequence[Ints]):
         return self._mapped(rows.take, n)
 
     def _mapped(self, move: Callable[[Ints], Ints], n: int) -> "Folds":
-        training = self.training and tuple(map(move, self.training))
+        training = None if self.training is None else tuple(map(move, self.training))
         return replace(self, n=n, held=tuple(map(move, self.held)), training=training)
 
     def usable(self) -> list[int]:
         """The numbers of the folds that both hold rows out and have rows to train on."""
-        trained = [self.n - len(each) for each in self.held]
-        trained = trained if self.training is None else list(map(len, self.training))
+        if self.training is None:
+            trained = [self.n - len(each) for each in self.held]
+        else:
+            trained = list(map(len, self.training))
         return [fold for fold, held in enumerate(self.held) if len(held) and trained[fold]]
 
 
@@ -204,8 +202,10 @@ def folds(
     k = check_count("k", k, least=2 if method == "kfold" else 1)
     if method == "rolling":
         times = pd.Series(np.arange(frame.n)) if time is None else _times(frame, time)
-        ticks = _codes(times, "time", time, sort=True)
-        rolling = _rolling(ticks, k, horizon, window, check_count("gap", gap, least=0))
+        periods = _codes(times, "time", time, sort=True)
+        rolling = _rolling(
+            periods, k=k, horizon=horizon, window=window, gap=check_count("gap", gap, least=0)
+        )
         return replace(rolling, order=row_order(_rows_of(data), times, time, is_time=True))
     repeats = check_count("repeats", repeats, most=_MOST_REPEATS)
     rng = np.random.default_rng(check_count("seed", seed, least=0))
@@ -218,41 +218,61 @@ def folds(
         order = row_order(_rows_of(data), labels, groups, is_time=False)
     count, unit = int(units.max(initial=-1)) + 1, "row" if groups is None else "group"
     if count < (needed := k if method == "kfold" else 2):
+        cure = " Lower k." if count > 1 else ""
         raise DataError(
-            f"These folds need at least {needed:,} {unit}s, but the data have {count:,}."
-            + " Lower k." * (count > 1)
+            f"These folds need at least {needed:,} {unit}s, but the data have {count:,}.{cure}"
         )
-    layers: Ints = np.zeros(count, np.intp)
+    unit_strata: Ints = np.zeros(count, np.intp)
     if strata is not None:
-        layers = _commonest(_strata(_column(frame, "strata", strata), k), units)
-    manner = _by("stratified", strata) + _by("grouped", groups)
+        unit_strata = _commonest(_strata(_column(frame, "strata", strata), k), units)
+    manner = _described("stratified", strata) + _described("grouped", groups)
 
     if method == "loo":
         description = f"leave-one-{unit}-out cross-validation"
-        return Folds(frame.n, _parts(units), None, method, description, order)
+        return Folds(
+            n=frame.n,
+            held=_members(units),
+            training=None,
+            method=method,
+            description=description,
+            order=order,
+        )
     if method == "bootstrap":
         total = check_count("k * repeats", k * repeats, most=10 * _MOST_REPEATS)
-        draws = [_draw(layers, rng)[units] for _ in range(total)]
+        draws = [_bootstrap_counts(unit_strata, rng)[units] for _ in range(total)]
         held: tuple[Ints, ...] = tuple(np.flatnonzero(each == 0) for each in draws)
         training = tuple(np.repeat(np.arange(frame.n), each) for each in draws)
-        return Folds(frame.n, held, training, method, f"{total:,} bootstrap samples{manner}", order)
+        description = f"{total:,} bootstrap samples{manner}"
+        return Folds(
+            n=frame.n,
+            held=held,
+            training=training,
+            method=method,
+            description=description,
+            order=order,
+        )
     sizes = np.bincount(units)
     held = tuple(
-        part for _ in range(repeats) for part in _parts(_deal(layers, sizes, k, rng)[units])
+        part
+        for _ in range(repeats)
+        for part in _members(_assign_folds(unit_strata, sizes, k, rng)[units])
     )
-    repeated = f", repeated {repeats} times" * (repeats > 1)
+    repeated = f", repeated {repeats} times" if repeats > 1 else ""
     description = f"{k:,}-fold cross-validation{repeated}{manner}"
-    return Folds(frame.n, held, None, method, description, order)
+    return Folds(
+        n=frame.n, held=held, training=None, method=method, description=description, order=order
+    )
 
 
 def _rows_of(data: Any) -> pd.DataFrame | None:
     return None if isinstance(data, numbers.Integral) else snapshot(data)
 
 
-def _by(word: str, column: Any) -> str:
-    return (
-        "" if column is None else f", {word}" + (f" by {column}" if isinstance(column, str) else "")
-    )
+def _described(word: str, column: Any) -> str:
+    """Such as ", stratified by sex". A column that was given as an array has no name."""
+    if column is None:
+        return ""
+    return f", {word} by {column}" if isinstance(column, str) else f", {word}"
 
 
 def _column(frame: Frame, argument: str, given: Any) -> pd.Series:
@@ -305,21 +325,21 @@ def _commonest(strata: Ints, units: Ints) -> Ints:
     return pd.factorize(pairs[np.unique(pairs // width, return_index=True)[1]] % width)[0]
 
 
-def _parts(labels: Ints) -> tuple[Ints, ...]:
+def _members(labels: Ints) -> tuple[Ints, ...]:
     """The positions of each of the labels 0, 1, ..."""
     return tuple(np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1]))
 
 
-def _deal(layers: Ints, sizes: Ints, k: int, rng: np.random.Generator) -> Ints:
+def _assign_folds(unit_strata: Ints, sizes: Ints, k: int, rng: np.random.Generator) -> Ints:
     """Each unit's fold. In random order, it joins the fold that has least of its stratum."""
-    shuffled, fold = rng.permutation(len(layers)), np.empty(len(layers), np.intp)
-    if sizes.max() == 1:  # which then comes to dealing in turn
-        fold[shuffled[np.argsort(layers[shuffled], kind="stable")]] = np.arange(len(fold)) % k
+    shuffled, fold = rng.permutation(len(unit_strata)), np.empty(len(unit_strata), np.intp)
+    if sizes.max() == 1:  # for single rows, that is taking the folds in turn
+        fold[shuffled[np.argsort(unit_strata[shuffled], kind="stable")]] = np.arange(len(fold)) % k
         return fold
     # A group that would swamp a fold goes first, while the other folds can still catch up.
     swamps = sizes[shuffled] > sizes.sum() / (2 * k)
     shuffled, totals = shuffled[np.argsort(~swamps, kind="stable")], [0] * k
-    for members in _parts(layers[shuffled]):
+    for members in _members(unit_strata[shuffled]):
         queue = sorted((0, total, number) for number, total in enumerate(totals))
         for unit in shuffled[members].tolist():
             own, _, number = queue[0]
@@ -329,20 +349,20 @@ def _deal(layers: Ints, sizes: Ints, k: int, rng: np.random.Generator) -> Ints:
     return fold
 
 
-def _draw(layers: Ints, rng: np.random.Generator) -> Ints:
+def _bootstrap_counts(unit_strata: Ints, rng: np.random.Generator) -> Ints:
     """How often each unit is in a bootstrap sample within strata that misses at least one."""
-    strata = _parts(layers)
-    if len(strata) == len(layers):
+    strata = _members(unit_strata)
+    if len(strata) == len(unit_strata):
         raise DataError("Every stratum has one member, so a bootstrap sample would miss no row.")
     while True:
         drawn = np.concatenate([rng.choice(members, len(members)) for members in strata])
-        if not (times := np.bincount(drawn, minlength=len(layers))).all():
+        if not (times := np.bincount(drawn, minlength=len(unit_strata))).all():
             return times
 
 
-def _rolling(ticks: Ints, k: int, horizon: Any, window: Any, gap: int) -> Folds:
+def _rolling(periods: Ints, *, k: int, horizon: Any, window: Any, gap: int) -> Folds:
     """Rolling origins (Tashman 2000). Training rows are listed from the earliest."""
-    order, starts = np.argsort(ticks, kind="stable"), np.cumsum([0, *np.bincount(ticks)])
+    order, starts = np.argsort(periods, kind="stable"), np.cumsum([0, *np.bincount(periods)])
     count = len(starts) - 1
     horizon = max(count // (k + 1), 1) if horizon is None else check_count("horizon", horizon)
     window = count if window is None else check_count("window", window)
@@ -354,11 +374,13 @@ def _rolling(ticks: Ints, k: int, horizon: Any, window: Any, gap: int) -> Folds:
     origins = range(count - k * horizon, count, horizon)
     held = tuple(order[starts[at] : starts[at + horizon]] for at in origins)
     training = tuple(order[starts[max(at - gap - window, 0)] : starts[at - gap]] for at in origins)
-    description = f"{k:,} rolling origin{'s' * (k > 1)} with a horizon of {horizon:,}"
-    return Folds(len(ticks), held, training, "rolling", description)
+    description = f"{k:,} rolling {'origins' if k > 1 else 'origin'} with a horizon of {horizon:,}"
+    return Folds(
+        n=len(periods), held=held, training=training, method="rolling", description=description
+    )
 
 
-def default_folds(k: Any, n: int, rows: Ints, classes: Floats | None, copies: Ints) -> Folds:
+def default_folds(k: Any, n: int, rows: Ints, *, classes: Floats | None, copies: Ints) -> Folds:
     """`k` folds, or ten, of these `rows` of `n`, stratified by any `classes`.
 
     Rows with the same number in `copies` stay together, or a model would be tested on rows that it
@@ -376,7 +398,7 @@ def default_folds(k: Any, n: int, rows: Ints, classes: Floats | None, copies: In
     return drawn.onto(distinct, n)
 
 
-def read_folds(given: Any, index: pd.Index, data: Any, rows: Ints, counted: Bools) -> Folds:
+def read_folds(given: Any, *, index: pd.Index, data: Any, rows: Ints, counted: Bools) -> Folds:
     """The argument `folds`, of `data` with this `index`, as positions among the `rows` used.
 
     A fold is kept if it holds out, and trains on, rows that are `counted`.
@@ -385,7 +407,7 @@ def read_folds(given: Any, index: pd.Index, data: Any, rows: Ints, counted: Bool
         given = align(given, index, "folds")
     if not isinstance(given, Folds):
         given = _from_list(given, len(index))
-    given._check(len(index), data)
+    given.check_rows(len(index), data)
     if not (usable := given.among(rows[counted]).usable()):
         raise DataError(
             "No fold both holds out some of the rows used and leaves some to train on. A fold "
@@ -405,7 +427,7 @@ def _from_list(given: Any, n: int) -> Folds:
     if items and all(map(is_scalar, items)):
         argument = "folds, as fold labels,"
         labels = _column(Frame({"": np.arange(n)}), argument, items)
-        held = _parts(_codes(labels, argument, items, sort=True))
+        held = _members(_codes(labels, argument, items, sort=True))
     elif items and all(map(_is_pair, items)):
         training, held = (
             tuple(_positions(each, n) for each in side) for side in zip(*items, strict=True)
@@ -415,7 +437,8 @@ def _from_list(given: Any, n: int) -> Folds:
     else:
         held = tuple(_positions(each, n) for each in items)
     held = tuple(map(np.unique, held))
-    return Folds(n, held, training, "given", f"{len(held):,} given fold{'s' * (len(held) != 1)}")
+    description = f"{len(held):,} given {'fold' if len(held) == 1 else 'folds'}"
+    return Folds(n=n, held=held, training=training, method="given", description=description)
 
 
 def _is_pair(item: Any) -> bool:

@@ -4,7 +4,7 @@ Folds hold positions. In another order they would split groups or train on the f
 would show it but an error that is too low.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -51,8 +51,15 @@ def row_order(data: pd.DataFrame | None, values: pd.Series, key: Any, is_time: b
     if key is not None:
         columns.append(values)
     name = key if isinstance(key, str) else None
-    checksum = _key_checksum(values, is_time)
-    return RowOrder(len(values), *_checksums(iter(columns)), name, is_time, checksum)
+    in_order, in_any_order = _checksums(columns)
+    return RowOrder(
+        n=len(values),
+        in_order=in_order,
+        in_any_order=in_any_order,
+        key=name,
+        key_is_time=is_time,
+        key_checksum=_key_checksum(values, is_time),
+    )
 
 
 def _columns(data: pd.DataFrame, index: bool) -> Iterator[pd.Series]:
@@ -66,7 +73,7 @@ def _key_checksum(values: pd.Series, is_time: bool) -> int:
     return _weighted_sum(pd.util.hash_array(pd.factorize(values, sort=is_time)[0]))
 
 
-def _checksums(columns: Iterator[pd.Series]) -> tuple[Ints, Ints]:
+def _checksums(columns: Iterable[pd.Series]) -> tuple[Ints, Ints]:
     """Of each column that is not constant, with regard to its order and without."""
     in_order, in_any_order = [], []
     for column in columns:

@@ -1,5 +1,6 @@
 """A grid search: which candidates are fitted together, and the rules that choose among them."""
 
+import math
 import numbers
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,7 +19,9 @@ from nlreg.records import Bools, Floats, Ints
 from nlreg.selection.grid import Grid
 from nlreg.selection.metrics import Scorer, check_comparable, in_prose, scorer_for, sign
 from nlreg.selection.resampling import default_folds, read_folds
-from nlreg.selection.validation import Batch, Scores, Validation, message_of
+from nlreg.selection.scores import Scores
+from nlreg.selection.tasks import Batch, message_of
+from nlreg.selection.validation import Validation
 
 # A model may hold the predictions of a whole batch at once, so this bounds the memory.
 _BATCH = 40
@@ -44,14 +47,14 @@ class Search:
         # The candidates that share each design. Only the first design's sample is kept.
         self.designs: list[list[int]] = []
         for candidates in designs.values():
-            self._admit(candidates)
+            self._add_design(candidates)
         if not self.designs:
             raise self.errors[0]
         # A family that the response rules out fails its own candidates, and decides no metric.
-        possible = list(filter(self._suits, families.values()))
+        possible = list(filter(self._accepts_response, families.values()))
         self.scorer = scorer_for(self.sample, possible or families.values())
 
-    def _suits(self, family: Family) -> bool:
+    def _accepts_response(self, family: Family) -> bool:
         try:
             read_response(self.sample, family)
         except NlregError:
@@ -62,7 +65,7 @@ class Search:
         with collected_warnings():  # the final fit repeats them
             return self.kind.prepare(self.grid.call(self.call, candidate))[1]
 
-    def _admit(self, candidates: list[int]) -> None:
+    def _add_design(self, candidates: list[int]) -> None:
         try:
             sample = self.prepare(candidates[0])
         except NlregError as error:
@@ -90,25 +93,26 @@ class Search:
             runs = defaultdict(list)
             for candidate in filter(wanted.__getitem__, candidates):
                 values = self.grid.candidates[candidate]
-                runs[repr([values[name] for name in values if name not in shared])].append(
-                    candidate
-                )
+                unshared = [value for name, value in values.items() if name not in shared]
+                runs[repr(unshared)].append(candidate)
             for run in runs.values():
-                for part in np.array_split(run, -(-len(run) // _BATCH)):
+                for part in np.array_split(run, math.ceil(len(run) / _BATCH)):
                     calls = {each: self.grid.call(self.call, each) for each in part.tolist()}
                     yield Batch(self.kind, sample, calls)
 
     def validation(self, folds: Any) -> Validation:
         """The scores to be filled in, on the user's `folds`."""
         count = len(self.grid.candidates)
-        return self._failing(validation_for(self.call, self.sample, self.scorer, folds, count))
+        return self._with_errors(
+            validation_for(self.call, self.sample, self.scorer, folds=folds, count=count)
+        )
 
     def continuing(self, earlier: "Search", known: Validation) -> Validation:
         """The scores to be filled in, with those of an `earlier` search of a part of the grid."""
         positions = [self.grid.candidates.index(each) for each in earlier.grid.candidates]
-        return self._failing(known.widened(len(self.grid.candidates), positions))
+        return self._with_errors(known.widened(len(self.grid.candidates), positions))
 
-    def _failing(self, validation: Validation) -> Validation:
+    def _with_errors(self, validation: Validation) -> Validation:
         for candidate, error in self.errors.items():
             validation.fail(candidate, message_of(error))
         return validation
@@ -142,7 +146,7 @@ class Search:
             finalists += [each for each in near if near[each] == simplest]
         if len(finalists) == 1:
             return finalists[0]
-        # A name in the formula may add to the model as it grows (df) or take from it (span).
+        # A larger value in the formula can mean more flexibility (df) or less (span): use the edf.
         return min(finalists, key=lambda each: (round(self._edf(each), 6), losses[each]))
 
     def _complexity(self, candidate: int) -> tuple[float, ...]:
@@ -154,7 +158,7 @@ class Search:
 
     def _why_none(self, scores: Scores, metric: str) -> str:
         if not all(scores.errors):
-            needs = " It needs folds that hold out rows of two classes." * (metric == "auc")
+            needs = " It needs folds that hold out rows of two classes." if metric == "auc" else ""
             return f"No candidate has a finite {in_prose(metric)}.{needs} Choose another metric."
         first = self.designs[0][0]
         if len(scores.errors) == 1:
@@ -171,19 +175,22 @@ def _duplicates(sample: Sample, y: Floats) -> Ints:
     originals = np.count_nonzero(copies == rows)
     if originals > (1 - _MOST_CHANCE_REPEATS) * sample.n:
         return rows
-    # Where the predictors form the cells of a table, a cell of one class holds no duplicates.
+    # With few distinct values of the predictors, as in a table of counts, rows repeat by chance.
     cells = np.count_nonzero(copies_in(sample.table, np.zeros(sample.n)) == rows)
     return copies if 2 * cells > originals else rows
 
 
 def validation_for(
-    call: Call, sample: Sample, scorer: Scorer, folds: Any, count: int
+    call: Call, sample: Sample, scorer: Scorer, *, folds: Any, count: int
 ) -> Validation:
     """Empty scores for `count` candidates, on the user's `folds` of the call's data."""
     index, counted = sample.labels.index, scorer.weights > 0  # a binomial row may have no trials
     if folds is None or isinstance(folds, numbers.Real):
         classes = None if scorer.classes is None else scorer.classes[counted]
         copies = _duplicates(sample, scorer.y)[counted]
-        folds = default_folds(folds, len(index), sample.rows[counted], classes, copies)
-    data = call.source and call.source.data
-    return Validation(count, read_folds(folds, index, data, sample.rows, counted), scorer)
+        folds = default_folds(
+            folds, len(index), sample.rows[counted], classes=classes, copies=copies
+        )
+    data = None if call.source is None else call.source.data
+    folds = read_folds(folds, index=index, data=data, rows=sample.rows, counted=counted)
+    return Validation(count, folds, scorer)

@@ -14,20 +14,17 @@ from nlreg.errors import NlregError, check_choice, warn
 from nlreg.models.base.conformal import GivenFolds
 from nlreg.models.base.model import Model, Result, model_of, summary_of
 from nlreg.numerics.threads import single_blas
-from nlreg.records import (
-    record,
-    require,
-    shapes,
-    within,
-)
+from nlreg.records import record, require, shapes, within
 from nlreg.report import document as doc
 from nlreg.report.report import Report
 from nlreg.selection import tuning_report
 from nlreg.selection.grid import Grid, default_grid, read_call, read_grid
 from nlreg.selection.metrics import scorer_for
 from nlreg.selection.resampling import Folds
+from nlreg.selection.scores import Scores
 from nlreg.selection.search import Search
-from nlreg.selection.validation import Batch, Scores, Validation, message_of
+from nlreg.selection.tasks import Batch, message_of
+from nlreg.selection.validation import Validation
 from nlreg.selection.widening import beyond_edges, widen
 
 if TYPE_CHECKING:
@@ -41,7 +38,7 @@ _SEARCHES: WeakKeyDictionary[Model, dict[str, Any]] = WeakKeyDictionary()
 class Tuned(Result):
     """A finished search. `best` is candidate number `chosen`, fitted to all the rows.
 
-    Whatever a model has and this lacks, such as `predict`, `coef` and `importance`, is `best`'s.
+    Other attributes and methods, such as `predict`, `coef` and `importance`, are those of `best`.
     `edges` names the settings along which a wider grid might do better.
     """
 
@@ -67,9 +64,15 @@ class Tuned(Result):
         for values in scores.by_fold.values():
             require(values.shape == (count, len(scores.folds)), "the scores have the wrong shape")
         within(self, "chosen", 0, count - 1)
-        # These read every candidate's values and every metric's name.
-        tuning_report.parts(self.grid, scores, self.chosen, self.metric, self.rule)
-        tuning_report.edges(self.grid, scores, self.metric, self.edges)
+        # This reads every candidate's values and every metric's name.
+        self._search_parts()
+
+    def _search_parts(self) -> list[doc.Part]:
+        parts = tuning_report.parts(
+            self.grid, self.scores, chosen=self.chosen, metric=self.metric, rule=self.rule
+        )
+        notes = tuning_report.edges(self.grid, self.scores, self.metric, self.edges)
+        return [*parts, *map(doc.Note, notes)]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -85,8 +88,8 @@ class Tuned(Result):
         return sorted({*super().__dir__(), *dir(self.best)})
 
     def __repr__(self) -> str:
-        chosen = self.grid.describe(self.chosen)
-        return f"<tuned {self.fit.name}: {self.best.formula}{'; ' * bool(chosen)}{chosen}>"
+        settings = f"; {self.grid.describe(self.chosen)}" if self.grid.names else ""
+        return f"<tuned {self.fit.name}: {self.best.formula}{settings}>"
 
     @property
     def best_params(self) -> dict[str, Any]:
@@ -185,13 +188,12 @@ class Tuned(Result):
         ['tuning', 'coefficients']
         """
         model = self.best.summary()
-        search = tuning_report.parts(self.grid, self.scores, self.chosen, self.metric, self.rule)
-        search += map(
-            doc.Note, tuning_report.edges(self.grid, self.scores, self.metric, self.edges)
-        )
-        heading = doc.Heading(f"The {'chosen ' * bool(self.grid.names)}model, on all the rows")
-        title = f"{model.title}, {'tuned' if self.grid.names else 'resampled'}"
-        return Report(title, (*search, heading, *model.parts), style=model.style)
+        if self.grid.names:
+            title, heading = f"{model.title}, tuned", "The chosen model, on all the rows"
+        else:
+            title, heading = f"{model.title}, resampled", "The model, on all the rows"
+        parts = (*self._search_parts(), doc.Heading(heading), *model.parts)
+        return Report(title, parts, style=model.style)
 
     def plot(
         self, variables: Any = None, *, metric: str | None = None, **settings: Any
@@ -223,7 +225,9 @@ class Tuned(Result):
             yield from figures(summary)
 
         summary = summary_of(self.fit)
-        search = tuning_report.methods(self.grid, self.scores, self.chosen, self.metric, self.rule)
+        search = tuning_report.methods(
+            self.grid, self.scores, chosen=self.chosen, metric=self.metric, rule=self.rule
+        )
         methods = methods_paragraph(self.fit, f"{summary.methods()} {search}")
         write_report(path, self.summary().styled(**settings), methods, all_figures)
 
@@ -290,7 +294,7 @@ def tune(
     try:
         search.run(validation, n_jobs)
         if is_default:
-            for wider in widen(search, validation, metric, n_jobs, closed):
+            for wider in widen(search, validation, metric=metric, n_jobs=n_jobs, closed=closed):
                 search, validation = wider
     except KeyboardInterrupt:
         scores = validation.scores()
@@ -315,4 +319,12 @@ def tune(
     if used.order is not None or used.method in ("rolling", "given"):
         best = best.tuned_on(GivenFolds(used.n, used.held, used.training))
     edges = tuple(name for name in beyond_edges(search, scores, metric) if name not in closed)
-    return Tuned(model_of(best), search.grid, scores, chosen, metric, rule, edges)
+    return Tuned(
+        best=model_of(best),
+        grid=search.grid,
+        scores=scores,
+        chosen=chosen,
+        metric=metric,
+        rule=rule,
+        edges=edges,
+    )

@@ -1,4 +1,4 @@
-"""A search in print."""
+"""The summary of a search: its table of candidates, its notes and its methods sentence."""
 
 import numpy as np
 
@@ -6,21 +6,23 @@ from nlreg.report import document as doc
 from nlreg.report.rounding import format_number
 from nlreg.selection.grid import Grid, shown
 from nlreg.selection.metrics import LABELS, in_prose, sign
-from nlreg.selection.validation import Scores
+from nlreg.selection.scores import Scores
 
 _CANDIDATES_SHOWN = 15
 
 
-def parts(grid: Grid, scores: Scores, chosen: int, metric: str, rule: str) -> list[doc.Part]:
+def parts(grid: Grid, scores: Scores, *, chosen: int, metric: str, rule: str) -> list[doc.Part]:
     """How the candidates were judged, a table of them, and what went wrong."""
     fields = [doc.Field("Resampling", scores.folds.description)]
     if grid.names:
-        fields.append(doc.Field("Chosen", f"{grid.describe(chosen)}: {_why(scores, metric, rule)}"))
+        fields.append(
+            doc.Field("Chosen", f"{grid.describe(chosen)}: {_reason(scores, metric, rule)}")
+        )
     notes = [*failures(grid, scores), *remarks(scores)]
-    if stalled := int(np.sum(scores.finished & ~scores.converged)):
+    if unconverged := int(np.sum(scores.finished & ~scores.converged)):
         notes.append(
-            f"{_some(stalled, scores)} did not converge in every fold. Such a fit is scored as it "
-            "stood, and may be chosen."
+            f"{_how_many(unconverged, scores)} did not converge in every fold. Such a fit is "
+            "scored as it stood, and may be chosen."
         )
     if scores.finished.sum() > 1:
         notes.append(
@@ -30,14 +32,15 @@ def parts(grid: Grid, scores: Scores, chosen: int, metric: str, rule: str) -> li
     return [doc.Fields(tuple(fields)), _table(grid, scores, chosen, metric), *map(doc.Note, notes)]
 
 
-def _why(scores: Scores, metric: str, rule: str) -> str:
+def _reason(scores: Scores, metric: str, rule: str) -> str:
     best = f"the {'least' if sign(metric) > 0 else 'greatest'} {in_prose(metric)}"
-    near = "the simplest within one standard error of " * (rule == "one_se")
+    if rule == "one_se":
+        best = f"the simplest within one standard error of {best}"
     count = int(scores.finished.sum())
-    return f"{near}{best} of {count:,} candidate{'s' * (count > 1)}"
+    return f"{best} of {count:,} {'candidates' if count > 1 else 'candidate'}"
 
 
-def _some(count: int, scores: Scores) -> str:
+def _how_many(count: int, scores: Scores) -> str:
     total = len(scores.errors)
     return "The model" if total == 1 else f"{count:,} of the {total:,} candidates"
 
@@ -59,8 +62,7 @@ def _table(grid: Grid, scores: Scores, chosen: int, metric: str) -> doc.Table:
                 doc.Column(f"{name}_se", "Std. error", scores.standard_error(name)[order])
             )
     if grid.names:
-        words = [["chosen" * (each == chosen), scores.status(each)] for each in order.tolist()]
-        marks = [", ".join(word for word in pair if word not in ("", "ok")) for pair in words]
+        marks = [scores.remark(each, "chosen" if each == chosen else "") for each in order.tolist()]
         columns.append(doc.Column("note", "Note", marks, "text"))
     return doc.Table("tuning", title, tuple(columns), definition(scores), _CANDIDATES_SHOWN)
 
@@ -72,16 +74,19 @@ def definition(scores: Scores) -> str:
         note += " Deviance is per observation."
     if "r_squared" in scores.by_fold:
         note += " R² is 1 − MSE over the variance of the response."
-    return note + " AUC needs larger folds." * (scores.pooled and "auc" in scores.by_fold)
+    if scores.pooled and "auc" in scores.by_fold:
+        note += " AUC needs larger folds."
+    return note
 
 
 def failures(grid: Grid, scores: Scores) -> list[str]:
     """A sentence on the candidates that failed, if any did."""
     failed = [candidate for candidate, error in enumerate(scores.errors) if error]
+    if not failed:
+        return []
     return [
-        f"{_some(len(failed), scores)} failed; results has each one's message. With "
-        f"{grid.describe(first)}: {scores.errors[first]}"
-        for first in failed[:1]
+        f"{_how_many(len(failed), scores)} failed; results has each one's message. With "
+        f"{grid.describe(failed[0])}: {scores.errors[failed[0]]}"
     ]
 
 
@@ -99,8 +104,9 @@ def edges(grid: Grid, scores: Scores, metric: str, names: tuple[str, ...]) -> li
 
 def caution(scores: Scores) -> list[str]:
     """One warning on the held-out rows that were predicted by a stand-in, if any were."""
-    more = " The summary tells of other such rows." * (len(scores.cautions) > 1)
-    return [first + more for first in scores.cautions[:1]]
+    if len(scores.cautions) > 1:
+        return [f"{scores.cautions[0]} The summary tells of other such rows."]
+    return list(scores.cautions)
 
 
 def remarks(scores: Scores) -> list[str]:
@@ -108,12 +114,12 @@ def remarks(scores: Scores) -> list[str]:
     return [*scores.cautions, *(f"In a fold: {note}" for note in scores.notes)]
 
 
-def methods(grid: Grid, scores: Scores, chosen: int, metric: str, rule: str) -> str:
+def methods(grid: Grid, scores: Scores, *, chosen: int, metric: str, rule: str) -> str:
     """The search in a sentence or two, for a paper."""
     error = f"{in_prose(metric)} was {format_number(scores.mean(metric)[chosen])}"
     if not grid.names:
         return f"By {scores.folds.description}, the held-out {error}."
     return (
         f"The settings ({grid.describe(chosen)}) were chosen by {scores.folds.description}, as "
-        f"giving {_why(scores, metric, rule)}; their held-out {error}."
+        f"giving {_reason(scores, metric, rule)}; their held-out {error}."
     )

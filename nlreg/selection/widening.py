@@ -11,8 +11,9 @@ from nlreg.errors import NlregError
 from nlreg.models.base.call import Call
 from nlreg.selection.grid import Grid, read_grid
 from nlreg.selection.metrics import sign
+from nlreg.selection.scores import Scores
 from nlreg.selection.search import Search
-from nlreg.selection.validation import Scores, Validation
+from nlreg.selection.validation import Validation
 
 # A step beyond the edge multiplies or divides by at least this.
 _LEAST_RATIO = 1.5
@@ -22,7 +23,7 @@ _MOST_STEPS = 12
 
 
 def widen(
-    search: Search, validation: Validation, metric: str, n_jobs: int | None, closed: set[str]
+    search: Search, validation: Validation, *, metric: str, n_jobs: int | None, closed: set[str]
 ) -> Iterator[tuple[Search, Validation]]:
     """Searches of ever wider grids, each with one more value, beyond an edge that the best is at.
 
@@ -96,7 +97,7 @@ def _further(value: Any, tried: list[Any]) -> Any:
         return None
     if isinstance(value, float):
         return float(f"{value * ratio:.6g}")
-    # Counts such as 1, 2 are no progression, so they take the least step.
+    # Counts such as 1, 2 have no meaningful ratio, so they move by the least one.
     count = round(value * _LEAST_RATIO if ratio > 1 else value / _LEAST_RATIO)
     return None if count == value else count
 

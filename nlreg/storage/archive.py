@@ -43,7 +43,7 @@ def check_limit(what: str, size: int, limit: int) -> None:
 
 
 def _check_text(text: bytes) -> None:
-    """Each bracket may become a list or dict, at thirty times its size."""
+    """Brackets are limited too, as each becomes a list or dict of thirty times its size."""
     check_limit("bytes of JSON", len(text), MAX_JSON_BYTES)
     check_limit("JSON brackets", text.count(b"[") + text.count(b"{"), MAX_JSON_BRACKETS)
 
@@ -69,7 +69,7 @@ def _bytes_of(array: np.ndarray) -> memoryview:
     return array.reshape(-1).view(np.uint8).data
 
 
-class _Metered:
+class _BoundedReads:
     """A file that refuses long reads, since zipfile parses a directory of any length."""
 
     def __init__(self, file: IO[bytes]) -> None:
@@ -85,26 +85,25 @@ def read(file: IO[bytes], newest: int) -> tuple[int, list[Any], list[np.ndarray]
     """The version, records and arrays of an archive in a format up to `newest`."""
     size = file.seek(0, io.SEEK_END)
     check_limit("bytes", size, MAX_FILE_BYTES)
-    metered = _Metered(file)
-    with zipfile.ZipFile(metered) as archive:
-        metered.most = MAX_FILE_BYTES
+    bounded = _BoundedReads(file)
+    with zipfile.ZipFile(bounded) as archive:
+        bounded.most = MAX_FILE_BYTES
         sizes = {member.filename: member.file_size for member in archive.infolist()}
         require(sizes.get(_HEADER, math.inf) <= _MAX_HEADER_BYTES, f"it has no valid {_HEADER}")
-        version = _version(json.loads(_whole(archive, _HEADER)), newest)
+        version = _version(json.loads(_read_member(archive, _HEADER)), newest)
         require(sizes.keys() == {_HEADER, _DOCUMENT, _ARRAYS}, "its members are not a model's")
         unpacked, most = sum(sizes.values()), size + MAX_EXPANSION_BYTES
         require(unpacked <= most, f"unpacked, it has {unpacked:,} bytes, and the limit is {most:,}")
         check_limit("bytes of JSON", sizes[_DOCUMENT], MAX_JSON_BYTES)
-        _check_text(text := _whole(archive, _DOCUMENT))
+        _check_text(text := _read_member(archive, _DOCUMENT))
         document = json.loads(text)
         return version, document["records"], _arrays(archive, document["arrays"], sizes[_ARRAYS])
 
 
 def _version(header: Any, newest: int) -> int:
     version = header["version"]
-    require(
-        header["format"] == "nlreg" and type(version) is int and version > 0, "its header is odd"
-    )
+    is_valid = header["format"] == "nlreg" and type(version) is int and version > 0
+    require(is_valid, "its header is invalid")
     if version > newest:
         raise Refused(
             f"It was saved by a newer nlreg ({header.get('written_by')!s:.20}) in format version "
@@ -116,11 +115,14 @@ def _version(header: Any, newest: int) -> int:
 def _open(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
     # zipfile can bound what it unpacks at a time for these two methods only.
     methods = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED
-    require(archive.getinfo(name).compress_type in methods, f"{name} is compressed in an odd way")
+    require(
+        archive.getinfo(name).compress_type in methods,
+        f"{name} is compressed by an unsupported method",
+    )
     return archive.open(name)
 
 
-def _whole(archive: zipfile.ZipFile, name: str) -> bytes:
+def _read_member(archive: zipfile.ZipFile, name: str) -> bytes:
     with _open(archive, name) as member:
         return member.read(archive.getinfo(name).file_size)
 
@@ -135,12 +137,12 @@ def _arrays(archive: zipfile.ZipFile, layout: list[Any], size: int) -> list[np.n
     arrays = []
     with _open(archive, _ARRAYS) as member:
         for shape, dtype in forms:
-            space = _bytes_of(array := np.empty(shape, dtype))
-            for start in range(0, len(space), _CHUNK_BYTES):
-                part = space[start : start + _CHUNK_BYTES]
+            buffer = _bytes_of(array := np.empty(shape, dtype))
+            for start in range(0, len(buffer), _CHUNK_BYTES):
+                part = buffer[start : start + _CHUNK_BYTES]
                 part[:] = member.read(len(part))
             require(
-                dtype.kind != "b" or np.max(space, initial=0) <= 1, "a boolean is neither 0 nor 1"
+                dtype.kind != "b" or np.max(buffer, initial=0) <= 1, "a boolean is neither 0 nor 1"
             )
             arrays.append(array.astype(dtype.name, copy=False))
     return arrays

@@ -34,9 +34,7 @@ class Encoder:
             return value if math.isfinite(value) else {"float": str(value)}
         if isinstance(value, tuple):
             return list(map(self.encode, value))
-        if isinstance(
-            value, list
-        ):  # told from a tuple, so that the user's arguments print as typed
+        if isinstance(value, list):  # not as a tuple, so that the user's arguments print as typed
             return {"list": list(map(self.encode, value))}
         if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
             return {"dict": dict(zip(value, map(self.encode, value.values()), strict=True))}

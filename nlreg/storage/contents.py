@@ -25,13 +25,7 @@ from nlreg.formula.sample import Sample
 from nlreg.models.base.call import Source
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.model import Model, model_of, summary_of
-from nlreg.records import (
-    Floats,
-    Ints,
-    record,
-    require,
-    shapes,
-)
+from nlreg.records import Floats, Ints, record, require, shapes
 from nlreg.selection.resampling import Folds
 from nlreg.selection.tuning import Tuned
 
@@ -82,12 +76,14 @@ class StoredSource:
     def source(self, env: Mapping[str, Any]) -> Source:
         rows = self.rows
         data, weights = (None, None) if rows is None else (rows.frame(), rows.weights)
-        return Source(data, weights, None, {**env, **self.constants}, self.first_given)
+        return Source(
+            data=data, weights=weights, env={**env, **self.constants}, first_given=self.first_given
+        )
 
 
 @record("stored_model")
 class StoredModel:
-    """A fit with the `fitted` means that its solver found, which rounding would not repeat."""
+    """A fit, with its solver's `fitted` means: computed again, they would differ by rounding."""
 
     model: Fitted
     fitted: Floats | None
@@ -109,8 +105,9 @@ class Storing:
 
     def __call__(self, value: Any) -> Any:
         if isinstance(value, Model):
-            fit = _confined(value.fit, self._data)
-            return StoredModel(fit, vars(value.fit).get("means") if fit.training else None)
+            fit = _as_stored(value.fit, self._data)
+            cached_means = vars(value.fit).get("means")
+            return StoredModel(fit, cached_means if fit.training else None)
         if isinstance(value, Tuned) and value.fit.training is not None:
             folds = _renumbered(value.folds, value.fit.training.rows, self._data)
             return replace(value, scores=replace(value.scores, folds=folds))
@@ -121,7 +118,7 @@ class Storing:
 
 
 def opened(value: Any, env: Mapping[str, Any]) -> Any:
-    """What a record that was read stands for."""
+    """The function, source or model that a stored record stands for; any other record itself."""
     if isinstance(value, FunctionName):
         return env[value.name]
     if isinstance(value, StoredSource):
@@ -132,7 +129,7 @@ def opened(value: Any, env: Mapping[str, Any]) -> Any:
     return value
 
 
-def _confined(model: Fitted, data: bool) -> Fitted:
+def _as_stored(model: Fitted, data: bool) -> Fitted:
     """The model with no trace of other rows or columns and, without `data`, none of its own."""
     source, sample, rows = model.call.source, model.training, None
     assert source is not None
@@ -143,20 +140,20 @@ def _confined(model: Fitted, data: bool) -> Fitted:
         if value is not None
     }
     if sample is not None:
-        rows = _used(sample, source.data)
-        confine = _confining(rows, sample.plan.blueprint)
+        rows = _used_rows(sample, source.data)
+        trim_levels = _level_trimmer(rows, sample.plan.blueprint)
         if data:
-            design = confine(model.design)
+            design = trim_levels(model.design)
             sample = replace(
                 sample,
-                design=design if sample.design is model.design else confine(sample.design),
+                design=design if sample.design is model.design else trim_levels(sample.design),
                 rows=np.arange(sample.n),
                 labels=rows.labels,
             )
             model = replace(model, design=design, training=sample)
-            rows = replace(rows, variables=tuple(map(confine, rows.variables)))
+            rows = replace(rows, variables=tuple(map(trim_levels, rows.variables)))
         else:
-            rows, design = None, _without_open_text(confine(model.design))
+            rows, design = None, _without_open_text(trim_levels(model.design))
             model = replace(model.without_rows(), design=design)
     stored: Any = StoredSource(rows, first_given | source.first_given, model.design.constants)
     # A dot, or a column that it leaves out, would mean something else among the stored columns.
@@ -170,7 +167,7 @@ def _renumbered(folds: Folds, rows: Ints, data: bool) -> Folds:
     return replace(folds, n=0, held=(np.zeros(0, int),) * len(folds), training=None)
 
 
-def _used(sample: Sample, data: pd.DataFrame) -> StoredRows:
+def _used_rows(sample: Sample, data: pd.DataFrame) -> StoredRows:
     blueprint, frame = sample.plan.blueprint, Frame(data)
     others = [*filter(None, [blueprint.outcome]), *blueprint.removed]
     names = {*sample.table.columns, *(name for each in others for name in each.variables)}
@@ -189,26 +186,35 @@ def _used(sample: Sample, data: pd.DataFrame) -> StoredRows:
         columns[variable.name] = sample.table.columns.get(variable.name, column)
     weights = sample.weights if sample.weighted else None
     labels = row_labels(sample.index)
-    return StoredRows(tuple(variables), Table(columns, sample.n), labels, tuple(integers), weights)
+    return StoredRows(
+        variables=tuple(variables),
+        table=Table(columns, sample.n),
+        labels=labels,
+        integers=tuple(integers),
+        weights=weights,
+    )
 
 
-def _confining(rows: StoredRows, blueprint: Blueprint) -> Callable[[Any], Any]:
+def _level_trimmer(rows: StoredRows, blueprint: Blueprint) -> Callable[[Any], Any]:
     """Maps a variable, or a design's, to one that lists only the levels of the rows used."""
-    seen, ranked = {each.name: each.levels for each in rows.variables}, _ranked(blueprint)
+    seen, in_expressions = (
+        {each.name: each.levels for each in rows.variables},
+        _in_expressions(blueprint),
+    )
 
-    def confine(value: Any) -> Any:
+    def trim_levels(value: Any) -> Any:
         if isinstance(value, Design):
             groups = {"variables": value.variables, "outcome_variables": value.outcome_variables}
-            changes: dict[str, Any] = {k: tuple(map(confine, v)) for k, v in groups.items()}
+            changes: dict[str, Any] = {k: tuple(map(trim_levels, v)) for k, v in groups.items()}
             return replace(value, **changes)
         levels = seen[value.name]
-        trim = value.categories and value.name not in ranked
-        return replace(value, levels=levels, categories=levels if trim else value.categories)
+        is_trimmed = value.categories and value.name not in in_expressions
+        return replace(value, levels=levels, categories=levels if is_trimmed else value.categories)
 
-    return confine
+    return trim_levels
 
 
-def _ranked(blueprint: Blueprint) -> Collection[str]:
+def _in_expressions(blueprint: Blueprint) -> Collection[str]:
     """The variables that the formula computes with, so that an unused category may matter."""
     names: set[str] = set()
     for each in filter(None, [*modelled_inputs(blueprint), *blueprint.offsets, blueprint.outcome]):
@@ -221,7 +227,7 @@ def _ranked(blueprint: Blueprint) -> Collection[str]:
 
 
 def _without_open_text(design: Design) -> Design:
-    """The levels of text that is only converted, as by as.numeric(), are the rows' own values."""
+    """Drop the levels of text that is only converted, as by as.numeric(): they are the data."""
 
     def emptied(variables: tuple[Variable, ...]) -> tuple[Variable, ...]:
         return tuple(replace(v, levels=()) if v.name in design.open_text else v for v in variables)

@@ -47,7 +47,7 @@ def _family(node: Node, theta_given: bool) -> None:
     if name == "negative_binomial":
         node.fields |= {"theta": 1.0 if theta is None else theta, "estimated": not theta_given}
     elif name == "huber":
-        node.fields |= {"k": k, "scale": theta and theta / k, "estimated": True}
+        node.fields |= {"k": k, "scale": None if theta is None else theta / k, "estimated": True}
 
 
 def _svr_options(node: Node) -> None:
@@ -74,7 +74,8 @@ def _additive_model(node: Node) -> None:
     names = family["classes"][1:] if family.kind == "multinomial_family" else [None]
     solution.fields["predictors"] = [Node("predictor", {"name": name, **terms}) for name in names]
     smoothness = solution.pop("products", "penalty")
-    solution.fields["smoothness"] = smoothness["products"] and Node("smoothness", smoothness)
+    has_smooths = smoothness["products"] is not None
+    solution.fields["smoothness"] = Node("smoothness", smoothness) if has_smooths else None
 
 
 def _digest(old: Node, model: Node) -> dict[str, Any]:
