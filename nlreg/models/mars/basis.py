@@ -20,6 +20,10 @@ class Hinge(NamedTuple):
     knot: float
     sign: int
 
+    def values(self, x: Columns) -> Floats:
+        distance = x.take([self.column])[0] - self.knot
+        return np.maximum(self.sign * distance, 0.0) if self.sign else distance
+
 
 # The empty product is the intercept.
 Term = tuple[Hinge, ...]

@@ -96,8 +96,10 @@ def _new_terms(best: Candidate, predictors: Predictors) -> list[Term]:
 
 def _weighted_columns(terms: list[Term], x: Columns, root: Floats, names: Sequence[str]) -> Floats:
     """The terms times the `root` of the weights, a row each. Their squares must not overflow."""
-    columns = HingeBasis.of(terms).evaluate(x).T
-    columns *= root
+    columns = np.empty((len(terms), x.n))
+    with np.errstate(over="ignore", invalid="ignore"):
+        for column, term in zip(columns, terms, strict=True):
+            np.multiply(math.prod(hinge.values(x) for hinge in term), root, out=column)
     if not 1 / _LARGEST_NORM < blas.dnrm2(columns.ravel()) < _LARGEST_NORM:
         product = " and ".join(repr(names[hinge.column]) for hinge in terms[0])
         raise DataError(
