@@ -14,6 +14,7 @@ from nlreg.formula.language.registry import SMOOTHS, find, plain_name
 from nlreg.formula.language.syntax import (
     Call,
     Chain,
+    Name,
     Node,
     Plain,
     deparse,
@@ -201,6 +202,8 @@ def _as_columns(smooth: SmoothBlueprint) -> Input:
 
 
 def _check_smooths(found: Expansion, calls: dict[int, SmoothBlueprint], allowed: object) -> None:
+    if not calls:
+        return
     for term in found.terms:
         for position in calls.keys() & term:
             if not allowed:
@@ -215,27 +218,25 @@ def _check_smooths(found: Expansion, calls: dict[int, SmoothBlueprint], allowed:
                 )
 
 
+def _calls_in(inputs: list[Input]) -> list[Call]:
+    """Every call in the expressions. Plain columns, of which there may be thousands, have none."""
+    expressions = [each.expression for each in inputs if not isinstance(each.expression, Name)]
+    return [node for each in expressions for node in walk(each) if isinstance(node, Call)]
+
+
 def _converted(inputs: list[Input]) -> tuple[str, ...]:
     """The columns inside a call such as as.numeric()."""
-    found = {}
-    for each in inputs:
-        for node in walk(each.expression):
-            if isinstance(node, Call) and node.function in _CONVERSIONS:
-                found.update(dict.fromkeys(names_in(node)))
-    return tuple(found)
+    calls = [call for call in _calls_in(inputs) if call.function in _CONVERSIONS]
+    return tuple(dict.fromkeys(name for call in calls for name in names_in(call)))
 
 
 def _grouping(inputs: list[Input], smooths: tuple[SmoothBlueprint, ...]) -> tuple[str, ...]:
     """The columns whose values become the levels of a factor."""
     labelled: list[Node] = []
-    for smooth in smooths:
-        inputs = [*inputs, *smooth.arguments]
-    for each in inputs:
-        for node in walk(each.expression):
-            if isinstance(node, Call) and (target := find(node.function)):
-                makes_levels = target.role == "factor" or node.function in _LABELLING
-                if makes_levels:
-                    labelled += node.arguments
+    for call in _calls_in([*inputs, *(each for smooth in smooths for each in smooth.arguments)]):
+        target = find(call.function)
+        if target and (target.role == "factor" or call.function in _LABELLING):
+            labelled += call.arguments
     return _labelling_columns(labelled)
 
 
