@@ -88,7 +88,7 @@ def is_missed_curve(
         # A feature so narrow that it holds a value or two has a flat spectrum.
         return replicated and not series and typical < 4 and mean > 5 * typical
     # A local feature: most of the range is near the floor, and the rest is far above it.
-    if (typical < 3 and mean > 2.3 * typical) or mean > 10 * typical:
+    if (typical < 3 and mean > 1.8 * typical) or mean > 10 * typical:
         return True
     # A weak pattern, which correlated noise explains no better.
     if typical < 2.5 and not surface:

@@ -112,6 +112,14 @@ def test_a_long_tailed_variable_is_resolved_and_its_log_suggested(bs, seed):
     assert "log(x)" in summary_text(model)
 
 
+def test_the_doppler_function_is_followed_on_few_even_rows():
+    x = np.linspace(0, 1, 200)
+    truth = 3 * np.sqrt(x * (1 - x)) * np.sin(2.1 * np.pi / (x + 0.05))
+    for seed in range(15):
+        y = truth + np.random.default_rng(seed).normal(0, 0.3, 200)
+        assert len(nl.gam("y ~ s(x)", {"x": x, "y": y}).coef) > 10, seed
+
+
 def test_one_far_value_does_not_take_all_the_functions_of_a_p_spline():
     rng = np.random.default_rng(5)
     x = rng.random(500)
