@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nlreg.formula.sample import prepare, update_formula
+from nlreg.formula.language.algebra import update_formula
+from nlreg.formula.sample import prepare
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 R = json.loads(gzip.decompress((REFERENCE / "formulas.json.gz").read_bytes()))

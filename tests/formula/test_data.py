@@ -12,8 +12,9 @@ import pyarrow as pa
 import pytest
 
 import nlreg as nl
+from nlreg.data.frames import snapshot
 from nlreg.data.row_labels import row_labels
-from nlreg.formula.sample import prepare, snapshot
+from nlreg.formula.sample import prepare
 from nlreg.records import KINDS
 
 RANDOM = np.random.default_rng(0)

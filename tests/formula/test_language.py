@@ -6,7 +6,8 @@ import pytest
 
 import nlreg as nl
 from nlreg.formula.language import engine
-from nlreg.formula.sample import prepare, update_formula
+from nlreg.formula.language.algebra import update_formula
+from nlreg.formula.sample import prepare
 
 RANDOM = np.random.default_rng(0)
 DATA = pd.DataFrame(

@@ -15,9 +15,10 @@ import nlreg.terms.parametric.bs_kernel  # noqa: F401  (numba cannot compile ins
 
 with atheris.instrument_imports(include=["nlreg"]):
     from nlreg.errors import NlregError, NlregWarning
+    from nlreg.formula.language.algebra import update_formula
     from nlreg.formula.language.registry import known_names
     from nlreg.formula.preprocess import STEPS
-    from nlreg.formula.sample import prepare, update_formula
+    from nlreg.formula.sample import prepare
 
 RANDOM = np.random.default_rng(0)
 DATA = pd.DataFrame(
