@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import nlreg as nl
+from nlreg.numerics.dense import orthonormal
 from nlreg.records import KINDS, Floats, record
 from nlreg.terms.smooth.registry import BASIS_TYPES, BasisType, Margin, basis_type
 from nlreg.terms.smooth.space import SmoothBasis
@@ -163,6 +164,15 @@ def test_it_has_diagnostics_and_plots(term):
     np.testing.assert_allclose(fit.diagnostics()["residual"], residuals, atol=1e-10)  # rounding
     assert fit.plot().axes
     assert fit.plot_diagnostics().axes
+
+
+def test_a_centred_margin_with_no_null_space_gives_lapack_no_empty_matrix(monkeypatch):
+    def checked(matrix, count):
+        assert matrix.size
+        return orthonormal(matrix, count)
+
+    monkeypatch.setattr("nlreg.terms.smooth.diagonal.orthonormal", checked)
+    assert len(nl.gam("surface ~ ti(x, z, bs='cos', k=4)", DATA).coef) == 1 + 3 * 3
 
 
 def test_tune_chooses_its_size():

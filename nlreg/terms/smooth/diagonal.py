@@ -16,7 +16,7 @@ def diagonalised(
     """
     free = null.shape[1]
     if span is None:
-        columns = orthonormal(null, len(null))
+        columns = orthonormal(null, len(null)) if free else np.eye(len(null))
     else:
         given = np.hstack([null, span])
         columns = orthonormal(given, min(given.shape))
