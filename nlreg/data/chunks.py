@@ -58,6 +58,10 @@ class Chunks:
         """The same rows, for a pass that needs only the response, weights and offsets."""
         raise NotImplementedError
 
+    def with_extra(self, **columns: np.ndarray) -> Self:
+        """The same rows, with these columns in each chunk's `extra`."""
+        raise NotImplementedError
+
     def reduce(self, function: Callable[[Chunk], T]) -> T:
         """The sum of `function` over the chunks. It returns numbers, arrays or tuples of them."""
         return reduce(_add, self.map(function))
@@ -96,6 +100,9 @@ class InMemory(Chunks):
 
     def without_designs(self) -> Self:
         return replace(self, reads_designs=False)
+
+    def with_extra(self, **columns: np.ndarray) -> Self:
+        return replace(self, extra={**self.extra, **columns})
 
     def _chunk(self, rows: slice) -> Chunk:
         designs = self.designs if self.reads_designs else ()

@@ -1,6 +1,7 @@
 """The protocol of a family. Fitting, tests, residuals and scores are written against it alone."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
@@ -107,6 +108,7 @@ class Family:
     has_additive_error: ClassVar[bool] = False  # the response is its mean plus noise
     is_least_squares: ClassVar[bool] = False  # the deviance is the sum of squared residuals
     is_robust: ClassVar[bool] = False  # far rows are down-weighted
+    overdispersed: ClassVar[str] = "'quasi'"  # what to use if the counts vary more than it allows
     # A deviance below this share of the null deviance is rounding error.
     exact_share: ClassVar[float] = 1e-24
 
@@ -129,8 +131,13 @@ class Family:
     @property
     def phrase(self) -> str:
         """The family and the link, for a sentence."""
-        name = self.name.replace("gaussian", "Gaussian").replace("poisson", "Poisson")
-        return f"the {name} family and the {self.link} link"
+        return f"{self.title} and the {self.link} link"
+
+    @property
+    def title(self) -> str:
+        """The family, for a sentence."""
+        name = re.sub(r"\b(gaussian|poisson)\b", lambda found: found[0].title(), self.name)
+        return f"the {name} family"
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -250,6 +257,10 @@ class Family:
         """What `distribution` describes: the response, or for a proportion its successes."""
         return y
 
+    def from_outcome(self, outcome: Floats, weights: Floats) -> Floats:
+        """The inverse of `outcome`."""
+        return outcome
+
     def log_density(self, y: Floats, mean: Floats, dispersion: float = 1.0) -> Floats:
         """The log-likelihood of each row, were its weight one."""
         distribution = self.distribution(mean, dispersion, np.ones_like(mean))
@@ -324,10 +335,6 @@ class Family:
     def robustness_weights(self, residuals: Floats, weights: Floats | float) -> Floats:
         """The share of each row's weight that the fit leaves it."""
         return np.ones_like(residuals)
-
-    def note(self, pearson: float, deviance: float, df: float) -> str:
-        """What a summary should say if the fit shows the family to be unsuitable, or ""."""
-        return ""
 
     @property
     def scoring_family(self) -> "Family":

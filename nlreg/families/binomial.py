@@ -23,6 +23,7 @@ class Binomial(Classic):
     mean_range = (0, 1)
     is_discrete = True
     is_categorical = True
+    overdispersed = "'quasibinomial'"
 
     def read(self, y: Column, weights: Floats, label: str) -> Response:
         if isinstance(y, Factor):
@@ -56,10 +57,13 @@ class Binomial(Classic):
     def distribution(self, mean: Floats, dispersion: float, weights: Floats) -> Any:
         from scipy.stats import binom
 
-        return binom(np.rint(weights), mean)
+        return binom(np.rint(weights).astype(np.int64), mean)
 
     def outcome(self, y: Floats, weights: Floats) -> Floats:
         return y * weights
+
+    def from_outcome(self, outcome: Floats, weights: Floats) -> Floats:
+        return outcome / weights
 
     def derivatives(self, y: Floats, mean: Floats, weights: Floats) -> tuple[Floats, Floats]:
         if self.link == "logit":  # the slope is the variance

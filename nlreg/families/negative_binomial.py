@@ -24,6 +24,7 @@ class NegativeBinomial(WithParameters, Counts):
 
     name = "negative binomial"
     statsmodels_name = "NegativeBinomial"
+    overdispersed = "'nb', which estimates theta"
     arguments = ("theta", "link")
     bounds = (math.log(_LEAST_THETA), math.log(_MOST_THETA))
 

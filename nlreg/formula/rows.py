@@ -37,6 +37,17 @@ def chosen_rows(
     return kept if rows is None else rows[kept], values[kept]
 
 
+def new_weights(data: Any, weights: str, env: Mapping[str, Any]) -> Floats | None:
+    """The expression `weights` in each row of new data; None if they lack a column of it."""
+    frame = Frame(data)
+    if weights not in frame.positions:
+        try:
+            Environment(weights, frame.positions, env).resolve(parse_expression(weights))
+        except NlregError:
+            return None
+    return _read_weights(weights, frame, env, None)
+
+
 def _evaluate(argument: str, given: Any, frame: Frame, env: Mapping[str, Any]) -> Value:
     if isinstance(given, pd.Series) and isinstance(frame.data, pd.DataFrame):
         given = align(given, frame.index, argument)

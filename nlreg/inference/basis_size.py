@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from nlreg.data.columns import Column, Factor
+from nlreg.inference.checks import path
 from nlreg.inference.residual_pattern import (
     SQUARED_NORMAL_MEDIAN,
     is_missed_curve,
@@ -156,16 +157,6 @@ class Residuals:
         """
         total, n = 0.0, 0
         for inputs, scores, weights in self._patterned_levels():
-            total += len(scores) * neighbour_correlation(_path(inputs), scores / np.sqrt(weights))
+            total += len(scores) * neighbour_correlation(path(inputs), scores / np.sqrt(weights))
             n += len(scores)
         return total / n if total > _NEGLIGIBLE * n else None
-
-
-def _path(inputs: Sequence[Floats]) -> Floats:
-    """Each row's position along the last input, within strips of equal count of the others."""
-    strips = math.ceil(len(inputs[0]) ** (1 / len(inputs)) / 2)
-    position = np.zeros(len(inputs[0]))
-    for x in inputs[:-1]:
-        edges = np.quantile(x, np.arange(1, strips) / strips)
-        position = position * strips + edges.searchsorted(x)
-    return position * len(position) + np.unique(inputs[-1], return_inverse=True)[1]

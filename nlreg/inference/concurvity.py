@@ -1,5 +1,7 @@
 """Concurvity (Buja, Hastie and Tibshirani 1989): collinearity, for curves."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from nlreg.numerics.penalised import CrossProducts
@@ -36,3 +38,15 @@ def concurvity(products: CrossProducts, at: Ints, beta: Floats, size: int) -> tu
     worst = np.linalg.svd(overlap, compute_uv=False).max(initial=0) ** 2
     observed = np.square(coordinates @ overlap).sum() / max(coordinates @ coordinates, 1e-300)
     return min(worst, 1.0), min(observed, 1.0)
+
+
+def observed_shares(gram: Floats, beta: Floats, groups: Sequence[Ints]) -> list[float]:
+    """That second share for each group of columns, from one inverse of their cross-products."""
+    scale = np.sqrt(np.maximum(gram.diagonal(), 1e-300))
+    gram, beta = gram / scale / scale[:, None], beta * scale
+    inverse, shares = np.linalg.inv(gram + 1e-9 * np.eye(len(gram))), []
+    for at in groups:
+        own, block = beta[at], np.ix_(at, at)
+        left = own @ np.linalg.solve(inverse[block], own)
+        shares.append(float(np.clip(1 - left / max(own @ gram[block] @ own, 1e-300), 0, 1)))
+    return shares

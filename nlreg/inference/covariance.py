@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from nlreg.records import Floats, Ints, record, shapes
+from nlreg.records import Bools, Floats, Ints, record, shapes
 
 
 @record("covariance")
@@ -41,6 +41,12 @@ class Covariance:
         matrix *= self.scale
         return matrix
 
+    def draws(self, n: int, random: np.random.Generator) -> Floats:
+        """A column for each of `n` normal draws about zero."""
+        draws, own = self.root @ random.standard_normal((self.root.shape[1], n)), self.extra > 0
+        draws[own] += np.sqrt(self.extra[own])[:, None] * random.standard_normal((own.sum(), n))
+        return draws * np.sqrt(self.scale)
+
 
 @dataclass(frozen=True)
 class Gradient:
@@ -69,6 +75,25 @@ class Gradient:
             sparse.hstack(blocks, format="csr"), np.pad(self.shared, (span.start, after))
         )
 
+    def among(self, included: Bools) -> "Gradient":
+        """With zeros for the other coefficients."""
+        return Gradient(sparse.csr_array(self.varying * included), self.shared * included)
+
+    def scaled(self, factors: Floats) -> "Gradient":
+        """Each row times its factor."""
+        rows = sparse.diags_array(factors) @ self.varying
+        shared = sparse.csr_array(factors[:, None]) @ sparse.csr_array(self.shared[None])
+        return Gradient(sparse.csr_array(rows + shared), 0 * self.shared)
+
+    def less(self, other: "Gradient") -> "Gradient":
+        return Gradient(self.varying - other.varying, self.shared - other.shared)
+
+    def root(self, covariance: Covariance) -> Floats:
+        """A matrix whose product with its transpose is the quantities' covariance."""
+        own = np.flatnonzero(covariance.extra)
+        of_levels = (self.varying[:, own] + self.shared[own]) * np.sqrt(covariance.extra[own])
+        return np.hstack([self.times(covariance.root), of_levels]) * np.sqrt(covariance.scale)
+
     def variance(self, covariance: Covariance) -> Floats:
         """Each quantity's variance, by the delta method."""
         root, extra = self.times(covariance.root), covariance.extra
@@ -88,3 +113,26 @@ class Averages:
 
     def standard_errors(self, covariance: Covariance) -> Floats:
         return np.sqrt(np.column_stack([each.variance(covariance) for each in self.gradients]))
+
+    def take(self, rows: Ints) -> "Averages":
+        gradients = [Gradient(each.varying[rows], each.shared) for each in self.gradients]
+        return Averages(self.estimate[rows], gradients)
+
+    def less(self, other: "Averages") -> "Averages":
+        gradients = list(map(Gradient.less, self.gradients, other.gradients))
+        return Averages(self.estimate - other.estimate, gradients)
+
+    def times(self, factors: Floats) -> "Averages":
+        """Each setting's estimates times its factor."""
+        gradients = [each.scaled(factors) for each in self.gradients]
+        return Averages(self.estimate * factors[:, None], gradients)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def over(self, other: "Averages") -> "Averages":
+        ratios = self.estimate / other.estimate
+        columns = zip(self.gradients, other.gradients, ratios.T, other.estimate.T, strict=False)
+        gradients = [
+            above.scaled(1 / divisor).less(below.scaled(ratio / divisor))
+            for above, below, ratio, divisor in columns
+        ]
+        return Averages(ratios, gradients)

@@ -56,12 +56,17 @@ class Explained(NamedTuple):
 
 
 def explained(
-    products: CrossProducts, solution: Factorisation, penalty: Floats, at: Ints
+    products: CrossProducts,
+    solution: Factorisation,
+    penalty: Floats,
+    at: Ints,
+    noise: Floats | None = None,
 ) -> tuple[Explained, Floats]:
     """What the rising coefficients `at` explain, and the diagonal of their information given the
-    rest."""
+    rest. Given a root of their sandwich covariance, `noise`, the weights come from that (Rao and
+    Scott 1981), and include the dispersion."""
     if at[-1] < products.dense:
-        return _explained_by_dense(products, solution, penalty, at)
+        return _explained_by_dense(products, solution, penalty, at, noise)
     others, levels = at[at < products.dense], at[at >= products.dense]
     drop = _explained_by_levels(products, solution, penalty[levels[0]], levels)
     if not len(others):
@@ -71,7 +76,11 @@ def explained(
 
 
 def _explained_by_dense(
-    products: CrossProducts, solution: Factorisation, penalty: Floats, at: Ints
+    products: CrossProducts,
+    solution: Factorisation,
+    penalty: Floats,
+    at: Ints,
+    noise: Floats | None = None,
 ) -> tuple[Explained, Floats]:
     beta, span = solution.beta[at], slice(at[0], at[-1] + 1)
     columns = solution.columns[:, span]
@@ -83,7 +92,10 @@ def _explained_by_dense(
     scale = own.diagonal() ** -0.5
     scales = scale * scale[:, None]
     precision = solve(own * scales, np.eye(len(at))) * scales
-    weights = 2 * influence - influence @ influence
+    if noise is None:
+        weights = 2 * influence - influence @ influence
+    else:
+        weights = (precision + np.diag(penalty[at])) @ (noise[at] @ noise[at].T)
     deviance = float(beta @ (precision @ beta + penalty[at] * beta))
     drop = Explained(deviance, float(weights.trace()), float(np.vdot(weights, weights.T)))
     return drop, np.vecdot(precision, influence.T)

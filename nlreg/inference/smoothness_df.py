@@ -10,7 +10,7 @@ from nlreg.numerics.penalised import CrossProducts, Factorisation
 from nlreg.records import Floats
 
 # Where a smooth is flat, so is the likelihood of its ρ. This precision keeps the variance finite.
-_PRIOR_PRECISION = 0.1
+PRIOR_PRECISION = 0.1
 
 
 def rho_covariance(hessian: Floats, prior_precision: float = 0.0) -> Floats:
@@ -33,7 +33,7 @@ def choice_df(
     squares = moves @ np.transpose([products.times(move) for move in moves]) / dispersion
     added = np.vdot(rho_covariance(hessian), squares)
     traces = _root_traces(solution, penalty, chosen)
-    added += np.vdot(rho_covariance(hessian, _PRIOR_PRECISION), traces) / 4
+    added += np.vdot(rho_covariance(hessian, PRIOR_PRECISION), traces) / 4
     room = (solution.ref_df(penalty) - solution.edf(penalty)).sum()
     return float(max(min(added, room), 0))
 

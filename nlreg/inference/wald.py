@@ -28,6 +28,13 @@ def band(estimate: Floats, error: Floats, times: float) -> Band:
     return {"fit": estimate, "se": error, "lower": estimate - half, "upper": estimate + half}
 
 
+def exponentiated(logs: Band) -> Band:
+    """Ratios from their logarithms. The standard error is by the delta method."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        ratios = {name: np.exp(values) for name, values in logs.items()}
+        return ratios | {"se": ratios["fit"] * logs["se"]}
+
+
 def band_from_link(family: Family, link: Floats, error: Floats, times: float) -> Band:
     """Limits for the mean, formed on the link's scale so that they keep to the mean's range."""
     if family.link == "identity":

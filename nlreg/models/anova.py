@@ -65,6 +65,8 @@ def _check_comparable(fits: Sequence[Fitted]) -> None:
             raise NlregError(f"Models 1 and {number} have different responses or weights.")
         if type(fit.family) is not type(first.family) or fit.family.link != first.family.link:
             raise NlregError(f"Models 1 and {number} differ in family or link. Compare their AIC.")
+        if fit.covariance_name != first.covariance_name:
+            raise NlregError(f"Models 1 and {number} differ in vcov= or cluster=. Fit them alike.")
         if fit.family.is_robust:
             raise NlregError(
                 "Robust fits have no likelihood to compare. Use anova() of the larger."
@@ -85,13 +87,17 @@ def _nested(fits: Sequence[Fitted], trace: bool) -> doc.Table:
     tested_drop = drop.copy()
     own_tests: dict[int, Test] = {}
     for row in range(1, len(fits)):
-        if fits[row - 1].chose_smoothness or fits[row].chose_smoothness:
+        if fits[row].has_sandwich:
+            df[row], own_tests[row] = _with_sandwich(fits[row - 1], fits[row], df[row])
+        elif fits[row - 1].chose_smoothness or fits[row].chose_smoothness:
             df[row], test = _after_choice(fits[row - 1], fits[row], df[row])
             if drop[row] * df[row] < 0:  # the larger fits worse, which is no evidence for it
                 tested_drop[row] = 0
             if test is not None:
                 own_tests[row] = test
     error_df = math.inf if known else left[largest]
+    if fits[largest].has_sandwich:
+        error_df = fits[largest].error_df
     statistic, p_value = test_columns(tested_drop, df, dispersion, error_df)
     for row, test in own_tests.items():
         np.asarray(statistic.values)[row], np.asarray(p_value.values)[row] = test
@@ -106,13 +112,16 @@ def _nested(fits: Sequence[Fitted], trace: bool) -> doc.Table:
         p_value,
     )
     note = "Each model against the one before it"
-    note += "." if known else f", with the dispersion of model {largest + 1}."
+    if fits[0].has_sandwich:
+        note += f", by the larger one's covariance: {fits[0].covariance_name}."
+    else:
+        note += "." if known else f", with the dispersion of model {largest + 1}."
     if any(abs(fit.edf - fit.reference_df) > 1e-6 for fit in fits):
         counted = "tr A" if trace else "tr(2A − A²)"
         note += f" Smooths count {counted} df, for the influence matrix A."
     if any(fit.chose_smoothness for fit in fits):
         note += " The df and the p-values allow for the choice of smoothness."
-    if own_tests:
+    if own_tests and any(fit.design.smooths for fit in fits):
         note += " A model that adds smooths has their joint test, as in its summary."
     return doc.Table("anova", "Nested models", columns, note)
 
@@ -130,3 +139,17 @@ def _after_choice(before: Fitted, after: Fitted, df: float) -> tuple[float, Test
     if (test := before.test_added_terms(after)) is not None:
         return min(df, -1), test
     return math.copysign(max(abs(df), 1), df), None
+
+
+def _with_sandwich(before: Fitted, after: Fitted, df: float) -> tuple[float, Test]:
+    """A change in deviance assumes the family's variance, so the added terms are tested instead."""
+    if before.chose_smoothness or after.chose_smoothness:
+        df, test = _after_choice(before, after, df)
+    else:
+        test = after.test_added_terms(before) if df >= 0 else before.test_added_terms(after)
+    if test is None:
+        raise NlregError(
+            "With vcov= or cluster=, anova() compares smooth models only if one has all the "
+            "other's terms, or a smooth in place of a line. Use the larger one's summary()."
+        )
+    return df, test

@@ -52,6 +52,11 @@ class Sparse:
         """The column of each of `values`."""
         return np.add.outer(self.start, np.arange(self.values.shape[2], dtype=np.int32))
 
+    def dense(self) -> Floats:
+        out = np.zeros(self.shape)
+        np.add.at(out, (np.arange(len(out))[:, None], self.columns()), self.values)
+        return out
+
 
 Part = Sparse | Floats
 

@@ -31,11 +31,7 @@ _UNDETERMINED = 25
 def plot_effects(panels: Sequence[Panel], *, rug: bool = True, ax: Any = None) -> Figure:
     """Draw the panels on one scale, so that the sizes of the effects can be compared."""
     panels = [_as_curves(panel) for panel in panels]
-    base = canvas.SINGLE if len(panels) == 1 else canvas.PANEL
-    # A legend or a long label takes its room from every panel in its row.
-    extra = max(map(_extra_lines, panels)) * canvas.LINE
-    sizes = [(across, down + extra) for across, down in (_size(panel, base) for panel in panels)]
-    figure, axes = canvas.new_figure(len(panels), sizes, ax)
+    figure, axes = canvas.new_figure(len(panels), panel_sizes(panels), ax)
     limits = _limits([panel for panel in panels if panel.y is None])
     for panel, each in zip(panels, axes, strict=True):
         if panel.frame["fit"].isna().all():
@@ -43,10 +39,21 @@ def plot_effects(panels: Sequence[Panel], *, rug: bool = True, ax: Any = None) -
         elif panel.y is not None:
             _surface(each, panel, rug)
         elif _has_levels(panel):
-            _levels(each, panel, limits, base[0])
+            _levels(each, panel, limits, _base_size(panels)[0])
         else:
             _curves(each, panel, limits, rug)
     return figure
+
+
+def _base_size(panels: Sequence[Panel]) -> tuple[float, float]:
+    return canvas.SINGLE if len(panels) == 1 else canvas.PANEL
+
+
+def panel_sizes(panels: Sequence[Panel]) -> list[tuple[float, float]]:
+    """A legend or a long label takes its room from every panel in its row."""
+    extra = max(map(_extra_lines, panels)) * canvas.LINE
+    sizes = (_size(panel, _base_size(panels)) for panel in panels)
+    return [(across, down + extra) for across, down in sizes]
 
 
 def _not_estimable(ax: Axes, panel: Panel) -> None:

@@ -7,12 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from nlreg.data.frames import Frame
 from nlreg.data.table import missing_rows
 from nlreg.errors import DataError, NlregError, check_flag, check_number, warn
-from nlreg.formula.language.parser import parse_expression
-from nlreg.formula.language.syntax import names_in
-from nlreg.formula.rows import chosen_rows
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.model import Model, Result
 from nlreg.models.base.response import read_response
@@ -181,7 +177,7 @@ def _test_scores(
     """Each metric of each model, on the test rows that all can predict; and those rows in words."""
     first = next(iter(fits.values()))
     means = [fit.mean(fit.design.scope(fit.design.read(test)[0])) for fit in fits.values()]
-    y, weights = first.design.response(test), _test_weights(first, test)
+    y, weights = first.design.response(test), first.call.new_weights(test)
     usable = np.ones(len(y), bool) if weights is None else weights > 0
     for missing in map(missing_rows, (y, *means)):
         if missing is not None:
@@ -202,21 +198,3 @@ def _test_scores(
     if not usable.all():
         words += f" ({np.count_nonzero(~usable):,} left out)"
     return dict(zip(scorer.metrics, values.T, strict=True)), words
-
-
-def _test_weights(fit: Fitted, test: Any) -> Floats | None:
-    """The model's weights on the test rows, if they are an expression over columns that it has."""
-    source, frame = fit.call.source, Frame(test)
-    if source is None or not isinstance(source.weights, str):
-        return None
-    names = (
-        [source.weights]
-        if source.weights in source.data
-        else names_in(parse_expression(source.weights))
-    )
-    if any(name in source.data and name not in frame.names for name in names):
-        return None
-    rows, values = chosen_rows(frame, None, source.weights, source.env or {})
-    weights = np.zeros(frame.n)
-    weights[slice(None) if rows is None else rows] = values
-    return weights

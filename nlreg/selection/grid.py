@@ -83,7 +83,9 @@ def read_call(
     check_names(fixed, [*parameters, "grid", "folds", "rule", "metric", "n_jobs"])
     given = {name: each.default for name, each in parameters.items()} | fixed
     options = options_of(fitter, fixed)
-    source = Source(snapshot(data), given["weights"], given["subset"], given["env"])
+    source = Source(
+        snapshot(data), given["weights"], given["subset"], given["env"], given["cluster"]
+    )
     call = Call(
         formula=formula,
         options=options,

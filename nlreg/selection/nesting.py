@@ -62,7 +62,9 @@ def _inner_folds(folds: Folds, rows: Ints, groups: Ints | None) -> Folds | None:
     if len(folds.among(rows).usable()) > 1:
         return folds
     if groups is not None:
-        return resampling.default_folds(None, folds.n, rows, classes=None, copies=groups[rows])
+        return resampling.default_folds(
+            None, folds.n, rows, classes=None, sets=groups[rows], what="groups"
+        )
     if folds.method != "rolling":
         return None
     assert folds.training is not None

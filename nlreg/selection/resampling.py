@@ -380,20 +380,22 @@ def _rolling(periods: Ints, *, k: int, horizon: Any, window: Any, gap: int) -> F
     )
 
 
-def default_folds(k: Any, n: int, rows: Ints, *, classes: Floats | None, copies: Ints) -> Folds:
+def default_folds(
+    k: Any, n: int, rows: Ints, *, classes: Floats | None, sets: Ints, what: str
+) -> Folds:
     """`k` folds, or ten, of these `rows` of `n`, stratified by any `classes`.
 
-    Rows with the same number in `copies` stay together, or a model would be tested on rows that it
-    had trained on.
+    Rows with the same number in `sets` stay together, or a model would be tested on rows like
+    those that it had trained on. `what` says what the sets are.
     """
     distinct, first = np.unique(rows, return_index=True)
     strata = None if classes is None else classes[first]
-    count = len(np.unique(copies[first]))
+    count = len(np.unique(sets[first]))
     k = max(min(DEFAULT_FOLDS, count), 2) if k is None else check_count("folds", k, least=2)
     drawn = folds(len(distinct), k, strata=strata)
     if k <= count < len(distinct):
-        together = folds(len(distinct), k, strata=strata, groups=copies[first])
-        description = f"{drawn.description}, with duplicate rows held out together"
+        together = folds(len(distinct), k, strata=strata, groups=sets[first])
+        description = f"{drawn.description}, with {what} held out together"
         drawn = replace(together, description=description, order=None)
     return drawn.onto(distinct, n)
 

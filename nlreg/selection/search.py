@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from nlreg.errors import NlregError, collected_warnings
+from nlreg.errors import NlregError, check_count, collected_warnings
 from nlreg.families import Family
 from nlreg.formula.sample import Sample
-from nlreg.models.base.call import Call
+from nlreg.models.base.call import Call, clusters_of
 from nlreg.models.base.conformal import copies_in
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.response import read_response
@@ -187,9 +187,18 @@ def validation_for(
     index, counted = sample.labels.index, scorer.weights > 0  # a binomial row may have no trials
     if folds is None or isinstance(folds, numbers.Real):
         classes = None if scorer.classes is None else scorer.classes[counted]
-        copies = _duplicates(sample, scorer.y)[counted]
+        together, what = clusters_of(call, sample), "clusters"
+        if together is None:
+            together, what = _duplicates(sample, scorer.y), "duplicate rows"
+        elif folds is not None:
+            check_count("With these clusters, folds", folds, least=2, most=together.max() + 1)
         folds = default_folds(
-            folds, len(index), sample.rows[counted], classes=classes, copies=copies
+            folds,
+            len(index),
+            sample.rows[counted],
+            classes=classes,
+            sets=together[counted],
+            what=what,
         )
     data = None if call.source is None else call.source.data
     folds = read_folds(folds, index=index, data=data, rows=sample.rows, counted=counted)

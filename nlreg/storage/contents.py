@@ -48,11 +48,12 @@ class StoredRows:
     labels: RowLabels
     integers: tuple[str, ...]
     weights: Floats | None
+    clusters: Ints | None = None
 
     def validate(self) -> None:
         self.table.validate_against(self.variables)
         require(len(self.labels.index) == self.table.n, "the labels are not those of the rows")
-        shapes(self, {"n": self.table.n}, weights="n")
+        shapes(self, {"n": self.table.n}, weights="n", clusters="n")
 
     def frame(self) -> pd.DataFrame:
         columns = {}
@@ -74,11 +75,10 @@ class StoredSource:
     constants: dict[str, Plain]
 
     def source(self, env: Mapping[str, Any]) -> Source:
-        rows = self.rows
-        data, weights = (None, None) if rows is None else (rows.frame(), rows.weights)
-        return Source(
-            data=data, weights=weights, env={**env, **self.constants}, first_given=self.first_given
-        )
+        source = Source(None, env={**env, **self.constants}, first_given=self.first_given)
+        if (rows := self.rows) is None:
+            return source
+        return replace(source, data=rows.frame(), weights=rows.weights, cluster=rows.clusters)
 
 
 @record("stored_model")
@@ -133,14 +133,14 @@ def _as_stored(model: Fitted, data: bool) -> Fitted:
     """The model with no trace of other rows or columns and, without `data`, none of its own."""
     source, sample, rows = model.call.source, model.training, None
     assert source is not None
-    given = {"weights": source.weights, "subset": source.subset}
+    given = {"weights": source.weights, "subset": source.subset, "cluster": source.cluster}
     first_given = {
         name: value if isinstance(value, str) else None
         for name, value in given.items()
         if value is not None
     }
     if sample is not None:
-        rows = _used_rows(sample, source.data)
+        rows, clusters = _used_rows(sample, source.data), model.clusters
         trim_levels = _level_trimmer(rows, sample.plan.blueprint)
         if data:
             design = trim_levels(model.design)
@@ -151,7 +151,8 @@ def _as_stored(model: Fitted, data: bool) -> Fitted:
                 labels=rows.labels,
             )
             model = replace(model, design=design, training=sample)
-            rows = replace(rows, variables=tuple(map(trim_levels, rows.variables)))
+            variables = tuple(map(trim_levels, rows.variables))
+            rows = replace(rows, variables=variables, clusters=clusters)
         else:
             rows, design = None, _without_open_text(trim_levels(model.design))
             model = replace(model.without_rows(), design=design)

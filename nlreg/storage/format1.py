@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 import numpy as np
+from scipy.special import chdtrc
 
 from nlreg.storage.graph import Node
 
@@ -28,6 +29,8 @@ def upgrade(nodes: list[Node]) -> None:
             _svr_options(node)
         elif node.kind == "mars_options":
             _mars_options(node)
+        if node.kind in ("additive_fit", "mars_fit") and "notes" in node.fields:
+            node.fields["notes"] = [Node("remark", {"text": text}) for text in node["notes"]]
         if node.fields.get("digest") is not None:
             node.fields["digest"] = {"dict": _digest(node["digest"], node)}
 
@@ -82,16 +85,23 @@ def _digest(old: Node, model: Node) -> dict[str, Any]:
     """It held the summary's tables and sentences. The numbers are read out of them."""
     counts = _ROWS_USED.fullmatch(old["rows_used"]).groupdict()  # type: ignore[union-attr]
     row_counts = {name: int(counts[name] or 0) for name in ("incomplete", "left_out")}
-    digest = old.pop("nobs", "deviance", "null_deviance") | {
+    digest: dict[str, Any] = old.pop("nobs", "deviance", "null_deviance") | {
         "row_counts": Node("row_counts", row_counts | {"weighted": bool(counts["weighted"])}),
         "permutation_rises": old["permutation_importance"]["measure"],
         "fold_scores": None,
+        "has_trials": model["design"]["outcome"] is not None and _has_trials(model),
+        "checks": [],
     }
     for name in ("rmse", "loocv", "quantization_error", "topographic_error"):
         if name in old["statistics"]["dict"]:
             digest[name] = old["statistics"]["dict"][name]["value"]
     if model.kind in _ADDITIVE:
-        return digest | _additive_digest(old, model)
+        return (
+            digest
+            | _additive_digest(old, model)
+            | {"checks": _overdispersion(digest, model["solution"])}
+        )
+    digest["pearson"] = digest["deviance"]
     tables = {part["name"]: part for part in old["tables"] if part.kind == "report_table"}
     digest["slopes"] = _slopes(tables["slopes"]) if "slopes" in tables else None
     if old["conformal_scores"] is not None:
@@ -120,6 +130,26 @@ def _additive_digest(old: Node, model: Node) -> dict[str, Any]:
         if part.kind == "report_note":  # "Down-weighted rows: 1,234 of ..."
             digest["down_weighted_count"] = int(part["text"].split()[2].replace(",", ""))
     return digest
+
+
+def _has_trials(model: Node) -> bool:
+    return model["design"]["outcome"]["label"].startswith("cbind(")
+
+
+def _overdispersion(digest: dict[str, Any], solution: Node) -> list[Node]:
+    """The one check that a summary made, of a Poisson fit."""
+    df = digest["nobs"] - solution["estimate"]["edf"].sum()
+    if solution["family"].kind != "poisson_family" or df < 1:
+        return []
+    misfit = min(solution["pearson"], digest["deviance"])
+    fields = {"name": "overdispersion", "along": "", "size": float(solution["pearson"] / df)}
+    p_value = float(chdtrc(df, misfit))
+    return [
+        Node(
+            "check",
+            fields | {"p_value": p_value, "failed": bool(misfit >= 2 * df and p_value <= 0.001)},
+        )
+    ]
 
 
 def _columns(table: Node) -> dict[str, list[Any]]:

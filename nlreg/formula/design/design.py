@@ -255,10 +255,32 @@ class Design:
     def _by_name(self) -> dict[str, Variable]:
         return {each.name: each for each in (*self.outcome_variables, *self.variables)}
 
+    @cached_property
+    def random_only(self) -> frozenset[str]:
+        """The variables that only random effects use, which may therefore have new levels."""
+        random = [each for call in self.smooths if call.is_random for each in call.arguments]
+        if not random:
+            return frozenset()
+        others = [each for call in self.smooths if not call.is_random for each in call.arguments]
+        others += [call.by_argument for call in self.smooths if call.by_argument]
+        others += [*self.offsets, *(each for term in self.terms for each in term.inputs)]
+        names = frozenset(name for each in random for name in each.variables)
+        return names.difference(*(each.variables for each in others))
+
+    @cached_property
+    def _groupings(self) -> frozenset[str]:
+        """The labels of the random effects' factors."""
+        random = [each for call in self.smooths if call.is_random for each in call.arguments]
+        fixed = {each.label for term in self.terms for each in term.inputs}
+        fixed |= {call.by_label for call in self.smooths if call.by_label}
+        return frozenset(each.label for each in random if each.levels) - fixed
+
     def read(self, newdata: Any) -> tuple[Table, pd.Index]:
         """The predictors of new data, checked against training, and the labels of its rows."""
         frame = Frame(newdata)
-        return read_like(frame, self.variables, self.open_text), frame.index
+        # Preprocessing knows only the levels of training.
+        is_open = self.open_text if self.steps else (*self.open_text, *self.random_only)
+        return read_like(frame, self.variables, is_open), frame.index
 
     def response(self, newdata: Any) -> Column:
         """The left side of the formula on new data, in the form of `Sample.y`."""
@@ -272,7 +294,7 @@ class Design:
         processed = table
         for step in self.steps:
             processed = step(processed)
-        return Scope(processed, self._by_name, self.functions, raw=table)
+        return Scope(processed, self._by_name, self.functions, raw=table, groupings=self._groupings)
 
     def matrix(self, scope: Scope) -> Floats:
         """The parametric columns, in new C-ordered memory."""

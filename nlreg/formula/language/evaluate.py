@@ -4,7 +4,7 @@
 those rows (means, knots, levels) filled in. `Scope.replay` evaluates the result on any rows.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -60,7 +60,8 @@ class Scope:
     """The rows on which a design is evaluated, and the expressions already evaluated on them.
 
     `raw` is `table` before preprocessing. A scope `in_fold` skips the checks and warnings that
-    the fit to all the rows has already made.
+    the fit to all the rows has already made. The factors whose labels are in `groupings` may have
+    levels that training lacked.
     """
 
     def __init__(
@@ -71,7 +72,9 @@ class Scope:
         *,
         raw: Table | None = None,
         in_fold: bool = False,
+        groupings: Collection[str] = (),
     ) -> None:
+        self.groupings = groupings
         self.table, self.n, self.in_fold = table, table.n, in_fold
         self.raw = table if raw is None else raw
         self.variables, self.functions = variables, functions
@@ -82,7 +85,7 @@ class Scope:
         """A run of rows, as views of the columns and of what is already evaluated."""
         table = self.table.view(rows)
         raw = table if self.raw is self.table else self.raw.view(rows)
-        part = Scope(table, self.variables, self.functions, raw=raw)
+        part = Scope(table, self.variables, self.functions, raw=raw, groupings=self.groupings)
         part.evaluated = {key: value[rows] for key, value in self.evaluated.copy().items()}
         part.unseen = {key: (new, at[rows]) for key, (new, at) in self.unseen.copy().items()}
         return part
@@ -103,7 +106,10 @@ class Scope:
         if not variable.categories:
             return Text(column.codes, column.levels)
         # Ranks and comparisons must not change with the levels that happen to be in use.
-        return Factor(codes_in(column, variable.categories), variable.categories, variable.ordered)
+        categories = variable.categories
+        if column.levels is not variable.levels:  # new rows may bring new groups
+            categories = tuple(dict.fromkeys((*categories, *column.levels)))
+        return Factor(codes_in(column, categories), categories, variable.ordered)
 
     def recode(self, levels: Levels, value: Value, label: str) -> Factor:
         """`value` in the levels of training."""
@@ -112,7 +118,7 @@ class Scope:
         if factor.codes is given.codes or factor.codes.min(initial=0) > UNSEEN:
             return factor
         unseen = [given.levels[code] for code in np.unique(given.codes[factor.codes == UNSEEN])]
-        if not self.table.held_out:
+        if not (self.table.held_out or label in self.groupings):
             raise unseen_error(label, unseen, levels.levels)
         self.unseen[label] = unseen, factor.codes == UNSEEN
         factor.codes[factor.codes == UNSEEN] = levels.commonest

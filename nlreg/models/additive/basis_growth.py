@@ -1,5 +1,6 @@
 """Fitting an additive model: build its smooths, and grow any basis that is too small."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -9,9 +10,12 @@ from nlreg.families import Response
 from nlreg.formula.design.design import SmoothCall
 from nlreg.formula.sample import Sample
 from nlreg.inference.basis_size import Residuals, is_long_tailed
+from nlreg.inference.checks import Check
 from nlreg.models.additive.engine.estimate import estimate
 from nlreg.models.additive.fitting import Fitting, finish, run_scoring
 from nlreg.models.additive.solution import Solution
+from nlreg.models.base.call import Call
+from nlreg.models.base.notices import LongTail
 from nlreg.numerics.rows import CHUNK
 from nlreg.numerics.threads import map_threads
 from nlreg.records import Floats
@@ -51,7 +55,7 @@ class _Term:
 
 
 def fit_additive(
-    sample: Sample, response: Response, method: str = "REML", select: bool = False
+    call: Call, sample: Sample, response: Response, method: str = "REML", select: bool = False
 ) -> tuple[Solution, Floats]:
     """The fit and its means.
 
@@ -61,11 +65,11 @@ def fit_additive(
     calls, requests = sample.design.smooths, dict(enumerate(smooth_requests(sample)))
 
     def build(position: int, request: Request) -> _Term:
-        call = calls[position]
-        space, by = BUILDERS[call.function](request), call.by(sample.scope)
-        name = call.label if by is None else f"{call.function}({', '.join(call.input_labels)})"
-        smooth = as_term(request, space, position, name, by, call.by_label, select)
-        return _Term(request, space, smooth, call)
+        own = calls[position]
+        space, by = BUILDERS[own.function](request), own.by(sample.scope)
+        name = own.label if by is None else f"{own.function}({', '.join(own.input_labels)})"
+        smooth = as_term(request, space, position, name, by, own.by_label, select)
+        return _Term(request, space, smooth, own)
 
     def run(terms: dict[int, _Term]) -> Fitting:
         spaces, smooths = [t.space for t in terms.values()], [t.smooth for t in terms.values()]
@@ -104,10 +108,13 @@ def fit_additive(
         if not requests:
             break
 
-    notes = []
-    for position, term in terms.items():
-        notes += _notes(term, patterns.get(position, []), too_small=position in too_small)
-    return finish(sample, response, fitting, notes)
+    notes = [note for term in terms.values() for note in _long_tail(term)]
+    checks = [
+        check
+        for position, found in patterns.items()
+        for check in _checks(terms[position], found, too_small=position in too_small)
+    ]
+    return finish(call, sample, response, fitting, notes, checks)
 
 
 def sizes_needed(
@@ -196,27 +203,19 @@ def _prediction_error(fitting: Fitting, response: Response) -> float:
     return deviance / max(n - edf, 1e-8) ** 2
 
 
-def _notes(term: _Term, patterns: Sequence[Residuals], too_small: bool) -> list[str]:
-    """What the summary says of the patterns that are left, and of a long-tailed variable."""
-    request, notes = term.request, []
-    names = " and ".join(request.names)
+def _checks(term: _Term, patterns: Sequence[Residuals], too_small: bool) -> list[Check]:
+    """The check that fails for the patterns that are left, if they matter."""
+    label, along = term.request.label, " and ".join(term.request.names)
     if too_small:
-        notes.append(
-            f"{request.label} may need a larger basis than its {term.space.k} functions: the "
-            "residuals still follow it. Set k= to try."
-        )
-    elif correlations := [r for each in patterns if (r := each.correlation())]:
-        notes.append(
-            f"The residuals are correlated along {names} ({max(correlations):.2f} between "
-            "neighbours), as in a time series, spatial data or clustered rows, so the standard "
-            f"errors and p-values of {request.label} are too small. Add terms for any seasons, "
-            'and a random effect, s(g, bs="re"), for any clusters.'
-        )
-    if (term.moved or request.grown) and is_long_tailed(term.space, request.inputs):
-        positive = np.asarray(request.inputs[0]).min() > 0
-        cure = f"a smooth of log({names})" if positive else "a transformation"
-        notes.append(
-            f"Most values of {names} lie in a small part of its range, so {request.label} has "
-            f"{term.space.k} knots at quantiles. Check the extreme values, or try {cure}."
-        )
-    return notes
+        return [Check("basis size", along, math.nan, math.nan, True, label)]
+    if correlations := [r for each in patterns if (r := each.correlation())]:
+        return [Check("correlation", along, max(correlations), math.nan, True, label)]
+    return []
+
+
+def _long_tail(term: _Term) -> list[LongTail]:
+    request = term.request
+    if not ((term.moved or request.grown) and is_long_tailed(term.space, request.inputs)):
+        return []
+    positive = bool(np.asarray(request.inputs[0]).min() > 0)
+    return [LongTail(request.label, " and ".join(request.names), term.space.k, positive)]

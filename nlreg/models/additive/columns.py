@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import qr, solve_triangular
@@ -26,14 +27,8 @@ def _is_sparse(term: Term) -> bool:
     return term.is_indicator and len(term.names) >= _SPARSE_WIDTH
 
 
-def term_part(term: Term, scope: Scope) -> Part:
-    if _is_sparse(term):
-        return Sparse.indicators(term.indicator(scope), len(term.names))
-    return term.columns(scope)
-
-
-def smooth_part(smooth: Smooth, call: SmoothCall, scope: Scope) -> Part:
-    return smooth.evaluate(call.inputs(scope), call.by(scope))
+def _zeros(n: int, size: int) -> Sparse:
+    return Sparse.indicators(np.full(n, -1), size)
 
 
 @dataclass(frozen=True)
@@ -41,13 +36,15 @@ class Columns:
     """The columns of a design and its smooths.
 
     For fitting, the dense ones are replaced by (x − centre)·whitening, which keeps their
-    cross-products accurate; `restore` takes coefficients back to the user's columns.
+    cross-products accurate; `restore` takes coefficients back to the user's columns. The
+    terms that are `omitted` have columns of zeros, and are not evaluated.
     """
 
     design: Design
     smooths: Sequence[Smooth] = ()
     centre: Floats | None = None
     whitening: Floats | None = None
+    omitted: frozenset[str] = frozenset()
 
     @cached_property
     def calls(self) -> list[SmoothCall]:
@@ -75,8 +72,8 @@ class Columns:
         return Layout(np.argsort(self._order), self.design.intercept, curves, terms)
 
     def _dense(self, scope: Scope) -> Floats:
-        if self._sparse:
-            others = [t.columns(scope) for t in self.design.terms if t not in self._sparse]
+        if self._sparse or self.omitted:
+            others = [self.term_part(t, scope) for t in self.design.terms if t not in self._sparse]
             x = np.hstack([np.ones((scope.n, int(self.design.intercept))), *others])
         else:
             x = self.design.matrix(scope)
@@ -87,9 +84,22 @@ class Columns:
         smooths = zip(self.smooths, self.calls, strict=True)
         return [
             self._dense(scope),
-            *(term_part(term, scope) for term in self._sparse),
-            *(smooth_part(smooth, call, scope) for smooth, call in smooths),
+            *(self.term_part(term, scope) for term in self._sparse),
+            *(self.smooth_part(smooth, call, scope) for smooth, call in smooths),
         ]
+
+    def term_part(self, term: Term, scope: Scope) -> Any:
+        size = len(term.names)
+        if term.label in self.omitted:
+            return _zeros(scope.n, size) if _is_sparse(term) else np.zeros((scope.n, size))
+        if _is_sparse(term):
+            return Sparse.indicators(term.indicator(scope), size)
+        return term.columns(scope)
+
+    def smooth_part(self, smooth: Smooth, call: SmoothCall, scope: Scope) -> Part:
+        if call.label in self.omitted:
+            return _zeros(scope.n, smooth.raw_size)
+        return smooth.evaluate(call.inputs(scope), call.by(scope))
 
     def rows(self, scope: Scope) -> Rows:
         size = len(self._order) + sum(smooth.raw_size for smooth in self.smooths)

@@ -3,26 +3,31 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from nlreg.data.table import Table
-from nlreg.errors import NlregError
 from nlreg.families import Family
 from nlreg.formula.design.design import Scope
+from nlreg.inference.checks import Check
 from nlreg.inference.covariance import Averages, Covariance, Gradient
 from nlreg.inference.smooth_tests import Test
-from nlreg.models.additive import averages, effects, importance
+from nlreg.models.additive import effects, importance
+from nlreg.models.additive.engine.sandwich import SANDWICHES
 from nlreg.models.additive.engine.simple_fits import null_means
-from nlreg.models.additive.estimability import Estimability
 from nlreg.models.additive.influence import Influence
-from nlreg.models.additive.linear_predictor import LinearPredictor
+from nlreg.models.additive.linear_predictor import LinearPredictor, linear_predictors
 from nlreg.models.additive.null_space import NullSpace
+from nlreg.models.additive.smooth_checks import smooth_checks
 from nlreg.models.additive.solution import Solution
 from nlreg.models.additive.span import Span
+from nlreg.models.additive.term_sum import TermSum
 from nlreg.models.additive.tests import PenalisedFit, added_coefficients
+from nlreg.models.additive.wald_tests import restrictions, wald_test
 from nlreg.models.base.digest import from_rows
-from nlreg.models.base.fitted import LEAST_DF, Coefficients, Fitted, TermValues
+from nlreg.models.base.fitted import LEAST_DF, Coefficients, Fitted
+from nlreg.models.base.predictive import Predictive
 from nlreg.numerics.distinct import spread, spread_by
 from nlreg.numerics.threads import single_blas
 from nlreg.records import Bools, Floats, Ints, record, require, shapes
@@ -41,7 +46,6 @@ class FittedAdditive(Fitted):
 
     solution: Solution
 
-    has_standard_errors = True
     is_sum_of_terms = True
 
     def validate(self) -> None:
@@ -73,12 +77,11 @@ class FittedAdditive(Fitted):
 
     @cached_property
     def predictors(self) -> list[LinearPredictor]:
-        predictors, start = [], 0
-        for each in self.solution.predictors:
-            beta = self.solution.estimate.coefficients
-            predictors.append(LinearPredictor(each, self.design, beta, start))
-            start += each.size
-        return predictors
+        return linear_predictors(self.solution, self.design, omitted={})
+
+    @property
+    def sum(self) -> TermSum:
+        return TermSum(self, self.design, self.predictors)
 
     @cached_property
     def coefficients(self) -> Coefficients:
@@ -110,15 +113,11 @@ class FittedAdditive(Fitted):
             for each in self.predictors
         )
 
-    @cached_property
-    def _estimability(self) -> Estimability:
-        return Estimability(self.predictors, self.null_spaces)
-
     def null_means(self) -> Floats:
         """As in R, the fit of the offset alone, if the model cannot fit a constant."""
         family, response, offset = self.family, self.response, self.sample.offset
         if not self.has_constant:
-            link = self._shaped([each.offset(self.sample.scope) for each in self.predictors])
+            link = self.sum.shaped([each.offset(self.sample.scope) for each in self.predictors])
             # Some links, such as the inverse, have no mean at zero; they keep the constant.
             if family.allows(link, means := family.mean(link)):
                 return means
@@ -126,48 +125,29 @@ class FittedAdditive(Fitted):
 
     # ---- Prediction ----
 
-    def _shaped(self, columns: Sequence[Floats]) -> Floats:
-        return np.column_stack(columns) if self.family.is_multivariate else columns[0]
+    def predictive(self, exclude: Any = None) -> TermSum:
+        return self.sum if exclude is None else self.sum.without(exclude)
 
     def link(self, scope: Scope) -> Floats:
-        link = self._shaped([each.link(scope) for each in self.predictors])
-        link[self._estimability.refused_rows(scope)] = np.nan
-        return link
+        return self.sum.link(scope)
 
     def mean(self, scope: Scope) -> Floats:
         """A held-out row that is not estimable still needs a mean, so that models can be ranked."""
-        changes = self._estimability.changes_to_shortest(scope)
+        changes = self.sum.estimability.changes_to_shortest(scope)
         links = [each.link(scope) + by for each, by in zip(self.predictors, changes, strict=True)]
-        return self.family.mean(self._shaped(links))
+        return self.family.mean(self.sum.shaped(links))
 
     def link_se(self, scope: Scope) -> Floats:
-        if self.family.is_multivariate:
-            raise NlregError(
-                f"predict() has no intervals for the {self.family.name} family. effects() has them "
-                "for each class's log odds, and vcov holds the covariance."
-            )
-        return np.sqrt(self.predictors[0].variance(scope, self.covariance))
+        return self.sum.link_se(scope)
+
+    def new_level_variance(self, source: Predictive, scope: Scope) -> Floats:
+        assert isinstance(source, TermSum)
+        return source.new_level_variance(scope)
 
     @from_rows
     def column_means(self) -> Floats:
         """The training mean of each coefficient's column."""
         return np.concatenate([each.column_means(self.sample.scope) for each in self.predictors])
-
-    def term_values(self, scope: Scope, se: bool) -> TermValues:
-        values, errors, constants = {}, {}, []
-        refused = self._estimability.refused_terms(scope)
-        for predictor in self.predictors:
-            constants.append(float(self.column_means[predictor.span] @ predictor.coefficients))
-        # Each term's columns stand together, whichever predictor they are in.
-        placed = [(at, p, t) for p in self.predictors for at, t in enumerate(p.terms)]
-        for _, predictor, term in sorted(placed, key=lambda each: each[0]):
-            label, means = predictor.qualified(term.label), self.column_means[predictor.span]
-            blank = np.where(refused[term], np.nan, 0) if term in refused else 0
-            values[label] = predictor.partial([term], scope, means) + blank
-            if se:
-                variance = predictor.term_variance(term, scope, means, self.covariance)
-                errors[label] = np.sqrt(variance) + blank
-        return TermValues(values, errors, constants[0] if len(constants) == 1 else constants)
 
     # ---- Effects and importance ----
 
@@ -182,11 +162,7 @@ class FittedAdditive(Fitted):
     def averages(
         self, rows: Table, weights: Floats, grid: Table, scale: str, most: int | None = None
     ) -> Averages:
-        found = averages.average_predictions(
-            self.predictors, self.family, rows, weights, grid, scale=scale, most=most
-        )
-        found.estimate[self._estimability.refused_points(rows, weights, grid)] = np.nan
-        return found
+        return self.sum.averages(rows, weights, grid, scale, most)
 
     @cached_property
     def _centring_means(self) -> Floats:
@@ -208,7 +184,7 @@ class FittedAdditive(Fitted):
 
     def inestimable_points(self, grid: Table) -> Ints:
         """The rows of `grid` at which the mean prediction is not estimable, with a warning."""
-        return self._estimability.refused_points(self.sample.table, self.response.weights, grid)
+        return self.sum.estimability.refused_points(self.sample.table, self.response.weights, grid)
 
     def term_effect(self, names: Sequence[str], grid: Table) -> Averages:
         beta, gradients = self.solution.estimate.coefficients, self.centred_columns(names, grid)
@@ -251,6 +227,10 @@ class FittedAdditive(Fitted):
     # ---- Inference ----
 
     @property
+    def has_standard_errors(self) -> bool:
+        return True
+
+    @property
     def pearson(self) -> float:
         return self.solution.pearson
 
@@ -261,7 +241,28 @@ class FittedAdditive(Fitted):
     @cached_property
     def covariance(self) -> Covariance:
         """For penalised terms it is the Bayesian one, which allows for their bias."""
+        if (adjusted := self.solution.adjusted) is not None:
+            return adjusted.covariance
         return self.solution.estimate.covariance.times(self.dispersion)
+
+    @property
+    def covariance_name(self) -> str:
+        if (adjusted := self.solution.adjusted) is None:
+            return ""
+        if not self.has_sandwich:
+            return "unconditional on the smoothness"
+        clusters = f", {adjusted.clusters:,} clusters" if adjusted.clusters else ""
+        return f"sandwich ({adjusted.kind}{clusters})"
+
+    @property
+    def has_sandwich(self) -> bool:
+        return self.solution.adjusted is not None and self.solution.adjusted.kind in SANDWICHES
+
+    @property
+    def error_df(self) -> float:
+        """With clusters, one less than their number."""
+        adjusted = self.solution.adjusted
+        return adjusted.clusters - 1 if adjusted and adjusted.clusters else super().error_df
 
     @cached_property
     def standard_errors(self) -> Floats:
@@ -284,12 +285,16 @@ class FittedAdditive(Fitted):
 
     def test(self, tested: Bools) -> Test:
         """The test that these coefficients of a fit with smooths are zero, given all the others."""
-        if self.family.known_dispersion:
-            return self.penalised.test(tested, 1.0, math.inf)
-        error_df = self.nobs - self.reference_df
+        known, adjusted = self.family.known_dispersion, self.solution.adjusted
+        error_df = math.inf if known else self.nobs - self.reference_df
         if error_df <= LEAST_DF or self.is_exact:
             return Test()
-        return self.penalised.test(tested, self.pearson / error_df, error_df)
+        if adjusted and adjusted.noise is not None and not self.penalised.has_random(tested):
+            error_df = self.error_df if adjusted.clusters else error_df
+            return self.penalised.test(tested, 1.0, error_df, adjusted.noise)
+        test = self.penalised.test(tested, 1.0 if known else self.pearson / error_df, error_df)
+        # Beside the F ratios of clustered tests, a random effect's chi-squared would be misread.
+        return Test(p_value=test.p_value) if known and math.isfinite(self.error_df) else test
 
     @cached_property
     @single_blas()
@@ -303,9 +308,13 @@ class FittedAdditive(Fitted):
         return tests
 
     def test_added_terms(self, smaller: Fitted) -> Test | None:
-        if not (self.chose_smoothness and smaller.is_sum_of_terms):
+        if self.has_sandwich and not self.solution.smooths:
+            assert isinstance(smaller, FittedAdditive)
+            return wald_test(self, restrictions(self, smaller))
+        if not ((self.chose_smoothness or self.has_sandwich) and smaller.is_sum_of_terms):
             return None
-        added = [added_coefficients(each, smaller.design) for each in self.predictors]
+        chosen = not self.has_sandwich
+        added = [added_coefficients(each, smaller.design, chosen) for each in self.predictors]
         found = [each for each in added if each is not None]
         return self.test(np.concatenate(found)) if len(found) == len(added) else None
 
@@ -324,6 +333,12 @@ class FittedAdditive(Fitted):
         return math.log(self.nobs) * self.parameter_count - 2 * self.loglik
 
     # ---- Diagnostics ----
+
+    def run_checks(self) -> list[Check]:
+        found = super().run_checks()
+        if self.solution.smooths:
+            found += smooth_checks(self, self.predictors[0], self.solution, self.penalised)
+        return found
 
     @cached_property
     def influence(self) -> Influence:

@@ -8,18 +8,21 @@ import numpy as np
 
 from nlreg.data.chunks import InMemory
 from nlreg.data.columns import Factor
-from nlreg.errors import ConvergenceWarning, FormulaError, first_few, warn
+from nlreg.errors import ConvergenceWarning, FormulaError, NlregError, warn
 from nlreg.families import Family, Response
 from nlreg.formula.sample import Sample
+from nlreg.inference.checks import Check
 from nlreg.models.additive.columns import Columns
 from nlreg.models.additive.engine.estimate import (
     Estimate,
+    Smoothness,
     estimate,
     for_inference,
     smoothness,
 )
 from nlreg.models.additive.engine.identifiability import IllConditioned
 from nlreg.models.additive.engine.predictors import Predictors
+from nlreg.models.additive.engine.sandwich import Adjusted, sandwich, unconditional
 from nlreg.models.additive.engine.scoring import Scored, local_scoring
 from nlreg.models.additive.engine.simple_fits import null_means
 from nlreg.models.additive.engine.solvers.backfitting import Backfitting
@@ -29,6 +32,9 @@ from nlreg.models.additive.engine.solvers.local import Local
 from nlreg.models.additive.engine.steps import Stepper
 from nlreg.models.additive.engine.working import Problem
 from nlreg.models.additive.solution import Predictor, Solution
+from nlreg.models.base.call import Call, clusters_of
+from nlreg.models.base.fitted import LEAST_DF
+from nlreg.models.base.notices import NoScale, Notice, Separation, Unstable
 from nlreg.records import Floats
 from nlreg.terms.smooth.space import Space
 from nlreg.terms.smooth.term import Smooth
@@ -38,14 +44,6 @@ _MANY_LEVELS = 100
 # The cross-products of more columns than this would take gigabytes.
 _MAX_COLUMNS = 12_000
 _IGNORED = 1e-9  # a robustness weight that only the floor under Huber's threshold gives
-_UNSTABLE = (
-    "The fit of {} is unstable: these rows cannot tell its lo() terms from the others, so it "
-    "magnifies the noise. Raise the spans, drop a term, or use s()."
-)
-_NO_SCALE = (
-    "Beside the largest residual, the robust scale is zero. If that is because most rows lie "
-    "exactly on the fit, the others count for nothing and the standard errors mean nothing."
-)
 
 
 @dataclass(frozen=True)
@@ -113,15 +111,29 @@ def _inner_solver(predictors: Predictors) -> InnerSolver:
 
 
 def finish(
-    sample: Sample, response: Response, fitting: Fitting, notes: list[str]
+    call: Call,
+    sample: Sample,
+    response: Response,
+    fitting: Fitting,
+    notes: Sequence[Notice] = (),
+    checks: Sequence[Check] = (),
 ) -> tuple[Solution, Floats]:
     """Gather the covariance and the dispersion, and say what went wrong."""
     scored, columns = for_inference(fitting.scored), fitting.columns
     family, y, weights = scored.problem.family, response.y, response.weights
     mean, found = family.mean(fitting.eta), estimate(scored)
     if family.is_robust and family.robustness_weights(y - mean, weights).min() < _IGNORED:
-        notes = [*notes, _NO_SCALE]
+        notes = [*notes, NoScale()]
+    pearson, smooths = family.pearson(y, mean, weights, found.edf.sum()), tuple(columns.smooths)
+    tested = smoothness(scored) if smooths else None
     restore = partial(columns.restore, outputs=family.predictors)
+    # A refit in a fold only predicts, and so needs no covariance but the model's.
+    adjusted = (
+        None if sample.scope.in_fold else _adjusted(call, sample, scored, found, tested, pearson)
+    )
+    if adjusted is not None:
+        root = restore(adjusted.covariance.root)
+        adjusted = replace(adjusted, covariance=replace(adjusted.covariance, root=root))
     covariance = replace(found.covariance, root=restore(found.covariance.root))
     found = replace(found, coefficients=restore(found.coefficients), covariance=covariance)
     if found.response is not None:
@@ -129,29 +141,60 @@ def finish(
     choice = scored.step.choice
     converged = scored.converged and (choice is None or choice.converged)
     if scored.runaway is not None:
-        notes = [separation_message(sample, scored), *notes]
-        warn(notes[0])
+        notes = [separation(sample, scored), *notes]
+        warn(notes[0].sentence)
     elif not converged:
         warn(_unconverged_message(sample, scored), ConvergenceWarning)
     elif found.response is not None and _overshoots(response, family, mean, found, sample):
-        notes = [_UNSTABLE.format(sample.design.response_label), *notes]
-        warn(notes[0])
-    smooths = tuple(columns.smooths)
+        notes = [Unstable(sample.design.response_label or ""), *notes]
+        warn(notes[0].sentence)
     fit = Solution(
         family=family,
         predictors=tuple(
             Predictor.of(name, sample.design, smooths) for name in family.predictor_names
         ),
         estimate=found,
-        pearson=family.pearson(y, mean, weights, found.edf.sum()),
-        smoothness=smoothness(scored) if smooths else None,
+        pearson=pearson,
+        smoothness=tested,
         iterations=scored.iterations,
         sweeps=scored.step.sweeps,
         converged=converged,
         separated=scored.runaway is not None,
         notes=tuple(notes),
+        checks=tuple(checks),
+        adjusted=adjusted,
     )
     return fit, mean
+
+
+def _adjusted(
+    call: Call,
+    sample: Sample,
+    scored: Scored,
+    found: Estimate,
+    tested: Smoothness | None,
+    pearson: float,
+) -> Adjusted | None:
+    """The covariance that `vcov` and `cluster` ask for. The default for clusters is vcovCL's."""
+    kind, clusters, problem = call.options.vcov, clusters_of(call, sample), scored.problem
+    if kind is None and clusters is None:
+        return None
+    family, df = problem.family, problem.totals.observations - found.edf.sum()
+    if df <= LEAST_DF:
+        raise NlregError("vcov= and cluster= need residuals, and this fit has no residual df.")
+    dispersion = 1.0 if family.known_dispersion else pearson / df
+    if kind == "unconditional":
+        if clusters is not None:
+            raise NlregError(
+                "vcov='unconditional' assumes independent rows. Leave it or cluster= out."
+            )
+        return unconditional(scored, found, dispersion)
+    if clusters is None:
+        return sandwich(scored, found, tested, dispersion, kind, clusters=0)
+    chunks = problem.chunks.with_extra(cluster=clusters)
+    scored = replace(scored, problem=replace(problem, chunks=chunks))
+    kind = kind or ("HC1" if family.is_linear else "HC0")
+    return sandwich(scored, found, tested, dispersion, kind, int(clusters.max()) + 1)
 
 
 def _overshoots(
@@ -181,7 +224,7 @@ def _unconverged_message(sample: Sample, scored: Scored) -> str:
     return f"The fit of {response} did not converge in {scored.iterations} iterations. {cure}"
 
 
-def separation_message(sample: Sample, scored: Scored) -> str:
+def separation(sample: Sample, scored: Scored) -> Separation:
     """Name the levels, or else the variables, along which the linear predictor runs away."""
     running, causes = scored.drift() > 0.05, []
     for variable in sample.design.variables if not running.all() else ():
@@ -199,17 +242,10 @@ def separation_message(sample: Sample, scored: Scored) -> str:
             np.bincount(c[c >= 0], minlength=len(levels)) for c in (codes, codes[~running])
         )
         causes += [f"{variable.name} = {levels[i]!r}" for i in np.flatnonzero(seen * (steady == 0))]
-    response = sample.design.response_label
-    several = scored.problem.family.predictors > 1
-    what = "has a class that is ruled out" if several else "is predicted exactly"
-    if causes:
-        cause, cure = f"{what} where {first_few(causes)}", "Merge or leave out these levels"
-    else:
-        names = [variable.name for variable in sample.design.variables]
-        listed = ", ".join(names[:8]) + ", ..." * (len(names) > 8) or "the constant"
-        cause = f"{what} in {running.sum():,} rows by {listed}"
-        cure = "Use fewer or smoother terms"
-    return (
-        f"Separation: {response} {cause}, so some coefficients are infinite in theory and their "
-        f"standard errors mean nothing. Predictions stand. {cure}."
+    return Separation(
+        response=sample.design.response_label or "",
+        several_classes=scored.problem.family.predictors > 1,
+        levels=tuple(causes),
+        variables=tuple(variable.name for variable in sample.design.variables),
+        rows=int(running.sum()),
     )

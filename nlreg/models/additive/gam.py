@@ -7,17 +7,19 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 import pandas as pd
 
-from nlreg.errors import check_choice, check_count, check_flag, check_number
+from nlreg.errors import NlregError, check_choice, check_count, check_flag, check_number
 from nlreg.families import Family
 from nlreg.formula.sample import Sample
 from nlreg.models.additive.basis_growth import fit_additive
 from nlreg.models.additive.curves import curve
 from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.model import AdditiveModel
+from nlreg.models.additive.options import FamilyOptions
 from nlreg.models.additive.summary import AdditiveSummary
+from nlreg.models.additive.variance_components import variance_components
 from nlreg.models.base.call import Call, Source
 from nlreg.models.base.model import fitter, model_of
-from nlreg.models.base.response import FamilyOptions, read_response
+from nlreg.models.base.response import read_response
 from nlreg.numerics.threads import single_blas
 from nlreg.records import (
     record,
@@ -37,6 +39,8 @@ class GamOptions(FamilyOptions):
         method = "GCV" if self.method == "GCV.Cp" else self.method
         object.__setattr__(self, "method", check_choice("method", method, ("REML", "GCV")))
         object.__setattr__(self, "select", check_flag("select", self.select))
+        if self.vcov == "unconditional" and self.method != "REML":
+            raise NlregError("vcov='unconditional' needs method='REML'.")
 
 
 @record("gam")
@@ -53,7 +57,7 @@ class FittedGam(FittedAdditive):
     def learn(cls, call: Call, sample: Sample) -> Self:
         options = call.options
         response = read_response(sample, options.resolved)
-        solution, means = fit_additive(sample, response, options.method, options.select)
+        solution, means = fit_additive(call, sample, response, options.method, options.select)
         return cls(call, sample.design, sample, solution).with_cache(means=means)
 
 
@@ -115,7 +119,16 @@ class GamSummary(AdditiveSummary[F]):
             parts.append(self.tested_coefficients("Parametric coefficients", self.parametric))
         if bases := [doc.Field(*pair) for pair in self.bases.items()]:
             parts += [self.smooths(), doc.Fields(tuple(bases[:_SMOOTHS_SHOWN]), "Bases")]
+        if (components := self.variance_components()) is not None:
+            parts.append(components)
         return parts + self.details()
+
+    def variance_components(self) -> doc.Table | None:
+        fit = self.fit
+        if not (fit.solution.smooths and fit.penalised.random_effects()):
+            return None
+        df = None if fit.family.known_dispersion else fit.nobs - fit.penalised.unpenalised
+        return variance_components(fit.penalised, fit.dispersion, df)
 
     def methods(self) -> str:
         how = "backfitting"
@@ -138,6 +151,19 @@ class Gam(AdditiveModel, fitted=FittedGam, summary=GamSummary):
     def smooths(self) -> pd.DataFrame:
         """A row for each smooth: `term`, `edf`, `ref_df`, `statistic`, `p_value`, `p_nonlinear`."""
         return self._summary.smooths().frame()
+
+    @property
+    @single_blas()
+    def variance_components(self) -> pd.DataFrame:
+        """The random effects' and the residual's deviations: `term`, `sd`, `lower` and `upper`.
+
+        >>> fit = nl.gam('wage ~ s(age) + s(education, bs="re")', nl.datasets.load("wage"))
+        >>> fit.variance_components["sd"].round().tolist()
+        [23.0, 35.0]
+        """
+        if (table := self._summary.variance_components()) is None:
+            raise NlregError(f'{self.formula} has no random effect, such as s(g, bs="re").')
+        return table.frame()
 
     @single_blas()
     def concurvity(self) -> pd.DataFrame:
@@ -197,6 +223,8 @@ def gam(
     na_action: str = "omit",
     preprocess: Any = None,
     env: Mapping[str, Any] | None = None,
+    cluster: Any = None,
+    vcov: str | None = None,
     family: Any = "gaussian",
     link: Any = None,
     method: str = "REML",
@@ -209,12 +237,14 @@ def gam(
     - `family`, `link`: as in `glm`, and `"huber"` for a fit that resists outliers.
     - `method`: `"REML"` or `"GCV"`, which chooses the smoothness of terms with no `df`.
     - `select`: penalise those terms' linear parts too, so that a term can shrink away.
+    - `vcov`: as in `lm`, or `"unconditional"` to allow for the uncertainty of the smoothness.
 
     >>> wage = nl.datasets.load("wage")
     >>> fit = nl.gam("wage ~ s(year, df=4) + s(age, df=5) + education", wage)
     >>> fit.smooths["edf"].round(1).tolist()
     [4.0, 5.0]
     """
-    options = GamOptions(family=family, link=link, method=method, select=select)
-    call = Call(formula, options, na_action, preprocess, Source(data, weights, subset, env))
+    options = GamOptions(family=family, link=link, method=method, select=select, vcov=vcov)
+    source = Source(data, weights, subset, env, cluster)
+    call = Call(formula, options, na_action, preprocess, source)
     return model_of(FittedGam.from_call(call))

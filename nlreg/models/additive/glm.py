@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+import numpy as np
+from scipy.linalg import null_space
 from scipy.special import fdtrc
 
 from nlreg.families import GAUSSIAN, Family
@@ -10,10 +12,13 @@ from nlreg.formula.sample import Sample
 from nlreg.models.additive.basis_growth import fit_additive
 from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.model import AdditiveModel
+from nlreg.models.additive.options import CovarianceOptions, FamilyOptions
 from nlreg.models.additive.summary import AdditiveSummary
+from nlreg.models.additive.wald_tests import wald_test
 from nlreg.models.base.call import Call, Source
+from nlreg.models.base.digest import from_rows
 from nlreg.models.base.model import fitter, model_of
-from nlreg.models.base.response import FamilyOptions, read_response
+from nlreg.models.base.response import read_response
 from nlreg.records import (
     record,
 )
@@ -21,8 +26,8 @@ from nlreg.report import document as doc
 
 
 @record("lm_options")
-class LmOptions:
-    """`lm` has no arguments of its own."""
+class LmOptions(CovarianceOptions):
+    pass
 
 
 @record("lm")
@@ -32,8 +37,23 @@ class FittedLm(FittedAdditive):
 
     @classmethod
     def learn(cls, call: Call, sample: Sample) -> Self:
-        solution, means = fit_additive(sample, read_response(sample, GAUSSIAN))
+        solution, means = fit_additive(call, sample, read_response(sample, GAUSSIAN))
         return cls(call, sample.design, sample, solution).with_cache(means=means)
+
+    @from_rows
+    def sandwich_f(self) -> float | None:
+        """Wald's F that the mean is a constant, or zero if the model cannot fit a constant."""
+        if not self.has_sandwich:
+            return None
+        estimate = self.solution.estimate
+        hypothesis = np.eye(len(estimate.coefficients))[estimate.kept]
+        if self.design.intercept:
+            hypothesis = hypothesis[1:]
+        elif self.has_constant:  # whose coefficients are in proportion to (X'WX)⁻¹X'W1
+            root = estimate.covariance.root
+            means = self.predictors[0].column_means(self.sample.scope, self.response.weights)
+            hypothesis = null_space([root[estimate.kept] @ (means @ root)]).T @ hypothesis
+        return wald_test(self, hypothesis).statistic
 
 
 class LmSummary(AdditiveSummary[FittedLm]):
@@ -46,8 +66,9 @@ class LmSummary(AdditiveSummary[FittedLm]):
         fit, fields = self.fit, super().statistics()
         if (df := fit.edf - int(fit.has_constant)) and fit.dispersion > 0:
             ratio = max(fit.null_deviance - fit.deviance, 0) / df / fit.dispersion
+            ratio = ratio if fit.sandwich_f is None else fit.sandwich_f
             fields["statistic"] = doc.Field(f"F on {df:,.0f} df", ratio, "statistic")
-            fields["p_value"] = doc.Field("Pr(>F)", fdtrc(df, fit.df_residual, ratio), "p_value")
+            fields["p_value"] = doc.Field("Pr(>F)", fdtrc(df, fit.error_df, ratio), "p_value")
         return fields
 
     def methods(self) -> str:
@@ -75,7 +96,7 @@ class FittedGlm(FittedAdditive):
 
     @classmethod
     def learn(cls, call: Call, sample: Sample) -> Self:
-        solution, means = fit_additive(sample, read_response(sample, call.options.resolved))
+        solution, means = fit_additive(call, sample, read_response(sample, call.options.resolved))
         return cls(call, sample.design, sample, solution).with_cache(means=means)
 
 
@@ -103,6 +124,8 @@ def lm(
     na_action: str = "omit",
     preprocess: Any = None,
     env: Mapping[str, Any] | None = None,
+    cluster: Any = None,
+    vcov: str | None = None,
 ) -> Lm:
     """Fit a linear model by least squares.
 
@@ -114,13 +137,19 @@ def lm(
     - `na_action`: `"omit"` drops incomplete rows, and `"fail"` refuses them.
     - `preprocess`: steps to learn in the fit and replay at prediction, such as `["nzv", "corr"]`.
     - `env`: a dict of constants and functions that the formula may name.
+    - `cluster`: a column, or its name, that says which rows belong together. Standard errors,
+      bootstrap samples and folds then allow for it.
+
+    `lm`, `glm`, `rlm`, `gam` and `smooth_spline` also take `vcov`: `"HC0"` to `"HC3"` for a
+    sandwich covariance, which every test and interval then uses.
 
     >>> fit = nl.lm("wage ~ poly(age, 4)", nl.datasets.load("wage"))
     >>> fit.coef.round(1).tolist()
     [111.7, 447.1, -478.3, 125.5, -77.9]
     """
-    options = LmOptions()
-    call = Call(formula, options, na_action, preprocess, Source(data, weights, subset, env))
+    options = LmOptions(vcov=vcov)
+    source = Source(data, weights, subset, env, cluster)
+    call = Call(formula, options, na_action, preprocess, source)
     return model_of(FittedLm.from_call(call))
 
 
@@ -134,6 +163,8 @@ def glm(
     na_action: str = "omit",
     preprocess: Any = None,
     env: Mapping[str, Any] | None = None,
+    cluster: Any = None,
+    vcov: str | None = None,
     family: Any = "gaussian",
     link: Any = None,
 ) -> Glm:
@@ -151,6 +182,7 @@ def glm(
     >>> round(fit.deviance, 1)
     701.2
     """
-    options = GlmOptions(family=family, link=link)
-    call = Call(formula, options, na_action, preprocess, Source(data, weights, subset, env))
+    options = GlmOptions(family=family, link=link, vcov=vcov)
+    source = Source(data, weights, subset, env, cluster)
+    call = Call(formula, options, na_action, preprocess, source)
     return model_of(FittedGlm.from_call(call))

@@ -1,20 +1,24 @@
 """One linear predictor of a fit, evaluated whole or term by term, with variances."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
 
 import numpy as np
 
-from nlreg.formula.design.design import Design, Scope, SmoothCall
+from nlreg.formula.design.design import Design, Scope, SmoothCall, Term
 from nlreg.inference.covariance import Covariance
-from nlreg.models.additive.columns import Columns, smooth_part, term_part
-from nlreg.models.additive.solution import Predictor
+from nlreg.models.additive.columns import Columns
+from nlreg.models.additive.solution import Predictor, Solution
 from nlreg.numerics.rows import Part, Sparse, times, transposed_times
 from nlreg.records import Floats
+from nlreg.terms.base import check_size
 from nlreg.terms.smooth.term import Smooth
+
+# The terms that are at zero, by label: wholly (None), or these curves of a smooth with by=.
+Omitted = Mapping[str, tuple[int, ...] | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,16 +44,31 @@ class Addend:
 class LinearPredictor:
     """A sum of terms. Its coefficients are those at `span` among the fit's, from `start` on.
 
-    A covariance is always that of all the fit's coefficients.
+    A covariance is always that of all the fit's coefficients. Those of the `omitted` terms are not
+    `included`, and count as zero.
     """
 
-    def __init__(self, predictor: Predictor, design: Design, beta: Floats, start: int) -> None:
+    def __init__(
+        self,
+        predictor: Predictor,
+        design: Design,
+        beta: Floats,
+        start: int,
+        omitted: Omitted,
+    ) -> None:
         self.name, self.smooths = predictor.name, predictor.smooths
         self.design = predictor.own_design(design)
-        self.columns = Columns(self.design, predictor.smooths)
+        whole = frozenset(label for label, curves in omitted.items() if curves is None)
+        self.columns = Columns(self.design, predictor.smooths, omitted=whole)
         self.layout = self.columns.layout()
         self.span = slice(start, start + self.layout.size)
-        self.coefficients = beta[self.span]
+        self.included = np.ones(self.layout.size, bool)
+        for term in self.terms if omitted else ():
+            if (curves := omitted.get(term.label, ())) is None:
+                self.included[term.span] = False
+            elif term.smooth is not None:
+                self.included[term.span].reshape(len(term.smooth.labels), -1)[list(curves)] = False
+        self.coefficients = beta[self.span] * self.included
         self.raw_coefficients = self.layout.expand(self.coefficients[:, None])
         self._raw_roots: dict[Covariance, Floats] = {}
 
@@ -60,7 +79,13 @@ class LinearPredictor:
             first = int(self.layout.parametric[term.span.start])
             raw = slice(first, first + len(term.names))
             terms.append(
-                Addend(term.label, term.variables, term.span, raw, partial(term_part, term))
+                Addend(
+                    term.label,
+                    self._variables(term),
+                    term.span,
+                    raw,
+                    partial(self.columns.term_part, term),
+                )
             )
         spans, curves = self.layout.spans, self.layout.curves
         for smooth, call, own in zip(
@@ -68,15 +93,18 @@ class LinearPredictor:
         ):
             addend = Addend(
                 label=call.label,
-                variables=call.variables,
+                variables=self._variables(call),
                 span=slice(spans[own[0]].start, spans[own[-1]].stop),
                 raw=slice(curves[own[0]].raw.start, curves[own[-1]].raw.stop),
-                part=partial(smooth_part, smooth, call),
+                part=partial(self.columns.smooth_part, smooth, call),
                 call=call,
                 smooth=smooth,
             )
             terms.append(addend)
         return terms
+
+    def _variables(self, term: Term | SmoothCall) -> tuple[str, ...]:
+        return () if term.label in self.columns.omitted else term.variables
 
     @cached_property
     def terms_of(self) -> dict[str, list[Addend]]:
@@ -112,6 +140,17 @@ class LinearPredictor:
     def link(self, scope: Scope) -> Floats:
         link = self.columns.rows(scope).times(self.raw_coefficients)[:, 0]
         return link + self.offset(scope) if self.design.offsets else link
+
+    def times(self, scope: Scope, matrix: Floats) -> Floats:
+        """The model matrix times `matrix`."""
+        return self.columns.rows(scope).times(self.layout.expand(matrix * self.included[:, None]))
+
+    def matrix(self, scope: Scope) -> Floats:
+        check_size(scope.n, self.layout.size, "The model matrix")
+        raw = [
+            part.dense() if isinstance(part, Sparse) else part for part in self.columns.parts(scope)
+        ]
+        return self.layout.reduce(np.hstack(raw).T).T * self.included
 
     def variance(self, scope: Scope, covariance: Covariance) -> Floats:
         root, extra = self._raw_root(covariance), covariance.extra[self.span]
@@ -170,8 +209,22 @@ class LinearPredictor:
 
     def _raw_root(self, covariance: Covariance) -> Floats:
         if covariance not in self._raw_roots:
-            self._raw_roots[covariance] = self.layout.expand(covariance.root[self.span])
+            self._raw_roots[covariance] = self.layout.expand(
+                covariance.root[self.span] * self.included[:, None]
+            )
         return self._raw_roots[covariance]
+
+
+def linear_predictors(
+    solution: Solution, design: Design, omitted: Omitted
+) -> list[LinearPredictor]:
+    predictors, start = [], 0
+    for each in solution.predictors:
+        predictors.append(
+            LinearPredictor(each, design, solution.estimate.coefficients, start, omitted)
+        )
+        start += each.size
+    return predictors
 
 
 def _variance_of_levels(part: Part, extra: Floats) -> Floats | float:

@@ -9,6 +9,7 @@ from nlreg.formula.sample import Sample
 from nlreg.models.additive.basis_growth import fit_additive
 from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.model import AdditiveModel
+from nlreg.models.additive.options import CovarianceOptions
 from nlreg.models.additive.summary import AdditiveSummary
 from nlreg.models.base.call import Call, Source
 from nlreg.models.base.model import fitter, model_of
@@ -20,10 +21,11 @@ from nlreg.report import document as doc
 
 
 @record("rlm_options")
-class RlmOptions:
+class RlmOptions(CovarianceOptions):
     k: float = HUBER_K
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         object.__setattr__(self, "k", check_number("k", self.k, above=0))
 
 
@@ -35,7 +37,7 @@ class FittedRlm(FittedAdditive):
     @classmethod
     def learn(cls, call: Call, sample: Sample) -> Self:
         response = read_response(sample, Huber(k=call.options.k, estimated=True))
-        solution, means = fit_additive(sample, response)
+        solution, means = fit_additive(call, sample, response)
         return cls(call, sample.design, sample, solution).with_cache(means=means)
 
 
@@ -67,6 +69,8 @@ def rlm(
     na_action: str = "omit",
     preprocess: Any = None,
     env: Mapping[str, Any] | None = None,
+    cluster: Any = None,
+    vcov: str | None = None,
     k: float = HUBER_K,
 ) -> Rlm:
     """Fit a linear model that resists outliers in the response. The first arguments are `lm`'s.
@@ -78,6 +82,7 @@ def rlm(
     >>> round(float(fit.coef["x"]), 1), int(fit.robustness_weights.idxmin())
     (1.0, 5)
     """
-    options = RlmOptions(k=k)
-    call = Call(formula, options, na_action, preprocess, Source(data, weights, subset, env))
+    options = RlmOptions(k=k, vcov=vcov)
+    source = Source(data, weights, subset, env, cluster)
+    call = Call(formula, options, na_action, preprocess, source)
     return model_of(FittedRlm.from_call(call))

@@ -17,6 +17,7 @@ from nlreg.models.additive.engine.leave_one_out import leave_one_out_lambda
 from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.fitting import Fitting, finish, run_scoring
 from nlreg.models.additive.gam import Gam, GamSummary
+from nlreg.models.additive.options import CovarianceOptions
 from nlreg.models.base.call import Call, Source
 from nlreg.models.base.digest import from_rows
 from nlreg.models.base.model import fitter, model_of
@@ -41,13 +42,16 @@ _STARTING_SHARE = 0.05
 
 
 @record("smooth_spline_options")
-class SmoothSplineOptions:
+class SmoothSplineOptions(CovarianceOptions):
     df: float | None = None
     lam: float | None = None
     criterion: str = "GCV"
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_choice("criterion", self.criterion, ("GCV", "LOOCV"))
+        if self.vcov == "unconditional":
+            raise NlregError("vcov='unconditional' needs REML. Use gam() with s().")
         if self.df is not None and self.lam is not None:
             raise NlregError("Give df or lam, not both: each fixes the other.")
         if self.df is not None:
@@ -118,7 +122,7 @@ class FittedSmoothSpline(FittedAdditive):
             if wanted <= knots:
                 break
             knots *= 2
-        solution, means = finish(smooth, response, fitting, [])
+        solution, means = finish(call, smooth, response, fitting)
         if fitting is not first:  # the final fit was given its λ, but the data chose that
             (predictor,) = solution.predictors
             smooths = (replace(predictor.smooths[0], fixed=False),)
@@ -215,6 +219,8 @@ def smooth_spline(
     na_action: str = "omit",
     preprocess: Any = None,
     env: Mapping[str, Any] | None = None,
+    cluster: Any = None,
+    vcov: str | None = None,
     df: float | None = None,
     lam: float | None = None,
     criterion: str = "GCV",
@@ -230,6 +236,7 @@ def smooth_spline(
     >>> round(fit.edf, 1)
     6.8
     """
-    options = SmoothSplineOptions(df=df, lam=lam, criterion=criterion)
-    call = Call(formula, options, na_action, preprocess, Source(data, weights, subset, env))
+    options = SmoothSplineOptions(df=df, lam=lam, criterion=criterion, vcov=vcov)
+    source = Source(data, weights, subset, env, cluster)
+    call = Call(formula, options, na_action, preprocess, source)
     return model_of(FittedSmoothSpline.from_call(call))

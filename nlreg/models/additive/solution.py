@@ -2,10 +2,15 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from nlreg.families import Family
 from nlreg.formula.design.design import Design, SmoothCall, Term
 from nlreg.formula.design.inputs import Input
+from nlreg.inference.checks import Check
 from nlreg.models.additive.engine.estimate import Estimate, Smoothness
+from nlreg.models.additive.engine.sandwich import Adjusted
+from nlreg.models.base.notices import Notice
 from nlreg.records import record, require, shapes
 from nlreg.terms.smooth.term import Smooth
 
@@ -68,6 +73,8 @@ class Solution:
     """The coefficients are each predictor's in turn: its parametric columns', then its smooths'.
 
     `pearson` is the sum of squared Pearson residuals. `smoothness` is None without smooths.
+    `checks` are what the search for the bases' sizes found. `adjusted` comes from `vcov` or
+    `cluster`.
     """
 
     family: Family
@@ -79,7 +86,9 @@ class Solution:
     sweeps: int
     converged: bool
     separated: bool
-    notes: tuple[str, ...] = ()
+    notes: tuple[Notice, ...] = ()
+    checks: tuple[Check, ...] = ()
+    adjusted: Adjusted | None = None
 
     @property
     def smooths(self) -> list[Smooth]:
@@ -96,5 +105,12 @@ class Solution:
             chosen = sum(len(s.labels) * len(s.penalties) for s in self.smooths if not s.fixed)
             self.smoothness.validate_against(self.estimate, chosen)
             levels = self.smooths[-1].raw_size if self.smooths[-1].transform is None else 0
+        if self.adjusted is not None:
+            shapes(self.adjusted.covariance, {"p": size}, extra="p")
+            shapes(self.adjusted, {"k": len(self.estimate.kept)}, noise="kr")
+            same = np.array_equal(
+                self.adjusted.covariance.extra > 0, self.estimate.covariance.extra > 0
+            )
+            require(same or not self.adjusted.covariance.extra.any(), "its covariances disagree")
         others = self.estimate.covariance.extra[: size - levels]
         require(not others.any(), "only the levels of a random effect have a variance of their own")

@@ -134,9 +134,8 @@ class AdditiveSummary(Summary[F]):
         return fields
 
     def ending(self) -> str:
-        fit, solution = self.fit, self.fit.solution
-        misfit = fit.family.note(fit.pearson, fit.deviance, fit.df_residual)
-        return " ".join(filter(None, [*solution.notes, misfit, self._convergence()]))
+        notes = [note.sentence for note in self.fit.solution.notes]
+        return " ".join(filter(None, [*notes, self._convergence()]))
 
     def _convergence(self) -> str:
         solution, work = self.fit.solution, []

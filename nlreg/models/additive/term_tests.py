@@ -10,13 +10,14 @@ from nlreg.formula.design.design import Term
 from nlreg.inference.anova import test_columns
 from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.fitting import run_scoring
+from nlreg.models.additive.wald_tests import chi_squared
 from nlreg.report import document as doc
 
 
 def term_tests(fit: FittedAdditive, smooths: doc.Table | None) -> doc.Table:
     """The parametric terms' tests, and then the rows of the table of `smooths`."""
     terms, family = fit.design.terms, fit.family
-    refit = not (fit.solution.smooths or family.is_linear or family.is_robust)
+    refit = not (fit.solution.smooths or family.is_linear or family.is_robust or fit.has_sandwich)
     explain = _deviance_without if refit else _wald
     drop, df = np.zeros((2, len(terms)))
     for i, term in enumerate(terms):
@@ -36,8 +37,16 @@ def term_tests(fit: FittedAdditive, smooths: doc.Table | None) -> doc.Table:
         columns.append(doc.Column("p_nonlinear", "p (nonlinear)", df * np.nan, "p_value"))
         added = smooths.frame().rename(columns={"ref_df": "df"})
         columns = [replace(each, values=[*each.values, *added[each.name]]) for each in columns]
-    kind = "Likelihood-ratio" if refit else "F" if family.is_linear else "Wald"
+    kind = (
+        "Likelihood-ratio"
+        if refit
+        else "F"
+        if family.is_linear and not fit.has_sandwich
+        else "Wald"
+    )
     note = f"{kind} tests of each term, given all the others that do not contain it."
+    if fit.covariance_name:
+        note += f" The covariance is {fit.covariance_name}."
     return doc.Table("anova", "Terms", tuple(columns), note)
 
 
@@ -51,9 +60,8 @@ def _wald(fit: FittedAdditive, terms: Sequence[Term]) -> tuple[float, float]:
     if not len(at := np.flatnonzero(tested & ~np.isnan(beta))):
         return 0.0, 0.0
     covariance = fit.covariance.take(at)
-    scores = np.linalg.solve(np.linalg.qr(covariance.root.T).R.T, beta[at])
     with np.errstate(divide="ignore", invalid="ignore"):
-        return float(scores @ scores / covariance.scale), len(at)
+        return np.divide(chi_squared(beta[at], covariance.root), covariance.scale), len(at)
 
 
 def _deviance_without(fit: FittedAdditive, terms: Sequence[Term]) -> tuple[float, float]:

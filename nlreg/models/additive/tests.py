@@ -2,17 +2,29 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from nlreg.formula.design.design import Design
-from nlreg.inference.concurvity import concurvity
+from nlreg.inference.concurvity import concurvity, observed_shares
 from nlreg.inference.smooth_tests import Test, after_choice, explained
-from nlreg.inference.smoothness_df import choice_df
-from nlreg.models.additive.linear_predictor import LinearPredictor
+from nlreg.inference.smoothness_df import choice_df, rho_covariance
+from nlreg.models.additive.linear_predictor import Addend, LinearPredictor
 from nlreg.models.additive.solution import Solution
 from nlreg.numerics.penalised import Factorisation
 from nlreg.records import Bools, Floats
+
+_SHRUNK_AWAY = 0.5  # edf
+_MOST_COLUMNS_CHECKED = 1500
+
+
+class RandomEffect(NamedTuple):
+    """`penalty` is the position of its λ among those that were chosen."""
+
+    label: str
+    lam: float
+    penalty: int
 
 
 class PenalisedFit:
@@ -39,6 +51,7 @@ class PenalisedFit:
             for label in smooth.labels
         ]
         smooths = [smooth for smooth in solution.smooths for _ in smooth.labels]
+        self._curves = smooths
         self.nonlinear, random, rows = np.zeros(size, bool), np.zeros(size, bool), []
         for smooth, span in zip(smooths, self.spans, strict=True):
             self.nonlinear[span], random[span] = smooth.nonlinear, smooth.transform is None
@@ -48,12 +61,19 @@ class PenalisedFit:
         self._random = random[kept]
         self._chosen: Floats = np.reshape(rows, (len(rows), size))[:, kept]
 
-    def test(self, tested: Bools, dispersion: float, error_df: float) -> Test:
-        """`error_df` is infinite if the dispersion is known."""
+    def has_random(self, tested: Bools) -> bool:
+        return bool(self._random[tested[self._estimate.kept]].any())
+
+    def test(
+        self, tested: Bools, dispersion: float, error_df: float, noise: Floats | None = None
+    ) -> Test:
+        """`error_df` is infinite if the dispersion is known. `noise` is as for `explained`."""
         kept = self._estimate.kept
         if not len(at := np.flatnonzero(tested[kept])):
             return Test()
-        drop, information = explained(self._smoothness.products, self._solution, self._penalty, at)
+        drop, information = explained(
+            self._smoothness.products, self._solution, self._penalty, at, noise
+        )
         p_value, chosen = drop.p_value(dispersion, error_df), self._chosen[:, at]
         # One random effect has like weights on all its levels, so their choice changes nothing.
         if not self._random[at].all() or np.count_nonzero(chosen.any(axis=1)) > 1:
@@ -62,8 +82,10 @@ class PenalisedFit:
             p_value = after_choice(p_value, information, chosen, nonlinear, bend)
         if not (dispersion > 0 and drop.total > 0):
             return Test(p_value=p_value)
-        df = 1 if math.isinf(error_df) else drop.total
-        return Test(drop.deviance / dispersion / df, p_value)
+        statistic = drop.deviance / dispersion / drop.total
+        if math.isinf(error_df):  # chi-squared, on the model's df whatever the covariance
+            statistic *= drop.total if noise is None else self._estimate.ref_df[tested].sum()
+        return Test(statistic, p_value)
 
     def choice_df(self, dispersion: float) -> float:
         """The df that choosing the smoothness cost."""
@@ -72,6 +94,46 @@ class PenalisedFit:
             return 0.0
         chosen = self._chosen * np.exp(rho)[:, None]
         return choice_df(self._smoothness.products, self._penalty, chosen, hessian, dispersion)
+
+    @property
+    def unpenalised(self) -> int:
+        """The number of coefficients that are fixed effects."""
+        return int(np.count_nonzero(self._penalty == 0))
+
+    def lambdas(self, span: slice) -> Floats:
+        """The penalty on each of these coefficients."""
+        return self._smoothness.penalty[span]
+
+    def rho_covariance(self) -> Floats | None:
+        """That of the chosen log λ; infinite, nearly, where the likelihood is flat."""
+        hessian = self._smoothness.hessian
+        return None if hessian is None else rho_covariance(hessian, prior_precision=1e-6)
+
+    def roughnesses(self) -> Floats:
+        """λβ'Sβ for each chosen penalty."""
+        assert self._smoothness.rho is not None
+        return np.exp(self._smoothness.rho) * (self._chosen @ self._solution.beta**2)
+
+    def random_effects(self) -> list[RandomEffect]:
+        effects, position = [], 0
+        for smooth, label, span in zip(self._curves, self.labels, self.spans, strict=True):
+            if smooth.transform is None and not smooth.fixed:
+                effects.append(RandomEffect(label, float(self.lambdas(span)[0]), position))
+            position += 0 if smooth.fixed else len(smooth.penalties)
+        return effects
+
+    def reproduced_shares(self, terms: Sequence[Addend]) -> dict[Addend, float]:
+        """For each of these smooths, the share of its fitted function that the other terms could
+        reproduce, random effects aside. A smooth that has shrunk away is left out."""
+        kept, products = self._estimate.kept, self._smoothness.products
+        fixed = np.flatnonzero(~self._random[: products.dense])
+        terms = [term for term in terms if self._estimate.edf[term.span].sum() > _SHRUNK_AWAY]
+        if not terms or len(fixed) > _MOST_COLUMNS_CHECKED:
+            return {}
+        gram, kept = products.plain_gram[np.ix_(fixed, fixed)], kept[fixed]
+        groups = [np.flatnonzero((kept >= t.span.start) & (kept < t.span.stop)) for t in terms]
+        shares = observed_shares(gram, self._estimate.coefficients[kept], groups)
+        return dict(zip(terms, shares, strict=True))
 
     def concurvity(self, predictor: LinearPredictor) -> list[tuple[float, float]]:
         """For each curve of the first linear predictor: at worst, and as it was fitted."""
@@ -83,9 +145,10 @@ class PenalisedFit:
         return rows
 
 
-def added_coefficients(larger: LinearPredictor, smaller: Design) -> Bools | None:
-    """Those that `larger` adds to the terms of `smaller`, if a smooth of chosen smoothness is among
-    them and it keeps every term. A smooth that replaces a line adds its nonlinear part."""
+def added_coefficients(larger: LinearPredictor, smaller: Design, chosen: bool) -> Bools | None:
+    """Those that `larger` adds to the terms of `smaller`, if it keeps every term and, given
+    `chosen`, adds a smooth of chosen smoothness. One that replaces a line adds its nonlinear part.
+    """
     missing = {term.parts: term.label for term in smaller.terms}
     tested, adds_chosen = np.zeros(larger.layout.size, bool), False
     for term in larger.design.terms:
@@ -104,4 +167,4 @@ def added_coefficients(larger: LinearPredictor, smaller: Design) -> Bools | None
             tested[addend.span] = smooth.nonlinear
         else:
             tested[addend.span] = True
-    return tested if adds_chosen and not (lines or smooths) else None
+    return tested if (adds_chosen or not chosen) and not (lines or smooths) else None

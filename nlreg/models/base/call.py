@@ -7,8 +7,12 @@ from typing import Any
 
 from nlreg.data.frames import snapshot, snapshot_of_rows
 from nlreg.errors import NlregError, suggest
+from nlreg.formula.rows import new_weights
 from nlreg.formula.sample import Sample, prepare
+from nlreg.models.base.clusters import read_clusters
 from nlreg.records import (
+    Floats,
+    Ints,
     record,
 )
 
@@ -17,15 +21,20 @@ from nlreg.records import (
 class Source:
     """The user's own objects: the data, and whatever is lined up with its rows or named in it.
 
-    A loaded model has only the rows that were used, already subset and with their weights as an
-    array. `first_given` then holds those two arguments for other data: their text, or None.
+    A loaded model has only the rows that were used, already subset and with their weights and
+    clusters as arrays. `first_given` then holds those arguments for other data: text, or None.
     """
 
     data: Any
     weights: Any = None
     subset: Any = None
     env: Mapping[str, Any] | None = None
+    cluster: Any = None
     first_given: dict[str, str | None] = field(default_factory=dict)
+
+    def as_given(self, name: str) -> Any:
+        """`weights`, `subset` or `cluster`, as the user wrote it."""
+        return self.first_given.get(name, getattr(self, name))
 
     def changed(self, **changes: Any) -> "Source":
         """The same source with some arguments replaced."""
@@ -55,7 +64,23 @@ class Call:
     @property
     def argument_names(self) -> list[str]:
         own = [each.name for each in fields(self.options)]
-        return [*own, "formula", "data", "weights", "subset", "na_action", "preprocess", "env"]
+        shared = [
+            "formula",
+            "data",
+            "weights",
+            "subset",
+            "na_action",
+            "preprocess",
+            "env",
+            "cluster",
+        ]
+        return own + shared
+
+    def new_weights(self, data: Any) -> Floats | None:
+        """The weights of new rows, if the call's are an expression over columns that these have."""
+        if self.source is None or not isinstance(given := self.source.as_given("weights"), str):
+            return None
+        return new_weights(data, given, self.source.env or {})
 
     def changed(self, **changes: Any) -> "Call":
         """The same call with some arguments replaced."""
@@ -93,6 +118,7 @@ def prepared(call: Call, **reading: Any) -> tuple[Call, Sample]:
         weights=snapshot_of_rows(source.weights),
         subset=snapshot_of_rows(source.subset),
         env=copy(source.env),
+        cluster=snapshot_of_rows(source.cluster),
     )
     sample = prepare(
         call.formula,
@@ -104,4 +130,12 @@ def prepared(call: Call, **reading: Any) -> tuple[Call, Sample]:
         env=source.env,
         **reading,
     )
-    return replace(call, source=kept), sample
+    call = replace(call, source=kept)
+    clusters_of(call, sample)  # so that a wrong argument is refused before any fitting
+    return call, sample
+
+
+def clusters_of(call: Call, sample: Sample) -> Ints | None:
+    if call.source is None or call.source.cluster is None:
+        return None
+    return read_clusters(call.source.cluster, call.source.data, sample.rows)

@@ -17,12 +17,15 @@ from nlreg.errors import NlregError, collected_warnings, suggest
 from nlreg.families import GAUSSIAN, Family, Response
 from nlreg.formula.design.design import Design, Scope
 from nlreg.formula.sample import Sample
+from nlreg.inference.checks import Check
 from nlreg.inference.covariance import Averages, Covariance
 from nlreg.inference.importance import mean_rises, permutation_count
 from nlreg.inference.smooth_tests import Test
-from nlreg.models.base.call import Call, prepared
+from nlreg.models.base import checks
+from nlreg.models.base.call import Call, clusters_of, prepared
 from nlreg.models.base.conformal import GivenFolds, Split, copies_in, sorted_sizes
 from nlreg.models.base.digest import RowCounts, check_digest, from_rows, take_digest
+from nlreg.models.base.predictive import Predictive
 from nlreg.models.base.response import read_response
 from nlreg.numerics.distinct import spread
 from nlreg.numerics.threads import single_blas
@@ -32,6 +35,7 @@ from nlreg.records import Floats, Ints, record, require, shapes, within
 _GCV_LIMIT = 0.9
 # Fewer residual df than this are rounding error in the edf, and estimate no dispersion.
 LEAST_DF = 1e-3
+_LEAST_CHECKED_DF = 10
 
 
 class Coefficients(NamedTuple):
@@ -40,7 +44,7 @@ class Coefficients(NamedTuple):
 
 
 @record("model")
-class Fitted:
+class Fitted(Predictive):
     """The call, the design that it learned, and the rows that it used. A subclass adds the rest.
 
     A model that was saved without its rows has a `digest` in place of `training`: the values of its
@@ -71,21 +75,8 @@ class Fitted:
         """Fit the sample with `call.options`."""
         raise NotImplementedError
 
-    def link(self, scope: Scope) -> Floats:
-        """The linear predictor, offset included; NaN in incomplete rows."""
-        raise NotImplementedError
-
     @property
     def coefficients(self) -> Coefficients:
-        raise NotImplementedError
-
-    def averages(
-        self, rows: Table, weights: Floats, grid: Table, scale: str, most: int | None = None
-    ) -> Averages:
-        """The weighted mean prediction over `rows`, with their variables set to each row of `grid`.
-
-        `scale` is "link" or "response". Given `most`, that many rows may stand for any more.
-        """
         raise NotImplementedError
 
     def permuted_links(self, names: Sequence[str], count: int) -> Floats:
@@ -95,6 +86,7 @@ class Fitted:
     # ---- What a model may change ----
 
     reading: ClassVar[Mapping[str, Any]] = {}  # how `prepare` reads the formula for this model
+    is_step_function: ClassVar[bool] = False  # so that it has no derivatives
 
     @property
     def family(self) -> Family:
@@ -123,19 +115,26 @@ class Fitted:
 
     # ---- What a model with a sampling distribution supplies ----
 
-    has_standard_errors: ClassVar[bool] = False
     is_sum_of_terms: ClassVar[bool] = False
 
-    def link_se(self, scope: Scope) -> Floats:
-        raise NlregError(
-            f"{self.name}() has no sampling model for its parameters, so it has no standard "
-            "errors or confidence intervals. Use interval='prediction', from held-out residuals."
-        )
+    @property
+    def has_standard_errors(self) -> bool:
+        return False
 
     @property
     def covariance(self) -> Covariance | None:
         """That of `coefficients`, which every test and interval uses."""
         return None
+
+    @property
+    def covariance_name(self) -> str:
+        """What `vcov` and `cluster` made of it, or "" if it is the model's own."""
+        return ""
+
+    @property
+    def has_sandwich(self) -> bool:
+        """Whether it holds even if the family's variance is wrong."""
+        return False
 
     @property
     def pearson(self) -> float:
@@ -182,10 +181,20 @@ class Fitted:
 
     # ---- What a sum of terms supplies ----
 
-    def term_values(self, scope: Scope, se: bool) -> "TermValues":
-        raise NlregError(
-            f"type='terms' is for sums of terms, which {self.name}() does not fit. Use effects()."
-        )
+    def predictive(self, exclude: Any = None) -> Predictive:
+        """What predicts with the terms in `exclude` at zero."""
+        if exclude is not None:
+            raise NlregError(f"exclude= is for sums of terms, which {self.name}() does not fit.")
+        return self
+
+    @property
+    def column_means(self) -> Floats:
+        """The training mean of each coefficient's column."""
+        raise NotImplementedError
+
+    def new_level_variance(self, source: Predictive, scope: Scope) -> Floats | float:
+        """What random effects add to the linear predictor's variance at levels that are new."""
+        return 0.0
 
     def term_effect(self, names: Sequence[str], grid: Table) -> Averages:
         """The centred sum of the terms that are the effect of these variables, along the grid."""
@@ -312,6 +321,25 @@ class Fitted:
         return self.sample.n if trials is None else int(np.count_nonzero(trials))
 
     @from_rows
+    def has_trials(self) -> bool:
+        """Whether the response is a proportion of trials, and not a class."""
+        if self.sample.y is None or not self.family.is_categorical or self.family.classes:
+            return False
+        return self.response.trials is not None or bool((self.response.y % 1).any())
+
+    @property
+    def is_clustered(self) -> bool:
+        source = self.call.source
+        return source is not None and (
+            source.cluster is not None or "cluster" in source.first_given
+        )
+
+    @cached_property
+    def clusters(self) -> Ints | None:
+        """A number from 0 up for each row's cluster, if the call gave `cluster`."""
+        return clusters_of(self.call, self.sample)
+
+    @from_rows
     def row_counts(self) -> RowCounts:
         sample = self.sample
         left_out = sample.n_excluded + sample.n - self.nobs
@@ -347,6 +375,24 @@ class Fitted:
     @property
     def gcv_is_meaningful(self) -> bool:
         return self.edf <= _GCV_LIMIT * self.nobs
+
+    @from_rows
+    def checks(self) -> tuple[Check, ...]:
+        """The tests of its assumptions."""
+        if self.sample.y is None or self.is_exact or self.df_residual < _LEAST_CHECKED_DF:
+            return ()
+        with np.errstate(all="ignore"):
+            return tuple(self.run_checks())
+
+    def run_checks(self) -> list[Check]:
+        rows, whole, table = self.spread_rows(checks.ROWS), self.response, self.sample.table
+        trials = None if whole.trials is None else whole.trials[rows]
+        response = Response(self.family, whole.y[rows], whole.weights[rows], trials)
+        columns = {variable.name: table.columns[variable.name][rows] for variable in self.variables}
+        means, allowed_for = self.means[rows], self.has_sandwich
+        found = checks.unequal_variance(response, means, columns, allowed_for)
+        df = self.df_residual * len(rows) / self.sample.n
+        return found + checks.counts(response, means, df, allowed_for)
 
     # ---- Residuals for prediction intervals ----
 
@@ -439,14 +485,3 @@ class Fitted:
     @from_rows
     def permutation_rises(self) -> Floats:
         return self.rises([variable.name for variable in self.variables])
-
-
-class TermValues(NamedTuple):
-    """Each term less its training mean, by label, with standard errors if they were asked for.
-
-    `constant` completes their sum: a number, or one for each linear predictor.
-    """
-
-    values: dict[str, Floats]
-    errors: dict[str, Floats]
-    constant: float | list[float]

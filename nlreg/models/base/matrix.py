@@ -17,6 +17,7 @@ from nlreg.formula.sample import Sample
 from nlreg.inference.covariance import Averages
 from nlreg.inference.importance import permuted
 from nlreg.inference.slopes import Slopes, average_slopes
+from nlreg.models.base.clusters import leaders
 from nlreg.models.base.conformal import copies_in, random_splits, sorted_sizes
 from nlreg.models.base.digest import from_rows
 from nlreg.models.base.fitted import Fitted
@@ -64,6 +65,13 @@ class FittedMatrix(Fitted):
     def rmse(self) -> float:
         return math.sqrt(self.deviance / self.response.weights.sum())
 
+    @from_rows
+    def pearson(self) -> float:
+        family = self.family
+        if family.is_least_squares:
+            return self.deviance
+        return family.pearson(self.response.y, self.means, self.response.weights, self.edf)
+
     # ---- What a model supplies ----
 
     def predict_matrix(self, x: Floats) -> Floats:
@@ -91,9 +99,12 @@ class FittedMatrix(Fitted):
         return np.array([predict(columns, values) for columns, values in changes])
 
     def held_out_residuals(self) -> Floats:
-        """Residuals of rows predicted by refits that saw neither them nor their copies."""
-        copies = copies_in(self.sample.table, self.response.y)
-        return self.residuals_in(random_splits(self.row_order, copies))
+        """Residuals from refits that saw neither the rows nor their copies or clusters."""
+        if self.clusters is None:
+            together = copies_in(self.sample.table, self.response.y)
+        else:
+            together = leaders(self.clusters, self.row_order)
+        return self.residuals_in(random_splits(self.row_order, together))
 
     # ---- Prediction ----
 

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar
 
 import pandas as pd
 
+from nlreg.errors import check_flag, check_number
 from nlreg.formula.sample import snapshot, update_formula
 from nlreg.models.base import diagnostics, effects, prediction
 from nlreg.models.base.call import check_names
 from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.questions import Names, Questions
 from nlreg.models.base.summary import Summary
 from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats
@@ -65,7 +67,7 @@ def fitter(kind: type[Fitted]) -> Callable[[Callable[P, R]], Callable[P, R]]:
     return decorate
 
 
-class Model(Result):
+class Model(Result, Questions):
     """A fitted model. It never changes: `update` returns a new one.
 
     >>> fit = nl.lm("mpg ~ weight", nl.datasets.load("auto"))
@@ -176,12 +178,22 @@ class Model(Result):
         se: bool = False,
         interval: str | None = None,
         level: float = 0.95,
+        *,
+        exclude: Names = None,
+        q: Any = None,
     ) -> Any:
         """Predict `newdata`, or the training rows. An incomplete or inestimable row gives NaN.
 
         Returns a Series with `newdata`'s index or, with `se` or an `interval` ("confidence" or
-        "prediction"), a frame of `fit`, `se`, `lower` and `upper`. `type` is "response", "link",
-        "terms" (a frame of centred terms) or, for a categorical response, "class".
+        "prediction"), a frame of `fit`, `se`, `lower` and `upper`. `exclude` names terms to hold
+        at zero, or is "random". `type` is one of:
+
+        - "response" or "link";
+        - "class", for a categorical response;
+        - "terms", a frame of the centred terms;
+        - "lpmatrix", the frame that times `coef` gives the linear predictor, less any offset;
+        - "quantile", the quantiles `q` of the fitted distribution;
+        - "cdf", the probability of a response no greater than the row's own.
 
         >>> fit = nl.lm("mpg ~ weight", nl.datasets.load("auto"))
         >>> fit.predict({"weight": [3000]}, interval="prediction").round(1)
@@ -189,7 +201,14 @@ class Model(Result):
         0  23.3  0.2   14.7   31.8
         """
         return prediction.predict(
-            self.fit, newdata, type=type, se=se, interval=interval, level=level
+            self.fit,
+            newdata,
+            type=type,
+            se=se,
+            interval=interval,
+            level=level,
+            exclude=exclude,
+            q=q,
         )
 
     @single_blas()
@@ -220,13 +239,22 @@ class Model(Result):
         return self._summary.report()
 
     @single_blas()
-    def tidy(self) -> pd.DataFrame:
+    def tidy(
+        self, conf_int: bool = False, exponentiate: bool = False, level: float = 0.95
+    ) -> pd.DataFrame:
         """A row for each coefficient: `term`, `estimate` and, where they exist, its test.
+
+        `conf_int` adds `lower` and `upper`. `exponentiate` turns those and `estimate` into odds,
+        rate or hazard ratios; as in broom, `std_error` stays on the link's scale.
 
         >>> list(nl.lm("mpg ~ weight", nl.datasets.load("auto")).tidy().columns)
         ['term', 'estimate', 'std_error', 'statistic', 'p_value']
         """
-        return self._summary.coefficients().frame()
+        return self._summary.tidy(
+            conf_int=check_flag("conf_int", conf_int),
+            exponentiate=check_flag("exponentiate", exponentiate),
+            level=check_number("level", level, above=0, below=1),
+        )
 
     @single_blas()
     def glance(self) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """Predictions, with their standard errors and intervals."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,13 @@ from nlreg.errors import NlregError, check_choice, check_number, warn
 from nlreg.families import Family
 from nlreg.formula.design.design import Scope
 from nlreg.inference import wald
-from nlreg.models.base.conformal import half_width
+from nlreg.models.base import distribution
 from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.predictive import Predictive
+from nlreg.models.base.response import new_response
 from nlreg.records import Floats
 
+_TYPES = ("response", "link", "terms", "class", "lpmatrix", "quantile", "cdf")
 _BAND = ("fit", "se", "lower", "upper")
 
 
@@ -24,57 +26,74 @@ def labelled(family: Family, values: Floats, index: pd.Index, name: str) -> Any:
     return pd.DataFrame(values, index, family.classes[-values.shape[1] :], copy=True)
 
 
-def read_rows(fit: Fitted, newdata: Any) -> tuple[Scope, pd.Index]:
+def read_rows(fit: Fitted, source: Predictive, newdata: Any) -> tuple[Scope, pd.Index]:
     """The rows of `newdata`, or else those of training, and their labels."""
     if newdata is None:
         return fit.sample.scope, fit.sample.index
-    table, index = fit.design.read(newdata)
-    return fit.design.scope(table), index
+    table, index = source.design.read(newdata)
+    return source.design.scope(table), index
 
 
 def predict(
-    fit: Fitted, newdata: Any, *, type: str, se: bool, interval: str | None, level: float
+    fit: Fitted,
+    newdata: Any,
+    *,
+    type: str,
+    se: bool,
+    interval: str | None,
+    level: float,
+    exclude: Any,
+    q: Any,
 ) -> Any:
-    family = fit.family
-    _check_request(family, type, se, interval, level)
-    scope, index = read_rows(fit, newdata)
+    _check_request(fit, type, se, interval, level, q)
+    family, source = fit.family, fit.predictive(exclude)
+    scope, index = read_rows(fit, source, newdata)
     if type == "terms":
-        return _terms(fit, scope, index, bool(se or interval), level)
-    link = fit.link(scope)
+        return _terms(fit, source, scope, index, bool(se or interval), level)
+    if type == "lpmatrix":
+        return source.jacobian(scope, index)
+    link = source.link(scope)
     if type == "class":
         return _classes(family, family.mean(link), index)
-    if type == "response" and (count := family.count_impossible(link)):
+    if type != "link" and (count := family.count_impossible(link)):
         warn(
             f"In {count:,} of {len(link):,} rows, unlike any in training, the {family.link} link "
             f"gives a mean that the {family.name} family cannot have. Refit with "
             f"link={family.safe_link!r}, which never does."
         )
+    if type == "quantile":
+        return _quantiles(fit, newdata, family.mean(link), index, q)
+    if type == "cdf":
+        return pd.Series(_probabilities(fit, newdata, family.mean(link)), index, name="cdf")
     if not (se or interval):
         return labelled(family, link if type == "link" else family.mean(link), index, "fit")
-    error = (
-        fit.link_se(scope) if se or interval == "confidence" or fit.has_standard_errors else None
-    )
-    if interval == "prediction":
-        weights = fit.response.weights if newdata is None else None
-        band = _prediction_band(fit, link, error, level, weights)
+    error = source.link_se(scope) if fit.has_standard_errors else np.full(len(link), np.nan)
+    times = wald.multiplier(level, fit.error_df)
+    if type == "link":
+        band = wald.band(link, error, times)
     else:
-        assert error is not None
-        times = wald.multiplier(level, fit.error_df)
-        if type == "link":
-            band = wald.band(link, error, times)
-        else:
-            band = wald.band_from_link(family, link, error, times)
+        band = wald.band_from_link(family, link, error, times)
+    if interval == "prediction":
+        weights = distribution.row_weights(fit, newdata, len(link))
+        unknown = np.sqrt(np.nan_to_num(error) ** 2 + fit.new_level_variance(source, scope))
+        band["lower"], band["upper"] = distribution.prediction_limits(
+            fit, link, unknown, weights, level
+        )
     values = np.column_stack([band[name] for name in _BAND])
     values[np.isnan(link)] = np.nan
     return pd.DataFrame(values, index, _BAND, copy=False)
 
 
-def _check_request(family: Family, type: str, se: bool, interval: str | None, level: float) -> None:
-    check_choice("type", type, ("response", "link", "terms", "class"))
+def _check_request(
+    fit: Fitted, type: str, se: bool, interval: str | None, level: float, q: Any
+) -> None:
+    check_choice("type", type, _TYPES)
     check_number("level", level, above=0, below=1)
     if interval is not None:
         check_choice("interval", interval, ("confidence", "prediction"))
-    on_response = type == "response" or (type == "link" and family.link == "identity")
+    if (q is None) == (type == "quantile"):
+        raise NlregError("type='quantile' and q go together, as in q=[0.1, 0.9].")
+    on_response = type == "response" or (type == "link" and fit.family.link == "identity")
     if interval == "prediction" and not on_response:
         raise NlregError(
             "A prediction interval is for a new response, so it needs type='response', not "
@@ -82,54 +101,43 @@ def _check_request(family: Family, type: str, se: bool, interval: str | None, le
         )
     if type == "class" and (se or interval):
         raise NlregError("A class has no interval. Use type='response' for its probability's.")
-
-
-def _prediction_band(
-    fit: Fitted, link: Floats, error: Floats | None, level: float, weights: Floats | None
-) -> wald.Band:
-    """Limits for a new response. `weights` divide its variance, and are 1 if they are None."""
-    if not fit.family.has_additive_error:
+    if type in ("lpmatrix", "quantile", "cdf") and (se or interval):
+        raise NlregError(f"type={type!r} has no standard errors or intervals. Leave them out.")
+    if type in ("terms", "lpmatrix") and not fit.is_sum_of_terms:
         raise NlregError(
-            f"Prediction intervals need a Gaussian response, not a {fit.family.name} one."
-            + (" Use interval='confidence' for the mean." if fit.has_standard_errors else "")
+            f"type={type!r} is for sums of terms, which {fit.name}() does not fit. Use effects()."
         )
-    mean, half = fit.family.mean(link), np.zeros(len(link))
-    error = np.full(len(link), np.nan) if error is None else error * np.abs(fit.family.slope(mean))
-    if fit.conformal_scores is None:
-        times = wald.multiplier(level, fit.error_df)
-        noise = _noise_limit(fit, level) / np.sqrt(_new_weight(fit) if weights is None else weights)
-        half = np.hypot(times * error, noise)
-    # Held-out residuals set the limits where there is no theory, and widen them for new groups.
-    for scores in (fit.conformal_scores, fit.fold_scores):
-        if scores is not None:
-            half = np.maximum(half, half_width(scores, level))
-    return {"fit": mean, "se": error, "lower": mean - half, "upper": mean + half}
+    if (se or interval == "confidence") and not fit.has_standard_errors:
+        raise NlregError(
+            f"This {fit.name}() fit has no sampling model for its parameters, so it has no "
+            "standard errors or confidence intervals. Use interval='prediction', from held-out "
+            "residuals, or avg_predictions(bootstrap=200)."
+        )
+    if type in ("quantile", "cdf") or interval == "prediction":
+        distribution.check_ordered(fit.family)
 
 
-def _new_weight(fit: Fitted) -> float:
-    if fit.training is not None:
-        low, high = fit.training.weights.min(), fit.training.weights.max()
-        if not low / 2 <= 1 <= 2 * high:
-            warn(
-                "These prediction intervals are for rows of weight 1, but the weights run "
-                f"from {low:.3g} to {high:.3g}. Scale them so that a new row's is 1."
-            )
-    return 1.0
+def _quantiles(fit: Fitted, newdata: Any, mean: Floats, index: pd.Index, q: Any) -> Any:
+    """A column for each of `q`, or a Series if it is one number."""
+    levels = [check_number("q", each, above=0, below=1) for each in np.ravel(q).tolist()]
+    weights = distribution.row_weights(fit, newdata, len(mean))
+    with np.errstate(invalid="ignore"):
+        columns = {each: distribution.quantiles(fit, mean, weights, each) for each in levels}
+    frame = pd.DataFrame(columns, index)
+    return frame if np.ndim(q) else frame[levels[0]]
 
 
-def _noise_limit(fit: Fitted, level: float) -> float:
-    """How far from its mean a response of weight one lies, with probability `level`."""
-    normal = wald.multiplier(level, fit.error_df) * math.sqrt(fit.dispersion)
-    if (scores := fit.outlier_scores) is None:
-        return normal
-    # A robust scale ignores the outliers, which new responses will have too.
-    rank = min(math.ceil(level * (len(scores) + 1)), len(scores))
-    return max(normal, float(scores[rank - 1]))
+def _probabilities(fit: Fitted, newdata: Any, mean: Floats) -> Floats:
+    y = fit.response.y if newdata is None else new_response(fit.design, fit.family, newdata)
+    weights = distribution.row_weights(fit, newdata, len(mean))
+    return distribution.probabilities(fit, y, mean, weights)
 
 
-def _terms(fit: Fitted, scope: Scope, index: pd.Index, se: bool, level: float) -> pd.DataFrame:
+def _terms(
+    fit: Fitted, source: Predictive, scope: Scope, index: pd.Index, se: bool, level: float
+) -> pd.DataFrame:
     """Each term less its training mean; `attrs["constant"]` is what completes their sum."""
-    terms = fit.term_values(scope, se)
+    terms = source.centred_terms(scope, fit.column_means, se)
     columns: dict[Any, Floats] = terms.values
     if se:
         times = wald.multiplier(level, fit.error_df)

@@ -1,32 +1,18 @@
-"""The arguments `family` and `link`, and the response that they make of a sample."""
+"""The response as a family reads it, and the scale that it is modelled on."""
 
+import re
 from typing import Any
 
+import numpy as np
+
+from nlreg.data.columns import Factor
 from nlreg.errors import NlregError
-from nlreg.families import Family, Response, resolve_family
-from nlreg.families.spelling import link_name
+from nlreg.families import Family, Response
+from nlreg.formula.design.design import Design
 from nlreg.formula.sample import Sample
-from nlreg.records import record
+from nlreg.records import Floats
 from nlreg.report import document as doc
 from nlreg.report.rounding import format_number
-
-
-@record("family_options")
-class FamilyOptions:
-    """The arguments `family` and `link`, checked and kept as plain values."""
-
-    family: Any = "gaussian"
-    link: Any = None
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "link", self.link and link_name(self.link))
-        if not isinstance(self.family, str):
-            object.__setattr__(self, "family", resolve_family(self.family))
-        resolve_family(self.family, self.link)
-
-    @property
-    def resolved(self) -> Family:
-        return resolve_family(self.family, self.link)
 
 
 def read_response(sample: Sample, family: Family) -> Response:
@@ -34,6 +20,28 @@ def read_response(sample: Sample, family: Family) -> Response:
     if sample.y is None:
         raise NlregError("This model has no response: its formula has nothing left of the ~.")
     return family.read(sample.y, sample.weights, sample.design.response_label or "")
+
+
+def new_response(design: Design, family: Family, newdata: Any) -> Floats:
+    """The response of new rows, as the numbers that were fitted; NaN where it is missing."""
+    y = design.response(newdata)
+    if isinstance(y, Factor):
+        return np.where(y.codes < 0, np.nan, y.codes)
+    if y.ndim == 1:
+        return y
+    with np.errstate(invalid="ignore"):
+        return y[:, 0] / y.sum(axis=1)
+
+
+def check_exponentiable(design: Design, family: Family) -> None:
+    """Refuse a scale on which the exponential of a difference is no ratio of anything."""
+    label = design.response_label or ""
+    is_log = family.link == "identity" and re.fullmatch(r"log\((?:[^(),]|\([^()]*\))*\)", label)
+    if not (is_log or family.link in ("log", "logit", "cloglog")):
+        raise NlregError(
+            "exponentiate=True gives ratios for a log, logit or cloglog link, or a response such "
+            f"as log(y). This model has the {family.link} link and the response {label}."
+        )
 
 
 def family_field(family: Family) -> doc.Field:

@@ -3,10 +3,16 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
+import numpy as np
+import pandas as pd
+
 from nlreg.data.table import Variable
-from nlreg.errors import check_choice
+from nlreg.errors import NlregError, check_choice
+from nlreg.inference import wald
 from nlreg.inference.importance import Importance
+from nlreg.models.base.check_report import failures
 from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.response import check_exponentiable
 from nlreg.report import document as doc
 from nlreg.report.equation import Equation, Name, Summand
 from nlreg.report.report import Report
@@ -114,6 +120,23 @@ class Summary(Generic[F]):
         columns = (doc.Column("term", "", names, "text"), doc.Column("estimate", heading, values))
         return doc.Table("coefficients", title, columns, note, shown)
 
+    def tidy(self, *, conf_int: bool, exponentiate: bool, level: float) -> pd.DataFrame:
+        fit, frame = self.fit, self.coefficients().frame()
+        if (conf_int or exponentiate) and fit.covariance is None:
+            raise NlregError(
+                f"The coefficients of {fit.name}() have no covariance, and so no intervals or "
+                "ratios. Use avg_comparisons(bootstrap=200)."
+            )
+        if conf_int:
+            half = wald.multiplier(level, fit.error_df) * frame["std_error"]
+            frame["lower"], frame["upper"] = frame["estimate"] - half, frame["estimate"] + half
+        if exponentiate:
+            check_exponentiable(fit.design, fit.family)
+            columns = frame.columns.intersection(["estimate", "lower", "upper"])
+            with np.errstate(over="ignore"):
+                frame[columns] = np.exp(frame[columns])
+        return frame
+
     def rows_used(self) -> str:
         counts = self.fit.row_counts
         dropped = {"incomplete": counts.incomplete, "left out": counts.left_out}
@@ -124,9 +147,11 @@ class Summary(Generic[F]):
     def report(self) -> Report:
         fit = self.fit
         head = [doc.Field("Formula", fit.design.formula), *self.settings()]
+        if fit.covariance_name:
+            head.append(doc.Field("Covariance", fit.covariance_name))
         head.append(doc.Field("Rows", self.rows_used()))
         head += [doc.Field("Preprocessing", step) for step in fit.design.preprocessing]
-        statistics, notes = self.statistics(), [self.ending()]
+        statistics, notes = self.statistics(), [*failures(fit), self.ending()]
         if "gcv" in statistics and not fit.gcv_is_meaningful:
             statistics["gcv"] = doc.Field("GCV", "not meaningful")
             notes.append("The effective df is near the number of rows, where GCV means nothing.")

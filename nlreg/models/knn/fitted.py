@@ -46,6 +46,7 @@ class FittedKnn(FittedMatrix):
     candidate_rmse: Floats | None = None
 
     name = "knn"
+    is_step_function = True
     options_type = KnnOptions
     shared_options = ("k",)
 

@@ -47,6 +47,7 @@ def knn(
     na_action: str = "omit",
     preprocess: Any = None,
     env: Mapping[str, Any] | None = None,
+    cluster: Any = None,
     k: int | None = None,
     p: float = 2,
     kernel: str = "uniform",
@@ -65,5 +66,6 @@ def knn(
     [3.0]
     """
     options = KnnOptions(k=k, p=p, kernel=kernel, statistic=statistic, standardize=standardize)
-    call = Call(formula, options, na_action, preprocess, Source(data, weights, subset, env))
+    source = Source(data, weights, subset, env, cluster)
+    call = Call(formula, options, na_action, preprocess, source)
     return model_of(FittedKnn.from_call(call))

@@ -42,7 +42,6 @@ class FittedLoess(FittedMatrix):
 
     name = "loess"
     options_type = LoessOptions
-    has_standard_errors = True
     shared_options = ("span",)
 
     columns: Ints
@@ -189,10 +188,17 @@ class FittedLoess(FittedMatrix):
         errors = self.sigma * np.sqrt(variance)
         return errors if offset is None else np.where(np.isfinite(offset), errors, np.nan)
 
+    @property
+    def has_standard_errors(self) -> bool:
+        """They assume independent rows."""
+        return not self.is_clustered
+
     @from_rows
     def conformal_scores(self) -> Floats | None:
-        """Only a robust fit has conformal intervals, as its σ leaves out the outliers."""
-        return None if self.robustness is None else FittedMatrix.conformal_scores.function(self)
+        """For clusters, and for a robust fit, whose σ leaves out the outliers."""
+        if self.robustness is None and not self.is_clustered:
+            return None
+        return FittedMatrix.conformal_scores.function(self)
 
     @property
     def probe_size(self) -> int:

@@ -55,6 +55,7 @@ def loess(
     na_action: str = "omit",
     preprocess: Any = None,
     env: Mapping[str, Any] | None = None,
+    cluster: Any = None,
     span: float | str = 0.75,
     degree: int = 2,
     family: str = "gaussian",
@@ -85,5 +86,6 @@ def loess(
         normalize=normalize,
         surface=surface,
     )
-    call = Call(formula, options, na_action, preprocess, Source(data, weights, subset, env))
+    source = Source(data, weights, subset, env, cluster)
+    call = Call(formula, options, na_action, preprocess, source)
     return model_of(FittedLoess.from_call(call))

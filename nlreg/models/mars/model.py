@@ -71,6 +71,7 @@ def mars(
     na_action: str = "omit",
     preprocess: Any = None,
     env: Mapping[str, Any] | None = None,
+    cluster: Any = None,
     degree: int = 1,
     nk: int | None = None,
     nprune: int | None = None,
@@ -112,5 +113,6 @@ def mars(
         link=link,
         limit_terms=limit_terms,
     )
-    call = Call(formula, options, na_action, preprocess, Source(data, weights, subset, env))
+    source = Source(data, weights, subset, env, cluster)
+    call = Call(formula, options, na_action, preprocess, source)
     return model_of(FittedMars.from_call(call))

@@ -10,7 +10,8 @@ from nlreg.errors import ConvergenceWarning, warn
 from nlreg.families import Family, Response
 from nlreg.formula.sample import Sample
 from nlreg.models.additive.engine.simple_fits import fit_matrix
-from nlreg.models.additive.fitting import separation_message
+from nlreg.models.additive.fitting import separation
+from nlreg.models.base.notices import Notice
 from nlreg.models.base.response import read_response
 from nlreg.models.mars.basis import HingeBasis
 from nlreg.models.mars.columns import Columns
@@ -36,7 +37,7 @@ class MarsFit:
     forward: ForwardPass
     pruning: Pruning
     converged: bool = True
-    notes: tuple[str, ...] = ()
+    notes: tuple[Notice, ...] = ()
     centre: float = 0.0  # the mean linear predictor in training
 
     def validate(self) -> None:
@@ -111,9 +112,9 @@ class Passes:
         transform = solve_triangular(triangle, np.eye(len(terms)) * triangle[0, 0])
         x, y, weights = basis.evaluate(self.x) @ transform, self.response.y, self.response.weights
         glm = fit_matrix(x, family=family, y=y, weights=weights, offset=self.sample.offset)
-        notes = () if glm.runaway is None else (separation_message(self.sample, glm),)
+        notes = () if glm.runaway is None else (separation(self.sample, glm),)
         if notes:
-            warn(notes[0])
+            warn(notes[0].sentence)
         elif not glm.converged:
             warn(
                 f"The fit of {self.sample.design.response_label} on the chosen terms did not "

@@ -106,7 +106,7 @@ class MarsSummary(MatrixSummary[FittedMars]):
             raised if self.fit.penalty > options.least_penalty else "",
             limited if self.fit.limits.size else "",
             f"Constant, so of no use: {listed(constant)}." if constant else "",
-            *self.fit.solution.notes,
+            *(note.sentence for note in self.fit.solution.notes),
             super().ending(),
         ]
         return " ".join(filter(None, sentences))

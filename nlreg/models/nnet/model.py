@@ -66,6 +66,7 @@ def nnet(
     na_action: str = "omit",
     preprocess: Any = None,
     env: Mapping[str, Any] | None = None,
+    cluster: Any = None,
     size: int | Sequence[int] = 5,
     decay: float | str = "auto",
     repeats: int = 5,
@@ -104,5 +105,6 @@ def nnet(
         standardize=standardize,
         seed=seed,
     )
-    call = Call(formula, options, na_action, preprocess, Source(data, weights, subset, env))
+    source = Source(data, weights, subset, env, cluster)
+    call = Call(formula, options, na_action, preprocess, source)
     return model_of(FittedNnet.from_call(call))

@@ -59,6 +59,7 @@ class FittedSom(FittedMatrix):
     """
 
     name = "som"
+    is_step_function = True
     options_type = SomOptions
     reading: ClassVar[Mapping[str, Any]] = {"coding": "indicators", "response": "optional"}
     has_slopes = False

@@ -116,6 +116,7 @@ def som(
     na_action: str = "omit",
     preprocess: Any = None,
     env: Mapping[str, Any] | None = None,
+    cluster: Any = None,
     grid: tuple[int, int] | None = None,
     seed: int = 0,
 ) -> Som:
@@ -132,5 +133,6 @@ def som(
     True
     """
     options = SomOptions(grid=grid, seed=seed)
-    call = Call(formula, options, na_action, preprocess, Source(data, weights, subset, env))
+    source = Source(data, weights, subset, env, cluster)
+    call = Call(formula, options, na_action, preprocess, source)
     return model_of(FittedSom.from_call(call))

@@ -60,6 +60,7 @@ def svr(
     na_action: str = "omit",
     preprocess: Any = None,
     env: Mapping[str, Any] | None = None,
+    cluster: Any = None,
     kernel: str = "rbf",
     C: float = 1.0,
     epsilon: float = 0.1,
@@ -96,5 +97,6 @@ def svr(
         standardize=standardize,
     )
     options.check_used(given={"degree": degree, "offset": offset})
-    call = Call(formula, options, na_action, preprocess, Source(data, weights, subset, env))
+    source = Source(data, weights, subset, env, cluster)
+    call = Call(formula, options, na_action, preprocess, source)
     return model_of(FittedSvr.from_call(call))

@@ -73,9 +73,15 @@ def _raw_covariance(equations: Equations, solution: Factorisation) -> tuple[Floa
 
 def _variance(root: Floats, of_levels: Floats, chunk: Chunk) -> Floats:
     """x'Vx for each row."""
-    (parts,) = chunk.designs
-    variance = np.square(times(parts, root)).sum(axis=1)
-    if len(of_levels):
-        assert isinstance(parts[-1], Sparse)
-        variance += of_levels[parts[-1].start[0]] * parts[-1].values.ravel() ** 2
-    return variance
+    return np.square(times(chunk.designs[0], root)).sum(axis=1) + variance_of_levels(
+        chunk, of_levels
+    )
+
+
+def variance_of_levels(chunk: Chunk, variances: Floats) -> Floats | float:
+    """What the own `variances` of an eliminated random effect's levels add to that."""
+    if not len(variances):
+        return 0.0
+    part = chunk.designs[0][-1]
+    assert isinstance(part, Sparse)
+    return variances[part.start[0]] * part.values.ravel() ** 2

@@ -1,0 +1,62 @@
+"""Wald tests of linear hypotheses, which use a fit's covariance whatever its kind."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.linalg import block_diag, null_space, qr
+from scipy.special import chdtrc, fdtrc
+
+from nlreg.errors import NlregError
+from nlreg.inference.smooth_tests import Test
+from nlreg.numerics.rows import CHUNK
+from nlreg.numerics.threads import blocks
+from nlreg.records import Floats
+
+if TYPE_CHECKING:
+    from nlreg.models.additive.fitted import FittedAdditive
+
+
+def chi_squared(estimates: Floats, root: Floats) -> float:
+    """b'V⁻¹b for V = root·root'; NaN if V is singular, as it is with too few clusters."""
+    sizes = np.linalg.norm(root, axis=1)
+    if not (np.isfinite(sizes).all() and sizes.all()):
+        return math.nan
+    scores, _, rank, _ = np.linalg.lstsq(root / sizes[:, None], estimates / sizes, rcond=1e-7)
+    return float(scores @ scores) if rank == len(estimates) else math.nan
+
+
+def wald_test(fit: "FittedAdditive", hypothesis: Floats) -> Test:
+    """That `hypothesis` times the coefficients is zero; an F test unless `error_df` is infinite."""
+    if not (df := len(hypothesis)) or fit.is_exact:
+        return Test()
+    covariance, beta = fit.covariance, fit.solution.estimate.coefficients
+    statistic = chi_squared(hypothesis @ beta, hypothesis @ covariance.root) / covariance.scale
+    if math.isinf(fit.error_df):
+        return Test(statistic, float(chdtrc(df, statistic)))
+    return Test(statistic / df, float(fdtrc(df, fit.error_df, statistic / df)))
+
+
+def restrictions(larger: "FittedAdditive", smaller: "FittedAdditive") -> Floats:
+    """The hypothesis under which a fit without smooths is the `smaller`, however each is spelt."""
+    table, (own, *_), (other, *_) = larger.sample.table, larger.predictors, smaller.predictors
+    kept = np.flatnonzero(~np.isnan(larger.coefficients.values[own.span]))
+    is_nested = {v.name for v in smaller.design.variables} <= table.columns.keys()
+    offsets = [{each.label for each in fit.design.offsets} for fit in (larger, smaller)]
+    if is_nested := is_nested and offsets[0] == offsets[1] and not other.smooths:
+        inner = ~np.isnan(smaller.coefficients.values[other.span])
+        triangle = np.zeros((0, len(kept) + inner.sum()))
+        for rows in map(table.take, blocks(table.n, CHUNK)):
+            x = own.matrix(own.design.scope(rows))[:, kept]
+            both = np.hstack([x, other.matrix(other.design.scope(rows))[:, inner]])
+            triangle = qr(np.vstack([triangle, both]), mode="r")[0][: both.shape[1]]
+        within, left = np.split(triangle[:, len(kept) :], [len(kept)])
+        sizes = np.linalg.norm(within, axis=0)
+        is_nested = bool((np.linalg.norm(left, axis=0) <= 1e-6 * sizes).all())
+    if not is_nested:
+        raise NlregError(f"{smaller.design.formula} is not nested in {larger.design.formula}.")
+    # In terms of Rβ the larger's columns are orthonormal, and the smaller's span those of `within`.
+    outside = null_space((within / sizes).T)
+    hypothesis = np.zeros((outside.shape[1], own.layout.size))
+    hypothesis[:, kept] = outside.T @ triangle[: len(kept), : len(kept)]
+    return block_diag(*[hypothesis] * len(larger.predictors))

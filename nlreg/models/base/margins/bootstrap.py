@@ -1,0 +1,53 @@
+"""Estimates from refits to bootstrap samples of the rows, or of their clusters."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from nlreg.errors import NlregError, collected_warnings, warn
+from nlreg.models.base.clusters import leaders
+from nlreg.models.base.fitted import Fitted
+from nlreg.numerics.threads import imap_threads
+from nlreg.progress import Cancellation, cancellable, progress
+from nlreg.records import Floats, Ints
+
+
+def replicates(
+    fit: Fitted, estimate: Callable[[Fitted], Floats], count: int, clusters: Ints | None, seed: int
+) -> Floats:
+    """A column of `estimate` for each refit that could be made.
+
+    All that the fit learned is learned again. The samples do not depend on the order of the rows.
+    """
+    order = fit.row_order
+    units = order if clusters is None else leaders(clusters, order)[order]
+    # The rows of each unit stand together, and the units in the order of their first rows.
+    grouped = np.argsort(np.argsort(order)[units], kind="stable")
+    rows, starts = order[grouped], np.flatnonzero(np.diff(units[grouped], prepend=-1))
+    sizes = np.diff(starts, append=len(rows))
+    cancellation, failures = Cancellation(), []
+
+    def replicate(seeds: np.random.SeedSequence) -> Floats | None:
+        drawn = np.random.default_rng(seeds).integers(len(sizes), size=len(sizes))
+        chosen = np.repeat(rows, np.repeat(np.bincount(drawn, minlength=len(sizes)), sizes))
+        with cancellable(cancellation), collected_warnings():
+            try:
+                return estimate(fit.learn(fit.call, fit.sample.relearn(chosen)))
+            except NlregError as error:
+                failures.append(str(error))
+        return None
+
+    columns = []
+    try:
+        with progress(count, "bootstrap") as bar:
+            for column in imap_threads(replicate, np.random.SeedSequence(seed).spawn(count)):
+                bar.update()
+                if column is not None:
+                    columns.append(column)
+    finally:
+        cancellation.requested = True
+    if len(columns) < max(count / 2, 2):
+        raise NlregError(f"{len(failures):,} of {count:,} bootstrap refits failed. {min(failures)}")
+    if failures:
+        warn(f"{len(failures):,} of {count:,} refits failed and are left out. {min(failures)}")
+    return np.column_stack(columns)

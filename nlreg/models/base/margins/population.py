@@ -1,0 +1,162 @@
+"""The rows that a question averages over, how they are split, and what is set in them."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nlreg.data.columns import Column, Factor
+from nlreg.data.frames import Frame, is_scalar, snapshot
+from nlreg.data.reading import read_like
+from nlreg.data.table import Table, Variable, missing_rows
+from nlreg.errors import DataError, NlregError, suggest
+from nlreg.formula.design.design import Design
+from nlreg.inference.effects import crossed
+from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.predictive import Predictive
+from nlreg.records import Floats, Ints
+
+MOST_ROWS, _MOST_GROUPS = 100_000, 10_000
+
+
+@dataclass(frozen=True)
+class Group:
+    rows: Table
+    weights: Floats
+
+
+@dataclass(frozen=True)
+class Population:
+    """`at` has the values to set, and `by` a row for each of the `groups`. `description` says which
+    rows they are. `training` is all of those, if the fit still has them."""
+
+    at: dict[str, Column]
+    by: pd.DataFrame
+    groups: Sequence[Group]
+    description: str
+    training: Table | None
+
+    def grid(self, **more: Column) -> Table:
+        """Every combination of the values of `at`, the last changing fastest, then of `more`."""
+        axes = dict(reversed(self.at.items())) | more
+        return crossed(axes) if axes else Table({}, 1)
+
+    def values_of(self, name: str) -> Column:
+        """A variable in the training rows or, without those, in the rows at hand."""
+        if self.training is not None:
+            return self.training.columns[name]
+        columns = [group.rows.columns[name] for group in self.groups]
+        if isinstance(first := columns[0], Factor):
+            return replace(first, codes=np.arange(len(first.levels), dtype=np.int32))
+        return np.concatenate([np.asarray(column) for column in columns])
+
+
+def model_variable(design: Design, name: object, argument: str) -> Variable:
+    by_name = {variable.name: variable for variable in design.variables}
+    if not isinstance(name, str) or name not in by_name:
+        hint = suggest(name, by_name) or f" It has {', '.join(list(by_name)[:12]) or 'none'}."
+        raise NlregError(f"{argument} names {name!r}, which is not a variable of this model.{hint}")
+    return by_name[name]
+
+
+def read_values(variable: Variable, given: Any, known: Column | None) -> Column:
+    """The user's value or values of a variable. A grouping number must be among the `known`."""
+    values = [given] if is_scalar(given) and not isinstance(given, Iterable) else given
+    values = [values] if isinstance(values, str) else list(values)
+    if not 0 < len(values) <= MOST_ROWS:
+        raise NlregError(f"Give 1 to {MOST_ROWS:,} values of {variable.name}, not {len(values):,}.")
+    column = read_like(Frame({variable.name: values}), [variable], ()).columns[variable.name]
+    if missing_rows(column) is not None:
+        raise DataError(f"A value given for {variable.name} is missing.")
+    unseen = (
+        np.setdiff1d(np.asarray(column), np.asarray(known))
+        if variable.grouping and known is not None
+        else ()
+    )
+    if len(unseen):
+        label = variable.display(np.asarray(unseen))[0]
+        raise DataError(f"{variable.name} has no level {label} in training.")
+    return column
+
+
+def population(
+    fit: Fitted, source: Predictive, data: Any, at: Any, by: Any, also_set: Mapping[str, Column]
+) -> Population:
+    """`also_set` has values of variables that the question itself will set."""
+    if not isinstance(at, Mapping | None):
+        raise NlregError(f"at must be a dict, such as {{'age': [30, 50]}}, not {at!r:.60}.")
+    training = fit.training.table if fit.training else None
+    values = {}
+    for name, given in (at or {}).items():
+        variable = model_variable(fit.design, name, "at")
+        values[name] = read_values(variable, given, training.columns[name] if training else None)
+    names = [by] if isinstance(by, str) else list(by or ())
+    names = [name for name in dict.fromkeys(names) if name not in values]
+    rows, weights, keys, description = _rows(fit, source, data, {**also_set, **values}, names)
+    frame, members = _split(keys, rows.n)
+    if len(frame) * math.prod(map(len, values.values())) > MOST_ROWS:
+        raise NlregError(f"at and by give more than the limit of {MOST_ROWS:,} combinations.")
+    if members is None:
+        groups = [Group(rows, weights)]
+    else:
+        groups = [Group(rows.take(own), weights[own]) for own in members]
+    return Population(values, frame, groups, description, training)
+
+
+def _rows(
+    fit: Fitted, source: Predictive, data: Any, given: Mapping[str, Column], by: list[str]
+) -> tuple[Table, Floats, dict[str, Any], str]:
+    """The rows, their weights, the columns `by`, and the rows in words."""
+    design = source.design
+    left = tuple(variable for variable in design.variables if variable.name not in given)
+    if data is None and (left or by or fit.training):
+        sample, weights = fit.sample, fit.response.weights
+        assert fit.call.source is not None
+        rows, frame, used = sample.table, fit.call.source.data, sample.rows
+        words = f"the {fit.nobs:,} training rows"
+        if np.ptp(weights):
+            words += ", with their weights"
+        usable = weights > 0
+    else:
+        frame = snapshot(data) if data is not None else pd.DataFrame(index=[0])
+        own = replace(design, variables=left).read(frame)[0] if left else Table({}, len(frame))
+        first = {name: column[np.zeros(own.n, int)] for name, column in given.items()}
+        rows, used, weights = Table(first | own.columns, own.n), np.arange(own.n), np.ones(own.n)
+        link = source.link(design.scope(rows)).reshape(own.n, fit.family.predictors)
+        usable = np.isnan(link).sum(axis=1) == 0
+        if not usable.any():
+            raise DataError("data has no row that the model can predict.")
+        words = f"{np.count_nonzero(usable):,} rows of data"
+        if not usable.all():
+            words += f" ({np.count_nonzero(~usable):,} that cannot be predicted are left out)"
+    columns = Frame(frame)
+    keys = {name: _key(fit, rows, columns, name, used, data is None)[usable] for name in by}
+    return rows if usable.all() else rows.take(usable), weights[usable], keys, words
+
+
+def _key(fit: Fitted, rows: Table, frame: Frame, name: str, used: Ints, is_training: bool) -> Any:
+    """A column to split by. A factor of the model keeps the order of its levels."""
+    if not isinstance(name, str) or name not in frame.names:
+        hint = suggest(name, frame.names)
+        raise NlregError(f"by names {name!r}, which is not a column of the data.{hint}")
+    if is_training and isinstance(column := rows.columns.get(name), Factor):
+        return pd.Categorical.from_codes(column.codes, pd.Index(column.levels))
+    return frame.column(name)[used]
+
+
+def _split(keys: dict[str, Any], n: int) -> tuple[pd.DataFrame, Sequence[Ints] | None]:
+    """A row for each combination of the keys that occurs, and its members; None if no keys."""
+    if not keys:
+        return pd.DataFrame(index=range(1)), None
+    frame = pd.DataFrame(keys)
+    numbers = frame.groupby(list(keys), observed=True, dropna=False).ngroup().to_numpy()
+    if (count := numbers.max() + 1) > _MOST_GROUPS:
+        raise NlregError(
+            f"by splits the rows into {count:,} groups, and the limit is {_MOST_GROUPS:,}. To see "
+            "a numeric variable's effect, use at= with a grid."
+        )
+    members = np.split(np.argsort(numbers, kind="stable"), np.bincount(numbers).cumsum()[:-1])
+    return frame.iloc[[own[0] for own in members]].reset_index(drop=True), members

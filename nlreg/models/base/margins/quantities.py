@@ -1,0 +1,136 @@
+"""What can be asked of a group of rows: a mean prediction, a mean change, or a mean slope.
+
+Each gives `Averages` with a row for each of its `labels` at each setting of `at`, the settings
+changing fastest.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from nlreg.data.columns import Column
+from nlreg.data.table import Table
+from nlreg.inference.covariance import Averages
+from nlreg.models.base.margins.population import Group, Population
+from nlreg.records import Floats
+
+# The weighted mean prediction over some rows, at each row of a grid.
+Average = Callable[[Table, Floats, Table], Averages]
+
+
+class Quantity(Protocol):
+    @property
+    def labels(self) -> Sequence[dict[str, Any]]:
+        """The columns that name each of its parts."""
+
+    def of(self, average: Average, group: Group, population: Population) -> Averages: ...
+
+
+class Prediction:
+    labels: Sequence[dict[str, Any]] = ({},)
+
+    def of(self, average: Average, group: Group, population: Population) -> Averages:
+        return average(group.rows, group.weights, population.grid())
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    """The change from one of the `values` of a variable to another, for each of the `pairs`."""
+
+    labels: Sequence[dict[str, Any]]
+    name: str
+    values: Column
+    pairs: Sequence[tuple[int, int]]
+    ratio: bool
+
+    def of(self, average: Average, group: Group, population: Population) -> Averages:
+        settings = population.grid().n
+        means = average(group.rows, group.weights, population.grid(**{self.name: self.values}))
+        before, after = (
+            means.take((np.array(ends)[:, None] * settings + np.arange(settings)).ravel())
+            for ends in zip(*self.pairs, strict=True)
+        )
+        return after.over(before) if self.ratio else after.less(before)
+
+
+@dataclass(frozen=True)
+class Shift:
+    """The change when a variable rises by `size` from where it is."""
+
+    labels: Sequence[dict[str, Any]]
+    name: str
+    size: float
+    ratio: bool
+
+    def of(self, average: Average, group: Group, population: Population) -> Averages:
+        grid = population.grid()
+        before = average(group.rows, group.weights, grid)
+        x = np.asarray((grid if self.name in grid.columns else group.rows).columns[self.name])
+        after = _with(average, group, grid, self.name, x + self.size)
+        return after.over(before) if self.ratio else after.less(before)
+
+
+@dataclass(frozen=True)
+class Slope:
+    """The change between the two values that `around` gives for each value, over their distance.
+
+    For a derivative each row has its own ratio. Wider steps are `pooled`: the mean change is over
+    the mean distance.
+    """
+
+    labels: Sequence[dict[str, Any]]
+    name: str
+    around: Callable[[Floats], tuple[Floats, Floats]]
+    pooled: bool
+
+    def of(self, average: Average, group: Group, population: Population) -> Averages:
+        grid, weights = population.grid(), group.weights
+        is_set = self.name in grid.columns
+        below, above = self.around(np.asarray((grid if is_set else group.rows).columns[self.name]))
+        distance = above - below
+        if not is_set:
+            # An imputed value has no slope of its own.
+            known = np.where(np.isnan(distance), 0, weights)
+            distance = np.nan_to_num(distance, nan=1)
+            group = Group(group.rows, known if self.pooled else known / distance)
+            distance = np.full(grid.n, group.weights @ distance / group.weights.sum())
+        before, after = (_with(average, group, grid, self.name, x) for x in (below, above))
+        return after.less(before).times(1 / distance)
+
+
+def _with(average: Average, group: Group, grid: Table, name: str, values: Floats) -> Averages:
+    """The averages with other values of a variable: in the grid if that sets it, or in the rows."""
+    if name in grid.columns:
+        return average(group.rows, group.weights, grid.replace(name, values))
+    return average(group.rows.replace(name, values), group.weights, grid)
+
+
+def tangent(seen: Floats) -> Callable[[Floats], tuple[Floats, Floats]]:
+    """Steps for a derivative. They stay within the values `seen`, as sqrt(x) must at zero."""
+    low, first, third, high = np.nanquantile(seen, [0, 0.25, 0.75, 1])
+    step = 1e-5 * (third - first or high - low or abs(high) or 1)
+
+    def around(x: Floats) -> tuple[Floats, Floats]:
+        # Near zero a logarithm bends too fast for the common step.
+        own = np.maximum(np.minimum(step, 1e-3 * np.abs(x)) if low > 0 else step, 1e-12 * np.abs(x))
+        own = np.where(own > 0, own, step)
+        below = np.where(x >= low, np.maximum(x - own, low), x - own)
+        return below, np.where((x <= high) & (high > low), np.minimum(x + own, high), x + own)
+
+    return around
+
+
+def secant(seen: Floats) -> Callable[[Floats], tuple[Floats, Floats]]:
+    """Steps for a step function: to the values `seen` a tenth of the ranks below and above."""
+    distinct = np.unique(seen[~np.isnan(seen)])
+    step, last = max(len(distinct) // 10, 1), len(distinct) - 1
+
+    def around(x: Floats) -> tuple[Floats, Floats]:
+        ranks, gaps = distinct.searchsorted(x).clip(0, last), 0 * x
+        return distinct[(ranks - step).clip(0)] + gaps, distinct[
+            (ranks + step).clip(0, last)
+        ] + gaps
+
+    return around

@@ -1,0 +1,122 @@
+"""From the user's `variables` to the slopes and comparisons that they mean."""
+
+import numbers
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from nlreg.data.columns import Column, Factor
+from nlreg.data.table import Variable
+from nlreg.errors import NlregError, check_number
+from nlreg.formula.design.design import Design
+from nlreg.inference.effects import axis, is_discrete
+from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.margins.population import MOST_ROWS, Population, model_variable, read_values
+from nlreg.models.base.margins.quantities import Contrasts, Quantity, Shift, Slope, secant, tangent
+
+
+def requested(fit: Fitted, design: Design, variables: Any) -> dict[Variable, Any]:
+    """Each variable with what was said of it, or None. By default, all but random groups."""
+    if variables is None:
+        groups = {v.name for v in fit.variables if is_discrete(v)} & design.random_only
+        variables = [
+            v.name for v in fit.variables if v in design.variables and v.name not in groups
+        ]
+    elif isinstance(variables, str):
+        variables = [variables]
+    if not isinstance(variables, Mapping):
+        variables = dict.fromkeys(variables)
+    if not variables:
+        raise NlregError(f"There is no variable to vary in {fit.design.formula}.")
+    return {
+        model_variable(fit.design, name, "variables"): given for name, given in variables.items()
+    }
+
+
+def stated_values(fit: Fitted, variable: Variable, given: Any) -> Column | None:
+    """The values of a pair (from, to), in which `to` may be several; None if none were given."""
+    if given is None or (isinstance(given, numbers.Real) and not is_discrete(variable)):
+        return None
+    if isinstance(given, str) or not isinstance(given, Sequence | np.ndarray) or len(given) != 2:
+        raise NlregError(
+            f"To compare {variable.name}, give a pair (from, to), in which to may be a list, or "
+            f"for a numeric variable the size of a rise; not {given!r:.60}."
+        )
+    known = fit.training.table.columns[variable.name] if fit.training else None
+    start, ends = (read_values(variable, each, known) for each in given)
+    if len(start) != 1:
+        raise NlregError(
+            f"A comparison of {variable.name} starts from one value, not {len(start)}."
+        )
+    if isinstance(start, Factor) and isinstance(ends, Factor):
+        return Factor(np.append(start.codes, ends.codes), start.levels, start.ordered)
+    return np.append(np.asarray(start), np.asarray(ends))
+
+
+def comparison(
+    variable: Variable,
+    given: Any,
+    stated: Column | None,
+    population: Population,
+    pairwise: bool,
+    ratio: bool,
+) -> Quantity:
+    """By default each level is compared with the first, and a number rises by 1."""
+    name, values = variable.name, stated
+    if stated is None and given is None and _has_levels(variable, population):
+        values = axis(population.values_of(name), 2, variable)
+    if values is None:
+        size = check_number(f"The rise in {name}", 1 if given is None else given)
+        return Shift([{"variable": name, "contrast": f"{size:+g}"}], name, size, ratio)
+    if name in population.at:
+        raise NlregError(f"{name} is both compared and set by at=. Leave it out of one of them.")
+    if (count := len(values)) < 2:
+        raise NlregError(f"{name} has only one value, so there is nothing to compare.")
+    if pairwise and count * (count - 1) // 2 > MOST_ROWS:
+        raise NlregError(
+            f"The {count:,} levels of {name} have over {MOST_ROWS:,} pairs, the limit."
+        )
+    pairs = list(combinations(range(count), 2)) if pairwise else [(0, i) for i in range(1, count)]
+    shown = list(variable.display(values))
+    words = [f"{each:.10g}" if isinstance(each, float) else str(each) for each in shown]
+    sign = "/" if ratio else "-"
+    labels = [
+        {
+            "variable": name,
+            "contrast": f"{words[end]} {sign} {words[start]}",
+            "reference": shown[start],
+            "value": shown[end],
+        }
+        for start, end in pairs
+    ]
+    return Contrasts(labels, name, values, pairs, ratio)
+
+
+def slope(fit: Fitted, variable: Variable, population: Population) -> Quantity:
+    """A variable with levels, or with only the values 0 and 1, has comparisons instead."""
+    name = variable.name
+    if _has_levels(variable, population):
+        return comparison(variable, None, None, population, pairwise=False, ratio=False)
+    inputs = [each for term in fit.design.terms for each in term.inputs]
+    inputs += [call.by_argument for call in fit.design.smooths if call.by_argument]
+    for each in inputs:
+        if each.levels is not None and name in each.variables and "is.na(" not in each.label:
+            raise NlregError(
+                f"The model jumps with {name}, in {each.label}, so it has no slope. Compare two "
+                f"values instead, with avg_comparisons({{{name!r}: (from, to)}})."
+            )
+    seen = np.asarray(population.values_of(name))
+    wide = fit.is_step_function and np.nanmax(seen) > np.nanmin(seen)
+    labels = [{"variable": name, "contrast": "slope"}]
+    return Slope(labels, name, secant(seen) if wide else tangent(seen), pooled=wide)
+
+
+def _has_levels(variable: Variable, population: Population) -> bool:
+    if is_discrete(variable):
+        return True
+    if variable.name in population.at or population.training is None:
+        return False
+    values = np.asarray(population.values_of(variable.name))
+    return bool(np.nanmin(values) == 0 and np.nanmax(values) == 1 and not (values % 1 > 0).any())

@@ -1,0 +1,87 @@
+"""What a solver noticed that the user should know. A fit keeps the facts, and words them here."""
+
+from nlreg.errors import first_few
+from nlreg.records import record
+
+
+@record("notice")
+class Notice:
+    @property
+    def sentence(self) -> str:
+        raise NotImplementedError
+
+
+@record("remark")
+class Remark(Notice):
+    """A notice that a file of format 1 holds only in words."""
+
+    text: str
+
+    @property
+    def sentence(self) -> str:
+        return self.text
+
+
+@record("separation")
+class Separation(Notice):
+    """The linear predictor runs away in so many `rows`: at these `levels`, or along `variables`."""
+
+    response: str
+    several_classes: bool
+    levels: tuple[str, ...]
+    variables: tuple[str, ...]
+    rows: int
+
+    @property
+    def sentence(self) -> str:
+        what = "has a class that is ruled out" if self.several_classes else "is predicted exactly"
+        if self.levels:
+            cause, cure = f"where {first_few(self.levels)}", "Merge or leave out these levels"
+        else:
+            by = first_few(self.variables, 8) or "the constant"
+            cause, cure = f"in {self.rows:,} rows by {by}", "Use fewer or smoother terms"
+        return (
+            f"Separation: {self.response} {what} {cause}, so some coefficients are infinite in "
+            f"theory and their standard errors mean nothing. Predictions stand. {cure}."
+        )
+
+
+@record("unstable_fit")
+class Unstable(Notice):
+    response: str
+
+    @property
+    def sentence(self) -> str:
+        return (
+            f"The fit of {self.response} is unstable: these rows cannot tell its lo() terms from "
+            "the others, so it magnifies the noise. Raise the spans, drop a term, or use s()."
+        )
+
+
+@record("no_scale")
+class NoScale(Notice):
+    @property
+    def sentence(self) -> str:
+        return (
+            "Beside the largest residual, the robust scale is zero. If that is because most rows "
+            "lie exactly on the fit, the others count for nothing and the standard errors mean "
+            "nothing."
+        )
+
+
+@record("long_tail")
+class LongTail(Notice):
+    """The smooth `term` has its `knots` at quantiles, as its variable is long-tailed."""
+
+    term: str
+    variable: str
+    knots: int
+    positive: bool
+
+    @property
+    def sentence(self) -> str:
+        cure = f"a smooth of log({self.variable})" if self.positive else "a transformation"
+        return (
+            f"Most values of {self.variable} lie in a small part of its range, so {self.term} has "
+            f"{self.knots} knots at quantiles. Check the extreme values, or try {cure}."
+        )

@@ -1,0 +1,55 @@
+"""What predictions are made from: a fit, or a fit with some of its terms left out."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from nlreg.data.table import Table
+from nlreg.formula.design.design import Design, Scope
+from nlreg.inference.covariance import Averages
+from nlreg.records import Floats
+
+
+class TermValues(NamedTuple):
+    """Each term less its training mean, by label, with standard errors if they were asked for.
+
+    `constant` completes their sum: a number, or one for each linear predictor.
+    """
+
+    values: dict[str, Floats]
+    errors: dict[str, Floats]
+    constant: float | list[float]
+
+
+class Predictive:
+    """Its `design` reads new rows. The last three methods are for fits that have a covariance."""
+
+    design: Design
+
+    def link(self, scope: Scope) -> Floats:
+        """The linear predictor, offset included; NaN in incomplete rows."""
+        raise NotImplementedError
+
+    def averages(
+        self, rows: Table, weights: Floats, grid: Table, scale: str, most: int | None = None
+    ) -> Averages:
+        """The weighted mean prediction over `rows`, with their variables set to each row of `grid`.
+
+        `scale` is "link" or "response". Given `most`, that many rows may stand for any more.
+        """
+        raise NotImplementedError
+
+    def link_se(self, scope: Scope) -> Floats:
+        """For fits that have standard errors."""
+        raise NotImplementedError
+
+    def jacobian(self, scope: Scope, index: pd.Index) -> pd.DataFrame:
+        """The derivatives of the linear predictor by the coefficients: the model matrix."""
+        raise NotImplementedError
+
+    def link_changes(self, scope: Scope, changes: Floats) -> Floats:
+        """That matrix times each column of `changes`: rows × columns × linear predictors."""
+        raise NotImplementedError
+
+    def centred_terms(self, scope: Scope, column_means: Floats, se: bool) -> TermValues:
+        raise NotImplementedError

@@ -1,0 +1,82 @@
+"""Draws of a fit's coefficients, of its means, and of new responses."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nlreg.errors import NlregError, check_choice, check_count
+from nlreg.models.base import distribution
+from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.prediction import read_rows
+from nlreg.records import Floats
+
+_MOST_DRAWN = 10**9
+
+
+def simulate(fit: Fitted, new: Any, n: int, what: str, seed: int, exclude: Any) -> pd.DataFrame:
+    check_choice("what", what, ("response", "mean", "coef"))
+    n, family, covariance = check_count("n", n), fit.family, fit.covariance
+    random = np.random.default_rng(check_count("seed", seed, least=0))
+    if covariance is None and what != "response":
+        raise NlregError(
+            f"{fit.name}() has no covariance from which to draw its {what}. Use what='response', "
+            "or avg_predictions(bootstrap=200) for the uncertainty of a mean."
+        )
+    if what == "coef":
+        assert covariance is not None
+        if new is not None or exclude is not None:
+            raise NlregError("what='coef' draws all the coefficients. Leave out new= and exclude=.")
+        names, values = fit.coefficients
+        _check_size(len(names), n)
+        return pd.DataFrame(values[:, None] + covariance.draws(n, random), names, copy=False)
+    source = fit.predictive(exclude)
+    scope, index = read_rows(fit, source, new)
+    _check_size(
+        max(scope.n * family.predictors, 0 if covariance is None else len(covariance.root)), n
+    )
+    link = source.link(scope).reshape(scope.n, 1, family.predictors)
+    if covariance is None:
+        link = link.repeat(n, axis=1)
+    else:
+        link = link + source.link_changes(scope, covariance.draws(n, random))
+    flat = link.reshape(-1, family.predictors)
+    mean = family.mean(flat if family.is_multivariate else flat[:, 0])
+    if what == "mean":
+        return _frame(mean, index, n, family.classes)
+    weights = distribution.row_weights(fit, new, scope.n).repeat(n)
+    drawn = _responses(fit, mean, weights, random).reshape(scope.n, n)
+    if family.classes:
+        labels = np.array([*family.classes, None], object)
+        return pd.DataFrame(labels[np.nan_to_num(drawn, nan=-1).astype(int)], index, dtype=object)
+    return pd.DataFrame(drawn, index, copy=False)
+
+
+def _check_size(rows: int, n: int) -> None:
+    if rows * n > _MOST_DRAWN:
+        raise NlregError(
+            f"{n:,} draws of {rows:,} values are more than the limit of {_MOST_DRAWN:,}. Lower n."
+        )
+
+
+def _frame(mean: Floats, index: pd.Index, n: int, classes: tuple[str, ...]) -> pd.DataFrame:
+    """Rows × draws. Where the mean has a column for each class, the rows are repeated for each."""
+    if mean.ndim == 1:
+        return pd.DataFrame(mean.reshape(len(index), n), index, copy=False)
+    pairs = zip(classes, mean.T, strict=True)
+    return pd.concat({name: _frame(column, index, n, ()) for name, column in pairs})
+
+
+def _responses(fit: Fitted, mean: Floats, weights: Floats, random: np.random.Generator) -> Floats:
+    """NaN where the mean is missing, or is one that the family cannot have."""
+    family, drawn = fit.family, np.full(len(mean), np.nan)
+    if family.is_multivariate:
+        known = ~np.isnan(mean[:, 0])
+        below = mean[known].cumsum(axis=1)[:, :-1] < random.random((np.count_nonzero(known), 1))
+        drawn[known] = below.sum(axis=1)
+        return drawn
+    known = (family.mean_range[0] < mean) & (mean < family.mean_range[1]) & (weights > 0)
+    of_response = distribution.of_response(fit, mean[known], weights[known])
+    outcomes = of_response.rvs(size=(np.count_nonzero(known),), random_state=random)
+    drawn[known] = family.from_outcome(outcomes, weights[known])
+    return drawn
