@@ -337,6 +337,11 @@ class Family:
         return np.ones_like(residuals)
 
     @property
+    def note(self) -> str:
+        """What a summary should say of the family's own parameters, or ""."""
+        return ""
+
+    @property
     def scoring_family(self) -> "Family":
         """The family whose deviance judges predictions, the same for every fit of this one."""
         return self

@@ -49,7 +49,8 @@ class NegativeBinomial(WithParameters, Counts):
 
         return nbinom(self.theta, self.theta / (mean + self.theta))
 
-    def note(self, pearson: float, deviance: float, df: float) -> str:
+    @property
+    def note(self) -> str:
         if math.isclose(self.theta, _MOST_THETA):
             return "Theta is at its limit: the counts vary no more than Poisson counts do."
         return ""

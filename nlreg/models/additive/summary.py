@@ -135,7 +135,7 @@ class AdditiveSummary(Summary[F]):
 
     def ending(self) -> str:
         notes = [note.sentence for note in self.fit.solution.notes]
-        return " ".join(filter(None, [*notes, self._convergence()]))
+        return " ".join(filter(None, [*notes, self.fit.family.note, self._convergence()]))
 
     def _convergence(self) -> str:
         solution, work = self.fit.solution, []
