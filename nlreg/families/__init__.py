@@ -5,6 +5,7 @@ from nlreg.families.base import Response as Response
 from nlreg.families.base import family as family
 from nlreg.families.binomial import Binomial as Binomial
 from nlreg.families.gamma import Gamma as Gamma
+from nlreg.families.gaulss import GaussianLocationScale as GaussianLocationScale
 from nlreg.families.gaussian import GAUSSIAN as GAUSSIAN
 from nlreg.families.huber import Huber as Huber
 from nlreg.families.inverse_gaussian import InverseGaussian as InverseGaussian

@@ -86,6 +86,9 @@ class Family:
     A family of one linear predictor supplies `name`, `links`, `mean_range`, `check`, `variance`
     and `distribution`. The rest follows from those, and may be replaced.
 
+    `mean` is the inverse link of the linear predictors, and is what the other methods take. Where
+    that is not the mean of the response, `expected` gives what users see.
+
     `classes` are the labels of a categorical response, the baseline first. `estimated` says that
     the family's own parameters come from the data.
     """
@@ -104,7 +107,11 @@ class Family:
     has_likelihood: ClassVar[bool] = True
     is_discrete: ClassVar[bool] = False
     is_categorical: ClassVar[bool] = False  # the mean is the probability of a class
-    is_multivariate: ClassVar[bool] = False  # the mean and the linear predictor have columns
+    is_multivariate: ClassVar[bool] = False  # `mean` and the linear predictor have columns
+    shares_formula: ClassVar[bool] = False  # one formula serves all the linear predictors
+    mean_is_expected: ClassVar[bool] = True  # `expected` is `mean` itself
+    # If not, the deviance is −2 times the log-likelihood, and only its changes mean anything.
+    has_saturated_fit: ClassVar[bool] = True
     has_additive_error: ClassVar[bool] = False  # the response is its mean plus noise
     is_least_squares: ClassVar[bool] = False  # the deviance is the sum of squared residuals
     is_robust: ClassVar[bool] = False  # far rows are down-weighted
@@ -190,6 +197,38 @@ class Family:
         return len(self.predictor_names)
 
     @property
+    def link_names(self) -> tuple[str, ...]:
+        """The link of each linear predictor."""
+        return (self.link,)
+
+    @property
+    def has_class_columns(self) -> bool:
+        """Whether `expected` has a column for each of the `classes`."""
+        return False
+
+    def columns(self, scale: str) -> tuple[str, ...]:
+        """The names of the columns on the "link" or "response" scale; none if there is just one."""
+        if scale == "response":
+            return self.classes if self.has_class_columns else ()
+        return tuple(filter(None, self.predictor_names))
+
+    def predictor_label(self, position: int, response: str) -> str:
+        """What a linear predictor is, for an axis or a sentence."""
+        if self.link == "identity":
+            return response
+        return "log odds" if self.link == "logit" else f"{self.link}({response})"
+
+    @property
+    def legend(self) -> str:
+        """What the linear predictors stand for, if the link does not say; without a full stop."""
+        return ""
+
+    @property
+    def is_identity(self) -> bool:
+        """Whether the scales of the link and of the response are the same."""
+        return self.link == "identity" and self.mean_is_expected
+
+    @property
     def is_linear(self) -> bool:
         """Whether one least-squares solve is the whole fit."""
         return self.is_least_squares and self.link == "identity"
@@ -206,9 +245,32 @@ class Family:
         """The derivative of the mean by the linear predictor."""
         return links.slope(self.link, mean)
 
-    def mean_jacobian(self, eta: Floats) -> Floats:
-        """Its derivatives by the columns of the linear predictors: rows × means × predictors."""
-        return self.slope(self.mean(eta))[:, :, None]
+    def expected(self, mean: Floats) -> Floats:
+        """The prediction on the response's scale: its mean, or the probability of each class."""
+        return mean
+
+    def expected_at(self, eta: Floats) -> Floats:
+        """The same, with a column or more, from a column for each linear predictor."""
+        expected = self.expected(self.mean(eta if self.is_multivariate else eta[:, 0]))
+        return expected[:, None] if expected.ndim == 1 else expected
+
+    def expected_jacobian(self, eta: Floats) -> Floats:
+        """The derivatives of `expected_at`: rows × columns × linear predictors."""
+        if self.mean_is_expected:
+            return self.slope(self.mean(eta))[:, :, None]
+        moves = np.diag(self.steps)
+        changes = [self.expected_at(eta + move) - self.expected_at(eta - move) for move in moves]
+        return np.stack(changes, axis=2) / (2 * self.steps)
+
+    @property
+    def steps(self) -> Floats:
+        """For each linear predictor, a change that is small enough to take differences over."""
+        return np.full(self.predictors, 1e-5)
+
+    def parameter_values(self, mean: Floats, dispersion: float) -> dict[str, Floats | float]:
+        """The parameters of each row's distribution, by name."""
+        own = {} if self.known_dispersion else {"dispersion": dispersion}
+        return {"mu": mean, **self.parameters, **own}
 
     def mean_limits(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """The least and the greatest mean over an interval of the linear predictor."""
@@ -220,6 +282,10 @@ class Family:
         if self.link == "sqrt" and eta.min() < 0:
             return False
         return bool(self.mean_range[0] < mean.min() and mean.max() < self.mean_range[1])
+
+    def possible(self, mean: Floats) -> Bools:
+        """The rows whose mean the distribution can have."""
+        return (self.mean_range[0] < mean) & (mean < self.mean_range[1])
 
     @property
     def safe_link(self) -> str:
@@ -246,6 +312,10 @@ class Family:
         """The variance of a response of weight one, at dispersion one."""
         raise NotImplementedError
 
+    def response_variance(self, mean: Floats) -> Floats:
+        """What Pearson's residuals are scaled by."""
+        return self.variance(mean)
+
     def distribution(self, mean: Floats, dispersion: float, weights: Floats) -> Any:
         """The distribution of `outcome`, as a frozen one of scipy.stats; None if there is none.
 
@@ -260,6 +330,22 @@ class Family:
     def from_outcome(self, outcome: Floats, weights: Floats) -> Floats:
         """The inverse of `outcome`."""
         return outcome
+
+    def tails(
+        self, y: Floats, mean: Floats, weights: Floats
+    ) -> tuple[Floats, Floats, Floats] | None:
+        """P(Y < y), P(Y = y) and P(Y > y); None if the family does not fix them.
+
+        Each tail is computed alone, so that both keep their precision.
+        """
+        if not self.known_dispersion or (found := self.distribution(mean, 1.0, weights)) is None:
+            return None
+        if not self.is_discrete:
+            return found.cdf(y), np.zeros(len(y)), found.sf(y)
+        whole = np.rint(counts := self.outcome(y, weights))
+        if np.abs(counts - whole).max() > 1e-6:
+            return None
+        return found.cdf(whole - 1), found.pmf(whole), found.sf(whole)
 
     def log_density(self, y: Floats, mean: Floats, dispersion: float = 1.0) -> Floats:
         """The log-likelihood of each row, were its weight one."""
@@ -311,6 +397,10 @@ class Family:
         """The roots of the rows' deviances, with the residuals' signs if a row has just one."""
         sizes = np.sqrt(np.abs(self.unit_deviance(y, mean, weights)))
         return sizes if mean.ndim > 1 else np.sign(y - mean) * sizes
+
+    def deviance_size(self, deviance: float, totals: Totals) -> float:
+        """What a change in the deviance is judged against."""
+        return abs(deviance) if self.has_saturated_fit else totals.weight
 
     def clipped_deviance(self, y: Floats, eta: Floats, weights: Floats) -> float:
         """What `deviance` misses where `mean` is held off the edge of its range.

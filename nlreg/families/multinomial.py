@@ -26,6 +26,7 @@ class Multinomial(Family):
     is_discrete = True
     is_categorical = True
     is_multivariate = True
+    shares_formula = True
 
     def read(self, y: Column, weights: Floats, label: str) -> Response:
         if not isinstance(y, Factor):
@@ -46,13 +47,23 @@ class Multinomial(Family):
     def predictor_names(self) -> tuple[str | None, ...]:
         return self.classes[1:]
 
+    @property
+    def has_class_columns(self) -> bool:
+        return True
+
+    def predictor_label(self, position: int, response: str) -> str:
+        return f"log odds against {self.classes[0]}"
+
+    def parameter_values(self, mean: Floats, dispersion: float) -> dict[str, Floats | float]:
+        return dict(zip(self.classes, mean.T, strict=True))
+
     def linear_predictor(self, mean: Floats) -> Floats:
         return np.log(mean[:, 1:] / mean[:, :1])
 
     def mean(self, eta: Floats) -> Floats:
         return np.maximum(softmax(_with_baseline(eta), axis=1), EPSILON)
 
-    def mean_jacobian(self, eta: Floats) -> Floats:
+    def expected_jacobian(self, eta: Floats) -> Floats:
         mean = self.mean(eta)
         return mean[:, :, None] * (np.eye(mean.shape[1])[:, 1:] - mean[:, None, 1:])
 

@@ -19,7 +19,7 @@ _STATSMODELS = {
 }
 # Families of R's packages that are refused by name, so that no near spelling is suggested.
 _NOT_OFFERED = (
-    *("tw", "tweedie", "betar", "scat", "ocat", "zip", "ziplss", "cox_ph", "gaulss", "gammals"),
+    *("tw", "tweedie", "betar", "scat", "ocat", "zip", "ziplss", "cox_ph", "gammals"),
     *("gevlss", "shash", "mvn", "bccg", "bct", "twlss", "gumbls", "cnorm", "gfam"),
 )
 

@@ -15,12 +15,12 @@ from nlreg.data.reading import read_columns
 from nlreg.data.row_labels import RowLabels, row_labels
 from nlreg.data.table import Table, Variable, missing_rows
 from nlreg.errors import FormulaError, check_choice
-from nlreg.formula.design.blueprint import draft
 from nlreg.formula.design.design import Design
 from nlreg.formula.design.learning import Learner, with_levels
-from nlreg.formula.language.algebra import update_formula as update_formula
+from nlreg.formula.design.merging import draft_all
 from nlreg.formula.language.environment import check_env
 from nlreg.formula.language.evaluate import Scope
+from nlreg.formula.language.lists import formulas_in
 from nlreg.formula.language.parser import parse_formula
 from nlreg.formula.preprocess import read_recipe
 from nlreg.formula.rows import chosen_rows
@@ -141,9 +141,10 @@ def prepare(
     """
     check_choice("na_action", na_action, ("omit", "fail"))
     env, recipe = check_env(env), read_recipe(preprocess)
-    parse_formula(formula)  # a mistake in the formula is reported before one in the data
+    for each in formulas_in(formula):
+        parse_formula(each)  # a mistake in the formula is reported before one in the data
     frame = Frame(data)
-    blueprint, functions = draft(
+    blueprint, functions = draft_all(
         formula, frame.names, frame.index_columns, env=env, smooths=smooths
     )
     if blueprint.outcome is None and response == "required":

@@ -21,6 +21,7 @@ from nlreg.formula.design.learning import (
     refuse_partial_contrasts,
     warn_if_identifier,
 )
+from nlreg.formula.design.merging import right_sides
 from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.language.syntax import names_in, untested_names
 from nlreg.formula.preprocess import Recipe, imputes, read_recipe, run_recipe
@@ -148,6 +149,8 @@ class Training:
             constants=blueprint.constants,
             functions=self.functions,
         )
+        if blueprint.members:
+            design = replace(design, sides=right_sides(blueprint, design, learner.evaluated))
         return design, scope
 
     def _preprocess(

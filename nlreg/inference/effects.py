@@ -19,6 +19,7 @@ class Panel:
     has the column `y`; a curve for each level has the column `by`. `rows` is a bounded sample of
     the training rows, for a rug: the same variables and, in `point`, the observed response or
     partial residual where one is to be drawn. Each level of the column `facet` is drawn apart.
+    Panels share a scale if they are of the same `parameter` of the distribution.
     """
 
     frame: pd.DataFrame
@@ -29,6 +30,7 @@ class Panel:
     by: str | None = None
     point: str | None = None
     facet: str | None = None
+    parameter: str | None = None
 
     def facets(self) -> "list[Panel]":
         """The panels to draw."""

@@ -1,7 +1,7 @@
-"""Randomised quantile residuals (Dunn and Smyth 1996), for counts and proportions.
+"""Randomised quantile residuals (Dunn and Smyth 1996).
 
-Other residuals of a discrete response fall in stripes and are far from normal even under the
-true model. These are standard normal under it, so the usual plots can be read as usual.
+Other residuals of a discrete or skewed response are far from normal even under the true model.
+These are standard normal under it, so the usual plots can be read as usual.
 """
 
 import numpy as np
@@ -16,16 +16,11 @@ def quantile_residuals(
 ) -> Floats | None:
     """The normal quantile of a point `uniform` of the way from P(Y < y) to P(Y ≤ y).
 
-    A binomial `y` is a share of its `trials`. None if the response is not whole counts.
+    A binomial `y` is a share of its `trials`. None if the family does not fix those probabilities.
     """
-    counts = family.outcome(y, trials)
-    whole = np.rint(counts)
-    if not family.is_discrete or np.abs(counts - whole).max() > 1e-6:
+    if (tails := family.tails(y, mean, trials)) is None:
         return None
-    if (distribution := family.distribution(mean, 1.0, trials)) is None:
-        return None
-    # Each tail is computed alone, so that both keep their precision.
-    at = distribution.pmf(whole)
-    below = np.maximum(distribution.cdf(whole - 1) + uniform * at, 1e-300)
-    above = np.maximum(distribution.sf(whole) + (1 - uniform) * at, 1e-300)
+    less, equal, greater = tails
+    below = np.maximum(less + uniform * equal, 1e-300)
+    above = np.maximum(greater + (1 - uniform) * equal, 1e-300)
     return np.where(below < above, ndtri(np.minimum(below, 0.5)), -ndtri(np.minimum(above, 0.5)))

@@ -47,7 +47,11 @@ def band_from_link(family: Family, link: Floats, error: Floats, times: float) ->
 @np.errstate(all="ignore")
 def band_of_means(family: Family, mean: Floats, error: Floats, times: float) -> Band:
     """The same, given an average of means and its own standard error."""
-    if family.is_multivariate:
+    if not (family.mean_is_expected or family.has_class_columns):
+        if family.mean_range[0] < 0:
+            return band(mean, error, times)
+        limits = exponentiated(band(np.log(mean), error / mean, times))
+    elif family.has_class_columns:
         mean = np.minimum(mean, 1 - np.finfo(float).eps)
         odds = band(logit(mean), error / (mean * (1 - mean)), times)
         limits = {end: expit(values) for end, values in odds.items()}

@@ -32,8 +32,12 @@ def plot_effects(panels: Sequence[Panel], *, rug: bool = True, ax: Any = None) -
     """Draw the panels on one scale, so that the sizes of the effects can be compared."""
     panels = [_as_curves(panel) for panel in panels]
     figure, axes = canvas.new_figure(len(panels), panel_sizes(panels), ax)
-    limits = _limits([panel for panel in panels if panel.y is None])
+    scales = {
+        name: _limits([panel for panel in panels if panel.y is None and panel.parameter == name])
+        for name in {panel.parameter for panel in panels}
+    }
     for panel, each in zip(panels, axes, strict=True):
+        limits = scales[panel.parameter]
         if panel.frame["fit"].isna().all():
             _not_estimable(each, panel)
         elif panel.y is not None:

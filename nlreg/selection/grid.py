@@ -15,6 +15,7 @@ import pandas as pd
 from nlreg.data.frames import snapshot
 from nlreg.errors import NlregError, collected_warnings, suggest
 from nlreg.formula.language.environment import check_env
+from nlreg.formula.language.lists import as_text, formulas_in
 from nlreg.formula.language.parser import parse_formula
 from nlreg.formula.language.syntax import Call as FunctionCall
 from nlreg.formula.language.syntax import Name, walk
@@ -172,7 +173,8 @@ def _formula_names(
     names: list[str], call: Call, formulas: list[str], fixed: set[str]
 ) -> tuple[str, ...]:
     """Which of the grid's names the formula uses. The others must be arguments."""
-    sides = [side for formula in dict.fromkeys(formulas) for side in parse_formula(formula) if side]
+    texts = dict.fromkeys(text for each in formulas for text in formulas_in(as_text(each)))
+    sides = [side for text in texts for side in parse_formula(text) if side]
     nodes = [node for side in sides for node in walk(side)]
     constants = {node.name for node in nodes if isinstance(node, Name)} - {"."}
     used = constants | {node.function for node in nodes if isinstance(node, FunctionCall)}

@@ -91,7 +91,7 @@ class StoredModel:
     def validate(self) -> None:
         fit = self.model
         if self.fitted is not None:
-            sizes = {"n": fit.sample.n, "c": len(fit.family.classes)}
+            sizes = {"n": fit.sample.n, "c": len(fit.family.classes) or fit.family.predictors}
             shapes(self, sizes, fitted="nc" if fit.family.is_multivariate else "n")
         if fit.digest is not None:
             str(summary_of(fit).report())  # which reads the digest, and no rows

@@ -39,6 +39,25 @@ class SmoothBlueprint:
     keys: tuple[str, ...]
 
 
+@record("membership")
+class Membership:
+    """The labels of what one formula of a list holds."""
+
+    intercept: bool
+    terms: tuple[tuple[str, ...], ...]
+    smooths: tuple[str, ...]
+    offsets: tuple[str, ...]
+
+    @classmethod
+    def of(cls, blueprint: "Blueprint") -> "Membership":
+        return cls(
+            intercept=blueprint.intercept,
+            terms=tuple(tuple(each.label for each in term) for term in blueprint.terms),
+            smooths=tuple(smooth.label for smooth in blueprint.smooths),
+            offsets=tuple(each.label for each in blueprint.offsets),
+        )
+
+
 @record("blueprint")
 class Blueprint:
     """The expressions of a formula, with nothing learned yet. A term is a product of inputs."""
@@ -56,6 +75,7 @@ class Blueprint:
     converted: tuple[str, ...]  # columns that go straight into as.numeric() or the like
     grouping: tuple[str, ...]  # columns whose values become levels, as in factor(k)
     constants: dict[str, Plain]
+    members: tuple[Membership, ...] = ()  # for a list of formulas, whose terms are all here
 
 
 # A blueprint, the functions that it takes from env, and the warnings to give.

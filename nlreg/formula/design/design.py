@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -190,6 +191,16 @@ class Step(Protocol):
     def __call__(self, table: Table) -> Table: ...
 
 
+@record("right_side")
+class RightSide:
+    """One formula of a list. Its factors are coded for its own terms."""
+
+    intercept: bool
+    terms: tuple[Term, ...]
+    smooths: tuple[SmoothCall, ...]
+    offsets: tuple[Input, ...]
+
+
 @record("design")
 class Design:
     """A formula with everything that it learned. `functions` is the one field that is not data."""
@@ -208,8 +219,15 @@ class Design:
     open_text: tuple[str, ...]  # text that is only converted, so that new values are no new levels
     constants: dict[str, Plain]
     functions: dict[str, Callable[..., Any]]
+    sides: tuple[RightSide, ...] = ()  # for a list of formulas; the other fields then hold them all
+
+    def of_side(self, side: RightSide) -> "Design":
+        """The design of one linear predictor."""
+        return replace(self, **vars(side), sides=())
 
     def validate(self) -> None:
+        for side in self.sides:
+            self.of_side(side).validate()
         names = [variable.name for variable in self.variables]
         require(len(set(names)) == len(names), "two variables have one name")
         require(len(self.names) <= MAX_COLUMNS, f"there are more than {MAX_COLUMNS:,} columns")

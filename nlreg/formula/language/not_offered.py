@@ -1,6 +1,6 @@
 """Well-known R spellings that a formula cannot hold, and what to write in their place."""
 
-SEVERAL_FORMULAS = "A list of formulas is not offered. Give one formula."
+SEVERAL_FORMULAS = "A formula cannot stand inside another. Give several as list(y ~ x, ~ z)."
 RANDOM_EFFECTS = (
     'Give gam() the term s({group}, bs="re") for a random intercept, and s({group}, x, bs="re") '
     "for a random slope."

@@ -23,7 +23,7 @@ from nlreg.formula.language.syntax import (
 MAX_LENGTH = 100_000
 MAX_DEPTH = 100
 
-_TOKEN = re.compile(
+TOKEN = re.compile(
     rf"""(?P<space>\s+|\#[^\n]*)
     |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?L?)
     |(?P<name>{NAME}(?:::{NAME})?)
@@ -72,8 +72,6 @@ class _Token(NamedTuple):
 
 def parse_formula(text: object) -> tuple[Node | None, Node]:
     """The two sides of a formula; the left is None if the formula is one-sided."""
-    if isinstance(text, list | tuple) and text and all(isinstance(each, str) for each in text):
-        raise FormulaError(SEVERAL_FORMULAS)
     if not isinstance(text, str):
         raise FormulaError(
             f'The formula must be text such as "y ~ x", not {type(text).__name__}. '
@@ -123,7 +121,7 @@ class _Parser:
         self.text, self.depth = text, 0
         self.tokens = (
             _Token(str(found.lastgroup), "^" if found[0] == "**" else found[0], found.start())
-            for found in _TOKEN.finditer(text)
+            for found in TOKEN.finditer(text)
             if found.lastgroup != "space"
         )
         self.end = _Token("end", "", len(text))

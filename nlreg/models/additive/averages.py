@@ -41,7 +41,7 @@ def average_predictions(
     if rows.columns.keys() <= grid.columns.keys():  # every row has the same prediction
         rows, weights = rows.take(slice(0, 1)), np.ones(1)
     shares = weights / weights.sum()
-    if scale == "response" and family.link != "identity":
+    if scale == "response" and not family.is_identity:
         return _average_means(predictors, family, rows, shares, grid, most)
     estimates, gradients = [], []
     for predictor in predictors:
@@ -278,8 +278,8 @@ def _sum_of_means(
     for some in _settings(grid, rows):
         links, parts = zip(*(each.at(some) for each in held), strict=True)
         link = np.stack(links, axis=2).reshape(-1, len(predictors))
-        sums.append(shares @ family.mean(link).reshape(some.n, rows.n, -1))
-        slopes = family.mean_jacobian(link).reshape(some.n, rows.n, -1, len(predictors))
+        sums.append(shares @ family.expected_at(link).reshape(some.n, rows.n, -1))
+        slopes = family.expected_jacobian(link).reshape(some.n, rows.n, -1, len(predictors))
         gradients.append(
             [
                 sparse.hstack(list(map(_HeldRows.weighted_rows, held, of_mean, parts)))

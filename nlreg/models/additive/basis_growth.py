@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from nlreg.formula.sample import Sample
 from nlreg.inference.basis_size import Residuals, is_long_tailed
 from nlreg.inference.checks import Check
 from nlreg.models.additive.engine.estimate import estimate
-from nlreg.models.additive.fitting import Fitting, finish, run_scoring
+from nlreg.models.additive.fitting import Fitting, Terms, designs_for, finish, run_scoring
 from nlreg.models.additive.solution import Solution
 from nlreg.models.base.call import Call
 from nlreg.models.base.notices import LongTail
@@ -26,13 +27,21 @@ from nlreg.terms.smooth.term import Smooth, as_term
 _MOST_CODES, _ROWS_PER_CODE = 100, 10
 
 
-def smooth_requests(sample: Sample) -> list[Request]:
+def smooth_requests(sample: Sample, calls: Sequence[SmoothCall]) -> list[Request]:
     return [
         Request(
             call.label, call.input_labels, call.inputs(sample.scope), call.options, call.positional
         )
-        for call in sample.design.smooths
+        for call in calls
     ]
+
+
+class _Place(NamedTuple):
+    """A smooth's call, the formula that it is in, and its position among that formula's."""
+
+    call: SmoothCall
+    formula: int
+    position: int
 
 
 @dataclass(frozen=True)
@@ -62,18 +71,27 @@ def fit_additive(
     After each fit, a smooth whose residuals have a pattern is rebuilt: with its knots at quantiles
     if its variable is long-tailed, and larger if the pattern is a curve and not correlated noise.
     """
-    calls, requests = sample.design.smooths, dict(enumerate(smooth_requests(sample)))
+    designs = designs_for(sample.design, response.family)
+    places = [
+        _Place(own, formula, position)
+        for formula, design in enumerate(designs)
+        for position, own in enumerate(design.smooths)
+    ]
+    requests = dict(enumerate(smooth_requests(sample, [place.call for place in places])))
 
     def build(position: int, request: Request) -> _Term:
-        own = calls[position]
+        own = places[position].call
         space, by = BUILDERS[own.function](request), own.by(sample.scope)
         name = own.label if by is None else f"{own.function}({', '.join(own.input_labels)})"
-        smooth = as_term(request, space, position, name, by, own.by_label, select)
+        smooth = as_term(request, space, places[position].position, name, by, own.by_label, select)
         return _Term(request, space, smooth, own)
 
     def run(terms: dict[int, _Term]) -> Fitting:
-        spaces, smooths = [t.space for t in terms.values()], [t.smooth for t in terms.values()]
-        return run_scoring(sample, response, spaces, smooths, method)
+        formulas = []
+        for formula, design in enumerate(designs):
+            own = [term for at, term in terms.items() if places[at].formula == formula]
+            formulas.append(Terms(design, [t.space for t in own], [t.smooth for t in own]))
+        return run_scoring(sample, response, formulas, method)
 
     spread = map_threads if sample.n > CHUNK else map
     terms: dict[int, _Term] = {}
@@ -91,7 +109,7 @@ def fit_additive(
                     terms, fitting = others, other
 
         spaces = [term.space for term in terms.values()]
-        patterns = _patterns(sample, response, fitting, spaces)
+        patterns = _patterns(sample, response, fitting, spaces, places)
         requests, too_small = {}, set()
         for position, found in patterns.items():
             term = terms[position]
@@ -121,7 +139,8 @@ def sizes_needed(
     sample: Sample, response: Response, fitting: Fitting, spaces: Sequence[Space]
 ) -> dict[int, int]:
     """For each smooth whose basis is ours to size and that misses a curve, a larger size."""
-    patterns = _patterns(sample, response, fitting, spaces)
+    places = [_Place(call, 0, at) for at, call in enumerate(sample.design.smooths)]
+    patterns = _patterns(sample, response, fitting, spaces, places)
     sizes = {position: _size_needed(found, is_curve=False) for position, found in patterns.items()}
     return {position: size for position, size in sizes.items() if size}
 
@@ -131,6 +150,7 @@ def _patterns(
     response: Response,
     fitting: Fitting,
     spaces: Sequence[Space],
+    places: Sequence[_Place],
 ) -> dict[int, list[Residuals]]:
     """For each smooth whose basis is ours to size, the linear predictors' residuals that follow it.
 
@@ -150,7 +170,9 @@ def _patterns(
         scores, weights = np.multiply(weights, residuals, out=residuals)[None], weights[None]
 
     def screen(position: int) -> list[Residuals]:
-        call = sample.design.smooths[position]
+        call, formula, _ = places[position]
+        is_shared = fitting.columns[0] is fitting.columns[-1]
+        own = slice(None) if is_shared else slice(formula, formula + 1)
         inputs, by = [np.asarray(x) for x in call.inputs(scope)], call.by(scope)
         space = spaces[position]
         seen = [
@@ -162,7 +184,7 @@ def _patterns(
                 weights=weight,
                 by_distance=space.at_quantiles is not None,
             )
-            for score, weight in zip(scores, weights, strict=True)
+            for score, weight in zip(scores[own], weights[own], strict=True)
         ]
         return [residuals for residuals in seen if residuals.has_pattern]
 

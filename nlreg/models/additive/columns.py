@@ -137,13 +137,12 @@ class Columns:
         whitening[np.ix_(kept, kept)] = solve_triangular(unit, np.eye(len(unit)))
         return replace(dense, whitening=whitening)
 
-    def restore(self, coefficients: Floats, outputs: int) -> Floats:
+    def restore(self, coefficients: Floats) -> Floats:
         """Rows that belong to the fitted columns, as rows that belong to the user's."""
         assert self.centre is not None
-        restored = coefficients.reshape(outputs, len(coefficients) // outputs, -1).copy()
-        dense = self._order[: len(self.centre)]
+        restored, dense = coefficients.copy(), self._order[: len(self.centre)]
         if self.whitening is not None:
-            restored[:, dense] = self.whitening @ restored[:, dense]
+            restored[dense] = self.whitening @ restored[dense]
         if self.design.intercept:
-            restored[:, 0] -= self.centre @ restored[:, dense]
-        return restored.reshape(coefficients.shape)
+            restored[0] -= self.centre @ restored[dense]
+        return restored

@@ -28,13 +28,20 @@ def fitted_equation(
     terms = [term for predictor in predictors for term in predictor.design.terms]
     inputs = {each.label: each for term in terms for each in term.inputs}
     definitions = tuple(filter(None, map(_definition, inputs.values())))
-    if not family.is_multivariate:
-        response = predictors[0].design.response_label or ""
+    response = predictors[0].design.response_label or ""
+    if family.has_class_columns and family.is_multivariate:
+        sides = [(f"P({label}) / P({family.classes[0]})", "log") for label in family.classes[1:]]
+    elif family.is_multivariate:
+        sides = list(zip(family.columns("link"), family.link_names, strict=True))
+    elif not family.mean_is_expected:
+        sides = [(family.predictor_label(0, response), "identity")]
+    else:
         left = f"P({response} = {family.classes[1]})" if family.classes else response
-        return Equation(left, first, family.link, definitions=definitions)
-    odds = [f"P({label}) / P({family.classes[0]})" for label in family.classes[1:]]
-    rest = (Equation(left, sums, "log") for left, sums in zip(odds[1:], others, strict=True))
-    return Equation(odds[0], first, "log", definitions=(*rest, *definitions))
+        sides = [(left, family.link)]
+    rest = (
+        Equation(left, sums, link) for (left, link), sums in zip(sides[1:], others, strict=True)
+    )
+    return Equation(sides[0][0], first, sides[0][1], definitions=(*rest, *definitions))
 
 
 def _summands(predictor: LinearPredictor, estimates: Floats) -> tuple[Summand, ...]:

@@ -50,6 +50,7 @@ class FittedAdditive(Fitted):
 
     def validate(self) -> None:
         known = {*self.design.terms, *self.design.smooths, *self.design.offsets}
+        known.update(term for side in self.design.sides for term in side.terms)
         for each in self.solution.predictors:
             own = {*each.terms, *each.calls, *each.offsets}
             require(own <= known, "a linear predictor's terms are not the formula's")
@@ -78,6 +79,12 @@ class FittedAdditive(Fitted):
     @cached_property
     def predictors(self) -> list[LinearPredictor]:
         return linear_predictors(self.solution, self.design, omitted={})
+
+    @property
+    def predictors_by_formula(self) -> list[list[LinearPredictor]]:
+        if self.family.shares_formula and not self.design.sides:
+            return [self.predictors]
+        return [[each] for each in self.predictors]
 
     @property
     def sum(self) -> TermSum:
@@ -115,13 +122,16 @@ class FittedAdditive(Fitted):
 
     def null_means(self) -> Floats:
         """As in R, the fit of the offset alone, if the model cannot fit a constant."""
-        family, response, offset = self.family, self.response, self.sample.offset
+        family, response = self.family, self.response
+        offsets = tuple(each.design.offset(self.sample.scope) for each in self.predictors)
         if not self.has_constant:
             link = self.sum.shaped([each.offset(self.sample.scope) for each in self.predictors])
             # Some links, such as the inverse, have no mean at zero; they keep the constant.
             if family.allows(link, means := family.mean(link)):
                 return means
-        return null_means(family, response.y, response.weights, offset)
+        return null_means(
+            family, response.y, response.weights, offsets if self.design.offsets else None
+        )
 
     # ---- Prediction ----
 
@@ -186,6 +196,11 @@ class FittedAdditive(Fitted):
         """The rows of `grid` at which the mean prediction is not estimable, with a warning."""
         return self.sum.estimability.refused_points(self.sample.table, self.response.weights, grid)
 
+    def predictors_of(self, names: Sequence[str]) -> list[int]:
+        return [
+            at for at, each in enumerate(self.predictors) if effects.terms_of_effect(each, names)
+        ]
+
     def term_effect(self, names: Sequence[str], grid: Table) -> Averages:
         beta, gradients = self.solution.estimate.coefficients, self.centred_columns(names, grid)
         estimate = np.column_stack([gradient.times(beta) for gradient in gradients])
@@ -193,6 +208,8 @@ class FittedAdditive(Fitted):
         return Averages(estimate, gradients)
 
     def partial_residuals(self, names: Sequence[str], rows: Ints) -> Floats | None:
+        if self.family.is_multivariate:
+            return None
         predictor, scope = self.predictors[0], self.design.scope(self.sample.table.take(rows))
         if not (terms := effects.terms_of_effect(predictor, names)):
             return None
@@ -313,10 +330,13 @@ class FittedAdditive(Fitted):
             return wald_test(self, restrictions(self, smaller))
         if not ((self.chose_smoothness or self.has_sandwich) and smaller.is_sum_of_terms):
             return None
-        chosen = not self.has_sandwich
-        added = [added_coefficients(each, smaller.design, chosen) for each in self.predictors]
-        found = [each for each in added if each is not None]
-        return self.test(np.concatenate(found)) if len(found) == len(added) else None
+        assert isinstance(smaller, FittedAdditive)
+        pairs = zip(self.predictors, smaller.predictors, strict=True)
+        added = [added_coefficients(own, other.design) for own, other in pairs]
+        if len(found := [each for each in added if each is not None]) < len(added):
+            return None
+        tested = np.concatenate(found)
+        return self.test(tested) if self.has_sandwich or self.penalised.has_chosen(tested) else None
 
     @property
     def parameter_count(self) -> float:
@@ -345,7 +365,7 @@ class FittedAdditive(Fitted):
         return Influence(self, self.predictors[0], self.solution.estimate)
 
     def row_measures(self) -> dict[str, Floats]:
-        if self.family.is_multivariate:
+        if self.family.is_multivariate or not self.family.mean_is_expected:
             return {}
         return {
             ".hat": self.influence.leverage,

@@ -1,8 +1,9 @@
 """Fitting an additive model whose smooths are built: run local scoring, and say what went wrong."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from nlreg.data.chunks import InMemory
 from nlreg.data.columns import Factor
 from nlreg.errors import ConvergenceWarning, FormulaError, NlregError, warn
 from nlreg.families import Family, Response
+from nlreg.formula.design.design import Design, RightSide
 from nlreg.formula.sample import Sample
 from nlreg.inference.checks import Check
 from nlreg.models.additive.columns import Columns
@@ -46,60 +48,91 @@ _MAX_COLUMNS = 12_000
 _IGNORED = 1e-9  # a robustness weight that only the floor under Huber's threshold gives
 
 
+class Terms(NamedTuple):
+    """One formula's design, with the spaces and the smooths that were built for it."""
+
+    design: Design
+    spaces: Sequence[Space] = ()
+    smooths: Sequence[Smooth] = ()
+
+
 @dataclass(frozen=True)
 class Fitting:
-    """One run of local scoring, with what it ran on and the linear predictor that it ended at."""
+    """One run of local scoring, with the `columns` of each linear predictor and where it ended."""
 
-    columns: Columns
+    columns: Sequence[Columns]
     scored: Scored
     eta: Floats
 
+    def restore(self, coefficients: Floats) -> Floats:
+        """Rows that belong to the fitted columns, as rows that belong to the user's."""
+        pairs = zip(self.columns, self.scored.problem.predictors.spans, strict=True)
+        return np.concatenate([columns.restore(coefficients[span]) for columns, span in pairs])
+
+
+def designs_for(design: Design, family: Family) -> list[Design]:
+    """One design that all the linear predictors share, or one for each.
+
+    A parameter that has no formula is a constant.
+    """
+    count, given = family.predictors, len(design.sides)
+    if given > count or (family.shares_formula and given not in (0, count)):
+        wanted = (
+            "one formula" if count == 1 else f"{count}, for {', '.join(family.columns('link'))}"
+        )
+        raise FormulaError(f"The list has {given} formulas, but {family.title} takes {wanted}.")
+    if not given and family.shares_formula and count > 1 and design.offsets:
+        raise FormulaError(
+            f"An offset cannot say to which of the {family.name} family's classes it belongs. "
+            "Make its variable an ordinary term, or give a formula for each class."
+        )
+    if count == 1 or (family.shares_formula and not given):
+        return [design]
+    designs = list(map(design.of_side, design.sides)) or [design]
+    return designs + [design.of_side(RightSide(True, (), (), ()))] * (count - len(designs))
+
 
 def run_scoring(
-    sample: Sample,
-    response: Response,
-    spaces: Sequence[Space],
-    smooths: Sequence[Smooth],
-    method: str,
+    sample: Sample, response: Response, formulas: Sequence[Terms], method: str
 ) -> Fitting:
-    family = response.family
-    local = any(space.smoother for space in spaces)
+    """`formulas` are as `designs_for` gives them."""
+    family, first = response.family, formulas[0]
+    local = any(space.smoother for each in formulas for space in each.spaces)
     if local and family.is_multivariate:
-        raise FormulaError("lo() does not go with the multinomial family. Use s() in its place.")
-    if family.predictors > 1 and sample.offset is not None:
-        raise FormulaError(
-            "An offset cannot say to which of the multinomial family's classes it belongs. "
-            "Make its variable an ordinary term."
-        )
+        raise FormulaError(f"lo() does not go with {family.title}. Use s() in its place.")
+    if not all(each.design.names or each.smooths for each in formulas):
+        raise FormulaError("The formula has no terms and no intercept, so there is nothing to fit.")
     levels = 0
-    effects = [s for s in smooths if s.transform is None and len(s.labels) == 1]
+    effects = [s for s in first.smooths if s.transform is None and len(s.labels) == 1]
     if effects and method == "REML" and not local and not family.is_multivariate:
         largest = max(effects, key=lambda smooth: smooth.raw_size)
         if largest.raw_size > _MANY_LEVELS:
-            smooths, levels = [*(s for s in smooths if s is not largest), largest], largest.raw_size
+            others = [smooth for smooth in first.smooths if smooth is not largest]
+            formulas, levels = [first._replace(smooths=[*others, largest])], largest.raw_size
 
-    def run(columns: Columns) -> Fitting:
-        count, rows = family.predictors, columns.rows(sample.scope)
-        if (width := (rows.size - levels) * count) > _MAX_COLUMNS:
+    def run(columns: list[Columns]) -> Fitting:
+        copies, rows = family.predictors // len(columns), [c.rows(sample.scope) for c in columns]
+        size = sum(each.size for each in rows) * copies
+        if (width := size - levels) > _MAX_COLUMNS:
             raise FormulaError(
                 f"The terms have {width:,} columns in all, and the limit is {_MAX_COLUMNS:,}. Use "
                 'fewer levels or a smaller k; one bs="re" term fitted by REML does not count.'
             )
-        designs = (rows.for_sums(width * rows.size * count),) * count
-        chunks = InMemory(designs, (sample.offset,) * count, response.y, response.weights)
-        predictors = Predictors([columns.layout(spaces)] * count, eliminated=levels)
-        centre = columns.centre if columns.whitening is None else None
+        designs = tuple(each.for_sums(width * size) for each in rows)
+        offsets = tuple(each.design.offset(sample.scope) for each in formulas)
+        chunks = InMemory(designs * copies, offsets * copies, response.y, response.weights)
+        layouts = [c.layout(each.spaces) for c, each in zip(columns, formulas, strict=True)]
+        predictors = Predictors(layouts * copies, eliminated=levels)
+        centre = columns[0].centre if columns[0].whitening is None else None
         stepper = Stepper(_inner_solver(predictors), method, centre)
         scored = local_scoring(Problem.of(chunks, predictors, family), stepper)
-        return Fitting(columns, scored, scored.linear_predictor())
+        return Fitting(columns * copies, scored, scored.linear_predictor())
 
-    columns = Columns(sample.design, smooths)
-    if not (sample.design.names or smooths):
-        raise FormulaError("The formula has no terms and no intercept, so there is nothing to fit.")
-    try:
-        return run(columns.centred(sample.scope))
-    except IllConditioned:
-        return run(columns.whitened(sample.scope))
+    columns = [Columns(each.design, each.smooths) for each in formulas]
+    if len(columns) == 1:  # the conditioning of only one design is watched
+        with suppress(IllConditioned):
+            return run([columns[0].centred(sample.scope)])
+    return run([each.whitened(sample.scope) for each in columns])
 
 
 def _inner_solver(predictors: Predictors) -> InnerSolver:
@@ -119,14 +152,13 @@ def finish(
     checks: Sequence[Check] = (),
 ) -> tuple[Solution, Floats]:
     """Gather the covariance and the dispersion, and say what went wrong."""
-    scored, columns = for_inference(fitting.scored), fitting.columns
+    scored, restore = for_inference(fitting.scored), fitting.restore
     family, y, weights = scored.problem.family, response.y, response.weights
     mean, found = family.mean(fitting.eta), estimate(scored)
     if family.is_robust and family.robustness_weights(y - mean, weights).min() < _IGNORED:
         notes = [*notes, NoScale()]
-    pearson, smooths = family.pearson(y, mean, weights, found.edf.sum()), tuple(columns.smooths)
-    tested = smoothness(scored) if smooths else None
-    restore = partial(columns.restore, outputs=family.predictors)
+    pearson = family.pearson(y, mean, weights, found.edf.sum())
+    tested = smoothness(scored) if scored.problem.predictors.curves else None
     # A refit in a fold only predicts, and so needs no covariance but the model's.
     adjusted = (
         None if sample.scope.in_fold else _adjusted(call, sample, scored, found, tested, pearson)
@@ -151,7 +183,8 @@ def finish(
     fit = Solution(
         family=family,
         predictors=tuple(
-            Predictor.of(name, sample.design, smooths) for name in family.predictor_names
+            Predictor.of(name, columns.design, tuple(columns.smooths))
+            for name, columns in zip(family.predictor_names, fitting.columns, strict=True)
         ),
         estimate=found,
         pearson=pearson,
@@ -244,7 +277,7 @@ def separation(sample: Sample, scored: Scored) -> Separation:
         causes += [f"{variable.name} = {levels[i]!r}" for i in np.flatnonzero(seen * (steady == 0))]
     return Separation(
         response=sample.design.response_label or "",
-        several_classes=scored.problem.family.predictors > 1,
+        several_classes=scored.problem.family.has_class_columns,
         levels=tuple(causes),
         variables=tuple(variable.name for variable in sample.design.variables),
         rows=int(running.sum()),

@@ -1,7 +1,7 @@
 """Generalised additive models."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from nlreg.errors import NlregError, check_choice, check_count, check_flag, check_number
 from nlreg.families import Family
+from nlreg.formula.language.lists import as_text
 from nlreg.formula.sample import Sample
 from nlreg.models.additive.basis_growth import fit_additive
 from nlreg.models.additive.curves import curve
@@ -110,8 +111,13 @@ class GamSummary(AdditiveSummary[F]):
     @property
     def bases(self) -> dict[str, str]:
         """Each smooth term's basis, in words."""
-        terms = [term for each in self.fit.predictors for term in each.terms]
-        return {term.label: term.smooth.description for term in terms if term.smooth}
+        groups, bases = self.fit.predictors_by_formula, {}
+        for first, *_ in groups:
+            for term in first.terms:
+                if term.smooth is not None:
+                    label = first.qualified(term.label) if len(groups) > 1 else term.label
+                    bases[label] = term.smooth.description
+        return bases
 
     def body(self) -> list[doc.Part]:
         parts: list[doc.Part] = []
@@ -215,7 +221,7 @@ class Gam(AdditiveModel, fitted=FittedGam, summary=GamSummary):
 
 @fitter(FittedGam)
 def gam(
-    formula: str,
+    formula: str | Sequence[str],
     data: Any,
     *,
     weights: Any = None,
@@ -246,5 +252,5 @@ def gam(
     """
     options = GamOptions(family=family, link=link, method=method, select=select, vcov=vcov)
     source = Source(data, weights, subset, env, cluster)
-    call = Call(formula, options, na_action, preprocess, source)
+    call = Call(as_text(formula), options, na_action, preprocess, source)
     return model_of(FittedGam.from_call(call))

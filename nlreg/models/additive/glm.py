@@ -1,6 +1,6 @@
 """Linear and generalised linear models."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +8,7 @@ from scipy.linalg import null_space
 from scipy.special import fdtrc
 
 from nlreg.families import GAUSSIAN, Family
+from nlreg.formula.language.lists import as_text
 from nlreg.formula.sample import Sample
 from nlreg.models.additive.basis_growth import fit_additive
 from nlreg.models.additive.fitted import FittedAdditive
@@ -149,13 +150,13 @@ def lm(
     """
     options = LmOptions(vcov=vcov)
     source = Source(data, weights, subset, env, cluster)
-    call = Call(formula, options, na_action, preprocess, source)
+    call = Call(as_text(formula), options, na_action, preprocess, source)
     return model_of(FittedLm.from_call(call))
 
 
 @fitter(FittedGlm)
 def glm(
-    formula: str,
+    formula: str | Sequence[str],
     data: Any,
     *,
     weights: Any = None,
@@ -184,5 +185,5 @@ def glm(
     """
     options = GlmOptions(family=family, link=link, vcov=vcov)
     source = Source(data, weights, subset, env, cluster)
-    call = Call(formula, options, na_action, preprocess, source)
+    call = Call(as_text(formula), options, na_action, preprocess, source)
     return model_of(FittedGlm.from_call(call))

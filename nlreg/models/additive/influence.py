@@ -7,6 +7,7 @@ import numpy as np
 from nlreg.errors import NlregError, check_choice
 from nlreg.models.additive.engine.estimate import Estimate
 from nlreg.models.additive.linear_predictor import LinearPredictor
+from nlreg.models.base.diagnostics import diagnostics
 from nlreg.models.base.fitted import Fitted
 from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats
@@ -24,7 +25,7 @@ class Influence:
     @single_blas()
     def leverage(self) -> Floats:
         fit, estimate = self._fit, self._estimate
-        if fit.family.is_multivariate:
+        if fit.family.is_multivariate or not fit.family.mean_is_expected:
             raise NlregError(
                 f"The {fit.family.name} family has no leverage, Cook's distance or standardised "
                 "residuals. Use resid('deviance') or resid('pearson')."
@@ -52,7 +53,9 @@ class Influence:
         if type == "working":
             return family.working(y, mean, weights)[1]
         if type == "pearson" or (type == "deviance" and family.is_robust):
-            return fit.residuals * np.sqrt(weights / family.variance(mean).T).T
+            return fit.residuals * np.sqrt(weights / family.response_variance(mean).T).T
+        if type == "deviance" and not family.has_saturated_fit:
+            return diagnostics(fit)[0]["standardized"].to_numpy()
         if type == "deviance":
             return family.deviance_residuals(y, mean, weights)
         scores = self._standardised(self.residuals("deviance"))

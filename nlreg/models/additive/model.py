@@ -1,5 +1,7 @@
 """What users can ask of a sum of terms, beside what they can ask of every model."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -43,6 +45,16 @@ class AdditiveModel(Model):
     def theta(self) -> float | None:
         """The negative binomial's shape: the variance is μ + μ²/theta."""
         return self.fit.family.parameters.get("theta")
+
+    @property
+    def family_parameters(self) -> dict[str, Any]:
+        """The family's own parameters by name, such as theta, a power or cut points.
+
+        >>> fit = nl.glm("cylinders ~ weight", nl.datasets.load("auto"), family="nb(theta=5)")
+        >>> fit.family_parameters
+        {'theta': 5.0}
+        """
+        return self.fit.family.parameters
 
     @property
     def dispersion(self) -> float:
@@ -120,4 +132,5 @@ class AdditiveModel(Model):
         >>> bool(np.isclose((fit.resid("deviance") ** 2).sum(), fit.deviance))
         True
         """
-        return self._by_row(self.fit.influence.residuals(type), type)
+        scale = "link" if type == "working" else "response"
+        return self._by_row(self.fit.influence.residuals(type), type, scale)

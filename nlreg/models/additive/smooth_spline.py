@@ -15,7 +15,7 @@ from nlreg.models.additive.basis_growth import sizes_needed
 from nlreg.models.additive.engine.estimate import estimate, smoothness
 from nlreg.models.additive.engine.leave_one_out import leave_one_out_lambda
 from nlreg.models.additive.fitted import FittedAdditive
-from nlreg.models.additive.fitting import Fitting, finish, run_scoring
+from nlreg.models.additive.fitting import Fitting, Terms, finish, run_scoring
 from nlreg.models.additive.gam import Gam, GamSummary
 from nlreg.models.additive.options import CovarianceOptions
 from nlreg.models.base.call import Call, Source
@@ -63,7 +63,7 @@ class SmoothSplineOptions(CovarianceOptions):
 def _as_smooth(sample: Sample) -> Sample:
     """The sample with its one term turned into s() of that term."""
     design = sample.design
-    if [term.codings for term in design.terms] != [("",)] or len(design.names) != 2:
+    if design.sides or [term.codings for term in design.terms] != [("",)] or len(design.names) != 2:
         raise FormulaError(
             f"smooth_spline() takes one numeric predictor, as in y ~ x, not {design.formula}. "
             "For several, use gam()."
@@ -93,7 +93,7 @@ class FittedSmoothSpline(FittedAdditive):
 
         def run(space: Space) -> Fitting:
             built = as_term(request, space, 0, term.label, None, None, False)
-            return run_scoring(smooth, response, [space], [built], "GCV")
+            return run_scoring(smooth, response, [Terms(smooth.design, [space], [built])], "GCV")
 
         chosen = options.df is None and options.lam is None
         knots = len(distinct) if len(distinct) <= _ALL_KNOTS else _FIRST_KNOTS
@@ -151,7 +151,7 @@ class FittedSmoothSpline(FittedAdditive):
 
 
 def _lambda(fitting: Fitting) -> float:
-    penalties = fitting.columns.smooths[0].penalties
+    penalties = fitting.columns[0].smooths[0].penalties
     return (
         float(fitting.scored.step.penalty.diagonal[-1] / penalties[0, -1])
         if len(penalties)

@@ -1,11 +1,9 @@
 """What fitting an additive model gives: linear predictors, and coefficients with a covariance."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from nlreg.families import Family
-from nlreg.formula.design.design import Design, SmoothCall, Term
+from nlreg.formula.design.design import Design, RightSide, SmoothCall, Term
 from nlreg.formula.design.inputs import Input
 from nlreg.inference.checks import Check
 from nlreg.models.additive.engine.estimate import Estimate, Smoothness
@@ -34,13 +32,7 @@ class Predictor:
         return cls(name, design.intercept, design.terms, design.smooths, design.offsets, smooths)
 
     def own_design(self, whole: Design) -> Design:
-        return replace(
-            whole,
-            intercept=self.intercept,
-            terms=self.terms,
-            smooths=self.calls,
-            offsets=self.offsets,
-        )
+        return whole.of_side(RightSide(self.intercept, self.terms, self.calls, self.offsets))
 
     @property
     def size(self) -> int:

@@ -66,6 +66,8 @@ class AdditiveSummary(Summary[F]):
 
     def _scale_note(self) -> str:
         family, design = self.fit.family, self.fit.design
+        if family.legend:
+            return f"On the scale of each linear predictor: {family.legend}."
         if family.is_multivariate:
             return f"Log odds of each class against {family.classes[0]}."
         if family.link == "identity":
@@ -123,7 +125,7 @@ class AdditiveSummary(Summary[F]):
             fields["sigma"] = doc.Field("Residual std. error", sigma, "number")
         elif family.is_robust:
             fields["sigma"] = doc.Field("Robust scale", sigma, "number")
-        else:
+        elif family.has_saturated_fit:
             fields["null_deviance"] = doc.Field("Null deviance", fit.null_deviance, "number")
             if not family.known_dispersion:
                 fields["dispersion"] = doc.Field("Dispersion", fit.dispersion, "number")

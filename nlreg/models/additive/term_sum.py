@@ -24,6 +24,8 @@ from nlreg.models.additive.linear_predictor import (
     linear_predictors,
 )
 from nlreg.models.base.predictive import Predictive, TermValues
+from nlreg.numerics.rows import CHUNK
+from nlreg.numerics.threads import blocks
 from nlreg.records import Floats
 
 if TYPE_CHECKING:
@@ -53,12 +55,19 @@ class TermSum(Predictive):
         return link
 
     def link_se(self, scope: Scope) -> Floats:
-        if self._family.is_multivariate:
-            raise NlregError(
-                f"predict() has no intervals for the {self._family.name} family. effects() and "
-                "avg_predictions() have them for each class, and vcov holds the covariance."
-            )
-        return np.sqrt(self.predictors[0].variance(scope, self._fit.covariance))
+        return np.sqrt(
+            self.shaped([p.variance(scope, self._fit.covariance) for p in self.predictors])
+        )
+
+    def link_covariance(self, scope: Scope) -> Floats:
+        if not self._family.is_multivariate:
+            return super().link_covariance(scope)
+        covariance, count = self._fit.covariance, len(self.predictors)
+        pieces = [np.zeros((0, count, count))]
+        for rows in blocks(scope.n, CHUNK):
+            roots = self.link_changes(scope.take(rows), covariance.root)
+            pieces.append(covariance.scale * roots.transpose(0, 2, 1) @ roots)
+        return np.concatenate(pieces)
 
     def jacobian(self, scope: Scope, index: pd.Index) -> pd.DataFrame:
         """With several linear predictors, the rows are repeated for each."""

@@ -3,32 +3,39 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from nlreg.formula.design.design import Term
 from nlreg.inference.anova import test_columns
 from nlreg.models.additive.fitted import FittedAdditive
-from nlreg.models.additive.fitting import run_scoring
+from nlreg.models.additive.fitting import Terms, run_scoring
+from nlreg.models.additive.linear_predictor import LinearPredictor
 from nlreg.models.additive.wald_tests import chi_squared
 from nlreg.report import document as doc
 
 
 def term_tests(fit: FittedAdditive, smooths: doc.Table | None) -> doc.Table:
     """The parametric terms' tests, and then the rows of the table of `smooths`."""
-    terms, family = fit.design.terms, fit.family
+    family, groups = fit.family, fit.predictors_by_formula
     refit = not (fit.solution.smooths or family.is_linear or family.is_robust or fit.has_sandwich)
-    explain = _deviance_without if refit else _wald
-    drop, df = np.zeros((2, len(terms)))
-    for i, term in enumerate(terms):
-        above = [other for other in terms if term.parts < other.parts]
-        drop[i], df[i] = np.subtract(explain(fit, [term, *above]), explain(fit, above))
+    refit = refit and len(groups) == 1
+    labels, results = [], []
+    for predictors in groups:
+        terms = predictors[0].design.terms
+        explain = partial(_deviance_without, fit) if refit else partial(_wald, fit, predictors)
+        for term in terms:
+            above = [other for other in terms if term.parts < other.parts]
+            results.append(np.subtract(explain([term, *above]), explain(above)))
+            labels.append(term.label if len(groups) == 1 else predictors[0].qualified(term.label))
+    drop, df = np.reshape(results, (-1, 2)).T
     dispersion = fit.dispersion if refit else 1.0
     statistic, p_value = test_columns(
         drop.clip(0), df, math.nan if fit.is_exact else dispersion, fit.error_df
     )
     columns = [
-        doc.Column("term", "", [term.label for term in terms], "text"),
+        doc.Column("term", "", labels, "text"),
         doc.Column("df", "df", df, "df"),
         statistic,
         p_value,
@@ -50,11 +57,13 @@ def term_tests(fit: FittedAdditive, smooths: doc.Table | None) -> doc.Table:
     return doc.Table("anova", "Terms", tuple(columns), note)
 
 
-def _wald(fit: FittedAdditive, terms: Sequence[Term]) -> tuple[float, float]:
+def _wald(
+    fit: FittedAdditive, predictors: Sequence[LinearPredictor], terms: Sequence[Term]
+) -> tuple[float, float]:
     """β'V⁻¹β for the terms' coefficients, and their number."""
     beta = fit.coefficients.values
     tested = np.zeros(len(beta), bool)
-    for predictor in fit.predictors:
+    for predictor in predictors:
         for term in terms:
             tested[predictor.span][term.span] = True
     if not len(at := np.flatnonzero(tested & ~np.isnan(beta))):
@@ -77,6 +86,6 @@ def _deviance_without(fit: FittedAdditive, terms: Sequence[Term]) -> tuple[float
         return fit.null_deviance - fit.deviance, fit.edf
     sample = replace(fit.sample, design=replace(design, terms=tuple(kept)))
     family, response = fit.family, replace(fit.response, family=fit.family.held())
-    fitting = run_scoring(sample, response, [], [], "REML")
+    fitting = run_scoring(sample, response, [Terms(sample.design)], "REML")
     deviance = family.deviance(response.y, family.mean(fitting.eta), response.weights)
     return deviance - fit.deviance, fit.edf - len(fitting.scored.step.equations.identified.kept)

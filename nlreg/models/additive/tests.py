@@ -61,6 +61,10 @@ class PenalisedFit:
         self._random = random[kept]
         self._chosen: Floats = np.reshape(rows, (len(rows), size))[:, kept]
 
+    def has_chosen(self, tested: Bools) -> bool:
+        """Whether the data chose the smoothness of any of these coefficients."""
+        return bool(self._chosen[:, tested[self._estimate.kept]].any())
+
     def has_random(self, tested: Bools) -> bool:
         return bool(self._random[tested[self._estimate.kept]].any())
 
@@ -145,12 +149,11 @@ class PenalisedFit:
         return rows
 
 
-def added_coefficients(larger: LinearPredictor, smaller: Design, chosen: bool) -> Bools | None:
-    """Those that `larger` adds to the terms of `smaller`, if it keeps every term and, given
-    `chosen`, adds a smooth of chosen smoothness. One that replaces a line adds its nonlinear part.
-    """
+def added_coefficients(larger: LinearPredictor, smaller: Design) -> Bools | None:
+    """Those that `larger` adds to the terms of `smaller`, if it keeps every term. A smooth that
+    replaces a line adds its nonlinear part."""
     missing = {term.parts: term.label for term in smaller.terms}
-    tested, adds_chosen = np.zeros(larger.layout.size, bool), False
+    tested = np.zeros(larger.layout.size, bool)
     for term in larger.design.terms:
         tested[term.span] = missing.pop(term.parts, None) is None
     lines, smooths = set(missing.values()), {call.label for call in smaller.smooths}
@@ -161,10 +164,10 @@ def added_coefficients(larger: LinearPredictor, smaller: Design, chosen: bool) -
         if call.label in smooths:
             smooths.remove(call.label)
             continue
-        inputs, adds_chosen = call.input_labels, adds_chosen or not smooth.fixed
+        inputs = call.input_labels
         if len(inputs) == 1 and inputs[0] in lines and not (call.by_argument or call.is_random):
             lines.remove(inputs[0])
             tested[addend.span] = smooth.nonlinear
         else:
             tested[addend.span] = True
-    return tested if (adds_chosen or not chosen) and not (lines or smooths) else None
+    return None if lines or smooths else tested

@@ -39,10 +39,16 @@ def wald_test(fit: "FittedAdditive", hypothesis: Floats) -> Test:
 
 def restrictions(larger: "FittedAdditive", smaller: "FittedAdditive") -> Floats:
     """The hypothesis under which a fit without smooths is the `smaller`, however each is spelt."""
-    table, (own, *_), (other, *_) = larger.sample.table, larger.predictors, smaller.predictors
+    positions = range(len(larger.predictors))
+    return block_diag(*(_restrictions(larger, smaller, position) for position in positions))
+
+
+def _restrictions(larger: "FittedAdditive", smaller: "FittedAdditive", position: int) -> Floats:
+    own, other = larger.predictors[position], smaller.predictors[position]
+    table = larger.sample.table
     kept = np.flatnonzero(~np.isnan(larger.coefficients.values[own.span]))
     is_nested = {v.name for v in smaller.design.variables} <= table.columns.keys()
-    offsets = [{each.label for each in fit.design.offsets} for fit in (larger, smaller)]
+    offsets = [{each.label for each in one.design.offsets} for one in (own, other)]
     if is_nested := is_nested and offsets[0] == offsets[1] and not other.smooths:
         inner = ~np.isnan(smaller.coefficients.values[other.span])
         triangle = np.zeros((0, len(kept) + inner.sum()))
@@ -59,4 +65,4 @@ def restrictions(larger: "FittedAdditive", smaller: "FittedAdditive") -> Floats:
     outside = null_space((within / sizes).T)
     hypothesis = np.zeros((outside.shape[1], own.layout.size))
     hypothesis[:, kept] = outside.T @ triangle[: len(kept), : len(kept)]
-    return block_diag(*[hypothesis] * len(larger.predictors))
+    return hypothesis

@@ -7,6 +7,7 @@ from typing import Any
 
 from nlreg.data.frames import snapshot, snapshot_of_rows
 from nlreg.errors import NlregError, suggest
+from nlreg.formula.language.lists import as_text
 from nlreg.formula.rows import new_weights
 from nlreg.formula.sample import Sample, prepare
 from nlreg.models.base.clusters import read_clusters
@@ -60,6 +61,9 @@ class Call:
     na_action: str = "omit"
     preprocess: Any = None
     source: Source | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "formula", as_text(self.formula))
 
     @property
     def argument_names(self) -> list[str]:

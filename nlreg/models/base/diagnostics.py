@@ -21,9 +21,10 @@ def diagnostics(fit: Fitted) -> tuple[pd.DataFrame, str]:
     """
     response, means, index = fit.response, fit.means, fit.sample.index
     family, y, weights = fit.family, response.y, response.weights
-    uniform: np.ndarray = np.empty(means.shape)
-    uniform[fit.row_order] = np.random.default_rng(0).random(means.shape)
-    if means.ndim > 1:
+    by_class = family.is_multivariate and family.has_class_columns
+    uniform: np.ndarray = np.empty(means.shape if by_class else len(means))
+    uniform[fit.row_order] = np.random.default_rng(0).random(uniform.shape)
+    if by_class:
         index, weights = index.repeat(means.shape[1]), weights.repeat(means.shape[1])
         y, means, uniform = family.observed(y).ravel(), means.ravel(), uniform.ravel()
     # Beside a response of zeros and ones, weights count rows; beside shares they count trials.
@@ -39,7 +40,8 @@ def diagnostics(fit: Fitted) -> tuple[pd.DataFrame, str]:
             residual = weighted = family.deviance_residuals(y, means, weights)
             kind = "Deviance residual"
         standardized = _standardized(fit, weighted)
-    columns = {"fitted": means, "observed": y, "residual": residual, "standardized": standardized}
+    fitted = means if family.has_class_columns else family.expected(means)
+    columns = {"fitted": fitted, "observed": y, "residual": residual, "standardized": standardized}
     return pd.DataFrame(columns, index)[weights > 0], kind
 
 

@@ -64,7 +64,7 @@ def row_weights(fit: Fitted, newdata: Any, n: int) -> Floats:
     if not family.is_categorical:
         if newdata is None:
             return fit.response.weights
-        if fit.conformal_scores is None and not family.is_discrete:
+        if fit.conformal_scores is None and not family.known_dispersion:
             _warn_if_unlike_training(fit)
         return np.ones(n)
     if not fit.has_trials:
@@ -123,10 +123,14 @@ def probabilities(fit: Fitted, y: Floats, mean: Floats, weights: Floats) -> Floa
 
 
 def prediction_limits(
-    fit: Fitted, link: Floats, error: Floats, weights: Floats, level: float
+    fit: Fitted, links: Floats, covariance: Floats, weights: Floats, level: float
 ) -> tuple[Floats, Floats]:
-    """Limits for a new response, whose linear predictor has the standard error `error`."""
+    """Limits for a new response, given each row's linear predictors and their covariance."""
     family, times = fit.family, wald.multiplier(level, fit.error_df)
+    if family.is_multivariate:
+        below, above = (_extreme(fit, links, covariance, weights, end * times) for end in (-1, 1))
+        return below, above
+    link, error = links[:, 0], np.sqrt(covariance[:, 0, 0])
     if not family.has_additive_error:
         return _skewed_limits(fit, link, error, weights, times)
     mean, half = family.mean(link), np.zeros(len(link))
@@ -167,3 +171,27 @@ def _skewed_limits(
         lower = np.minimum(lower, np.nan_to_num(below, nan=fit.family.mean_range[0]))
         upper = np.maximum(upper, np.where(np.isnan(above), fit.family.mean_range[1], above))
     return lower, upper
+
+
+@np.errstate(all="ignore")
+def _extreme(
+    fit: Fitted, links: Floats, covariance: Floats, weights: Floats, score: float
+) -> Floats:
+    """The same for several linear predictors, which are moved in the direction that moves the
+    quantile most."""
+    family = fit.family
+
+    def quantile(at: Floats, own: float) -> Floats:
+        return quantiles(fit, family.mean(at), weights, ndtr(own))
+
+    errors = np.sqrt(np.einsum("ikk->ik", covariance))
+    moves = errors * np.eye(family.predictors)[:, None, :]
+    rises = np.array([quantile(links + by, score) - quantile(links - by, score) for by in moves])
+    gradient = np.nan_to_num(rises.T / errors)
+    direction = np.einsum("ikl,il->ik", covariance, gradient)
+    direction = np.nan_to_num(direction / np.sqrt(np.vecdot(direction, gradient))[:, None])
+    limits = [
+        quantile(links + score * math.sin(angle) * direction, score * math.cos(angle))
+        for angle in _ANGLES
+    ]
+    return (np.fmax if score > 0 else np.fmin).reduce(limits)

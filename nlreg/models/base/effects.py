@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from nlreg.data.columns import Column, Factor
 from nlreg.data.table import Table, Variable
@@ -34,7 +35,8 @@ def panels(summary: Summary, variables: Any, scale: str | None, residuals: bool)
         groups = [[fit.variable(name) for name in np.atleast_1d(group).tolist()] for group in names]
     if any(len(group) not in (1, 2) for group in groups):
         raise NlregError("An effect is of one variable, or of two together.")
-    found = [_panel(fit, group, scale, residuals) for group in groups]
+    found = [each for group in groups for each in _panels(fit, group, scale, residuals)]
+    found.sort(key=lambda each: (*fit.family.predictor_names, None).index(each.parameter))
     if residuals and found and not fit.is_sum_of_terms and not any(each.point for each in found):
         raise NlregError(
             f"With {fit.name}(), residuals=True needs a curve on the scale of the response. "
@@ -43,19 +45,36 @@ def panels(summary: Summary, variables: Any, scale: str | None, residuals: bool)
     return found
 
 
-def _panel(fit: Fitted, variables: Sequence[Variable], scale: str | None, residuals: bool) -> Panel:
+def effect_frame(
+    summary: Summary, variable: str | Sequence[str], scale: str | None
+) -> pd.DataFrame:
+    """One panel's frame. Where there is one for each parameter, they stand end to end."""
+    found = panels(summary, [variable], scale, residuals=False)
+    if found[0].parameter is None:
+        return found[0].frame
+    name = "parameter_" if "parameter" in found[0].frame else "parameter"
+    frames = [each.frame.assign(**{name: each.parameter}) for each in found]
+    return pd.concat(frames, ignore_index=True)[[name, *found[0].frame]]
+
+
+def _panels(
+    fit: Fitted, variables: Sequence[Variable], scale: str | None, residuals: bool
+) -> list[Panel]:
     """The mean prediction over the training rows with the variables set, which is Friedman's (2001)
     partial dependence. A sum of terms has, on the link's scale, its centred terms instead; that is
     its default unless it has just one variable, which is drawn with the data."""
     table, names = fit.sample.table, [variable.name for variable in variables]
+    by_parameter = fit.family.is_multivariate and not fit.family.classes
     alone = len(variables) == len(fit.design.variables) == 1
     averaged = len(variables) < len(fit.variables)
     surface = sum(not is_discrete(variable) for variable in variables) == 2
     count = fit.effect_points(surface, averaged)
     axes = {v.name: axis(table.columns[v.name], count, v) for v in variables}
     grid, shown = crossed(axes), np.unique(fit.spread_rows(_ROWS_DRAWN))
-    centred = fit.is_sum_of_terms and (scale == "link" or (scale is None and not alone))
-    on_response = not centred and (scale != "link" or fit.family.link == "identity")
+    centred = fit.is_sum_of_terms and (
+        scale == "link" or (scale is None and (by_parameter or not alone))
+    )
+    on_response = not centred and (scale != "link" or fit.family.is_identity)
     if centred:
         effect = fit.term_effect(names, grid)
     else:
@@ -63,9 +82,10 @@ def _panel(fit: Fitted, variables: Sequence[Variable], scale: str | None, residu
         effect = fit.averages(table, fit.response.weights, grid, on, fit.effect_rows(grid.n))
     band = _band(fit, effect, grid, on_response)
     label, rows = _label(fit, centred, on_response, averaged), table.take(shown)
-    if fit.family.is_multivariate:
-        classes = fit.family.classes[-effect.estimate.shape[1] :]
-        return _by_class(variables, grid, band, label, rows, classes)
+    if by_parameter and not on_response:
+        return _by_parameter(fit, variables, grid, band, rows)
+    if classes := fit.family.columns("response" if on_response else "link"):
+        return [_by_class(variables, grid, band, label, rows, classes)]
     points = None
     if alone and on_response:
         points = fit.response.y[shown]
@@ -73,7 +93,20 @@ def _panel(fit: Fitted, variables: Sequence[Variable], scale: str | None, residu
         points = fit.partial_residuals(names, shown)
     elif residuals and on_response and not (surface or fit.is_sum_of_terms):
         points = _interpolated(axes, band["fit"], rows) + fit.residuals[shown]
-    return panel(variables, grid, band, label, rows, points)
+    return [panel(variables, grid, band, label, rows, points)]
+
+
+def _by_parameter(
+    fit: Fitted, variables: Sequence[Variable], grid: Table, values: wald.Band, rows: Table
+) -> list[Panel]:
+    """A panel for each parameter whose formula has the variables."""
+    found = []
+    for at in fit.predictors_of([variable.name for variable in variables]) or [0]:
+        own = {name: column[at * grid.n : (at + 1) * grid.n] for name, column in values.items()}
+        label = f"Effect on {fit.family.predictor_label(at, '')}"
+        one = panel(variables, grid, own, label, rows)
+        found.append(replace(one, parameter=fit.family.predictor_names[at]))
+    return found
 
 
 def _band(fit: Fitted, effect: Averages, grid: Table, on_response: bool) -> wald.Band:
@@ -94,12 +127,10 @@ def _band(fit: Fitted, effect: Averages, grid: Table, on_response: bool) -> wald
 
 def _label(fit: Fitted, centred: bool, on_response: bool, averaged: bool) -> str:
     family, label = fit.family, fit.design.response_label or ""
-    if on_response and family.is_multivariate:
+    if on_response and family.has_class_columns:
         return "Mean probability" if averaged else "Probability"
-    if not on_response and family.link != "identity":
-        label = "log odds" if family.link == "logit" else f"{family.link}({label})"
-    if family.is_multivariate:
-        label += f" against {family.classes[0]}"
+    if not on_response:
+        label = family.predictor_label(0, label)
     if centred:
         return f"Effect on {label}"
     return f"Mean predicted {label}" if averaged else label

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from nlreg.data.table import Table, Variable
-from nlreg.errors import NlregError, collected_warnings, suggest
+from nlreg.errors import FormulaError, NlregError, collected_warnings, suggest
 from nlreg.families import GAUSSIAN, Family, Response
 from nlreg.formula.design.design import Design, Scope
+from nlreg.formula.language.lists import formulas_in
 from nlreg.formula.sample import Sample
 from nlreg.inference.checks import Check
 from nlreg.inference.covariance import Averages, Covariance
@@ -196,6 +197,10 @@ class Fitted(Predictive):
         """What random effects add to the linear predictor's variance at levels that are new."""
         return 0.0
 
+    def predictors_of(self, names: Sequence[str]) -> list[int]:
+        """The positions of the linear predictors in which these variables have an effect."""
+        raise NotImplementedError
+
     def term_effect(self, names: Sequence[str], grid: Table) -> Averages:
         """The centred sum of the terms that are the effect of these variables, along the grid."""
         raise NotImplementedError
@@ -241,6 +246,8 @@ class Fitted(Predictive):
     @classmethod
     def prepare(cls, call: Call) -> tuple[Call, Sample]:
         """The call, made safe from the caller's later edits, and the rows that it selects."""
+        if not cls.is_sum_of_terms and len(formulas_in(call.formula)) > 1:
+            raise FormulaError(f"{cls.name}() takes one formula. A list is for gam() and glm().")
         return prepared(call, **cls.reading)
 
     @classmethod
@@ -313,7 +320,7 @@ class Fitted(Predictive):
 
     @property
     def residuals(self) -> Floats:
-        return self.family.observed(self.response.y) - self.means
+        return self.family.observed(self.response.y) - self.family.expected(self.means)
 
     @from_rows
     def nobs(self) -> int:
@@ -361,6 +368,8 @@ class Fitted(Predictive):
 
     @property
     def r_squared(self) -> float:
+        if not self.family.has_saturated_fit:  # Cox and Snell's, from the likelihood ratio
+            return -math.expm1((self.deviance - self.null_deviance) / self.nobs)
         return 1 - self.deviance / self.null_deviance if self.null_deviance > 0 else math.nan
 
     @property
@@ -370,6 +379,8 @@ class Fitted(Predictive):
     @property
     def gcv(self) -> float:
         left = self.df_residual
+        if not self.family.has_saturated_fit:
+            return math.nan
         return self.nobs * self.deviance / left**2 if left > LEAST_DF else math.inf
 
     @property

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar
 import pandas as pd
 
 from nlreg.errors import check_flag, check_number
-from nlreg.formula.sample import snapshot, update_formula
+from nlreg.formula.language.lists import updated
+from nlreg.formula.sample import snapshot
 from nlreg.models.base import diagnostics, effects, prediction
 from nlreg.models.base.call import check_names
 from nlreg.models.base.fitted import Fitted
@@ -102,8 +103,8 @@ class Model(Result, Questions):
     def _summary(self) -> Any:
         return summary_of(self.fit)
 
-    def _by_row(self, values: Floats, name: str) -> Any:
-        return prediction.labelled(self.fit.family, values, self.fit.sample.index, name)
+    def _by_row(self, values: Floats, name: str, scale: str = "response") -> Any:
+        return prediction.labelled(self.fit.family, values, self.fit.sample.index, name, scale)
 
     # ---- Numbers ----
 
@@ -121,7 +122,7 @@ class Model(Result, Questions):
     @property
     def fitted(self) -> pd.Series:
         """The fitted means, with the index of the rows used."""
-        return self._by_row(self.fit.means, "fitted")
+        return self._by_row(self.fit.family.expected(self.fit.means), "fitted")
 
     @property
     def residuals(self) -> pd.Series:
@@ -189,6 +190,7 @@ class Model(Result, Questions):
         at zero, or is "random". `type` is one of:
 
         - "response" or "link";
+        - "parameters", a frame of the distribution's parameters in their natural units;
         - "class", for a categorical response;
         - "terms", a frame of the centred terms;
         - "lpmatrix", the frame that times `coef` gives the linear predictor, less any offset;
@@ -212,7 +214,7 @@ class Model(Result, Questions):
         )
 
     @single_blas()
-    def update(self, formula: str | None = None, **changes: Any) -> Self:
+    def update(self, formula: Any = None, **changes: Any) -> Self:
         """Refit with another formula, in which `.` is the old side, or with other arguments.
 
         >>> fit = nl.lm("mpg ~ weight", nl.datasets.load("auto"))
@@ -221,7 +223,7 @@ class Model(Result, Questions):
         """
         fit = self.fit
         if formula is not None:
-            changes["formula"] = update_formula(fit.design.expanded, formula)
+            changes["formula"] = updated(fit.design.expanded, formula)
         if "family" in changes and "link" in fit.call.argument_names:
             changes.setdefault("link", None)  # as in R, where the link is part of the family
         return model_of(fit.from_call(fit.call.changed(**changes)))
@@ -299,7 +301,7 @@ class Model(Result, Questions):
         >>> list(fit.effects("age").columns)
         ['age', 'fit', 'se', 'lower', 'upper']
         """
-        return effects.panels(self._summary, [variable], scale, residuals=False)[0].frame
+        return effects.effect_frame(self._summary, variable, scale)
 
     def diagnostics(self) -> pd.DataFrame:
         """The frame behind `plot_diagnostics()`.

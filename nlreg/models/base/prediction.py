@@ -15,15 +15,15 @@ from nlreg.models.base.predictive import Predictive
 from nlreg.models.base.response import new_response
 from nlreg.records import Floats
 
-_TYPES = ("response", "link", "terms", "class", "lpmatrix", "quantile", "cdf")
+_TYPES = ("response", "link", "terms", "class", "parameters", "lpmatrix", "quantile", "cdf")
 _BAND = ("fit", "se", "lower", "upper")
 
 
-def labelled(family: Family, values: Floats, index: pd.Index, name: str) -> Any:
-    """A Series, or a frame where there is a column for each class."""
+def labelled(family: Family, values: Floats, index: pd.Index, name: str, scale: str) -> Any:
+    """A Series, or a frame where there is a column for each class or linear predictor."""
     if values.ndim == 1:
         return pd.Series(values, index, name=name, copy=True)
-    return pd.DataFrame(values, index, family.classes[-values.shape[1] :], copy=True)
+    return pd.DataFrame(values, index, family.columns(scale), copy=True)
 
 
 def read_rows(fit: Fitted, source: Predictive, newdata: Any) -> tuple[Scope, pd.Index]:
@@ -54,7 +54,7 @@ def predict(
         return source.jacobian(scope, index)
     link = source.link(scope)
     if type == "class":
-        return _classes(family, family.mean(link), index)
+        return _classes(family, family.expected(family.mean(link)), index)
     if type != "link" and (count := family.count_impossible(link)):
         warn(
             f"In {count:,} of {len(link):,} rows, unlike any in training, the {family.link} link "
@@ -65,23 +65,45 @@ def predict(
         return _quantiles(fit, newdata, family.mean(link), index, q)
     if type == "cdf":
         return pd.Series(_probabilities(fit, newdata, family.mean(link)), index, name="cdf")
+    if type == "parameters":
+        values = family.parameter_values(family.mean(link), fit.dispersion)
+        return pd.DataFrame(values, index).where(pd.DataFrame(link, index).notna().all(axis=1))
     if not (se or interval):
-        return labelled(family, link if type == "link" else family.mean(link), index, "fit")
-    error = source.link_se(scope) if fit.has_standard_errors else np.full(len(link), np.nan)
-    times = wald.multiplier(level, fit.error_df)
-    if type == "link":
-        band = wald.band(link, error, times)
-    else:
-        band = wald.band_from_link(family, link, error, times)
+        fitted = link if type == "link" else family.expected(family.mean(link))
+        return labelled(family, fitted, index, "fit", type)
+    link = link.reshape(scope.n, family.predictors)
+    covariance = np.full((*link.shape, 1), np.nan)
+    if fit.has_standard_errors:
+        covariance = source.link_covariance(scope)
+    band = _confidence_band(fit, link, covariance, type, level)
     if interval == "prediction":
-        weights = distribution.row_weights(fit, newdata, len(link))
-        unknown = np.sqrt(np.nan_to_num(error) ** 2 + fit.new_level_variance(source, scope))
+        weights, unknown = (
+            distribution.row_weights(fit, newdata, scope.n),
+            np.nan_to_num(covariance),
+        )
+        unknown[:, 0, 0] += fit.new_level_variance(source, scope)
         band["lower"], band["upper"] = distribution.prediction_limits(
             fit, link, unknown, weights, level
         )
-    values = np.column_stack([band[name] for name in _BAND])
-    values[np.isnan(link)] = np.nan
-    return pd.DataFrame(values, index, _BAND, copy=False)
+    table = np.column_stack([band[name] for name in _BAND])
+    table[np.isnan(link).any(axis=1)] = np.nan
+    names = family.columns(type)
+    columns = pd.MultiIndex.from_product([_BAND, names]) if names else _BAND
+    return pd.DataFrame(table, index, columns, copy=False)
+
+
+def _confidence_band(
+    fit: Fitted, link: Floats, covariance: Floats, scale: str, level: float
+) -> wald.Band:
+    family, times = fit.family, wald.multiplier(level, fit.error_df)
+    errors = np.sqrt(np.einsum("ikk->ik", covariance))
+    if scale == "link":
+        return wald.band(link, errors, times)
+    if family.mean_is_expected and not family.is_multivariate:
+        return wald.band_from_link(family, link[:, 0], errors[:, 0], times)
+    jacobian = family.expected_jacobian(link)
+    errors = np.sqrt(np.vecdot(jacobian @ covariance, jacobian))
+    return wald.band_of_means(family, family.expected_at(link), errors, times)
 
 
 def _check_request(
@@ -93,7 +115,7 @@ def _check_request(
         check_choice("interval", interval, ("confidence", "prediction"))
     if (q is None) == (type == "quantile"):
         raise NlregError("type='quantile' and q go together, as in q=[0.1, 0.9].")
-    on_response = type == "response" or (type == "link" and fit.family.link == "identity")
+    on_response = type == "response" or (type == "link" and fit.family.is_identity)
     if interval == "prediction" and not on_response:
         raise NlregError(
             "A prediction interval is for a new response, so it needs type='response', not "
@@ -101,7 +123,7 @@ def _check_request(
         )
     if type == "class" and (se or interval):
         raise NlregError("A class has no interval. Use type='response' for its probability's.")
-    if type in ("lpmatrix", "quantile", "cdf") and (se or interval):
+    if type in ("parameters", "lpmatrix", "quantile", "cdf") and (se or interval):
         raise NlregError(f"type={type!r} has no standard errors or intervals. Leave them out.")
     if type in ("terms", "lpmatrix") and not fit.is_sum_of_terms:
         raise NlregError(
@@ -113,7 +135,9 @@ def _check_request(
             "standard errors or confidence intervals. Use interval='prediction', from held-out "
             "residuals, or avg_predictions(bootstrap=200)."
         )
-    if type in ("quantile", "cdf") or interval == "prediction":
+    if interval == "prediction" and fit.family.has_class_columns:
+        raise NlregError("A class has no prediction interval. Use interval='confidence'.")
+    if type in ("quantile", "cdf"):
         distribution.check_ordered(fit.family)
 
 

@@ -22,7 +22,7 @@ class TermValues(NamedTuple):
 
 
 class Predictive:
-    """Its `design` reads new rows. The last three methods are for fits that have a covariance."""
+    """Its `design` reads new rows. Only a fit with a covariance has all of its methods."""
 
     design: Design
 
@@ -42,6 +42,10 @@ class Predictive:
     def link_se(self, scope: Scope) -> Floats:
         """For fits that have standard errors."""
         raise NotImplementedError
+
+    def link_covariance(self, scope: Scope) -> Floats:
+        """That of each row's linear predictors: rows × predictors × predictors."""
+        return self.link_se(scope)[:, None, None] ** 2
 
     def jacobian(self, scope: Scope, index: pd.Index) -> pd.DataFrame:
         """The derivatives of the linear predictor by the coefficients: the model matrix."""

@@ -37,10 +37,10 @@ def check_exponentiable(design: Design, family: Family) -> None:
     """Refuse a scale on which the exponential of a difference is no ratio of anything."""
     label = design.response_label or ""
     is_log = family.link == "identity" and re.fullmatch(r"log\((?:[^(),]|\([^()]*\))*\)", label)
-    if not (is_log or family.link in ("log", "logit", "cloglog")):
+    if not (is_log or {*family.link_names} <= {"log", "logit", "cloglog"}):
         raise NlregError(
             "exponentiate=True gives ratios for a log, logit or cloglog link, or a response such "
-            f"as log(y). This model has the {family.link} link and the response {label}."
+            f"as log(y). This model has the {family.link_names[0]} link and the response {label}."
         )
 
 
@@ -48,4 +48,7 @@ def family_field(family: Family) -> doc.Field:
     """The summary's line that names the family, its own parameters and the link."""
     values = ", ".join(f"{name} = {format_number(at)}" for name, at in family.parameters.items())
     name = f"{family.name} ({values})" if values else family.name
-    return doc.Field("Family", f"{name}, {family.link} link")
+    links = f"{family.link} link"
+    if len(family.link_names) > 1:
+        links = f"links {', '.join(family.link_names)}"
+    return doc.Field("Family", f"{name}, {links}")

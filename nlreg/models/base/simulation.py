@@ -43,7 +43,7 @@ def simulate(fit: Fitted, new: Any, n: int, what: str, seed: int, exclude: Any) 
     flat = link.reshape(-1, family.predictors)
     mean = family.mean(flat if family.is_multivariate else flat[:, 0])
     if what == "mean":
-        return _frame(mean, index, n, family.classes)
+        return _frame(family.expected(mean), index, n, family.classes)
     weights = distribution.row_weights(fit, new, scope.n).repeat(n)
     drawn = _responses(fit, mean, weights, random).reshape(scope.n, n)
     if family.classes:
@@ -70,12 +70,13 @@ def _frame(mean: Floats, index: pd.Index, n: int, classes: tuple[str, ...]) -> p
 def _responses(fit: Fitted, mean: Floats, weights: Floats, random: np.random.Generator) -> Floats:
     """NaN where the mean is missing, or is one that the family cannot have."""
     family, drawn = fit.family, np.full(len(mean), np.nan)
-    if family.is_multivariate:
-        known = ~np.isnan(mean[:, 0])
-        below = mean[known].cumsum(axis=1)[:, :-1] < random.random((np.count_nonzero(known), 1))
+    if family.has_class_columns:
+        chances = family.expected(mean)
+        known = ~np.isnan(chances[:, 0])
+        below = chances[known].cumsum(axis=1)[:, :-1] < random.random((np.count_nonzero(known), 1))
         drawn[known] = below.sum(axis=1)
         return drawn
-    known = (family.mean_range[0] < mean) & (mean < family.mean_range[1]) & (weights > 0)
+    known = family.possible(mean) & (weights > 0)
     of_response = distribution.of_response(fit, mean[known], weights[known])
     outcomes = of_response.rvs(size=(np.count_nonzero(known),), random_state=random)
     drawn[known] = family.from_outcome(outcomes, weights[known])

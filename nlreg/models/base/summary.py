@@ -63,10 +63,14 @@ class Summary(Generic[F]):
     def statistics(self) -> dict[str, doc.Field]:
         """The summary's measures of fit, keyed by their columns in `glance()`."""
         fit = self.fit
-        explained = "R²" if fit.family.is_least_squares else "Deviance explained"
-        return {
+        fields = {
             "edf": doc.Field("Effective df", fit.edf, "df"),
             "df_residual": doc.Field("Residual df", fit.df_residual, "df"),
+        }
+        if not fit.family.has_saturated_fit:
+            return fields | {"r_squared": doc.Field("Cox–Snell R²", fit.r_squared, "percent")}
+        explained = "R²" if fit.family.is_least_squares else "Deviance explained"
+        return fields | {
             "gcv": doc.Field("GCV", fit.gcv, "number"),
             "deviance": doc.Field("Deviance", fit.deviance, "number"),
             "r_squared": doc.Field(explained, fit.r_squared, "percent"),

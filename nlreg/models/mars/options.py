@@ -33,7 +33,7 @@ class MarsOptions:
     def __post_init__(self) -> None:
         nk, nprune, penalty, linpreds = self.nk, self.nprune, self.penalty, self.linpreds
         family = resolve_family(self.family, self.link)
-        if family.is_multivariate or family.is_robust:
+        if family.is_multivariate or family.is_robust or not family.mean_is_expected:
             raise NlregError(f"mars() does not fit the {family.name} family. Use gam().")
         if penalty is not None:
             if np.array_equal(penalty, -1):  # earth's code for no penalty at all

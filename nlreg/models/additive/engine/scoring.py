@@ -81,7 +81,10 @@ def local_scoring(problem: Problem, stepper: Stepper) -> Scored:
     null_deviance = _constant_deviance(problem, levels)
     # A step past the constant's deviance has sent some row's fit far astray.
     bounded = constant.any() and null_deviance > 0 and not problem.family.is_multivariate
+    bounded = bounded and problem.family.has_saturated_fit
     worst = 1.1 * null_deviance if bounded else math.inf
+    if not problem.family.has_saturated_fit and constant.any():
+        worst = null_deviance + 0.01 * problem.totals.weight
     if (taken := _first_step(problem, constant, step.proposal, worst)) is None:
         raise DataError(
             f"No coefficients were found that keep every mean valid for the {problem.family.name} "

@@ -13,18 +13,24 @@ from nlreg.models.additive.engine.working import Problem
 from nlreg.numerics.rows import Rows
 from nlreg.records import Floats
 
+# That of every linear predictor, or one for each.
+Offsets = Floats | tuple[Floats | None, ...] | None
 
-def fit_matrix(
-    x: Floats, family: Family, y: Floats, weights: Floats, offset: Floats | None
-) -> Scored:
+
+def fit_matrix(x: Floats, family: Family, y: Floats, weights: Floats, offset: Offsets) -> Scored:
     """A GLM on a well-conditioned matrix whose first column is the constant."""
     count = family.predictors
-    chunks = InMemory((Rows.of(x),) * count, (offset,) * count, y, weights)
+    chunks = InMemory(
+        (Rows.of(x),) * count,
+        offset if isinstance(offset, tuple) else (offset,) * count,
+        y,
+        weights,
+    )
     predictors = Predictors([Layout(np.arange(x.shape[1]), intercept=True)] * count)
     return local_scoring(Problem.of(chunks, predictors, family), Stepper(Direct()))
 
 
-def null_means(family: Family, y: Floats, weights: Floats, offset: Floats | None) -> Floats:
+def null_means(family: Family, y: Floats, weights: Floats, offset: Offsets) -> Floats:
     """The fitted means of the model that has only a constant and the offset."""
     if offset is None and (mean := family.constant_mean(y, weights)) is not None:
         return np.full(len(y), mean)

@@ -74,7 +74,8 @@ class Stepper:
                 rho = starting_rho(criterion)
             else:
                 choice = last.choice if last else None
-                if choice is None or (choose and _is_near(equations, criterion, choice, working)):
+                size = working.family.deviance_size(working.deviance, problem.totals)
+                if choice is None or (choose and _is_near(equations, criterion, choice, size)):
                     choice = self._choose(problem, working, beta, last, equations, criterion)
                 rho = choice.rho
             penalty = replace(penalty, diagonal=equations.among_all(criterion.total(rho)))
@@ -123,13 +124,17 @@ class Stepper:
             solution = step.equations.solutions.at(step.kept_penalty)
             if laplace.matters(problem, solution, step.kept_penalty):
                 # The parameters compete with the smoothness, and would lag a step behind it.
-                beta = step.proposal if step.size <= _NEAR * deviance else beta
+                beta = (
+                    step.proposal
+                    if step.size <= _NEAR * problem.family.deviance_size(deviance, problem.totals)
+                    else beta
+                )
                 gradient = laplace.determinant_gradient(problem, step.equations, solution, beta)
                 return laplace.marginal_fit(problem, step.equations, solution, beta, gradient)
         return fit_at(problem, beta)
 
 
-def _is_near(equations: Equations, criterion: Criterion, choice: Choice, working: Working) -> bool:
+def _is_near(equations: Equations, criterion: Criterion, choice: Choice, size: float) -> bool:
     """Far from its fit, the working model would chase a few rows that it has left behind."""
     solution = equations.solutions.at(criterion.total(choice.rho))
-    return bool(np.less_equal(equations.step_size(solution.beta), _NEAR * working.deviance))
+    return bool(np.less_equal(equations.step_size(solution.beta), _NEAR * size))

@@ -73,7 +73,7 @@ def avg_predictions(fit: Fitted, question: Question) -> Margins:
     rows = population(fit, source, question.data, question.at, question.by, also_set={})
     keys, found = _estimate(fit, source, question, rows, [Prediction()])
     times = _multiplier(question, found)
-    if question.scale == "response" and fit.family.link != "identity":
+    if question.scale == "response" and not fit.family.is_identity:
         band = wald.band_of_means(fit.family, found.values, found.errors, times)
     else:
         band = wald.band(found.values, found.errors, times)
@@ -105,7 +105,7 @@ def avg_comparisons(
 ) -> Margins:
     pairwise, ratio = check_flag("pairwise", pairwise), check_flag("ratio", ratio)
     if check_flag("exponentiate", exponentiate):
-        if ratio or (question.scale != "link" and fit.family.link != "identity"):
+        if ratio or (question.scale != "link" and not fit.family.is_identity):
             raise NlregError(
                 "exponentiate=True turns a difference on the link's scale into a ratio, so it "
                 "needs scale='link' and no ratio=. For a ratio of means, use ratio=True alone."
@@ -195,7 +195,7 @@ def _estimate(
         return np.concatenate([each.estimate.ravel("F") for each in found])
 
     found, covariance = pieces(source), fit.covariance
-    keys, values = _keys(fit, rows, quantities, found[0].estimate.shape[1]), flat(found)
+    keys, values = _keys(fit, rows, quantities, question.scale), flat(found)
     if question.bootstrap:
         clusters = _clusters(fit, question.cluster)
         draws = replicates(
@@ -242,7 +242,7 @@ def _from_draws(
 
 
 def _keys(
-    fit: Fitted, rows: Population, quantities: Sequence[Quantity], outputs: int
+    fit: Fitted, rows: Population, quantities: Sequence[Quantity], scale: str
 ) -> pd.DataFrame:
     """In the order of the estimates: by quantity, group, class, part and setting."""
     grid = rows.grid()
@@ -250,8 +250,8 @@ def _keys(
     at = {name: by_name[name].display(grid.columns[name]) for name in rows.at}
     settings = pd.DataFrame(at, index=range(grid.n))
     classes = pd.DataFrame(index=range(1))
-    if fit.family.is_multivariate:
-        classes = pd.DataFrame({"class": fit.family.classes[-outputs:]})
+    if names := fit.family.columns(scale):
+        classes = pd.DataFrame({"class" if fit.family.classes else "parameter": names})
     own = {"variable", "contrast", "reference", "value", *classes, *Answer.COLUMNS}
     settings, groups = (
         each.rename(columns=lambda name: f"{name}_" if name in own else name)

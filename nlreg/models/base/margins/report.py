@@ -124,8 +124,12 @@ def _key_column(values: pd.Series) -> doc.Column:
 def _label(fit: Fitted, kind: str, scale: str) -> str:
     """What is estimated, for a heading or an axis."""
     family, what = fit.family, fit.design.response_label or ""
-    if family.is_multivariate:
-        what = "probability" if scale == "response" else f"log odds against {family.classes[0]}"
+    if scale == "response" and family.has_class_columns:
+        what = "probability"
+    elif scale == "link" and family.is_multivariate and not family.classes:
+        what = "linear predictor"
+    elif scale == "link" and (family.is_multivariate or not family.mean_is_expected):
+        what = family.predictor_label(0, what)
     else:
         if family.classes:
             what = f"{what} = {family.classes[1]}"
