@@ -109,7 +109,7 @@ def test_only_the_families_and_the_migration_test_a_familys_name():
 def test_nothing_passes_locals_guesses_or_reads_anothers_private_members():
     # Each of these asks another library's object, or the platform, and not one of ours.
     may_ask = {"sklearn", "numerics.threads", "numerics.jit", "data.frames", "data.reading"}
-    may_ask.add("plots.canvas")
+    may_ask |= {"plots.canvas", "report.word"}
     may_ask.add("records.types")  # which checks that what a file holds meets a protocol
     for module, tree in MODULES.items():
         defined = set(re.findall(r"(?:def |self\.)(_\w+)", ast.unparse(tree)))

@@ -1,5 +1,16 @@
 """Families: what is assumed of the response. Importing a family's file makes its name known."""
 
+from nlreg.families import beta as beta
+from nlreg.families import box_cox as box_cox
+from nlreg.families import cox as cox
+from nlreg.families import gammals as gammals
+from nlreg.families import gevlss as gevlss
+from nlreg.families import ordered as ordered
+from nlreg.families import scaled_t as scaled_t
+from nlreg.families import shash as shash
+from nlreg.families import tweedie as tweedie
+from nlreg.families import zero_inflated as zero_inflated
+from nlreg.families import ziplss as ziplss
 from nlreg.families.base import Family as Family
 from nlreg.families.base import Response as Response
 from nlreg.families.base import family as family

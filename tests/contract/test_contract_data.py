@@ -92,8 +92,12 @@ def test_levels_are_matched_by_label(model):
     reordered = DATA.assign(g=pd.Categorical(DATA.g, ["c", "z", "b", "a"]))
     np.testing.assert_allclose(fit.predict(reordered), fit.fitted, rtol=1e-9)
     assert fit.predict(DATA.head(2).assign(g=["a", None])).isna().tolist() == [False, True]
+    new = DATA.assign(g="zebra")
+    if "bs='re'" in fit.formula:  # a level that a random effect never saw counts as zero
+        np.testing.assert_allclose(fit.predict(new), fit.predict(DATA, exclude="random"))
+        return
     with pytest.raises(nl.DataError, match=r"\bg\b.*'zebra'"):
-        fit.predict(DATA.assign(g="zebra"))
+        fit.predict(new)
 
 
 @every_model()

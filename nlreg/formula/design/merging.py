@@ -22,13 +22,13 @@ def draft_all(
 ) -> tuple[Blueprint, dict[str, Callable[..., Any]]]:
     """As `draft`, for one formula or a list of them."""
     first, *others = formulas_in(formula)
-    blueprint, functions = draft(first, columns, index_columns, env, smooths)
+    blueprint, functions = draft(first, columns, index_columns, env=env, smooths=smooths)
     if not others:
         return blueprint, functions
     not_in_dot = (*index_columns, *(blueprint.outcome.variables if blueprint.outcome else ()))
     blueprints = [blueprint]
     for text in others:
-        other, more = draft(text, columns, not_in_dot, env, smooths)
+        other, more = draft(text, columns, not_in_dot, env=env, smooths=smooths)
         if other.outcome is not None:
             raise FormulaError(
                 f"Only the first formula of a list has a response. Begin {text} with its ~."

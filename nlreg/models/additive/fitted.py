@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from nlreg.data.table import Table
 from nlreg.families import Family
@@ -88,7 +89,7 @@ class FittedAdditive(Fitted):
 
     @property
     def sum(self) -> TermSum:
-        return TermSum(self, self.design, self.predictors)
+        return TermSum(self, self.solution, self.design, self.predictors, self.null_spaces)
 
     @cached_property
     def coefficients(self) -> Coefficients:
@@ -327,7 +328,9 @@ class FittedAdditive(Fitted):
     def test_added_terms(self, smaller: Fitted) -> Test | None:
         if self.has_sandwich and not self.solution.smooths:
             assert isinstance(smaller, FittedAdditive)
-            return wald_test(self, restrictions(self, smaller))
+            pairs = zip(self.predictors, smaller.predictors, strict=True)
+            blocks = [restrictions(self, own, smaller, other) for own, other in pairs]
+            return wald_test(self, block_diag(*blocks))
         if not ((self.chose_smoothness or self.has_sandwich) and smaller.is_sum_of_terms):
             return None
         assert isinstance(smaller, FittedAdditive)

@@ -165,7 +165,7 @@ class Gam(AdditiveModel, fitted=FittedGam, summary=GamSummary):
 
         >>> fit = nl.gam('wage ~ s(age) + s(education, bs="re")', nl.datasets.load("wage"))
         >>> fit.variance_components["sd"].round().tolist()
-        [23.0, 35.0]
+        [24.0, 35.0]
         """
         if (table := self._summary.variance_components()) is None:
             raise NlregError(f'{self.formula} has no random effect, such as s(g, bs="re").')

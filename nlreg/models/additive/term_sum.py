@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from nlreg.data.levels import UNSEEN
 from nlreg.data.table import Table
 from nlreg.errors import NlregError, first_few, suggest
 from nlreg.formula.design.design import Design, Scope
-from nlreg.inference.covariance import Averages
+from nlreg.inference.covariance import Averages, Covariance
 from nlreg.models.additive.averages import average_predictions
 from nlreg.models.additive.estimability import Estimability
 from nlreg.models.additive.linear_predictor import (
@@ -23,27 +23,34 @@ from nlreg.models.additive.linear_predictor import (
     Omitted,
     linear_predictors,
 )
+from nlreg.models.additive.null_space import NullSpace
+from nlreg.models.additive.solution import Solution
+from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.predictive import Predictive, TermValues
 from nlreg.numerics.rows import CHUNK
 from nlreg.numerics.threads import blocks
 from nlreg.records import Floats
 
-if TYPE_CHECKING:
-    from nlreg.models.additive.fitted import FittedAdditive
-
 
 class TermSum(Predictive):
-    """The `predictors` of a fit, for whose rows `design` is enough."""
+    """The `predictors` of a fit, for whose rows `design` is enough, and their null `spaces`."""
 
     def __init__(
-        self, fit: "FittedAdditive", design: Design, predictors: Sequence[LinearPredictor]
+        self,
+        fit: Fitted,
+        solution: Solution,
+        design: Design,
+        predictors: Sequence[LinearPredictor],
+        spaces: Sequence[NullSpace | None],
     ) -> None:
         self.design, self.predictors = design, predictors
-        self._fit, self._family = fit, fit.family
+        self._fit, self._family, self._solution, self._spaces = fit, fit.family, solution, spaces
+        self.estimability = Estimability(predictors, spaces)
 
     @property
-    def estimability(self) -> Estimability:
-        return Estimability(self.predictors, self._fit.null_spaces)
+    def _covariance(self) -> Covariance:
+        assert self._fit.covariance is not None
+        return self._fit.covariance
 
     def shaped(self, columns: Sequence[Floats]) -> Floats:
         """A column for each linear predictor, as the family takes them."""
@@ -55,14 +62,12 @@ class TermSum(Predictive):
         return link
 
     def link_se(self, scope: Scope) -> Floats:
-        return np.sqrt(
-            self.shaped([p.variance(scope, self._fit.covariance) for p in self.predictors])
-        )
+        return np.sqrt(self.shaped([p.variance(scope, self._covariance) for p in self.predictors]))
 
     def link_covariance(self, scope: Scope) -> Floats:
         if not self._family.is_multivariate:
             return super().link_covariance(scope)
-        covariance, count = self._fit.covariance, len(self.predictors)
+        covariance, count = self._covariance, len(self.predictors)
         pieces = [np.zeros((0, count, count))]
         for rows in blocks(scope.n, CHUNK):
             roots = self.link_changes(scope.take(rows), covariance.root)
@@ -113,7 +118,7 @@ class TermSum(Predictive):
             blank = np.where(refused[term], np.nan, 0) if term in refused else 0
             values[label] = predictor.partial([term], scope, means) + blank
             if se:
-                variance = predictor.term_variance(term, scope, means, self._fit.covariance)
+                variance = predictor.term_variance(term, scope, means, self._covariance)
                 errors[label] = np.sqrt(variance) + blank
         return TermValues(values, errors, constants[0] if len(constants) == 1 else constants)
 
@@ -128,7 +133,8 @@ class TermSum(Predictive):
             is_new = np.any([each.codes == UNSEEN for each in factors], axis=0)
             if is_new.any():
                 slope = math.prod(each for each in inputs if isinstance(each, np.ndarray))
-                lam = self._fit.penalised.lambdas(term.span).mean()
+                assert self._solution.smoothness is not None
+                lam = self._solution.smoothness.penalty[term.span].mean()
                 total += is_new * np.square(slope) * self._fit.dispersion / lam
         return total
 
@@ -142,7 +148,8 @@ class TermSum(Predictive):
             used = {name for names in left for name in names}
             used.update(name for offset in design.offsets for name in offset.variables)
             design = replace(design, variables=tuple(v for v in design.variables if v.name in used))
-        return TermSum(self._fit, design, linear_predictors(self._fit.solution, design, omitted))
+        predictors = linear_predictors(self._solution, design, omitted)
+        return TermSum(self._fit, self._solution, design, predictors, self._spaces)
 
 
 def _omitted(terms: Sequence[Addend], exclude: Any) -> Omitted:

@@ -104,10 +104,6 @@ class PenalisedFit:
         """The number of coefficients that are fixed effects."""
         return int(np.count_nonzero(self._penalty == 0))
 
-    def lambdas(self, span: slice) -> Floats:
-        """The penalty on each of these coefficients."""
-        return self._smoothness.penalty[span]
-
     def rho_covariance(self) -> Floats | None:
         """That of the chosen log λ; infinite, nearly, where the likelihood is flat."""
         hessian = self._smoothness.hessian
@@ -122,7 +118,9 @@ class PenalisedFit:
         effects, position = [], 0
         for smooth, label, span in zip(self._curves, self.labels, self.spans, strict=True):
             if smooth.transform is None and not smooth.fixed:
-                effects.append(RandomEffect(label, float(self.lambdas(span)[0]), position))
+                effects.append(
+                    RandomEffect(label, float(self._smoothness.penalty[span][0]), position)
+                )
             position += 0 if smooth.fixed else len(smooth.penalties)
         return effects
 

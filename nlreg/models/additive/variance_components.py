@@ -23,7 +23,7 @@ def variance_components(
     terms = [effect.label for effect in effects]
     variances = [dispersion / effect.lam for effect in effects]
     covariance = penalised.rho_covariance()
-    if covariance is None:
+    if covariance is None or not dispersion > 0:
         errors = np.full(len(effects) + 1, np.nan)
     else:
         # How log φ moves with each log λ, and its own variance where they are held.

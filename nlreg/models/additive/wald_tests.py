@@ -1,20 +1,18 @@
 """Wald tests of linear hypotheses, which use a fit's covariance whatever its kind."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.linalg import block_diag, null_space, qr
+from scipy.linalg import null_space, qr
 from scipy.special import chdtrc, fdtrc
 
 from nlreg.errors import NlregError
 from nlreg.inference.smooth_tests import Test
+from nlreg.models.additive.linear_predictor import LinearPredictor
+from nlreg.models.base.fitted import Fitted
 from nlreg.numerics.rows import CHUNK
 from nlreg.numerics.threads import blocks
 from nlreg.records import Floats
-
-if TYPE_CHECKING:
-    from nlreg.models.additive.fitted import FittedAdditive
 
 
 def chi_squared(estimates: Floats, root: Floats) -> float:
@@ -26,25 +24,23 @@ def chi_squared(estimates: Floats, root: Floats) -> float:
     return float(scores @ scores) if rank == len(estimates) else math.nan
 
 
-def wald_test(fit: "FittedAdditive", hypothesis: Floats) -> Test:
+def wald_test(fit: Fitted, hypothesis: Floats) -> Test:
     """That `hypothesis` times the coefficients is zero; an F test unless `error_df` is infinite."""
     if not (df := len(hypothesis)) or fit.is_exact:
         return Test()
-    covariance, beta = fit.covariance, fit.solution.estimate.coefficients
+    covariance, beta = fit.covariance, np.nan_to_num(fit.coefficients.values)
+    assert covariance is not None
     statistic = chi_squared(hypothesis @ beta, hypothesis @ covariance.root) / covariance.scale
     if math.isinf(fit.error_df):
         return Test(statistic, float(chdtrc(df, statistic)))
     return Test(statistic / df, float(fdtrc(df, fit.error_df, statistic / df)))
 
 
-def restrictions(larger: "FittedAdditive", smaller: "FittedAdditive") -> Floats:
-    """The hypothesis under which a fit without smooths is the `smaller`, however each is spelt."""
-    positions = range(len(larger.predictors))
-    return block_diag(*(_restrictions(larger, smaller, position) for position in positions))
-
-
-def _restrictions(larger: "FittedAdditive", smaller: "FittedAdditive", position: int) -> Floats:
-    own, other = larger.predictors[position], smaller.predictors[position]
+def restrictions(
+    larger: Fitted, own: LinearPredictor, smaller: Fitted, other: LinearPredictor
+) -> Floats:
+    """The hypothesis under which the `larger` fit's predictor is the `smaller`'s, however each is
+    spelt. Neither has smooths."""
     table = larger.sample.table
     kept = np.flatnonzero(~np.isnan(larger.coefficients.values[own.span]))
     is_nested = {v.name for v in smaller.design.variables} <= table.columns.keys()

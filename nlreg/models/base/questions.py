@@ -51,8 +51,8 @@ class Questions:
         >>> fit = nl.gam("wage ~ s(age) + education", nl.datasets.load("wage"))
         >>> fit.avg_predictions(at={"age": [30, 50]}).table.round(1)
             age  estimate  std_error  lower  upper
-        0  30.0     101.6        1.3   99.1  104.1
-        1  50.0     117.9        1.2  115.6  120.3
+        0  30.0     102.5        1.4   99.8  105.2
+        1  50.0     117.4        1.2  114.9  119.8
         """
         question = Question(
             at, by, data, scale, exclude, level, simultaneous, bootstrap, cluster, seed
@@ -83,7 +83,7 @@ class Questions:
 
         >>> fit = nl.lm("wage ~ poly(age, 2) * jobclass", nl.datasets.load("wage"))
         >>> fit.avg_slopes("age", by="jobclass").table["estimate"].round(2).tolist()
-        [0.83, 0.66]
+        [0.81, 0.66]
         """
         question = Question(
             at, by, data, scale, exclude, level, simultaneous, bootstrap, cluster, seed
@@ -127,7 +127,7 @@ class Questions:
         >>> odds = fit.avg_comparisons({"age": (30, 50)}, scale="link", exponentiate=True)
         >>> odds.table[["contrast", "estimate", "lower", "upper"]].round(1)
           contrast  estimate  lower  upper
-        0  50 - 30       3.9    2.6    5.8
+        0  50 - 30       3.5    2.3    5.4
         """
         question = Question(
             at, by, data, scale, exclude, level, simultaneous, bootstrap, cluster, seed

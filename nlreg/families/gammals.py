@@ -1,0 +1,1 @@
+"""The gamma location-scale family."""

@@ -1,0 +1,1 @@
+"""The sinh-arcsinh family."""

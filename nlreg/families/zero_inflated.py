@@ -1,0 +1,1 @@
+"""The zero-inflated Poisson family."""

@@ -1,0 +1,1 @@
+"""The hurdle Poisson family."""
