@@ -15,6 +15,7 @@ from nlreg.formula.design.design import Design, RightSide
 from nlreg.formula.sample import Sample
 from nlreg.inference.checks import Check
 from nlreg.models.additive.columns import Columns
+from nlreg.models.additive.engine.curvature import exact_hessian
 from nlreg.models.additive.engine.estimate import (
     Estimate,
     Smoothness,
@@ -159,10 +160,11 @@ def finish(
         notes = [*notes, NoScale()]
     pearson = family.pearson(y, mean, weights, found.edf.sum())
     tested = smoothness(scored) if scored.problem.predictors.curves else None
-    # A refit in a fold only predicts, and so needs no covariance but the model's.
-    adjusted = (
-        None if sample.scope.in_fold else _adjusted(call, sample, scored, found, tested, pearson)
-    )
+    adjusted = None
+    if not sample.scope.in_fold:  # where a refit only predicts
+        if tested is not None and tested.hessian is not None and not family.is_robust:
+            tested = replace(tested, hessian=exact_hessian(scored, tested.hessian))
+        adjusted = _adjusted(call, sample, scored, found, tested=tested, pearson=pearson)
     if adjusted is not None:
         root = restore(adjusted.covariance.root)
         adjusted = replace(adjusted, covariance=replace(adjusted.covariance, root=root))

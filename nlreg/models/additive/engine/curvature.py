@@ -1,0 +1,50 @@
+"""The curvature of the marginal likelihood in the variances of random effects.
+
+The working model's Hessian holds the weights fixed. That serves the search, but with few binary
+responses in a group it makes a variance's interval a tenth too short.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nlreg.models.additive.engine import laplace
+from nlreg.models.additive.engine.equations import normal_equations
+from nlreg.models.additive.engine.scoring import Scored
+from nlreg.models.additive.engine.working import weigh
+from nlreg.records import Floats
+
+_STEP = 1e-3
+
+
+def exact_hessian(scored: Scored, hessian: Floats) -> Floats:
+    """`hessian`, with the rows and columns of random effects from differences of the gradient."""
+    problem, choice, equations = scored.problem, scored.step.choice, scored.step.equations
+    predictors, kept = problem.predictors, equations.identified.kept
+    chosen = [each.curve for each in predictors.curves if not each.curve.is_fixed]
+    random = np.flatnonzero([curve.transform is None for curve in chosen for _ in curve.penalties])
+    if choice is None or not len(random) or choice.criterion.determinant_gradient is None:
+        return hessian
+
+    def gradient(rho: Floats, beta: Floats) -> Floats:
+        if (working := weigh(problem, beta)) is None:
+            return rho * np.nan
+        gram = predictors.reduce_gram(working.gram)
+        moved = normal_equations(predictors, equations.identified, working, gram, beta)
+        solution = moved.solutions.at(choice.criterion.total(rho))
+        slopes = laplace.determinant_gradient(problem, moved, solution, beta)
+        criterion = replace(
+            choice.criterion, solutions=moved.solutions, determinant_gradient=slopes
+        )
+        derivatives = criterion.at(rho).derivatives
+        return rho * np.nan if derivatives is None else derivatives()[0]
+
+    solution = equations.solutions.at(scored.step.kept_penalty)
+    centre, exact = gradient(choice.rho, scored.beta), hessian.copy()
+    for at in random:
+        rho = choice.rho.copy()
+        rho[at] += _STEP
+        penalty = np.exp(choice.rho[at]) * choice.criterion.penalties[at]
+        move = -_STEP * equations.among_all(solution.times(penalty * scored.beta[kept]))
+        exact[at] = exact[:, at] = (gradient(rho, scored.beta + move) - centre) / _STEP
+    return exact if np.isfinite(exact).all() else hessian
