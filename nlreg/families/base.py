@@ -38,6 +38,10 @@ class Response:
     weights: Floats
     trials: Floats | None = None
 
+    def take(self, rows: Ints) -> Self:
+        trials = None if self.trials is None else self.trials[rows]
+        return replace(self, y=self.y[rows], weights=self.weights[rows], trials=trials)
+
 
 class Totals(NamedTuple):
     """Sums over all the rows, for methods that see only a chunk of them."""
@@ -431,10 +435,37 @@ class Family:
         """What a summary should say of the family's own parameters, or ""."""
         return ""
 
+    # ---- Judging predictions ----
+
     @property
     def scoring_family(self) -> "Family":
         """The family whose deviance judges predictions, the same for every fit of this one."""
         return self
+
+    @property
+    def own_metrics(self) -> tuple[str, ...]:
+        """The names of `held_out_scores`, the default first; none if that deviance will serve."""
+        has_own_parameters = bool(self.parameters) and self.scoring_family is self
+        if has_own_parameters or not (self.mean_is_expected and self.has_saturated_fit):
+            return ("log_score",)
+        return ()
+
+    @property
+    def target(self) -> str:
+        """What is predicted. Scores of different targets cannot be compared."""
+        return "the response"
+
+    def atoms(self, y: Floats) -> Bools:
+        """The rows whose `log_density` is that of a probability, and not of a density."""
+        return np.full(len(y), self.is_discrete)
+
+    def held_out_scores(
+        self, response: Response, mean: Floats, dispersion: float
+    ) -> dict[str, float]:
+        """Proper scores of rows that the fit did not see (Gneiting and Raftery 2007)."""
+        each: Any = dispersion if self.known_dispersion else dispersion / response.weights
+        densities = self.log_density(response.y, mean, each)
+        return {"log_score": -float(np.average(densities, weights=response.weights))}
 
     # ---- Fitting ----
 

@@ -231,6 +231,10 @@ class Fitted(Predictive):
             fit = cls.learn(call, sample)
             yield position, fit.mean(fit.design.scope(table)), fit.converged
 
+    def held_out_scores(self, response: Response, mean: Floats, scope: Scope) -> dict[str, float]:
+        """The family's `own_metrics` for new rows, which are predicted by `mean`."""
+        return self.family.held_out_scores(response, mean, self.dispersion)
+
     @classmethod
     def default_grid(cls, call: Call, sample: Sample) -> dict[str, list[Any]]:
         """What `tune` searches when it is given no grid."""
@@ -396,9 +400,8 @@ class Fitted(Predictive):
             return tuple(self.run_checks())
 
     def run_checks(self) -> list[Check]:
-        rows, whole, table = self.spread_rows(checks.ROWS), self.response, self.sample.table
-        trials = None if whole.trials is None else whole.trials[rows]
-        response = Response(self.family, whole.y[rows], whole.weights[rows], trials)
+        rows, table = self.spread_rows(checks.ROWS), self.sample.table
+        response = replace(self.response.take(rows), family=self.family)
         columns = {variable.name: table.columns[variable.name][rows] for variable in self.variables}
         means, allowed_for = self.means[rows], self.has_sandwich
         found = checks.unequal_variance(response, means, columns, allowed_for)
