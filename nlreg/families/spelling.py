@@ -9,6 +9,10 @@ from nlreg.families.base import FAMILIES, Family
 from nlreg.families.links import LINKS
 
 _R_CALL = re.compile(r"([\w.]+)\s*\((.*)\)")
+# Its name, if it has one, and its value, within whose brackets a comma does not end it.
+_ARGUMENT = re.compile(r"(?:([\w.]+)=)?((?:\([^()]*\)|[^,])+)")
+_R_VECTOR = re.compile(r"(?:c|list)\((.*)\)")
+_R_CONSTANTS = {"TRUE": True, "T": True, "FALSE": False, "F": False}
 _STATSMODELS = {
     "Gaussian": "gaussian",
     "Binomial": "binomial",
@@ -56,16 +60,16 @@ def _read_call(text: str) -> tuple[str, dict[str, Any]]:
     if name in _NOT_OFFERED and name not in FAMILIES:
         raise NlregError(f"The family {written} is not offered. These are: {', '.join(FAMILIES)}.")
     check_choice("family", name, FAMILIES)
-    given = re.sub(r"[\s\"']", "", call[2]).split(",") if call else []
-    return name, _match_arguments(name, [each.rpartition("=")[::2] for each in given if each])
+    given = _ARGUMENT.findall(re.sub(r"[\s\"']", "", call[2])) if call else []
+    return name, _match_arguments(name, given)
 
 
 def _match_arguments(name: str, given: list[tuple[str, str]]) -> dict[str, Any]:
     """As in R: by a name or the start of one, and then by position."""
     formals, arguments, unnamed = FAMILIES[name][1], {}, []
     for key, value in given:
-        key = key or ("link" if value in LINKS else "")
-        matches = [formal for formal in formals if formal.startswith(key)]
+        key = key.replace(".", "_") or ("link" if value in LINKS else "")
+        matches = [key] if key in formals else [each for each in formals if each.startswith(key)]
         if not key:
             unnamed.append(value)
         elif len(matches) != 1:
@@ -78,14 +82,17 @@ def _match_arguments(name: str, given: list[tuple[str, str]]) -> dict[str, Any]:
     if len(unnamed) > len(left):
         raise NlregError(f"The {name} family has no argument for {unnamed[len(left)]!r}.")
     arguments |= zip(left, unnamed, strict=False)
-    return {key: _number(value) for key, value in arguments.items()}
+    return {key: _value(text) for key, text in arguments.items() if text != "NULL"}
 
 
-def _number(text: str) -> float | str:
+def _value(text: str) -> Any:
+    """A number, a flag or a word; or a tuple of them, for R's c() and list()."""
+    if vector := _R_VECTOR.fullmatch(text):
+        return tuple(_value(each) for _, each in _ARGUMENT.findall(vector[1]))
     try:
-        return float(text)
+        return float(text.removesuffix("L"))
     except ValueError:
-        return text
+        return _R_CONSTANTS.get(text, text)
 
 
 def _read_statsmodels(family: Any) -> tuple[str, dict[str, Any]]:
