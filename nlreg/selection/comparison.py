@@ -9,6 +9,7 @@ import pandas as pd
 
 from nlreg.data.table import missing_rows
 from nlreg.errors import DataError, NlregError, check_flag, check_number, warn
+from nlreg.formula.sample import Sample
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.model import Model, Result
 from nlreg.models.base.response import read_response
@@ -16,13 +17,9 @@ from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats
 from nlreg.report import document as doc
 from nlreg.report.report import Report
+from nlreg.selection.comparable import Entrant, check_comparable, scorer_for, why_no_log_score
 from nlreg.selection.comparison_report import main_table, optimism_notes, other_metrics
-from nlreg.selection.metrics import (
-    Scorer,
-    check_comparable,
-    in_classes,
-    scorer_for,
-)
+from nlreg.selection.metrics import Scorer, in_classes
 from nlreg.selection.nesting import nested_batches
 from nlreg.selection.scores import Scores
 from nlreg.selection.search import validation_for
@@ -97,7 +94,8 @@ def compare(
     searched = {name: each for name, each in tuned.items() if each.scores.finished.sum() > 1}
     check_comparable({repr(name): fit.sample for name, fit in fits.items()})
     first = next(iter(fits.values()))
-    scorer = scorer_for(first.sample, [fit.family for fit in fits.values()])
+    entrants = [Entrant(type(fit), fit.family) for fit in fits.values()]
+    scorer = scorer_for(first.sample, entrants, metric)
     metric = scorer.metric(metric)
     tested, test_note = ({}, "") if test is None else _test_scores(fits, scorer, test)
 
@@ -133,12 +131,15 @@ def compare(
         *([doc.Field("Test set", test_note)] if tested else []),
     )
     notes = [*problems, *optimism_notes(searched, scores.folds, nested), *remarks(scores)]
-    tables = (
+    if scorer.by_fit and scorer.metrics[0] == "rmse":
+        notes.append(f"{why_no_log_score(entrants, scorer.y)} Only the means are judged.")
+    tables = [
         main_table(
             fits, scores, scorer=scorer, metric=metric, tested=tested, marks=marks, level=level
-        ),
-        other_metrics(fits, scores, metric, tested),
-    )
+        )
+    ]
+    if len(scorer.metrics) > 1:
+        tables.append(other_metrics(fits, scores, metric, tested))
     parts: tuple[doc.Part, ...] = (doc.Fields(head), *tables, *map(doc.Note, notes))
     return Comparison(
         "Comparison of models", parts, names=tuple(fits), scores=scores, metric=metric
@@ -176,7 +177,9 @@ def _test_scores(
 ) -> tuple[dict[str, Floats], str]:
     """Each metric of each model, on the test rows that all can predict; and those rows in words."""
     first = next(iter(fits.values()))
-    means = [fit.mean(fit.design.scope(fit.design.read(test)[0])) for fit in fits.values()]
+    tables = [fit.design.read(test)[0] for fit in fits.values()]
+    pairs = list(zip(fits.values(), tables, strict=True))
+    means = [fit.mean(fit.design.scope(table)) for fit, table in pairs]
     y, weights = first.design.response(test), first.call.new_weights(test)
     usable = np.ones(len(y), bool) if weights is None else weights > 0
     for missing in map(missing_rows, (y, *means)):
@@ -184,17 +187,26 @@ def _test_scores(
             usable &= ~missing
     if not usable.any():
         raise DataError("The test set has no row that is complete for every model.")
-    rows = replace(
-        first.sample,
-        y=in_classes(y[usable], scorer.family),
-        weights=np.ones(usable.sum()) if weights is None else weights[usable],
-    )
-    response = read_response(rows, scorer.family)
+    y = in_classes(y[usable], scorer.family)
+    kept = np.ones(len(y)) if weights is None else weights[usable]
+    samples = [replace(f.sample, table=table.take(usable), y=y, weights=kept) for f, table in pairs]
+    response = read_response(samples[0], scorer.family)
     scorer = replace(scorer, y=response.y, weights=response.weights).with_variance_of(slice(None))
-    values = np.array([scorer(mean[usable]) for mean in means])
+    values = np.array(
+        [
+            _scores_on(rows, fit, mean[usable], scorer)
+            for rows, fit, mean in zip(samples, fits.values(), means, strict=True)
+        ]
+    )
     words = f"{usable.sum():,} rows"
     if first.sample.weighted:
         words += ", unweighted" if weights is None else ", weighted"
     if not usable.all():
         words += f" ({np.count_nonzero(~usable):,} left out)"
     return dict(zip(scorer.metrics, values.T, strict=True)), words
+
+
+def _scores_on(rows: Sample, fit: Fitted, mean: Floats, scorer: Scorer) -> list[float]:
+    if not scorer.by_fit:
+        return scorer(mean)
+    return scorer.of_fit(fit, read_response(rows, fit.family), mean, rows.scope)[0]

@@ -46,6 +46,18 @@ def _gcv(fit: Fitted, loss: Family) -> float:
     return fit.nobs * deviance / fit.df_residual**2
 
 
+def _gcv_column(fits: dict[str, Fitted], scorer: Scorer) -> tuple[list[doc.Column], str]:
+    """The column, and what the table's note must add about it."""
+    loss = scorer.family if "deviance" in scorer.metrics else GAUSSIAN
+    gcv, note = [_gcv(fit, loss) for fit in fits.values()], ""
+    if any(not isinstance(fit.family, type(loss)) for fit in fits.values()):
+        common = "squared error" if loss is GAUSSIAN else f"{loss.name.capitalize()} deviance"
+        note += f" Every model's GCV is that of its {common}."
+    if np.isnan(gcv).any():
+        note += " GCV is blank where edf nears the number of rows."
+    return [doc.Column("gcv", "GCV", gcv)], note
+
+
 def main_table(
     fits: dict[str, Fitted],
     scores: Scores,
@@ -58,12 +70,11 @@ def main_table(
 ) -> doc.Table:
     """Each model's `metric`. `tested` has the test set's metrics, and `marks` a note by model."""
     difference, half = _differences(scores, metric, level)
-    loss = scorer.family if "deviance" in scorer.metrics else GAUSSIAN
-    gcv = [_gcv(fit, loss) for fit in fits.values()]
+    gcv, gcv_note = ([], "") if scorer.by_fit else _gcv_column(fits, scorer)
     columns = [
         doc.Column("model", "", list(fits), "text"),
         doc.Column("edf", "edf", [fit.edf for fit in fits.values()], "df"),
-        doc.Column("gcv", "GCV", gcv),
+        *gcv,
         doc.Column(metric, LABELS[metric], scores.mean(metric)),
         doc.Column(f"{metric}_se", "SE", scores.standard_error(metric)),
         doc.Column("difference", "Vs. best", difference),
@@ -77,13 +88,8 @@ def main_table(
         columns.append(doc.Column("note", "Note", notes, "text"))
     note = (
         f"Vs. best is the paired difference in {in_prose(metric)}; its {100 * level:g}% limits "
-        "allow for the overlap of the folds."
+        f"allow for the overlap of the folds.{gcv_note}"
     )
-    if any(not isinstance(fit.family, type(loss)) for fit in fits.values()):
-        common = "squared error" if loss is GAUSSIAN else f"{loss.name.capitalize()} deviance"
-        note += f" Every model's GCV is that of its {common}."
-    if np.isnan(gcv).any():
-        note += " GCV is blank where edf nears the number of rows."
     return doc.Table("comparison", f"Held-out {in_prose(metric)}", tuple(columns), note)
 
 

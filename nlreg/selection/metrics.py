@@ -1,17 +1,16 @@
 """Measures of predictive error, weighted by the rows' weights."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from nlreg.data.columns import Column, Factor
-from nlreg.errors import DataError, NlregError, check_choice
-from nlreg.families import Family
-from nlreg.formula.sample import Sample
-from nlreg.models.base.response import read_response
+from nlreg.errors import DataError, check_choice
+from nlreg.families import Family, Response
+from nlreg.formula.design.design import Scope
+from nlreg.models.base.fitted import Fitted
 from nlreg.records import Bools, Floats, Ints
 
 LABELS = {
@@ -21,20 +20,32 @@ LABELS = {
     "deviance": "Deviance",
     "accuracy": "Accuracy",
     "auc": "AUC",
+    "log_score": "Log score",
+    "partial_log_score": "Partial log score",
+    "concordance": "Concordance",
+    "pinball": "Pinball loss",
 }
-_FOR_NUMBERS = ("rmse", "mae", "r_squared")
-_FOR_MEANS: tuple[str, ...] = ("deviance", *_FOR_NUMBERS)
-_FOR_CLASSES = ("deviance", "accuracy", "auc")
+# For the line under a table.
+DEFINITIONS = {
+    "deviance": "Deviance is per observation.",
+    "log_score": "The log score is minus the log-likelihood per observation.",
+    "partial_log_score": "The partial log score is minus the log partial likelihood per event.",
+    "r_squared": "R² is 1 − MSE over the variance of the response.",
+}
+# These compare rows with each other, so a fold of one row has none.
+AMONG_ROWS = ("auc", "partial_log_score", "concordance")
+FOR_NUMBERS = ("rmse", "mae", "r_squared")
+FOR_CLASSES = ("accuracy", "auc")
 
 
 def sign(metric: str) -> int:
     """1 if less is better, and -1 if more is."""
-    return -1 if metric in ("r_squared", "accuracy", "auc") else 1
+    return -1 if metric in ("r_squared", "accuracy", "auc", "concordance") else 1
 
 
 def in_prose(metric: str) -> str:
     """The metric's name inside a sentence."""
-    return metric if metric in ("deviance", "accuracy") else LABELS[metric]
+    return LABELS[metric] if LABELS[metric].isupper() else LABELS[metric].lower()
 
 
 @dataclass(frozen=True)
@@ -42,7 +53,8 @@ class Scorer:
     """Observed values, and the `metrics` by which to judge predictions of them, the default first.
 
     R² divides by `variance`, which is that of all the held-out rows: a small fold's own variance
-    is too noisy to divide by.
+    is too noisy to divide by. With `by_fit`, the means of a fit are not enough to judge it by:
+    it gives its own scores, and the means are its family's `expected`.
     """
 
     metrics: tuple[str, ...]
@@ -50,6 +62,7 @@ class Scorer:
     y: Floats
     weights: Floats
     variance: float = math.nan
+    by_fit: bool = False
 
     @property
     def classes(self) -> Floats | None:
@@ -65,6 +78,8 @@ class Scorer:
 
     def with_variance_of(self, rows: Ints | slice) -> "Scorer":
         """The same, with R² relative to the variance of these rows."""
+        if "r_squared" not in self.metrics:
+            return self
         y, weights = self.y[rows], self.weights[rows]
         variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
         return replace(self, variance=float(variance) if np.ptp(y) else math.nan)
@@ -75,9 +90,22 @@ class Scorer:
             return np.isnan(mean)
         return ~((mean > 0) & (mean <= (1 if "auc" in self.metrics else math.inf)))
 
-    def __call__(self, mean: Floats) -> list[float]:
-        """Each of `metrics`, for these predicted means."""
-        y, shares, found = self.y, self.weights / self.weights.sum(), {}
+    def of_fit(
+        self, fit: Fitted, response: Response, mean: Floats, scope: Scope
+    ) -> tuple[list[float], Floats]:
+        """Each of `metrics` for a fit whose means in `scope` are these; and its predictions.
+
+        `response` is that of the same rows, as the fit's family reads it.
+        """
+        is_own = not {*self.metrics} <= {"deviance", *FOR_NUMBERS, *FOR_CLASSES}
+        with np.errstate(all="ignore"):
+            own = fit.held_out_scores(response, mean, scope) if is_own else {}
+            expected = fit.family.expected(mean)
+        return self(expected, **own), expected
+
+    def __call__(self, mean: Floats, **own: float) -> list[float]:
+        """Each of `metrics`, for these predicted means and any scores that the fit gave."""
+        y, shares, found = self.y, self.weights / self.weights.sum(), dict[str, Any](own)
         with np.errstate(all="ignore"):
             if "deviance" in self.metrics:
                 deviance = shares @ self.family.unit_deviance(y, mean)
@@ -87,10 +115,10 @@ class Scorer:
                 mse = shares @ (y - mean) ** 2
                 found["rmse"], found["mae"] = np.sqrt(mse), shares @ np.abs(y - mean)
                 found["r_squared"] = 1 - mse / self.variance
-            elif mean.ndim == 1:
+            elif "auc" in self.metrics and mean.ndim == 1:
                 found["accuracy"] = shares @ np.where(mean > 0.5, y, 1 - y)
                 found["auc"] = auc(mean, shares * y, shares * (1 - y))
-            else:
+            elif "auc" in self.metrics:
                 found["accuracy"] = shares @ (mean.argmax(axis=1) == y)
                 areas = [auc(mean[:, int(c)], shares * (y == c), shares * (y != c)) for c in set(y)]
                 found["auc"] = np.mean(areas)
@@ -107,25 +135,6 @@ def auc(scores: Floats, cases: Floats, controls: Floats) -> float:
     )
 
 
-def scorer_for(sample: Sample, families: Iterable[Family]) -> Scorer:
-    """What judges models of these families. Deviance serves only if they share a distribution."""
-    if sample.y is None:
-        raise NlregError(
-            f"Resampling judges predictions of a response, and {sample.design.formula} has none."
-        )
-    families = list(families)
-    kinds = {type(family.scoring_family) for family in families}
-    if len(kinds) > 1 and any(family.is_multivariate for family in families):
-        raise NlregError("A multinomial model can be compared only with other multinomial models.")
-    response = read_response(sample, families[0].scoring_family)
-    family, metrics = response.family, _FOR_MEANS
-    if len(kinds) > 1 or family.has_additive_error:
-        metrics = _FOR_NUMBERS
-    elif family.is_categorical:
-        metrics = _FOR_CLASSES
-    return Scorer(metrics, family, response.y, response.weights)
-
-
 def in_classes(y: Column, family: Family) -> Column:
     """Numbered classes as a factor, which keeps its levels in rows that lack some of them."""
     if isinstance(y, Factor) or not family.classes:
@@ -133,34 +142,4 @@ def in_classes(y: Column, family: Family) -> Column:
     known = np.array(family.classes, float)
     if len(new := np.setdiff1d(y, known)):
         raise DataError(f"The response has the class {new[0]:g}, which was not seen in training.")
-    return Factor(np.searchsorted(known, y).astype(np.int32), family.classes)
-
-
-def check_comparable(samples: dict[str, Sample]) -> None:
-    """Refuse models whose errors would not be measured on the same values."""
-    (name, first), *others = samples.items()
-    for other, sample in others:
-        both, labels = f"{name} and {other}", [s.design.response_label for s in (first, sample)]
-        same_rows = first.n == sample.n and (
-            np.array_equal(first.rows, sample.rows) or first.index.equals(sample.index)
-        )
-        same_y = np.array_equal(_values(first.y), _values(sample.y))
-        if not same_y and (same_rows or labels[0] != labels[1]):
-            shown = " and ".join(map(str, dict.fromkeys(labels)))
-            if labels[0] == labels[1]:
-                shown = f"other values of {shown}, or its rows in another order"
-            raise DataError(
-                f"{both} model different responses ({shown}), so their errors cannot be compared."
-            )
-        if not same_rows:
-            raise DataError(
-                f"{both} use different rows ({first.n:,} and {sample.n:,}), so their errors cannot "
-                "be compared. Use the same data and subset, and first drop the rows that are "
-                "incomplete for either."
-            )
-        if not np.array_equal(first.weights, sample.weights):
-            raise DataError(f"{both} weight the rows differently. Give both the same weights.")
-
-
-def _values(y: Column | None) -> Any:
-    return y.codes if isinstance(y, Factor) else y
+    return Factor(np.searchsorted(known, y).astype(np.int32), family.classes, ordered=True)

@@ -19,7 +19,7 @@ def nested_batches(tuned: Tuned, number: int, outer: Validation, n_jobs: int | N
     """In each outer fold, the candidate that a search of its training rows alone chooses."""
     kind, call, sample = type(tuned.fit), tuned.fit.call, tuned.fit.sample
     # The folds are known to be these rows' own, though a saved file keeps only some columns.
-    whole, folds = Search(kind, call, tuned.grid), replace(tuned.folds, order=None)
+    whole, folds = Search(kind, call, tuned.grid, tuned.metric), replace(tuned.folds, order=None)
     groups = _groups(tuned)
     for candidate, problem in whole.errors.items():
         if tuned.scores.finished[candidate]:  # a saved file has only the chosen formula's columns
@@ -31,7 +31,7 @@ def nested_batches(tuned: Tuned, number: int, outer: Validation, n_jobs: int | N
     for fold in range(len(outer.folds)):
         rows = sample.rows[outer.folds.train(fold)]
         try:
-            search = Search(kind, call.changed(subset=rows), tuned.grid)
+            search = Search(kind, call.changed(subset=rows), tuned.grid, tuned.metric)
             inner = search.validation(_inner_folds(folds, rows, groups))
             search.run(inner, n_jobs)
             chosen = search.choose(inner.scores(), tuned.metric, tuned.rule)

@@ -16,8 +16,9 @@ from nlreg.models.base.conformal import copies_in
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.response import read_response
 from nlreg.records import Bools, Floats, Ints
+from nlreg.selection.comparable import Entrant, check_comparable, scorer_for
 from nlreg.selection.grid import Grid
-from nlreg.selection.metrics import Scorer, check_comparable, in_prose, scorer_for, sign
+from nlreg.selection.metrics import Scorer, in_prose, sign
 from nlreg.selection.resampling import default_folds, read_folds
 from nlreg.selection.scores import Scores
 from nlreg.selection.tasks import Batch, message_of
@@ -32,7 +33,7 @@ _MOST_CHANCE_REPEATS = 0.05
 class Search:
     """The candidates of `grid` around `call`, checked so that a mistake shows before any fit."""
 
-    def __init__(self, kind: type[Fitted], call: Call, grid: Grid) -> None:
+    def __init__(self, kind: type[Fitted], call: Call, grid: Grid, metric: str | None) -> None:
         self.kind, self.call, self.grid = kind, call, grid
         self.errors: dict[int, Exception] = {}
         designs, families = defaultdict(list), {}
@@ -43,7 +44,7 @@ class Search:
                 self.errors[candidate] = error.with_traceback(None)
             else:
                 designs[grid.design_key(candidate)].append(candidate)
-                families[type(family)] = family
+                families[type(family), family.target] = family
         # The candidates that share each design. Only the first design's sample is kept.
         self.designs: list[list[int]] = []
         for candidates in designs.values():
@@ -52,7 +53,8 @@ class Search:
             raise self.errors[0]
         # A family that the response rules out fails its own candidates, and decides no metric.
         possible = list(filter(self._accepts_response, families.values()))
-        self.scorer = scorer_for(self.sample, possible or families.values())
+        entrants = [Entrant(kind, family) for family in possible or families.values()]
+        self.scorer = scorer_for(self.sample, entrants, metric)
 
     def _accepts_response(self, family: Family) -> bool:
         try:

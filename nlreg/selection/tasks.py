@@ -15,6 +15,7 @@ from nlreg.errors import ConvergenceWarning, NlregError, check_count, collected_
 from nlreg.formula.sample import Sample
 from nlreg.models.base.call import Call
 from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.response import read_response
 from nlreg.numerics.threads import serial, single_blas, thread_count
 from nlreg.progress import Cancellation, cancellable, check_cancelled
 from nlreg.records import Floats, Ints
@@ -95,7 +96,7 @@ class Task:
 
 
 def _run(task: Task) -> Outcome:
-    batch, outcome, scorer = task.batch, Outcome(task.fold), task.scorer.take(task.held)
+    batch, outcome = task.batch, Outcome(task.fold)
     with serial(), single_blas(), collected_warnings() as warnings, cancellable(task.cancellation):
         check_cancelled()
         try:
@@ -105,17 +106,48 @@ def _run(task: Task) -> Outcome:
         except Exception as error:
             outcome.errors = dict.fromkeys(batch.calls, message_of(error))
             return outcome
-        found = _predictions(batch.kind, batch.calls, kept, table, errors=outcome.errors)
-        for candidate, mean, converged in found:
-            if (undefined := scorer.undefined(mean)).any():
-                mean = np.where(undefined, _mean_response(task, mean), mean)
-                outcome.cautions.append(_UNPREDICTED)
-            outcome.scores[candidate], outcome.converged[candidate] = scorer(mean), converged
+        judge = _judge_fits if task.scorer.by_fit else _judge_means
+        for candidate, scores, mean, converged in judge(task, kept, table, outcome):
+            outcome.scores[candidate], outcome.converged[candidate] = scores, converged
             if task.keep_means:
                 outcome.means[candidate] = mean
             check_cancelled()
     outcome.notes = [str(each) for each in warnings if not isinstance(each, ConvergenceWarning)]
     return outcome
+
+
+# A candidate, its metrics, its predictions, and whether it converged.
+_Judged = tuple[int, list[float], Floats, bool]
+
+
+def _judge_means(task: Task, kept: Sample, table: Table, outcome: Outcome) -> Iterator[_Judged]:
+    batch, scorer = task.batch, task.scorer.take(task.held)
+    found = _predictions(batch.kind, batch.calls, kept, table, errors=outcome.errors)
+    for candidate, mean, converged in found:
+        if (undefined := scorer.undefined(mean)).any():
+            mean = np.where(undefined, _mean_response(task, mean), mean)
+            outcome.cautions.append(_UNPREDICTED)
+        yield candidate, scorer(mean), mean, converged
+
+
+def _judge_fits(task: Task, kept: Sample, table: Table, outcome: Outcome) -> Iterator[_Judged]:
+    """Each candidate is fitted alone, and scored under its own parameters."""
+    batch, scorer = task.batch, task.scorer.take(task.held)
+    for candidate, call in batch.calls.items():
+        try:
+            fit = batch.kind.learn(call, kept)
+            mean = fit.mean(scope := fit.design.scope(table))
+            impossible = ~fit.family.possible(mean).reshape(len(mean), -1).all(axis=1)
+            if impossible.any():
+                mean = mean.copy()
+                mean[impossible] = np.average(fit.means, axis=0, weights=fit.response.weights)
+                outcome.cautions.append(_UNPREDICTED)
+            response = read_response(batch.sample, fit.family).take(task.held)
+            scores, expected = scorer.of_fit(fit, response, mean, scope)
+        except Exception as error:
+            outcome.errors[candidate] = message_of(error)
+        else:
+            yield candidate, scores, expected, fit.converged
 
 
 def _mean_response(task: Task, like: Floats) -> Any:

@@ -18,8 +18,8 @@ from nlreg.records import record, require, shapes, within
 from nlreg.report import document as doc
 from nlreg.report.report import Report
 from nlreg.selection import tuning_report
+from nlreg.selection.comparable import Entrant, scorer_for
 from nlreg.selection.grid import Grid, default_grid, read_call, read_grid
-from nlreg.selection.metrics import scorer_for
 from nlreg.selection.resampling import Folds
 from nlreg.selection.scores import Scores
 from nlreg.selection.search import Search
@@ -160,24 +160,25 @@ class Tuned(Result):
     @cached_property
     def _predictions(self) -> pd.DataFrame:
         best, sample, folds = self.fit, self.fit.sample, self.scores.folds
-        scorer = scorer_for(sample, [best.family_of(best.call.options)])
+        scorer = scorer_for(sample, [Entrant(type(best), best.family_of(best.call.options))])
         validation = Validation(1, folds, scorer)
         validation.run([Batch(type(best), sample, {0: best.call})], None, keep_means=True)
         if validation.errors:
             raise NlregError(validation.errors[0][1])
         held, numbers = np.concatenate(folds.held), range(len(folds))
         means = np.concatenate([validation.means[0, fold] for fold in numbers])
+        observed = scorer.y[held]
         columns = {
             "row": sample.rows[held],
             "fold": np.repeat(numbers, list(map(len, folds))),
-            "observed": scorer.y[held],
+            "observed": observed if observed.ndim == 1 else observed[:, 0],
         }
-        if means.ndim == 1:
-            columns["predicted"] = means
-        else:
-            classes = scorer.family.classes
-            columns["observed"] = pd.Categorical.from_codes(scorer.y[held].astype(int), classes)
-            columns |= {f"predicted_{c}": mean for c, mean in zip(classes, means.T, strict=True)}
+        if best.family.has_class_columns:
+            columns["observed"] = pd.Categorical.from_codes(
+                observed.astype(int), best.family.classes
+            )
+        names = [f"predicted_{each}" for each in best.family.columns("response")] or ["predicted"]
+        columns |= zip(names, means.reshape(len(held), -1).T, strict=True)
         return pd.DataFrame(columns, sample.index[held]).sort_values("row", kind="stable")
 
     def summary(self) -> Report:
@@ -270,8 +271,9 @@ def tune(
       supplies a grid, which is widened while the best is at its edge, or is only cross-validated.
     - `folds`: from `nl.folds`, a number, or a list of arrays of held-out row positions.
     - `rule`: "best", or "one_se" for the simplest candidate within a standard error of the best.
-    - `metric`: "rmse", "mae", "r_squared", "deviance", "accuracy" or "auc". The default is RMSE
-      for a Gaussian response, and otherwise deviance.
+    - `metric`: "rmse", "mae", "r_squared", "deviance", "log_score", "accuracy" or "auc"; for
+      survival, "partial_log_score" or "concordance"; for quantiles, "pinball". The default is RMSE
+      for a Gaussian response, the deviance for the other classic families, and else the log score.
     - `n_jobs`: the number of threads. `joblib.parallel_config` chooses processes or Dask instead.
     - Other arguments go to `fitter`.
 
@@ -286,7 +288,7 @@ def tune(
     kind, call, given = read_call(fitter, formula, data, fixed)
     is_default = grid is None
     grid = default_grid(kind, call, given) if is_default else grid
-    search = Search(kind, call, read_grid(grid, call, given))
+    search = Search(kind, call, read_grid(grid, call, given), metric)
     metric, validation = search.scorer.metric(metric), search.validation(folds)
     if rule == "one_se" and len(validation.folds) < 2:
         raise NlregError("rule='one_se' needs a standard error, and so at least two folds.")

@@ -5,7 +5,7 @@ import numpy as np
 from nlreg.report import document as doc
 from nlreg.report.rounding import format_number
 from nlreg.selection.grid import Grid, shown
-from nlreg.selection.metrics import LABELS, in_prose, sign
+from nlreg.selection.metrics import AMONG_ROWS, DEFINITIONS, LABELS, in_prose, sign
 from nlreg.selection.scores import Scores
 
 _CANDIDATES_SHOWN = 15
@@ -70,12 +70,11 @@ def _table(grid: Grid, scores: Scores, chosen: int, metric: str) -> doc.Table:
 def definition(scores: Scores) -> str:
     """The line under a table of resampled metrics."""
     note = "Over all held-out rows together." if scores.pooled else "Means over the folds."
-    if "deviance" in scores.by_fold:
-        note += " Deviance is per observation."
-    if "r_squared" in scores.by_fold:
-        note += " R² is 1 − MSE over the variance of the response."
-    if scores.pooled and "auc" in scores.by_fold:
-        note += " AUC needs larger folds."
+    for name in scores.by_fold:
+        if name in DEFINITIONS:
+            note += f" {DEFINITIONS[name]}"
+        if scores.pooled and name in AMONG_ROWS:
+            note += f" {LABELS[name]} needs larger folds."
     return note
 
 

@@ -15,7 +15,7 @@ from nlreg.errors import NlregError
 from nlreg.models.base.response import read_response
 from nlreg.progress import Cancellation, progress
 from nlreg.records import Bools, Floats
-from nlreg.selection.metrics import Scorer, in_classes
+from nlreg.selection.metrics import AMONG_ROWS, Scorer, in_classes
 from nlreg.selection.resampling import Folds
 from nlreg.selection.scores import Scores
 from nlreg.selection.tasks import Batch, Outcome, Task, run_tasks
@@ -151,7 +151,7 @@ def _pooled(metric: str, values: Floats, weights: Floats) -> Floats:
     """
     shares = weights / weights.mean()
     with np.errstate(all="ignore"):
-        if metric == "auc":
+        if metric in AMONG_ROWS:
             return np.full_like(values, np.nan)
         losses = values**2 if metric == "rmse" else values
         whole = (losses * shares).mean(axis=1, keepdims=True)

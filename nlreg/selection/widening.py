@@ -42,7 +42,7 @@ def widen(
         candidates = search.grid.candidates
         axes = {key: list(dict.fromkeys(each[key] for each in candidates)) for key in candidates[0]}
         axes[name] = sorted([*axes[name], further[name]])
-        wider = Search(search.kind, search.call, read_grid(axes, search.call, set()))
+        wider = Search(search.kind, search.call, read_grid(axes, search.call, set()), metric)
         extended = wider.continuing(search, validation)
         wider.run(extended, n_jobs)
         if len(extended.errors) > len(validation.errors):
@@ -51,7 +51,7 @@ def widen(
         before, after = _least_error(scores, metric), _least_error(extended.scores(), metric)
         search, validation = wider, extended
         still_at_edge = name in beyond_edges(search, validation.scores(), metric)
-        if still_at_edge and after >= before * (1 - _LEAST_GAIN):
+        if still_at_edge and before - after <= _LEAST_GAIN * abs(before):
             closed.add(name)
         yield search, validation
 
