@@ -296,8 +296,7 @@ class Design:
     def read(self, newdata: Any) -> tuple[Table, pd.Index]:
         """The predictors of new data, checked against training, and the labels of its rows."""
         frame = Frame(newdata)
-        # Preprocessing knows only the levels of training.
-        is_open = self.open_text if self.steps else (*self.open_text, *self.random_only)
+        is_open = (*self.open_text, *self.random_only)
         return read_like(frame, self.variables, is_open), frame.index
 
     def response(self, newdata: Any) -> Column:

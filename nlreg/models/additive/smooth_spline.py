@@ -22,12 +22,13 @@ from nlreg.models.base.call import Call, Source
 from nlreg.models.base.digest import from_rows
 from nlreg.models.base.model import fitter, model_of
 from nlreg.models.base.response import read_response
+from nlreg.numerics.ties import distinct_values
 from nlreg.records import (
     record,
 )
 from nlreg.report import document as doc
 from nlreg.report.rounding import format_number
-from nlreg.terms.smooth.cubic import distinct_values, fine_bins
+from nlreg.terms.smooth.cubic import fine_bins
 from nlreg.terms.smooth.s import KNOTS_PER_DF, check_df, distinct_inputs, smoothing_spline
 from nlreg.terms.smooth.space import Request, Space
 from nlreg.terms.smooth.term import as_term

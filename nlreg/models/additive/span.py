@@ -94,7 +94,7 @@ class Span:
             score = columns.rows(self.scope).sum(score_of)
             step = np.zeros_like(vectors)
             step[self.kept] = cho_solve(factor, columns.layout().reduce(score)[self.kept])
-            vectors = vectors - columns.restore(step, outputs=1)
+            vectors = vectors - columns.restore(step)
             raw = self.layout.expand(vectors)
         worst = self.rows.map(lambda at, _: np.abs(misses(at, raw)).max(axis=0))
         return vectors, np.max(worst, axis=0)

@@ -72,11 +72,11 @@ def _overdispersion(fit: Fitted, failed: Sequence[Check]) -> str:
 
 
 def _excess_zeros(fit: Fitted, failed: Sequence[Check]) -> str:
-    cure = f"Model I({fit.design.response_label} > 0) apart, with family='binomial'."
+    cure = "Use family='ziP' or 'ziplss'."
     if fit.family.is_categorical:
         cure = "Add a random effect for each row, or the variable that explains the zeros."
-    elif not fit.family.estimated:
-        cure = f"Try family='nb'. If they remain, {cure[0].lower()}{cure[1:]}"
+    elif not fit.family.parameters:
+        cure = "Use family='nb' if the other counts vary widely too, and else 'ziP' or 'ziplss'."
     return (
         f"Excess zeros: there are {failed[0].size:.1f} times as many as {fit.family.title} "
         f"expects. {cure}"

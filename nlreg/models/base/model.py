@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar
 
 import pandas as pd
 
+from nlreg.data.frames import snapshot
 from nlreg.errors import check_flag, check_number
 from nlreg.formula.language.lists import updated
-from nlreg.formula.sample import snapshot
 from nlreg.models.base import diagnostics, effects, prediction
 from nlreg.models.base.call import check_names
 from nlreg.models.base.fitted import Fitted

@@ -174,7 +174,7 @@ class FittedKnn(FittedMatrix):
 
     def held_out_residuals(self) -> Floats:
         # Preprocessing may have used a row's response, so the rows must be held out of it too.
-        if self.call.preprocess is not None:
+        if self.call.preprocess is not None or self.is_clustered:
             return super().held_out_residuals()
         return self._neighbours.leave_one_out(self._rule, _CONFORMAL_ROWS)[1][:, 0]
 
