@@ -4,48 +4,38 @@ Their `mean` is a matrix, with a column for each parameter in its natural units.
 """
 
 import math
+import re
 from dataclasses import field, replace
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import expit, logit, ndtr, roots_hermitenorm
+from scipy.special import ndtr, ndtri, roots_hermitenorm
 
 from nlreg.data.columns import Column
-from nlreg.errors import DataError
+from nlreg.errors import DataError, NlregError
 from nlreg.families.base import Family, Response, Totals
-from nlreg.records import Bools, Floats, finite, record, require
+from nlreg.families.parameter_links import Link
+from nlreg.records import Bools, Floats, record, require
 
 _STEP = 1e-5
 _NODES = 16
 
 
-class Link(NamedTuple):
-    """A parameter's link: "identity", "log" of its excess over `low`, or "logit" of its share of
-    the way from `low` to `high`."""
+class ByQuantiles:
+    """A distribution for each row, with the methods of scipy's frozen ones that are used here."""
 
-    name: str
-    low: float = 0.0
-    high: float = 1.0
+    def ppf(self, q: Floats | float) -> Floats:
+        raise NotImplementedError
 
-    def __call__(self, value: Floats) -> Floats:
-        if self.name == "identity":
-            return value
-        excess = value - self.low
-        return np.log(excess) if self.name == "log" else logit(excess / (self.high - self.low))
+    def rvs(self, size: Any, random_state: np.random.Generator) -> Floats:
+        return self.ppf(random_state.random(size))
 
-    def inverse(self, eta: Floats) -> Floats:
-        if self.name == "identity":
-            return eta
-        if self.name == "log":
-            return self.low + np.exp(np.minimum(eta, 700))
-        return self.low + (self.high - self.low) * expit(eta)
 
-    def slope(self, value: Floats) -> Floats | float:
-        """The derivative of the parameter by its linear predictor."""
-        if self.name == "identity":
-            return 1.0
-        excess = value - self.low
-        return excess if self.name == "log" else excess * (1 - excess / (self.high - self.low))
+def link_list(link: Any) -> list[Any]:
+    """The names in R's list(...) or c(...), or in a Python list; or else the one link."""
+    if isinstance(link, str) and (call := re.fullmatch(r"(?:list|c)\((.*)\)", link)):
+        return re.sub(r"[\s\"']", "", call[1]).split(",")
+    return list(link) if link and isinstance(link, list | tuple) else [link]
 
 
 @record("distributional_family")
@@ -53,17 +43,26 @@ class Distributional(Family):
     """A subclass supplies `parameter_names`, `parameter_links`, `constants` and `distribution`.
 
     It is faster if it also supplies `log_density`, `expected`, `scores` and `information`.
-    `initial` holds the constants that fitting begins from, and `unit` is the response's deviation.
+    `initial` holds the constants that fitting begins from, `unit` is the response's standard
+    deviation, and `weight` is the sum of its weights.
+
+    Where the likelihood may have no maximum, a weak prior holds a linear predictor near its link's
+    `usual` range. Its log-density is the mean over the rows of −e³/3, e being the excess over that
+    range, so a fit that stays within the range is unchanged.
     """
 
     initial: tuple[float, ...] = field(default=(), kw_only=True)
     unit: float = field(default=1.0, kw_only=True)
+    weight: float = field(default=1.0, kw_only=True)
 
     parameter_names: ClassVar[tuple[str, ...]]
     # What a summary calls each parameter, such as "the standard deviation".
     meanings: ClassVar[tuple[str, ...]]
 
-    links = ("identity",)
+    # What R's `link=list(...)` must name after the first link.
+    later_links: ClassVar[tuple[str, ...]] = ()
+
+    links: ClassVar[tuple[str, ...]] = ("identity",)
     is_multivariate = True
     mean_is_expected = False
     has_saturated_fit = False
@@ -71,7 +70,16 @@ class Distributional(Family):
     def validate(self) -> None:
         require(len(self.initial) in (0, self.predictors), "it has the wrong number of constants")
         require(0 < self.unit < math.inf and not self.classes, "its response is amiss")
-        finite(self, "unit")
+        require(0 < self.weight < math.inf, "its weights are amiss")
+
+    @classmethod
+    def from_arguments(cls, **arguments: Any) -> Family:
+        """`link` is that of the first parameter, or R's list of one for each."""
+        first, *later = link_list(arguments.pop("link", ""))
+        if later and tuple(later) != cls.later_links:
+            offered = ", ".join([" or ".join(cls.links), *cls.later_links])
+            raise NlregError(f"The links of the {cls.name} family must be list({offered}).")
+        return cls(link=first, **arguments)
 
     @property
     def parameter_links(self) -> tuple[Link, ...]:
@@ -116,9 +124,9 @@ class Distributional(Family):
             return self
         y, weights = response.y, response.weights
         unit = math.sqrt(np.average((y - np.average(y, weights=weights)) ** 2, weights=weights))
-        if not np.ptp(y):
+        if not np.ptp(y[weights > 0]):
             raise DataError(f"The response {label} is constant, so it has no spread to model.")
-        scaled = replace(self, unit=unit)
+        scaled = replace(self, unit=unit, weight=float(weights.sum()))
         return replace(scaled, initial=tuple(map(float, scaled.constants(y, weights))))
 
     def linear_predictor(self, mean: Floats) -> Floats:
@@ -128,6 +136,11 @@ class Distributional(Family):
     def mean(self, eta: Floats) -> Floats:
         pairs = zip(self.parameter_links, eta.T, strict=True)
         return np.array([link.inverse(column) for link, column in pairs]).T
+
+    def slopes(self, mean: Floats) -> list[Floats | float]:
+        """The derivative of each parameter by its linear predictor."""
+        pairs = zip(self.parameter_links, mean.T, strict=True)
+        return [link.slope(column) for link, column in pairs]
 
     def parameter_values(self, mean: Floats, dispersion: float) -> dict[str, Floats | float]:
         return dict(zip(self.parameter_names, mean.T, strict=True))
@@ -147,6 +160,22 @@ class Distributional(Family):
 
     def possible(self, mean: Floats) -> Bools:
         return np.isfinite(mean.sum(axis=1))
+
+    def refuse(self, valid: Bools, y: Floats, label: str, wanted: str, cure: str) -> None:
+        """Refuse the response unless every value is `valid`, which is to say `wanted`."""
+        if not valid.all():
+            raise DataError(
+                f"The {self.name} family needs {wanted}, but the response {label} has "
+                f"{np.count_nonzero(~valid):,} that are not, such as {y[~valid][0]:g}. {cure}"
+            )
+
+    def check(self, y: Floats, label: str) -> None:
+        if self.link == "log" and self.mean_range[0] < 0:
+            cure = "Use link='identity'."
+            self.refuse(np.full(len(y), y.max() > 0), y, label, "some values above 0", cure)
+        if self.mean_range[0] == 0:
+            cure = "Use family='tw' for amounts with zeros, or 'shash' for values of either sign."
+            self.refuse(y > 0, y, label, "values above 0", cure)
 
     @property
     def can_overstep(self) -> bool:
@@ -177,10 +206,29 @@ class Distributional(Family):
 
     def derivatives(self, y: Floats, mean: Floats, weights: Floats) -> tuple[Floats, Floats]:
         scores, information = self.scores(y, mean), self.information(mean)
-        return scores * weights[:, None], information * weights[:, None, None]
+        scores, information = scores * weights[:, None], information * weights[:, None, None]
+        for k, link in enumerate(self.parameter_links):
+            if link.usual is not None and (excess := link.excess(link(mean[:, k]))).any():
+                rates = np.abs(excess) * weights / self.weight
+                scores[:, k] -= rates * excess
+                information[:, k, k] += 2 * rates
+        return scores, information
+
+    def clipped_deviance(self, y: Floats, eta: Floats, weights: Floats) -> float:
+        """The weak prior's share of what is minimised."""
+        pairs = zip(self.parameter_links, eta.T, strict=True)
+        excesses = [np.abs(link.excess(column)) for link, column in pairs if link.usual is not None]
+        return float(sum(weights @ (e * e * e) for e in excesses)) * 2 / 3 / self.weight
 
     def unit_deviance(self, y: Floats, mean: Floats, weights: Floats | float = 1.0) -> Floats:
         return -2 * weights * self.log_density(y, mean)
+
+    def deviance_residuals(self, y: Floats, mean: Floats, weights: Floats) -> Floats:
+        """There is no saturated fit, so these are the normal scores of the mid-probabilities."""
+        tails = self.tails(y, mean, weights)
+        assert tails is not None
+        below, above = (np.clip(tails[side] + tails[1] / 2, 1e-300, 0.5) for side in (0, 2))
+        return np.sqrt(weights) * (ndtri(below) - ndtri(above))
 
     def response_variance(self, mean: Floats) -> Floats:
         return self.distribution(mean, 1.0, np.ones(len(mean))).var()

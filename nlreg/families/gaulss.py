@@ -7,11 +7,9 @@ import numpy as np
 
 from nlreg.errors import check_number
 from nlreg.families.base import family
-from nlreg.families.distributional import Distributional, Link
+from nlreg.families.distributional import Distributional
+from nlreg.families.parameter_links import Link, spread_link
 from nlreg.records import Floats
-
-# The default floor under the deviation, as a share of the response's. It bounds the likelihood.
-FLOOR = 1e-6
 
 
 @family("gaulss")
@@ -23,6 +21,7 @@ class GaussianLocationScale(Distributional):
     name = "gaulss"
     arguments = ("link", "b")
     links = ("identity", "log")
+    later_links = ("logb",)
     parameter_names = ("mu", "sigma")
     meanings = ("the mean", "the standard deviation")
 
@@ -33,11 +32,7 @@ class GaussianLocationScale(Distributional):
 
     @property
     def parameter_links(self) -> tuple[Link, ...]:
-        return Link(self.link), Link("log", FLOOR * self.unit if self.b is None else self.b)
-
-    def check(self, y: Floats, label: str) -> None:
-        if self.link == "log":
-            self.require(np.full(len(y), y.max() > 0), y, label, "some values above 0")
+        return Link(self.link), spread_link(self.b, self.unit)
 
     def constants(self, y: Floats, weights: Floats) -> tuple[float, ...]:
         centre = np.average(np.maximum(y, 0) if self.link == "log" else y, weights=weights)
@@ -57,8 +52,8 @@ class GaussianLocationScale(Distributional):
 
     def _relative_slopes(self, mean: Floats) -> tuple[Floats, Floats]:
         """The derivative of each parameter by its predictor, in standard deviations."""
-        (mu, sigma), (first, second) = mean.T, self.parameter_links
-        return first.slope(mu) / sigma, second.slope(sigma) / sigma
+        by_mu, by_sigma = self.slopes(mean)
+        return by_mu / mean[:, 1], by_sigma / mean[:, 1]
 
     def scores(self, y: Floats, mean: Floats) -> Floats:
         z, (by_mu, by_sigma) = (y - mean[:, 0]) / mean[:, 1], self._relative_slopes(mean)
