@@ -5,8 +5,10 @@ log|X'WX + S|. That determinant depends on the parameters through the weights W,
 because the coefficients move. Without it a variance is too small, by the df that the fit spent.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import combinations
 from typing import ClassVar, Self
 
 import numpy as np
@@ -16,6 +18,7 @@ from nlreg.families.base import Family, Fit, FittedRows
 from nlreg.records import Floats
 
 _DIFFERENCE = 1e-3
+_AT_LIMIT = 1e-9
 _LARGEST_STEP, _SMALL_STEP, _MOST_STEPS = 2.0, 0.05, 30
 
 
@@ -36,22 +39,41 @@ class WithParameters(Family):
         """The family with other parameters."""
         raise NotImplementedError
 
-    def parameter_score(self, rows: FittedRows) -> Floats:
-        """The derivative of these rows' log-likelihood by each coordinate."""
-        changes = [
-            above.log_density(rows.y, rows.mean) - below.log_density(rows.y, rows.mean)
-            for below, above in self._neighbours()
-        ]
-        return np.array(changes) @ rows.weights / (2 * _DIFFERENCE)
+    @property
+    def limits(self) -> tuple[Floats | float, Floats | float]:
+        """The least and the greatest coordinates, where `bounds` will not serve for all."""
+        return self.bounds
+
+    def parameter_score(self, rows: FittedRows) -> Floats | None:
+        """The derivative of these rows' log-likelihood by each coordinate, if it has a formula."""
+        return None
+
+    def row_logliks(self, rows: FittedRows) -> Floats:
+        """Each row's share of the log-likelihood."""
+        return rows.weights * self.log_density(rows.y, rows.mean)
+
+    def laplace_derivatives(self, rows: FittedRows) -> tuple[Floats, Floats]:
+        """Each row's score, and its weight in the determinant.
+
+        Laplace's weight is the observed information. The expected one changes with the parameters
+        as that does on average, if the observed one is linear in the response.
+        """
+        return self.derivatives(rows.y, rows.mean, rows.weights)
 
     def reestimate(self, fit: Fit) -> Self:
         """By Newton's method, until the step is small. Local scoring repeats it to the end."""
-        family = self
+        family, before, rise = self, self, math.inf
         for _ in range(_MOST_STEPS):
             gradient, hessian = fit.chunks.reduce(partial(family._slopes, fit))
-            before, family = family, family._moved(_ascent(gradient, hessian))
-            if np.abs(family.coordinates - before.coordinates).max() < _SMALL_STEP:
+            taken = family.coordinates - before.coordinates
+            if not gradient @ taken >= -rise:  # steeper past the maximum than it was before it
+                family, rise = before._moved(taken / 2), rise / 2
+                continue
+            before, family = family, family._moved(family._step(gradient, hessian))
+            taken = family.coordinates - before.coordinates
+            if np.abs(taken).max() < _SMALL_STEP:
                 break
+            rise = abs(gradient @ taken)
         return family
 
     def extrapolate(self, earlier: Sequence[Self]) -> Self:
@@ -68,35 +90,50 @@ class WithParameters(Family):
         return self._moved((changes[-1] * second / (1 - second)).clip(-0.5, 0.5))
 
     def _moved(self, step: Floats) -> Self:
-        return self.at(np.clip(self.coordinates + step, *self.bounds))
+        return self.at(np.clip(self.coordinates + step, *self.limits))
 
-    def _neighbours(self) -> list[tuple[Self, Self]]:
-        """The family a little below and a little above, along each coordinate."""
-        moves = _DIFFERENCE * np.eye(len(self.coordinates))
-        return [(self.at(self.coordinates - by), self.at(self.coordinates + by)) for by in moves]
+    def _step(self, gradient: Floats, hessian: Floats) -> Floats:
+        """Newton's, in the coordinates that the gradient does not press against a limit."""
+        low, high = self.limits
+        room = np.where(gradient > 0, high - self.coordinates, self.coordinates - low)
+        free, step = room > _AT_LIMIT, np.zeros(len(gradient))
+        if free.any() and np.isfinite(hessian).all():
+            step[free] = _ascent(gradient[free], hessian[free][:, free])
+        return step
 
     def _slopes(self, fit: Fit, chunk: Chunk) -> tuple[Floats, Floats]:
         """A chunk's share of the criterion's gradient and Hessian."""
         rows = fit.rows(chunk)
-        gradient = self._gradient(rows)
-        nearby = np.array([above._gradient(rows) for _, above in self._neighbours()])
-        return gradient, (nearby - gradient) / _DIFFERENCE
-
-    def _gradient(self, rows: FittedRows) -> Floats:
+        if (gradient := self.parameter_score(rows)) is None:
+            gradient, hessian = self._differences(lambda near: near.row_logliks(rows))
+        else:
+            moves = _DIFFERENCE * np.eye(len(gradient))
+            nearby = [self.at(self.coordinates + by).parameter_score(rows) for by in moves]
+            hessian = (np.array(nearby) - gradient) / _DIFFERENCE
         if rows.variance is None:
-            return self.parameter_score(rows)
-        changes = [
-            _log_determinant(above, rows) - _log_determinant(below, rows)
-            for below, above in self._neighbours()
-        ]
-        return self.parameter_score(rows) - np.array(changes) / (4 * _DIFFERENCE)
+            return gradient, hessian
+        slope, curvature = self._differences(partial(self._log_determinant, rows))
+        return gradient - slope / 2, hessian - curvature / 2
 
+    def _log_determinant(self, rows: FittedRows, near: Self) -> Floats:
+        """Each row's part of it under a family `near` this, to first order and up to a constant."""
+        assert rows.variance is not None and rows.shift is not None
+        score, information = near.laplace_derivatives(rows)
+        units = (self.selection_dispersion or 1) / (near.selection_dispersion or 1)
+        return units * (rows.variance * information + rows.shift * score)
 
-def _log_determinant(family: Family, rows: FittedRows) -> float:
-    """These rows' part of it, to first order in the parameters and up to a constant."""
-    assert rows.variance is not None and rows.shift is not None
-    score, information = family.derivatives(rows.y, rows.mean, rows.weights)
-    return float(rows.variance @ information + rows.shift @ score)
+    def _differences(self, of_rows: Callable[[Self], Floats]) -> tuple[Floats, Floats]:
+        """The gradient and the Hessian, by the coordinates, of a sum over rows."""
+        here, moves = of_rows(self), _DIFFERENCE * np.eye(len(self.coordinates))
+
+        def change(move: Floats) -> float:
+            return float((of_rows(self.at(self.coordinates + move)) - here).sum())
+
+        above, below = np.array([(change(move), change(-move)) for move in moves]).T
+        hessian = np.diag(above + below)
+        for i, j in combinations(range(len(moves)), 2):
+            hessian[i, j] = hessian[j, i] = change(moves[i] + moves[j]) - above[i] - above[j]
+        return (above - below) / (2 * _DIFFERENCE), hessian / _DIFFERENCE**2
 
 
 def _ascent(gradient: Floats, hessian: Floats) -> Floats:

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from nlreg.data.chunks import Chunk
-from nlreg.families.base import Fit, FittedRows
+from nlreg.families.base import Family, Fit, FittedRows
 from nlreg.models.additive.engine.equations import Equations
 from nlreg.models.additive.engine.working import Problem, fit_at, linear_predictor
 from nlreg.numerics.penalised import Factorisation
@@ -18,14 +18,22 @@ from nlreg.records import Floats
 
 # The term is of relative order edf/n. With more rows and a smaller share it is not worth its pass.
 _MANY_ROWS, _SMALL_SHARE = 10_000, 0.005
-_DIFFERENCE = 1e-4
+_STEPS = 10  # of the family's, for a difference of weights
 
 
 def matters(problem: Problem, solution: Factorisation, penalty: Floats) -> bool:
     family, n = problem.family, problem.totals.observations
-    if family.is_multivariate or family.link not in ("logit", "log", "probit", "cloglog"):
+    has_parameters = family.estimated and family.has_likelihood
+    if family.is_multivariate or not (has_parameters or _has_gentle_weights(family)):
         return False
     return n <= _MANY_ROWS or solution.edf(penalty).sum() > _SMALL_SHARE * n
+
+
+def _has_gentle_weights(family: Family) -> bool:
+    """Whether they are near enough linear in the coefficients, as they are not beside a pole."""
+    if family.link == "identity":
+        return family.has_likelihood and not family.can_overstep
+    return family.link in ("logit", "log", "probit", "cloglog")
 
 
 def determinant_gradient(
@@ -33,15 +41,18 @@ def determinant_gradient(
 ) -> Floats:
     """The derivative of log|X'WX + S| by the kept coefficients: X'(x'Vx · dw/dη)."""
     family, coefficients = problem.family, problem.predictors.expand(beta)
+    if not _has_gentle_weights(family):
+        return np.zeros(len(equations.identified.kept))
     variance = partial(_variance, *_raw_covariance(equations, solution))
+    difference = _STEPS * family.steps[0]
 
     def of_chunk(chunk: Chunk) -> Floats:
         eta = linear_predictor(family, coefficients, chunk)
         above, below = (
             family.derivatives(chunk.y, family.mean(eta + move), chunk.weights)[1]
-            for move in (_DIFFERENCE, -_DIFFERENCE)
+            for move in (difference, -difference)
         )
-        slopes = variance(chunk) * (above - below) / (2 * _DIFFERENCE)
+        slopes = variance(chunk) * (above - below) / (2 * difference)
         return transposed_times(chunk.designs[0], slopes[:, None])[:, 0]
 
     return problem.predictors.reduce([problem.chunks.reduce(of_chunk)])[equations.identified.kept]
