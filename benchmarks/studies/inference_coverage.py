@@ -42,14 +42,16 @@ def covers_with_clusters(random: Random, family: str, formula: str = "y ~ x + z"
     x, z = random.normal(size=len(school)), random.normal(size=40)[school]
     latent = (random.normal(size=40)[school] + random.normal(size=len(school))) / np.sqrt(2)
     y = 0.5 * z + 0.3 * x + latent
-    data = pd.DataFrame({"x": x, "z": z, "school": school, "y": y if family == "gaussian" else y > 0})
+    data = pd.DataFrame(
+        {"x": x, "z": z, "school": school, "y": y if family == "gaussian" else y > 0}
+    )
     lower, upper = nl.gam(formula, data, family=family, cluster="school").confint().loc["z"]
     return lower <= 0.5 <= upper
 
 
 def fanning_line(random: Random, n: int = 200) -> pd.DataFrame:
-    x = random.lognormal(0, 0.6, n)
-    return pd.DataFrame({"x": x, "y": 1 + 2 * x + random.normal(0, x**1.5)})
+    x = random.lognormal(size=n)
+    return pd.DataFrame({"x": x, "y": 1 + 2 * x + random.normal(0, x)})
 
 
 def finds_a_curve(random: Random, vcov: str | None, term: str = "s(x)", n: int = 200) -> bool:

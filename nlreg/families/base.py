@@ -155,6 +155,12 @@ class Family:
         """The family's own parameters by name, such as the negative binomial's theta."""
         return {}
 
+    @property
+    def estimated_count(self) -> int:
+        """How many of them, with any dispersion, come from the data."""
+        own = len(self.parameters) if self.estimated else 0
+        return own + (0 if self.known_dispersion else 1)
+
     # ---- The response ----
 
     def read(self, y: Column, weights: Floats, label: str) -> Response:
@@ -176,13 +182,15 @@ class Family:
     def check(self, y: Floats, label: str) -> None:
         """Refuse a numeric response that is outside the family's range."""
 
-    def require(self, valid: Bools, y: Floats, label: str, wanted: str) -> None:
+    def require(
+        self, valid: Bools, y: Floats, label: str, wanted: str, cure: str = "use another family"
+    ) -> None:
         """Refuse the response unless every value is `valid`, which is to say `wanted`."""
         if not valid.all():
             raise DataError(
                 f"The {self.name} family needs {wanted}, but the response {label} has "
                 f"{np.count_nonzero(~valid):,} that are not, such as {y[~valid][0]:g}. Leave those "
-                "rows out, or use another family."
+                f"rows out, or {cure}."
             )
 
     def observed(self, y: Floats) -> Floats:

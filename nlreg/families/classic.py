@@ -48,7 +48,7 @@ class Positive(Classic):
     known_dispersion = False
 
     def check(self, y: Floats, label: str) -> None:
-        self.require(y > 0, y, label, "values above 0")
+        self.require(y > 0, y, label, "values above 0", "use family='tw' for amounts with zeros")
 
 
 class Counts(Classic):

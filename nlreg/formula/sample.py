@@ -10,7 +10,6 @@ import pandas as pd
 
 from nlreg.data.columns import Column, Factor
 from nlreg.data.frames import Frame
-from nlreg.data.frames import snapshot as snapshot
 from nlreg.data.reading import read_columns
 from nlreg.data.row_labels import RowLabels, row_labels
 from nlreg.data.table import Table, Variable, missing_rows

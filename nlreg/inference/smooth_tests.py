@@ -17,7 +17,7 @@ from scipy.special import chdtrc, chdtri, fdtrc, ndtri
 from nlreg.inference.choice_kernels import describe_tests, replay
 from nlreg.numerics.dense import solve
 from nlreg.numerics.penalised import CrossProducts, Factorisation
-from nlreg.records import Bools, Floats, Ints
+from nlreg.records import Bools, Floats, Ints, finite, record, shapes
 
 _COMPONENTS, _LEVEL = 48, 0.05
 # The multiplier was picked to match 300,000 random draws. On other penalties than those it was
@@ -40,6 +40,33 @@ class Test(NamedTuple):
     p_value: float = math.nan
 
 
+@record("noise")
+class Noise:
+    """A `root` of some coefficients' sandwich covariance.
+
+    Each variance is a sum over rows or clusters. `concentration` has, for two coefficients, the sum
+    of the products of the rows' shares in their variances.
+    """
+
+    root: Floats
+    concentration: Floats
+
+    def validate(self) -> None:
+        shapes(self, root="dr", concentration="dd")
+        finite(self, "root", "concentration")
+
+    def df(self, at: Ints, precisions: Floats) -> float:
+        """Satterthwaite's (1946) df for the weighted sum of these variances."""
+        shares = precisions * np.vecdot(self.root[at], self.root[at])
+        squares = shares @ self.concentration[np.ix_(at, at)] @ shares
+        if not squares > 0:
+            return math.inf
+        # Normal theory would have 3 rows − 2. Where a few rows of high leverage make the variance,
+        # simulation needs this smaller number to keep a test's level.
+        rows = shares.sum() ** 2 / squares
+        return max(2 * rows - 1, 1)
+
+
 class Explained(NamedTuple):
     """A weighted sum of chi-squares, with the sums of its weights and of their squares."""
 
@@ -60,10 +87,10 @@ def explained(
     solution: Factorisation,
     penalty: Floats,
     at: Ints,
-    noise: Floats | None = None,
+    noise: Noise | None = None,
 ) -> tuple[Explained, Floats]:
     """What the rising coefficients `at` explain, and the diagonal of their information given the
-    rest. Given a root of their sandwich covariance, `noise`, the weights come from that (Rao and
+    rest. Given their sandwich covariance in `noise`, the weights come from that (Rao and
     Scott 1981), and include the dispersion."""
     if at[-1] < products.dense:
         return _explained_by_dense(products, solution, penalty, at, noise)
@@ -80,7 +107,7 @@ def _explained_by_dense(
     solution: Factorisation,
     penalty: Floats,
     at: Ints,
-    noise: Floats | None = None,
+    noise: Noise | None = None,
 ) -> tuple[Explained, Floats]:
     beta, span = solution.beta[at], slice(at[0], at[-1] + 1)
     columns = solution.columns[:, span]
@@ -95,7 +122,7 @@ def _explained_by_dense(
     if noise is None:
         weights = 2 * influence - influence @ influence
     else:
-        weights = (precision + np.diag(penalty[at])) @ (noise[at] @ noise[at].T)
+        weights = (precision + np.diag(penalty[at])) @ (noise.root[at] @ noise.root[at].T)
     deviance = float(beta @ (precision @ beta + penalty[at] * beta))
     drop = Explained(deviance, float(weights.trace()), float(np.vdot(weights, weights.T)))
     return drop, np.vecdot(precision, influence.T)

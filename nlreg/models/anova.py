@@ -79,7 +79,9 @@ def _nested(fits: Sequence[Fitted], trace: bool) -> doc.Table:
     deviances = np.array([fit.deviance for fit in fits])
     largest, known = int(left.argmin()), family.known_dispersion
     # Where each fit has its own theta, deviances are on different scales; likelihoods are not.
-    scores = np.array([-2 * fit.loglik for fit in fits]) if family.parameters else deviances
+    scores = (
+        np.array([-2 * fit.loglik for fit in fits]) if family.parameters and known else deviances
+    )
     df, drop = -np.diff(left, prepend=np.nan), -np.diff(scores, prepend=np.nan)
     dispersion = 1.0 if known else fits[largest].pearson / (left[largest] or np.nan)
     if fits[largest].is_exact:

@@ -344,8 +344,7 @@ class FittedAdditive(Fitted):
     @property
     def parameter_count(self) -> float:
         """For AIC: the edf, what choosing the smoothness cost, and all else that was estimated."""
-        own = len(self.family.parameters) if self.family.estimated else 0
-        return self.edf + self.choice_df + own + (0 if self.family.known_dispersion else 1)
+        return self.edf + self.choice_df + self.family.estimated_count
 
     @property
     def aic(self) -> float:

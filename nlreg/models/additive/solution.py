@@ -99,7 +99,9 @@ class Solution:
             levels = self.smooths[-1].raw_size if self.smooths[-1].transform is None else 0
         if self.adjusted is not None:
             shapes(self.adjusted.covariance, {"p": size}, extra="p")
-            shapes(self.adjusted, {"k": len(self.estimate.kept)}, noise="kr")
+            if self.adjusted.noise is not None:
+                dense = self.smoothness.products.dense if self.smoothness else -1
+                shapes(self.adjusted.noise, {"d": dense}, root="dr")
             same = np.array_equal(
                 self.adjusted.covariance.extra > 0, self.estimate.covariance.extra > 0
             )

@@ -8,7 +8,7 @@ import numpy as np
 
 from nlreg.formula.design.design import Design
 from nlreg.inference.concurvity import concurvity, observed_shares
-from nlreg.inference.smooth_tests import Test, after_choice, explained
+from nlreg.inference.smooth_tests import Noise, Test, after_choice, explained
 from nlreg.inference.smoothness_df import choice_df, rho_covariance
 from nlreg.models.additive.linear_predictor import Addend, LinearPredictor
 from nlreg.models.additive.solution import Solution
@@ -69,7 +69,7 @@ class PenalisedFit:
         return bool(self._random[tested[self._estimate.kept]].any())
 
     def test(
-        self, tested: Bools, dispersion: float, error_df: float, noise: Floats | None = None
+        self, tested: Bools, dispersion: float, error_df: float, noise: Noise | None = None
     ) -> Test:
         """`error_df` is infinite if the dispersion is known. `noise` is as for `explained`."""
         kept = self._estimate.kept
@@ -78,7 +78,12 @@ class PenalisedFit:
         drop, information = explained(
             self._smoothness.products, self._solution, self._penalty, at, noise
         )
-        p_value, chosen = drop.p_value(dispersion, error_df), self._chosen[:, at]
+        df = (
+            error_df
+            if noise is None
+            else min(error_df, noise.df(at, information + self._penalty[at]))
+        )
+        p_value, chosen = drop.p_value(dispersion, df), self._chosen[:, at]
         # One random effect has like weights on all its levels, so their choice changes nothing.
         if not self._random[at].all() or np.count_nonzero(chosen.any(axis=1)) > 1:
             nonlinear = self.nonlinear[kept][at]

@@ -9,7 +9,7 @@ from nlreg.inference.checks import LEVEL, Check, Departure
 from nlreg.records import Floats
 
 # Checks use at most this many rows. More would only establish departures too small to matter.
-ROWS = 5000
+ROWS = 2000
 _MOST_VARIABLES, _MOST_LEVELS = 20, 30
 # The least departures that fail, however significant: ratios of deviations, variances and counts.
 _UNEQUAL, _OVERDISPERSED, _EXCESS = 1.25, 1.2, 1.1

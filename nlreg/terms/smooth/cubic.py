@@ -9,7 +9,6 @@ import numpy as np
 
 from nlreg.numerics.rows import Sparse
 from nlreg.numerics.splines import cubic_values, locate, natural_splines, place_knots
-from nlreg.numerics.ties import distinct_values as distinct_values
 from nlreg.records import Floats, finite, record, require, shapes
 from nlreg.terms.smooth.diagonal import diagonalised
 from nlreg.terms.smooth.registry import Margin

@@ -8,6 +8,7 @@ import math
 from dataclasses import replace
 from functools import reduce
 from operator import add
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +16,7 @@ from scipy import sparse
 from nlreg.data.chunks import Chunk
 from nlreg.errors import NlregError
 from nlreg.inference.covariance import Covariance
+from nlreg.inference.smooth_tests import Noise
 from nlreg.inference.smoothness_df import PRIOR_PRECISION, rho_covariance
 from nlreg.models.additive.engine.estimate import Estimate, Smoothness
 from nlreg.models.additive.engine.laplace import variance_of_levels
@@ -22,7 +24,7 @@ from nlreg.models.additive.engine.scoring import Scored
 from nlreg.models.additive.engine.working import fit_at
 from nlreg.numerics.penalised import Factorisation
 from nlreg.numerics.rows import times
-from nlreg.records import Floats, finite, record, shapes, within
+from nlreg.records import Floats, record, within
 
 SANDWICHES = ("HC0", "HC1", "HC2", "HC3")
 # The power of one less the leverage by which each kind divides a score.
@@ -34,18 +36,16 @@ _MOST_CLUSTER_CELLS = 10**8
 class Adjusted:
     """The `covariance` that tests and intervals use in place of the model's, and its `kind`.
 
-    For a sandwich, `noise` is a root of the sampling covariance of the kept coefficients in the
-    problem by which smooths are tested. `clusters` is their number, or 0 if there are none.
+    For a sandwich, `noise` describes the kept coefficients in the problem by which smooths are
+    tested. `clusters` is their number, or 0 if there are none.
     """
 
     kind: str
     covariance: Covariance
-    noise: Floats | None = None
+    noise: Noise | None = None
     clusters: int = 0
 
     def validate(self) -> None:
-        shapes(self, noise="kr")
-        finite(self, "noise")
         within(self, "clusters", 0, 2**53)
 
 
@@ -63,7 +63,15 @@ def sandwich(
     problem, equations, penalty = scored.problem, scored.step.equations, scored.step.kept_penalty
     solution, n = equations.solutions.at(penalty), problem.totals.observations
     root = solution.root
-    meat, curvature = _meat(scored, solution, kind, clusters)
+    # The scores X'u are this matrix times z'u.
+    to_scores = np.column_stack([equations.products.times(each) for each in root.T])
+    to_scores += penalty[:, None] * root
+    kept, to_tested = equations.identified.kept, np.zeros((0, root.shape[1]))
+    if tested is not None:
+        at_test = Factorisation(tested.products, tested.penalty[kept])
+        to_tested = at_test.times(to_scores.T).T[: at_test.dense]
+    meat, curvature, fourth = _meat(scored, solution, kind, clusters, to_tested)
+    concentration = _concentration(fourth, np.vecdot(to_tested @ meat, to_tested))
     if kind == "HC1":
         meat *= (n - 1 if clusters else n) / max(n - estimate.edf.sum(), 1e-300)
     if clusters and kind not in _POWERS:
@@ -73,10 +81,6 @@ def sandwich(
         share = np.trace(curvature) / max(np.trace(np.eye(len(prior)) - prior), 1e-300)
         bread = np.linalg.pinv(curvature + share * prior, hermitian=True)
         meat = bread @ meat @ bread
-    # The scores X'u are this matrix times z'u.
-    to_scores = np.column_stack([equations.products.times(each) for each in root.T])
-    to_scores += penalty[:, None] * root
-    kept = equations.identified.kept
     if estimate.response is None:
         whole = root @ _square_root(meat + dispersion * prior)
     else:
@@ -89,21 +93,31 @@ def sandwich(
     covariance = Covariance(equations.among_all(whole), dispersion * estimate.covariance.extra)
     if tested is None:
         return Adjusted(kind, covariance, clusters=clusters)
-    at_test = Factorisation(tested.products, tested.penalty[kept])
-    return Adjusted(kind, covariance, at_test.times(to_scores.T).T @ _square_root(meat), clusters)
+    return Adjusted(
+        kind, covariance, Noise(to_tested @ _square_root(meat), concentration), clusters
+    )
+
+
+def _concentration(fourth: Floats, variances: Floats) -> Floats:
+    sizes = np.maximum(variances, 1e-150)
+    return fourth / sizes / sizes[:, None]
 
 
 def _meat(
-    scored: Scored, solution: Factorisation, kind: str, clusters: int
-) -> tuple[Floats, Floats]:
-    """The sum over rows or clusters of uu', for their scores u in terms of z; and, for a robust
-    loss, the sum of zz' times its second derivative."""
+    scored: Scored, solution: Factorisation, kind: str, clusters: int, to_tested: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Sums over rows or clusters, whose scores in terms of z are u: of uu'; for a robust loss, of
+    zz' times its second derivative; and of vv', where v is the square of `to_tested` times u."""
     problem, size = scored.problem, solution.root.shape[1]
     family, power, fit = problem.family, _POWERS.get(kind, 0), fit_at(problem, scored.beta)
     roots = problem.predictors.expand(scored.step.equations.among_all(solution.root))
     _check_offered(scored, kind, clusters * size**2)
 
-    def sums(chunk: Chunk) -> tuple[Floats, Floats, Floats]:
+    def moments(scores: Floats) -> tuple[Floats, Floats]:
+        squares = np.square(scores @ to_tested.T)
+        return scores.T @ scores, squares.T @ squares
+
+    def sums(chunk: Chunk) -> tuple[Any, Floats, Floats]:
         y, mean, weights = fit.rows(chunk)[:3]
         z = list(map(times, chunk.designs, roots))
         score = family.derivatives(y, mean, weights)[0].reshape(len(y), -1)
@@ -126,16 +140,17 @@ def _meat(
                 chunk, solution.extra[solution.dense :]
             )
             scores *= _inflation(information * own, power)[:, None]
-        return scores.T @ scores, curvature, blocks
+        return moments(scores), curvature, blocks
 
     scores, curvature, blocks = problem.chunks.reduce(sums)
     if not clusters:
-        return scores, curvature
+        return scores[0], curvature, scores[1]
     if power:  # Bell and McCaffrey (2002), in terms of z
         leverages, vectors = np.linalg.eigh(blocks)
         inflated = np.einsum("gij,gi->gj", vectors, scores) * _inflation(leverages, power)
         scores = np.einsum("gij,gj->gi", vectors, inflated)
-    return scores.T @ scores, curvature
+    meat, fourth = moments(scores)
+    return meat, curvature, fourth
 
 
 def _check_offered(scored: Scored, kind: str, cluster_cells: int) -> None:
