@@ -20,6 +20,7 @@ _STATSMODELS = {
     "Gamma": "gamma",
     "InverseGaussian": "inverse_gaussian",
     "NegativeBinomial": "negative_binomial",
+    "Tweedie": "tweedie",
 }
 # Families of R's packages that are refused by name, so that no near spelling is suggested.
 _NOT_OFFERED = (
@@ -98,7 +99,8 @@ def _value(text: str) -> Any:
 def _read_statsmodels(family: Any) -> tuple[str, dict[str, Any]]:
     kind = type(family)
     own = kind.__module__.startswith("statsmodels.") and kind.__name__ in _STATSMODELS
-    if not own or type(family.variance) is not type(kind.variance):
+    # A Tweedie's variance function is made anew for its power.
+    if not own or (kind.__name__ != "Tweedie" and type(family.variance) is not type(kind.variance)):
         raise NlregError(
             "family must be a name such as 'binomial', a subclass of nlreg.families.Family, or "
             f"statsmodels' own {', '.join(_STATSMODELS)}; not {family!r}."
@@ -106,4 +108,6 @@ def _read_statsmodels(family: Any) -> tuple[str, dict[str, Any]]:
     name, arguments = _STATSMODELS[kind.__name__], {"link": link_name(family.link)}
     if "theta" in FAMILIES[name][1]:
         arguments["theta"] = 1 / family.alpha
+    if "var_power" in FAMILIES[name][1]:
+        arguments["var_power"] = family.var_power
     return name, arguments
