@@ -43,7 +43,7 @@ class BoxCoxNormal(Distributional):
     """Cole and Green's (1992) L, M and S are nu, mu and sigma."""
 
     name = "BCCG"
-    arguments: ClassVar[tuple[str, ...]] = ("mu.link", "sigma.link", "nu.link", "link")
+    arguments: ClassVar[tuple[str, ...]] = ("mu_link", "sigma_link", "nu_link", "link")
     links = ("identity", "log")
     mean_range = (0.0, math.inf)
     parameter_names: ClassVar[tuple[str, ...]] = ("mu", "sigma", "nu")
@@ -55,11 +55,11 @@ class BoxCoxNormal(Distributional):
 
     @classmethod
     def from_arguments(cls, **arguments: Any) -> Family:
-        for name, link in (("sigma.link", "log"), ("nu.link", "identity"), ("tau.link", "log")):
+        for name, link in (("sigma_link", "log"), ("nu_link", "identity"), ("tau_link", "log")):
             if arguments.get(name, link) != link:
-                raise NlregError(f"The only {name} of the {cls.name} family is {link!r}.")
-        link = arguments.get("link", arguments.get("mu.link", ""))
-        if link != arguments.get("mu.link", link):
+                raise NlregError(f"The only link of {cls.name}'s {name[:-5]} is {link!r}.")
+        link = arguments.get("link", arguments.get("mu_link", ""))
+        if link != arguments.get("mu_link", link):
             raise NlregError(f"The {cls.name} family's link and mu.link disagree. Give it once.")
         return cls(link)
 
@@ -113,7 +113,7 @@ class BoxCoxT(BoxCoxNormal):
     """Rigby and Stasinopoulos (2006)."""
 
     name = "BCT"
-    arguments = ("mu.link", "sigma.link", "nu.link", "tau.link", "link")
+    arguments = ("mu_link", "sigma_link", "nu_link", "tau_link", "link")
     parameter_names = (*BoxCoxNormal.parameter_names, "tau")
     meanings = (*BoxCoxNormal.meanings, "the df of the t distribution")
 
@@ -131,7 +131,7 @@ def _with_log_link(name: str) -> None:
     make, formals = FAMILIES[name]
 
     def logged(**arguments: Any) -> Family:
-        given = arguments.keys() & {"link", "mu.link"}
+        given = arguments.keys() & {"link", "mu_link"}
         return make(**arguments) if given else make(link="log", **arguments)
 
     FAMILIES[f"{name}o"] = logged, formals

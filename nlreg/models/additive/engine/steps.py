@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nlreg.families.base import Fit
+from nlreg.families.distributional import Distributional
 from nlreg.models.additive.engine import laplace
 from nlreg.models.additive.engine.equations import Equations, normal_equations
 from nlreg.models.additive.engine.given_df import Penalty, given_penalty
 from nlreg.models.additive.engine.identifiability import identify
+from nlreg.models.additive.engine.secants import REMEMBERED, Visit, corrected_step
 from nlreg.models.additive.engine.smoothness import Choice, Criterion, choose_rho, starting_rho
 from nlreg.models.additive.engine.solvers.base import InnerSolver
 from nlreg.models.additive.engine.working import Problem, Working, fit_at
@@ -17,6 +19,8 @@ from nlreg.records import Floats
 
 # Smoothness is chosen again only when a step would gain less than this share of the deviance.
 _NEAR = 0.01
+# A penalty this many times a coefficient's information holds it still.
+_HOLD = 1e10
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,8 @@ class Step:
 
     `choice` is the smoothness that the data chose, if they have yet. `sweeps` counts those of
     backfitting so far. The first step is from the starting means, and the others from a fit.
+    A step `is_approach` while a distribution's location and scale are still far from their fit.
+    `visits` are the last few fits that were near it.
     """
 
     equations: Equations
@@ -34,6 +40,8 @@ class Step:
     size: float
     sweeps: int
     is_first: bool
+    is_approach: bool = False
+    visits: tuple[Visit, ...] = ()
 
     @property
     def kept_penalty(self) -> Floats:
@@ -59,26 +67,71 @@ class Stepper:
         penalty, gram = given_penalty(predictors, working), predictors.reduce_gram(working.gram)
         identified = last.equations.identified if last else identify(gram, predictors, self.centre)
         equations = normal_equations(predictors, identified, working, gram, beta)
-        choice, kept = None, identified.kept
+        size = working.family.deviance_size(working.deviance, problem.totals)
+        is_distribution = isinstance(working.family, Distributional)
+        if is_distribution and (last is None or (last.is_approach and choose)):
+            approach = self._approach(problem, equations, penalty, beta, last)
+            if last is None or approach.size > _NEAR * size:
+                return approach
+        choice = None
         if len(predictors.chosen_penalties):
-            criterion = Criterion(
-                method=self.method,
-                solutions=equations.solutions,
-                penalties=predictors.chosen_penalties[:, kept],
-                fixed=penalty.diagonal[kept],
-                n=problem.totals.observations,
-                dispersion=working.family.selection_dispersion,
-            )
+            criterion = self._criterion(problem, equations, penalty)
             if last is None and not working.family.is_linear:
                 # The first working response is too crude to choose by: a term would go flat.
                 rho = starting_rho(criterion)
             else:
                 choice = last.choice if last else None
-                size = working.family.deviance_size(working.deviance, problem.totals)
                 if choice is None or (choose and _is_near(equations, criterion, choice, size)):
                     choice = self._choose(problem, working, beta, last, equations, criterion)
                 rho = choice.rho
             penalty = replace(penalty, diagonal=equations.among_all(criterion.total(rho)))
+        step = self._solved(equations, penalty, choice, beta, last)
+        if is_distribution and last and step.size <= _NEAR * size:
+            return _corrected(step, last, beta, predictors.reduce(working.score))
+        return step
+
+    def _criterion(self, problem: Problem, equations: Equations, given: Penalty) -> Criterion:
+        kept = equations.identified.kept
+        return Criterion(
+            method=self.method,
+            solutions=equations.solutions,
+            penalties=problem.predictors.chosen_penalties[:, kept],
+            fixed=given.diagonal[kept],
+            n=problem.totals.observations,
+            dispersion=problem.family.selection_dispersion,
+        )
+
+    def _approach(
+        self,
+        problem: Problem,
+        equations: Equations,
+        penalty: Penalty,
+        beta: Floats,
+        last: Step | None,
+    ) -> Step:
+        """A step of the location and the scale alone, at middling smoothness.
+
+        Until those fit, the residuals say nothing of the shape, and would send it far astray.
+        """
+        predictors = problem.predictors
+        if len(predictors.chosen_penalties):
+            criterion = self._criterion(problem, equations, penalty)
+            total = criterion.total(starting_rho(criterion))
+            penalty = replace(penalty, diagonal=equations.among_all(total))
+        hold = _HOLD * equations.among_all(equations.products.column_squares())
+        hold[: predictors.spans[1].stop] = 0
+        held = replace(penalty, diagonal=penalty.diagonal + hold)
+        step = self._solved(equations, held, None, beta, last)
+        return replace(step, penalty=penalty, is_approach=True)
+
+    def _solved(
+        self,
+        equations: Equations,
+        penalty: Penalty,
+        choice: Choice | None,
+        beta: Floats,
+        last: Step | None,
+    ) -> Step:
         solution, sweeps = self.solver.solve(equations, penalty)
         return Step(
             equations=equations,
@@ -132,6 +185,15 @@ class Stepper:
                 gradient = laplace.determinant_gradient(problem, step.equations, solution, beta)
                 return laplace.marginal_fit(problem, step.equations, solution, beta, gradient)
         return fit_at(problem, beta)
+
+
+def _corrected(step: Step, last: Step, beta: Floats, score: Floats) -> Step:
+    """The step with a better proposal. Its `size` is still that of Fisher's."""
+    equations, penalty = step.equations, step.kept_penalty
+    kept = equations.identified.kept
+    visits = (*last.visits, Visit(beta[kept], score[kept]))[-REMEMBERED:]
+    move = corrected_step(visits, penalty, equations.solutions.at(penalty))
+    return replace(step, proposal=beta + equations.among_all(move), visits=visits)
 
 
 def _is_near(equations: Equations, criterion: Criterion, choice: Choice, size: float) -> bool:
