@@ -12,7 +12,7 @@ release = nlreg.__version__
 
 extensions = ["myst_nb", "sphinx.ext.autodoc"]
 root_doc = "docs/index"
-include_patterns = ["README.md", "docs/**.md", "vignettes/*.py"]
+include_patterns = ["README.md", "CHANGELOG.md", "docs/**.md", "vignettes/*.py"]
 exclude_patterns = [".*", "build"]
 
 myst_heading_anchors = 3

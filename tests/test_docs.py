@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import nlreg as nl
+from nlreg.families.base import FAMILIES
 from nlreg.models.base.model import FITTERS
 from nlreg.models.base.model import MODELS as KINDS_OF_MODEL
 from nlreg.records import KINDS
@@ -16,6 +17,7 @@ from nlreg.report.report import Report
 from nlreg.selection.comparison import Comparison
 from nlreg.selection.tuning import Tuned
 from nlreg.terms.base import TERMS
+from nlreg.terms.smooth.registry import BASIS_TYPES
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -39,10 +41,13 @@ def test_the_readme_shows_what_its_example_prints():
 
 @pytest.fixture
 def registries_restored():
-    """The contributors' page defines a term, which the other tests must not see."""
+    """The contributors' page defines a term, a basis and a family that other tests must not see."""
     yield
     TERMS.pop("hinge", None)
-    KINDS.pop("broken_line", None)
+    BASIS_TYPES.pop("cos", None)
+    FAMILIES.pop("exponential", None)
+    for kind in ("broken_line", "cosine_basis", "exponential_family"):
+        KINDS.pop(kind, None)
 
 
 @pytest.mark.parametrize("page", CODE)
