@@ -116,6 +116,8 @@ class Family:
     mean_is_expected: ClassVar[bool] = True  # `expected` is `mean` itself
     # If not, the deviance is −2 times the log-likelihood, and only its changes mean anything.
     has_saturated_fit: ClassVar[bool] = True
+    # If not, errors and tests allow for the estimate of its own parameters: see `Entangled`.
+    has_orthogonal_parameters: ClassVar[bool] = True
     has_additive_error: ClassVar[bool] = False  # the response is its mean plus noise
     is_least_squares: ClassVar[bool] = False  # the deviance is the sum of squared residuals
     is_robust: ClassVar[bool] = False  # far rows are down-weighted
@@ -273,6 +275,14 @@ class Family:
         moves = np.diag(self.steps)
         changes = [self.expected_at(eta + move) - self.expected_at(eta - move) for move in moves]
         return np.stack(changes, axis=2) / (2 * self.steps)
+
+    def parameter_jacobian(self, eta: Floats) -> Floats:
+        """Those by its own parameters, unless they are orthogonal: rows × columns × parameters."""
+        raise NotImplementedError
+
+    def expected_after(self, move: Floats, eta: Floats) -> Floats:
+        """`expected_at`, once those parameters have moved."""
+        raise NotImplementedError
 
     @property
     def steps(self) -> Floats:
@@ -509,6 +519,10 @@ class Family:
     def held(self) -> Self:
         """The family with its own parameters fixed where they are."""
         return replace(self, estimated=False)
+
+    def for_smaller_model(self) -> Self:
+        """The family with which to refit fewer terms, for a likelihood ratio."""
+        return self.held() if self.has_orthogonal_parameters else self
 
     def has_moved(self, before: Self) -> bool:
         """Whether the family's own parameters differ from those `before` by more than rounding."""
