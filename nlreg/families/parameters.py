@@ -52,13 +52,14 @@ class WithParameters(Family):
         """Each row's share of the log-likelihood."""
         return rows.weights * self.log_density(rows.y, rows.mean)
 
-    def laplace_derivatives(self, rows: FittedRows) -> tuple[Floats, Floats]:
-        """Each row's score, and its weight in the determinant.
+    @property
+    def observed_family(self) -> Family:
+        """The family whose `derivatives` give the weights of Laplace's determinant.
 
-        Laplace's weight is the observed information. The expected one changes with the parameters
-        as that does on average, if the observed one is linear in the response.
+        Those are the observed information. The expected will serve if the observed is linear in
+        the response, as the two then change alike with the parameters on average.
         """
-        return self.derivatives(rows.y, rows.mean, rows.weights)
+        return self
 
     def reestimate(self, fit: Fit) -> Self:
         """By Newton's method, until the step is small. Local scoring repeats it to the end."""
@@ -118,7 +119,7 @@ class WithParameters(Family):
     def _log_determinant(self, rows: FittedRows, near: Self) -> Floats:
         """Each row's part of it under a family `near` this, to first order and up to a constant."""
         assert rows.variance is not None and rows.shift is not None
-        score, information = near.laplace_derivatives(rows)
+        score, information = near.observed_family.derivatives(rows.y, rows.mean, rows.weights)
         units = (self.selection_dispersion or 1) / (near.selection_dispersion or 1)
         return units * (rows.variance * information + rows.shift * score)
 

@@ -132,10 +132,9 @@ class ScaledT(WithParameters):
         score = gain * (y - mean) / (self.nu * (1 + self._squares(y, mean)))
         return score, gain * slope / (self.nu + 3)
 
-    def laplace_derivatives(self, rows: FittedRows) -> tuple[Floats, Floats]:
-        score, expected = self.derivatives(rows.y, rows.mean, rows.weights)
-        squares = self._squares(rows.y, rows.mean)
-        return score, expected * (1 + 3 / self.nu) * (1 - squares) / (1 + squares) ** 2
+    @property
+    def observed_family(self) -> Family:
+        return _Observed(self.link, self.nu, self.scale)
 
     # ---- Fitting ----
 
@@ -163,3 +162,12 @@ class ScaledT(WithParameters):
         by_peak = total * (digamma((nu + 1) / 2) - digamma(nu / 2))
         by_df = (nu * (by_peak - rows.weights @ np.log1p(squares)) + by_scale) / 2
         return np.array([by_df, by_scale])
+
+
+class _Observed(ScaledT):
+    """With the observed information about the mean, which is negative for a far row."""
+
+    def derivatives(self, y: Floats, mean: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        score, expected = super().derivatives(y, mean, weights)
+        squares = self._squares(y, mean)
+        return score, expected * (1 + 3 / self.nu) * (1 - squares) / (1 + squares) ** 2
