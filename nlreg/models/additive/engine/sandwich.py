@@ -15,6 +15,7 @@ from scipy import sparse
 
 from nlreg.data.chunks import Chunk
 from nlreg.errors import NlregError
+from nlreg.families.coupled import Coupled
 from nlreg.inference.covariance import Covariance
 from nlreg.inference.smooth_tests import Noise
 from nlreg.inference.smoothness_df import PRIOR_PRECISION, rho_covariance
@@ -120,10 +121,12 @@ def _meat(
     def sums(chunk: Chunk) -> tuple[Any, Floats, Floats]:
         y, mean, weights = fit.rows(chunk)[:3]
         z = list(map(times, chunk.designs, roots))
-        score = family.derivatives(y, mean, weights)[0].reshape(len(y), -1)
-        scores = reduce(
-            add, (each * column[:, None] for each, column in zip(z, score.T, strict=True))
-        )
+        if isinstance(family, Coupled):
+            scores = family.row_scores(y, mean, weights, z[0])
+        else:
+            score = family.derivatives(y, mean, weights)[0].reshape(len(y), -1)
+            pairs = zip(z, score.T, strict=True)
+            scores = reduce(add, (each * column[:, None] for each, column in pairs))
         information = family.covariance_family.derivatives(y, mean, weights)[1]
         curvature = blocks = np.zeros(0)
         if family.is_robust:
@@ -156,7 +159,7 @@ def _meat(
 def _check_offered(scored: Scored, kind: str, cluster_cells: int) -> None:
     if kind not in _POWERS:
         return
-    if (family := scored.problem.family).is_multivariate:
+    if (family := scored.problem.family).is_multivariate or isinstance(family, Coupled):
         raise NlregError(
             f"{kind} needs leverages, which the {family.name} family lacks. Use 'HC1'."
         )

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from nlreg.data.chunks import Chunk, Chunks
+from nlreg.errors import DataError
 from nlreg.families.base import Family, Fit, FittedRows, Totals
+from nlreg.families.coupled import Coupled
+from nlreg.models.additive.engine import coupled
 from nlreg.models.additive.engine.predictors import Predictors
 from nlreg.numerics.matrix_kernels import mirror
 from nlreg.numerics.rows import Sparse, cross_products, lower_gram, transposed_times
@@ -26,6 +29,8 @@ class Problem:
 
     @classmethod
     def of(cls, chunks: Chunks, predictors: Predictors, family: Family) -> "Problem":
+        if isinstance(family, Coupled):  # whose Hessian is diagonal in no random effect's levels
+            chunks, predictors = coupled.as_one_chunk(chunks), replace(predictors, eliminated=0)
         return cls(chunks, predictors, family, Totals(*chunks.without_designs().reduce(_totals)))
 
 
@@ -118,6 +123,10 @@ def weigh_start(problem: Problem, constant: Floats) -> Working:
     Its residuals are from the coefficients `constant`, and its deviance is their sum of squares.
     """
     family = problem.family
+    if isinstance(family, Coupled):  # it has no working response, so it begins at the constant
+        if (working := weigh(problem, constant)) is None:
+            raise DataError("The offset varies so much that the likelihood cannot be computed.")
+        return working
     levels = constant[[span.start for span in problem.predictors.spans]]
 
     def rows(chunk: Chunk) -> FittedRows:
@@ -154,13 +163,13 @@ def _sums(
         deviance = former_deviance = family.deviance(y, mean, weights) + clipped
         if former is not None:
             former_deviance = former.deviance(y, mean, weights) + clipped
-    return (
-        deviance,
-        former_deviance,
-        int(np.count_nonzero(family.at_edge(mean))),
-        float(np.vdot(eta, eta)),
-        *_products(problem, chunk, *family.derivatives(y, mean, weights)),
-    )
+    score, information = family.derivatives(y, mean, weights)
+    if isinstance(family, Coupled):
+        products = coupled.products(family, chunk, mean, score, information)
+    else:
+        products = _products(problem, chunk, score, information)
+    rows_at_edge = int(np.count_nonzero(family.at_edge(mean)))
+    return deviance, former_deviance, rows_at_edge, float(np.vdot(eta, eta)), *products
 
 
 def _products(problem: Problem, chunk: Chunk, score: Floats, information: Floats) -> tuple:
