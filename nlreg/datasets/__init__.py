@@ -1,4 +1,4 @@
-"""Four small real data sets, with the column names and factor levels that they have in R."""
+"""Five small real data sets, with the column names and factor levels that they have in R."""
 
 from dataclasses import dataclass
 from importlib.resources import files
@@ -63,6 +63,22 @@ _DATASETS = {
         "fitting, Journal of the Royal Statistical Society B 47:1, as distributed in the R\n"
         "package MASS (Venables and Ripley 2002).",
     ),
+    "rossi": _Dataset(
+        "Weeks to arrest of 432 men released from Maryland prisons, followed for a year.",
+        {
+            "week": "week of the first arrest, or 52 if there was none",
+            "arrest": "1 if arrested, 0 if not",
+            "fin": "whether he was given financial aid, which was assigned at random",
+            "age": "age at release, years",
+            "race": "black or other",
+            "wexp": "whether he had worked full time before prison",
+            "mar": "marital status at release",
+            "paro": "whether he was released on parole",
+            "prio": "number of prior convictions",
+        },
+        "Rossi, Berk and Lenihan (1980), Money, Work, and Crime: Some Experimental Results, as\n"
+        "distributed in the Python package lifelines (MIT licence).",
+    ),
     "wage": _Dataset(
         "Wages of 3,000 male workers in the Mid-Atlantic region of the United States.",
         {
@@ -85,7 +101,7 @@ _DATASETS = {
 
 
 def load(name: str) -> pd.DataFrame:
-    """A fresh frame of "wage", "auto", "concrete" or "mcycle". Factors are categoricals.
+    """A fresh frame of "wage", "auto", "concrete", "mcycle" or "rossi". Factors are categoricals.
 
     >>> nl.datasets.load("wage").shape
     (3000, 11)

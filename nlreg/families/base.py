@@ -120,6 +120,7 @@ class Family:
     has_orthogonal_parameters: ClassVar[bool] = True
     has_additive_error: ClassVar[bool] = False  # the response is its mean plus noise
     is_least_squares: ClassVar[bool] = False  # the deviance is the sum of squared residuals
+    is_survival: ClassVar[bool] = False  # the response is a time that may be censored
     is_robust: ClassVar[bool] = False  # far rows are down-weighted
     overdispersed: ClassVar[str] = "'quasi'"  # what to use if the counts vary more than it allows
     # A deviance below this share of the null deviance is rounding error.

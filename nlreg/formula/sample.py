@@ -17,6 +17,7 @@ from nlreg.errors import FormulaError, check_choice
 from nlreg.formula.design.design import Design
 from nlreg.formula.design.learning import Learner, with_levels
 from nlreg.formula.design.merging import draft_all
+from nlreg.formula.design.survival import for_survival
 from nlreg.formula.language.environment import check_env
 from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.language.lists import formulas_in
@@ -55,7 +56,8 @@ class Sample:
         if isinstance(y, Factor):
             require(len(y) == n and y.codes.min() >= 0, "the response has the wrong classes")
         else:
-            shapes(self, {"n": n}, y="n" if y is None or y.ndim == 1 else "n2")
+            sizes = shapes(self, {"n": n}, y="n" if y is None or y.ndim == 1 else "nc")
+            require(sizes.get("c", 2) in (2, 3), "y has the wrong shape")
             squarable(self, "y")
 
     @property
@@ -131,12 +133,14 @@ def prepare(
     coding: str = "contrasts",
     smooths: bool | str = False,
     response: str = "required",
+    survival: bool = False,
 ) -> Sample:
     """Read the columns that `formula` names, choose the rows, and learn the design from them.
 
     Rows outside `subset` or of weight zero go first. Terms then learn from all the values of their
     variables, as in R, and only after that do incomplete rows go. With `coding="indicators"` there
     is no intercept, and every level has a column. `smooths` is as for `blueprint.draft`.
+    With `survival`, the formula may hold Surv() and strata().
     """
     check_choice("na_action", na_action, ("omit", "fail"))
     env, recipe = check_env(env), read_recipe(preprocess)
@@ -146,6 +150,8 @@ def prepare(
     blueprint, functions = draft_all(
         formula, frame.names, frame.index_columns, env=env, smooths=smooths
     )
+    if survival:
+        blueprint = for_survival(blueprint)
     if blueprint.outcome is None and response == "required":
         raise FormulaError(f"The formula {formula} has no response. Name one on the left of ~.")
     rows, case_weights = chosen_rows(frame, subset, weights, env)

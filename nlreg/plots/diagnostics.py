@@ -30,8 +30,7 @@ def plot_diagnostics(
     )
     figure, (scatter, quantiles, scale, match) = canvas.new_figure(4, [(3.3, 2.8)] * 4, ax)
     order = np.argsort(standardized)[: np.isfinite(standardized).sum()]
-    ranks = _thinned(len(order))
-    shown, groups = order[ranks], _groups(fitted)
+    shown, groups = order[_thinned(len(order))], _groups(fitted)
     for panel, values, title, label in (
         (scatter, raw, "Residuals against fitted", residual),
         (scale, np.sqrt(np.abs(standardized)), "Scale-location", "√|Standardised residual|"),
@@ -41,18 +40,37 @@ def plot_diagnostics(
         _trend(panel, fitted[order], values[order], groups[order])
         across = f"Predicted {response}" if panel is match else "Fitted value"
         _label(panel, title, across, label)
-    scatter.axhline(0, color=COLOURS[1], linewidth=1, linestyle="--", zorder=2)
+    _zero_line(scatter)
     _diagonal(match, float(np.median(fitted)))
-    # Blom's plotting positions.
-    canvas.scatter(
-        quantiles, ndtri((ranks + 0.625) / (len(order) + 0.25)), standardized[shown], GREY
-    )
-    _diagonal(quantiles, 0.0)
-    _label(quantiles, "Normal Q-Q", "Normal quantile", "Standardised residual")
+    draw_normal_quantiles(quantiles, standardized, "Standardised residual")
     if len(shown) < len(order) and ax is None:
         note = f"Dots: {len(shown):,} of {len(order):,} rows, the outermost among them. Lines: all."
         figure.supxlabel(note, fontsize="small")
     return figure
+
+
+def draw_normal_quantiles(ax: Axes, residuals: Floats, label: str) -> None:
+    """A Q-Q plot, at Blom's plotting positions."""
+    ordered = np.sort(residuals[np.isfinite(residuals)])
+    ranks = _thinned(len(ordered))
+    canvas.scatter(ax, ndtri((ranks + 0.625) / (len(ordered) + 0.25)), ordered[ranks], GREY)
+    _diagonal(ax, 0.0)
+    _label(ax, "Normal Q-Q", "Normal quantile", label)
+
+
+def draw_residuals(
+    ax: Axes, x: Floats, residuals: Floats, title: str, across: str, down: str
+) -> None:
+    """Residuals whose mean should be zero all along `x`."""
+    shown = np.argsort(residuals)[_thinned(len(x))]
+    canvas.scatter(ax, x[shown], residuals[shown])
+    _trend(ax, x, residuals, _groups(x))
+    _zero_line(ax)
+    _label(ax, title, across, down)
+
+
+def _zero_line(ax: Axes) -> None:
+    ax.axhline(0, color=COLOURS[1], linewidth=1, linestyle="--", zorder=2)
 
 
 def _thinned(count: int) -> Ints:

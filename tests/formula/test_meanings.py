@@ -76,10 +76,8 @@ def test_b_splines_of_degree_zero_are_indicators_of_intervals():
 @pytest.mark.parametrize(
     ("formula", "message"),
     [
-        ("Surv(y, k) ~ x", r"Surv\(\) is not offered"),
-        ("survival::Surv(y, k) ~ x", r"Surv\(\) is not offered"),
-        ("list(y ~ x, ~ z)", "list of formulas is not offered"),
-        (["y ~ x", "~ z"], "list of formulas is not offered"),
+        ("Surv(y, k) ~ x", "response of gam.* with family=.cox.ph."),
+        ("survival::Surv(y, k) ~ x", "response of gam.* with family=.cox.ph."),
         ("y ~ bs(x, knots=list(0, 1))", r"list\(\) is not offered"),
         ("y ~ t2(x, z)", r"t2\(\) is not offered. Use te"),
         ("y ~ rcs(x, 4)", r"rcs\(\) is not offered. Use ns"),

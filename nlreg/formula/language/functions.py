@@ -253,6 +253,35 @@ def _cbind(**columns: Value) -> Value:
     return Basis(np.stack(np.broadcast_arrays(*blocks), axis=1), tuple(names))
 
 
+@function("rowwise", "Surv")
+def _surv(time: Value, time2: Value = None, event: Value = None, type: Value = None) -> Value:
+    """A survival model's formula is rewritten without this and strata(), so both only refuse."""
+    raise FormulaError("It must be the response of gam() or glm(), with family='cox.ph'.")
+
+
+@function("rowwise", "strata")
+def _strata(*columns: Value) -> Value:
+    raise FormulaError("It must be a term of gam() or glm(), with family='cox.ph'.")
+
+
+@function("rowwise", "Surv.columns")
+def _survival_columns(time: Value, status: Value, stratum: Value = None) -> Value:
+    number = np.zeros(1) if stratum is None else _as_numeric(stratum) - 1
+    return _cbind(time=time, status=status, stratum=number)
+
+
+@function("summary", "Surv.censored")
+def _censored_code(x: Value) -> Value:
+    """The status that means censored: 0, or as in R, 1 if the only values are 1 and 2."""
+    if isinstance(x, Factor):
+        raise FormulaError(
+            f"The status holds classes ({listed(x.levels, 3)}). Say which is the event, as in "
+            f'Surv(time, status == "{x.levels[-1]}").'
+        )
+    codes = set(np.unique(_pooled(x)).tolist())
+    return np.array(1.0 if codes in ({2}, {1, 2}) else 0.0)
+
+
 @function("summary", "quantile")
 def _quantile(x: Value, probs: object = None, na_rm: object = True, names: object = True) -> Value:
     shares = np.linspace(0, 1, 5) if probs is None else np.atleast_1d(np.asarray(probs))

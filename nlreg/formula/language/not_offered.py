@@ -6,13 +6,13 @@ RANDOM_EFFECTS = (
     "for a random slope."
 )
 
-_SURVIVAL = "nlreg has no models for times to an event."
 _SMOOTH = "Use s(x) in gam()."
 _COLUMN = "Add its result to the data as a column."
 
 FUNCTIONS: dict[str, str] = {
-    **dict.fromkeys(("Surv", "strata", "frailty", "tt"), _SURVIVAL),
-    **dict.fromkeys(("Error", "cluster", "random", "re"), RANDOM_EFFECTS.format(group="g")),
+    **dict.fromkeys(("Error", "frailty", "random", "re"), RANDOM_EFFECTS.format(group="g")),
+    "cluster": f"For robust standard errors, pass cluster='g'. {RANDOM_EFFECTS.format(group='g')}",
+    "tt": "Effects cannot change with time. Use strata() for a factor whose effect does.",
     **dict.fromkeys(("pspline", "pb", "ps", "cs", "cr", "sx", "rqss", "qss"), _SMOOTH),
     **dict.fromkeys(("rcs", "nsk", "Ns"), "Use ns(x, df=4), a natural cubic spline."),
     **dict.fromkeys(("lsp", "lspline"), "Use bs(x, knots=c(...), degree=1), a linear spline."),

@@ -20,7 +20,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 Role = Literal["rowwise", "summary", "constant", "factor", "term"]
 
 SMOOTHS = ("s", "te", "ti", "lo")
-_PREFIXES = ("base::", "stats::", "splines::", "mgcv::", "gam::", "dplyr::")
+_PREFIXES = ("base::", "stats::", "splines::", "mgcv::", "gam::", "dplyr::", "survival::")
 _MODULES = ("np.", "numpy.", "math.")
 _R_SPELLING = {"boundary_knots": "Boundary.knots", "ordered_result": "ordered_result"}
 

@@ -15,6 +15,8 @@ _SIZES = {
     "basis size": "chi-squared over its df, for the mean residuals in bins",
     "correlation": "that of neighbouring residuals",
     "concurvity": "the share of the smooth that the other terms reproduce",
+    "proportional hazards": "the change in the log hazard ratio for a standard deviation of the "
+    "term, from the first event to the last",
 }
 
 
@@ -112,7 +114,15 @@ def _concurvity(fit: Fitted, failed: Sequence[Check]) -> str:
     )
 
 
+def _proportional_hazards(fit: Fitted, failed: Sequence[Check]) -> str:
+    return (
+        f"The hazards are not proportional: the effect of {_terms(failed)} changes with time, so "
+        "its hazard ratio is an average over the follow-up. For a factor, use strata()."
+    )
+
+
 _WORDS = {
+    "proportional hazards": _proportional_hazards,
     "unequal variance": _unequal_variance,
     "overdispersion": _overdispersion,
     "excess zeros": _excess_zeros,

@@ -65,7 +65,7 @@ def _panels(
     its default unless it has just one variable, which is drawn with the data."""
     table, names = fit.sample.table, [variable.name for variable in variables]
     by_parameter = fit.family.is_multivariate and not fit.family.classes
-    alone = len(variables) == len(fit.design.variables) == 1
+    alone = len(variables) == len(fit.design.variables) == 1 and not fit.family.is_survival
     averaged = len(variables) < len(fit.variables)
     surface = sum(not is_discrete(variable) for variable in variables) == 2
     count = fit.effect_points(surface, averaged)

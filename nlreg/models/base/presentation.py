@@ -127,7 +127,7 @@ def figures(summary: Summary) -> Iterator[tuple[Figure, str]]:
     if len(fit.variables) > 1:
         yield plot_importance(summary), f"Variable importance. {summary.importance().note}"
     yield from summary.own_figures()
-    if supervised:
+    if supervised and not fit.family.is_survival:  # which has residual plots of its own
         caption = (
             "Residual diagnostics. Solid lines join the means of groups of observations with "
             "similar fitted values; dashed lines show what a correct model leads one to expect."
