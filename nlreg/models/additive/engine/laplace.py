@@ -10,7 +10,10 @@ import numpy as np
 
 from nlreg.data.chunks import Chunk
 from nlreg.families.base import Family, Fit, FittedRows
+from nlreg.families.coupled import Coupled
+from nlreg.families.distributional import Distributional
 from nlreg.models.additive.engine.equations import Equations
+from nlreg.models.additive.engine.joint_determinant import joint_determinant_gradient
 from nlreg.models.additive.engine.working import Problem, fit_at, linear_predictor
 from nlreg.numerics.penalised import Factorisation
 from nlreg.numerics.rows import Sparse, times, transposed_times
@@ -24,7 +27,10 @@ _STEPS = 10  # of the family's, for a difference of weights
 def matters(problem: Problem, solution: Factorisation, penalty: Floats) -> bool:
     family, n = problem.family, problem.totals.observations
     has_parameters = family.estimated and family.has_likelihood
-    if family.is_multivariate or not (has_parameters or _has_gentle_weights(family)):
+    if family.is_multivariate:
+        if not isinstance(family, Distributional):
+            return False
+    elif not (has_parameters or _has_gentle_weights(family)):
         return False
     return n <= _MANY_ROWS or solution.edf(penalty).sum() > _SMALL_SHARE * n
 
@@ -41,18 +47,24 @@ def determinant_gradient(
 ) -> Floats:
     """The derivative of log|X'WX + S| by the kept coefficients: X'(x'Vx · dw/dη)."""
     family, coefficients = problem.family, problem.predictors.expand(beta)
+    if family.is_multivariate:
+        return joint_determinant_gradient(problem, equations, solution, beta)
     if not _has_gentle_weights(family):
         return np.zeros(len(equations.identified.kept))
-    variance = partial(_variance, *_raw_covariance(equations, solution))
+    root, of_levels = _raw_covariance(equations, solution)
     difference = _STEPS * family.steps[0]
 
     def of_chunk(chunk: Chunk) -> Floats:
         eta = linear_predictor(family, coefficients, chunk)
-        above, below = (
-            family.derivatives(chunk.y, family.mean(eta + move), chunk.weights)[1]
-            for move in (difference, -difference)
-        )
-        slopes = variance(chunk) * (above - below) / (2 * difference)
+        if isinstance(family, Coupled):
+            z = times(chunk.designs[0], root)
+            slopes = family.determinant_slopes(family.mean(eta), chunk.weights, z)
+        else:
+            above, below = (
+                family.derivatives(chunk.y, family.mean(eta + move), chunk.weights)[1]
+                for move in (difference, -difference)
+            )
+            slopes = _variance(root, of_levels, chunk) * (above - below) / (2 * difference)
         return transposed_times(chunk.designs[0], slopes[:, None])[:, 0]
 
     return problem.predictors.reduce([problem.chunks.reduce(of_chunk)])[equations.identified.kept]
