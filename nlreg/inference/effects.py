@@ -77,7 +77,7 @@ def panel(
 ) -> Panel:
     """Lay out `values` on `grid`, in the user's terms. A variable named `fit` becomes `fit_`."""
     variables = sorted(variables, key=is_discrete)
-    names = [v.name + "_" * (v.name in (*values, "point")) for v in variables]
+    names = [f"{v.name}_" if v.name in (*values, "point") else v.name for v in variables]
 
     def displayed(table: Table) -> dict[str, object]:
         columns = (variable.display(table.columns[variable.name]) for variable in variables)

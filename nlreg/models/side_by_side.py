@@ -134,7 +134,11 @@ def _differences(fits: list[Fitted]) -> list[doc.Column]:
         doc.Column("method", "Method", [fit.name for fit in fits], "text"),
         doc.Column("family", "Family, link", families, "text"),
     )
-    return [row for row in rows if len(set(row.values)) > 1]
+    differing = [row for row in rows if len(set(row.values)) > 1]
+    if any(fit.covariance_name for fit in fits):
+        kinds = [fit.covariance_name or "the model's" for fit in fits]
+        differing.append(doc.Column("covariance", "Covariance", kinds, "text"))
+    return differing
 
 
 def _measures(fits: list[Fitted], wanted: Sequence[str] | None) -> list[doc.Column]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import fdtrc, stdtr
@@ -111,11 +112,20 @@ class LoessSummary(MatrixSummary[FittedLoess]):
         return fields
 
     def coefficients(self) -> doc.Table:
-        return intercept_table(self.fit.linearised, robust=self.fit.robustness is not None)
+        robust = self.fit.robustness is not None
+        return self._unless_clustered(intercept_table(self.fit.linearised, robust))
 
     def smooths(self) -> doc.Table:
         chosen = self.fit.call.options.span == "GCV"
-        return smooth_table(self.fit.linearised, self.fit.x, self.fit.design.names, chosen)
+        table = smooth_table(self.fit.linearised, self.fit.x, self.fit.design.names, chosen)
+        return self._unless_clustered(table)
+
+    def _unless_clustered(self, table: doc.Table) -> doc.Table:
+        if self.fit.has_standard_errors:
+            return table
+        columns = tuple(c for c in table.columns if c.name in ("term", "estimate", "edf"))
+        note = "loess has no tests that allow for clusters. gam() with lo() has."
+        return replace(table, columns=columns, note=note)
 
     def term_tests(self) -> doc.Table:
         return self.smooths()

@@ -171,3 +171,28 @@ def test_intervals_cover_with_forty_clusters():
 def test_hc3_keeps_the_test_of_nonlinearity_honest_when_the_noise_grows():
     assert share(study.finds_a_curve, 100, None) > 0.7
     assert share(study.finds_a_curve, 200, "HC3") < 0.1
+
+
+@pytest.mark.parametrize("kind", ["HC0", "HC3"])
+def test_what_rests_on_one_row_or_cluster_keeps_the_models_variance(kind):
+    """Its residuals are zero by construction, so the plain sandwich would find it very precise."""
+    data = DATA.assign(only=DATA.index == 0)
+    plain, robust = (nl.lm("y ~ x + only", data, vcov=each).tidy() for each in (None, kind))
+    assert robust["std_error"][2] == pytest.approx(plain["std_error"][2], rel=0.01)
+    plain, robust = (nl.lm("y ~ school", DATA, **more) for more in ({}, {"cluster": "school"}))
+    np.testing.assert_allclose(robust.update(vcov=kind).vcov, plain.vcov, rtol=1e-6)
+
+
+def test_an_intercept_for_each_cluster_leaves_a_slopes_clustered_error_alone():
+    centred = DATA[["x", "y"]] - DATA.groupby("school")[["x", "y"]].transform("mean")
+    within = nl.lm("y ~ 0 + x", centred, cluster=DATA.school, vcov="HC0")
+    full = nl.lm("y ~ x + school", DATA, cluster="school", vcov="HC0")
+    assert full.vcov.loc["x", "x"] == pytest.approx(within.vcov.loc["x", "x"])
+
+
+def test_tables_say_which_covariance_they_use_and_loess_drops_its_tests():
+    assert "sandwich (HC1, 40 clusters)" in str(nl.table([fit("lm"), fit("lm", cluster="school")]))
+    local = nl.loess("y ~ x", DATA, cluster="school")
+    assert list(local.tidy().columns) == ["term", "estimate"] and "p (no" not in str(
+        local.summary()
+    )

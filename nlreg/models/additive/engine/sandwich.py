@@ -22,6 +22,7 @@ from nlreg.inference.smoothness_df import PRIOR_PRECISION, rho_covariance
 from nlreg.models.additive.engine.estimate import Estimate, Smoothness
 from nlreg.models.additive.engine.laplace import variance_of_levels
 from nlreg.models.additive.engine.scoring import Scored
+from nlreg.models.additive.engine.unreplicated import unreplicated
 from nlreg.models.additive.engine.working import fit_at
 from nlreg.numerics.penalised import Factorisation
 from nlreg.numerics.rows import times
@@ -82,6 +83,9 @@ def sandwich(
         share = np.trace(curvature) / max(np.trace(np.eye(len(prior)) - prior), 1e-300)
         bread = np.linalg.pinv(curvature + share * prior, hermitian=True)
         meat = bread @ meat @ bread
+    if not isinstance(problem.family, Coupled):
+        # Where the residuals can say nothing, the model's variance must serve.
+        meat += dispersion * unreplicated(scored, root, meat + dispersion * prior)
     if estimate.response is None:
         whole = root @ _square_root(meat + dispersion * prior)
     else:
