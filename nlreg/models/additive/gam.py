@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from nlreg.errors import NlregError, check_choice, check_count, check_flag, check_number
-from nlreg.families import Family
+from nlreg.families import Family, Response
 from nlreg.formula.language.lists import as_text
 from nlreg.formula.sample import Sample
 from nlreg.models.additive.basis_growth import fit_additive
@@ -16,13 +16,18 @@ from nlreg.models.additive.curves import curve
 from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.model import AdditiveModel
 from nlreg.models.additive.options import FamilyOptions
+from nlreg.models.additive.solution import Solution
 from nlreg.models.additive.summary import AdditiveSummary
+from nlreg.models.additive.survival.fitted import FittedCox
+from nlreg.models.additive.survival.model import CoxModel
+from nlreg.models.additive.survival.summary import CoxSummary
 from nlreg.models.additive.variance_components import variance_components
 from nlreg.models.base.call import Call, Source
 from nlreg.models.base.model import fitter, model_of
 from nlreg.models.base.response import read_response
 from nlreg.numerics.threads import single_blas
 from nlreg.records import (
+    Floats,
     record,
 )
 from nlreg.report import document as doc
@@ -55,11 +60,26 @@ class FittedGam(FittedAdditive):
         return options.resolved
 
     @classmethod
-    def learn(cls, call: Call, sample: Sample) -> Self:
-        options = call.options
-        response = read_response(sample, options.resolved)
-        solution, means = fit_additive(call, sample, response, options.method, options.select)
-        return cls(call, sample.design, sample, solution).with_cache(means=means)
+    def prepare(cls, call: Call) -> tuple[Call, Sample]:
+        if call.options.resolved.is_survival:
+            return FittedCoxGam.prepare_times(call)
+        return super().prepare(call)
+
+    @classmethod
+    def solve(cls, call: Call, sample: Sample, response: Response) -> tuple[Solution, Floats]:
+        return fit_additive(call, sample, response, call.options.method, call.options.select)
+
+    @classmethod
+    def learn(cls, call: Call, sample: Sample) -> "FittedGam":
+        if call.options.resolved.is_survival:
+            return FittedCoxGam.learn_hazard(call, sample)
+        solution, means = cls.solve(call, sample, read_response(sample, call.options.resolved))
+        return FittedGam(call, sample.design, sample, solution).with_cache(means=means)
+
+
+@record("cox_gam")
+class FittedCoxGam(FittedGam, FittedCox):
+    pass
 
 
 F = TypeVar("F", bound=FittedAdditive)
@@ -141,9 +161,13 @@ class GamSummary(AdditiveSummary[F]):
         if self.chosen_by:
             how = f"penalised likelihood, with the smoothness chosen by {self.chosen_by}"
         text = f"A generalised additive model with {self.fit.family.phrase} was fitted by {how}."
-        if bases := ", ".join(f"{label} ({basis})" for label, basis in self.bases.items()):
-            text += f" The smooths were {bases}."
+        text += self._bases_sentence
         return f"{text} Standard errors come from the joint covariance of all the coefficients."
+
+    @property
+    def _bases_sentence(self) -> str:
+        bases = ", ".join(f"{label} ({basis})" for label, basis in self.bases.items())
+        return f" The smooths were {bases}." if bases else ""
 
 
 class Gam(AdditiveModel, fitted=FittedGam, summary=GamSummary):
@@ -217,6 +241,20 @@ class Gam(AdditiveModel, fitted=FittedGam, summary=GamSummary):
         ['age', 'fit', 'se', 'lower', 'upper']
         """
         return self.curve(variable, derivative=order, simultaneous=simultaneous, level=level)
+
+
+class CoxGamSummary(GamSummary[FittedCoxGam], CoxSummary):
+    title = "Additive Cox proportional hazards model"
+
+    def methods(self) -> str:
+        text = CoxSummary.methods(self)
+        if self.chosen_by:
+            text += f" The smoothness was chosen by {self.chosen_by}."
+        return text + self._bases_sentence
+
+
+class CoxGam(CoxModel, Gam, fitted=FittedCoxGam, summary=CoxGamSummary):
+    """A proportional hazards model with smooth terms (Wood, Pya and Säfken 2016)."""
 
 
 @fitter(FittedGam)

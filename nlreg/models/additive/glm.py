@@ -7,20 +7,25 @@ import numpy as np
 from scipy.linalg import null_space
 from scipy.special import fdtrc
 
-from nlreg.families import GAUSSIAN, Family
+from nlreg.families import GAUSSIAN, Family, Response
 from nlreg.formula.language.lists import as_text
 from nlreg.formula.sample import Sample
 from nlreg.models.additive.basis_growth import fit_additive
 from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.model import AdditiveModel
 from nlreg.models.additive.options import CovarianceOptions, FamilyOptions
+from nlreg.models.additive.solution import Solution
 from nlreg.models.additive.summary import AdditiveSummary
+from nlreg.models.additive.survival.fitted import FittedCox
+from nlreg.models.additive.survival.model import CoxModel
+from nlreg.models.additive.survival.summary import CoxSummary
 from nlreg.models.additive.wald_tests import wald_test
 from nlreg.models.base.call import Call, Source
 from nlreg.models.base.digest import from_rows
 from nlreg.models.base.model import fitter, model_of
 from nlreg.models.base.response import read_response
 from nlreg.records import (
+    Floats,
     record,
 )
 from nlreg.report import document as doc
@@ -96,9 +101,26 @@ class FittedGlm(FittedAdditive):
         return options.resolved
 
     @classmethod
-    def learn(cls, call: Call, sample: Sample) -> Self:
-        solution, means = fit_additive(call, sample, read_response(sample, call.options.resolved))
-        return cls(call, sample.design, sample, solution).with_cache(means=means)
+    def prepare(cls, call: Call) -> tuple[Call, Sample]:
+        if call.options.resolved.is_survival:
+            return FittedCoxGlm.prepare_times(call)
+        return super().prepare(call)
+
+    @classmethod
+    def solve(cls, call: Call, sample: Sample, response: Response) -> tuple[Solution, Floats]:
+        return fit_additive(call, sample, response)
+
+    @classmethod
+    def learn(cls, call: Call, sample: Sample) -> "FittedGlm":
+        if call.options.resolved.is_survival:
+            return FittedCoxGlm.learn_hazard(call, sample)
+        solution, means = cls.solve(call, sample, read_response(sample, call.options.resolved))
+        return FittedGlm(call, sample.design, sample, solution).with_cache(means=means)
+
+
+@record("cox_glm")
+class FittedCoxGlm(FittedGlm, FittedCox):
+    pass
 
 
 class GlmSummary(AdditiveSummary[FittedGlm]):
@@ -113,6 +135,10 @@ class GlmSummary(AdditiveSummary[FittedGlm]):
 
 class Glm(AdditiveModel, fitted=FittedGlm, summary=GlmSummary):
     """A generalised linear model (Nelder and Wedderburn 1972), fitted by Fisher scoring."""
+
+
+class CoxGlm(CoxModel, Glm, fitted=FittedCoxGlm, summary=CoxSummary):
+    """A proportional hazards model, as R's coxph fits it with ties="breslow"."""
 
 
 @fitter(FittedLm)

@@ -6,12 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from nlreg.data.chunks import Chunk, Chunks, InMemory
+from nlreg.errors import FormulaError
 from nlreg.families.coupled import Coupled
 from nlreg.numerics.rows import Part, Rows, Sparse, gram, transposed_times
 from nlreg.records import Floats
 
 # A column with less than this share of its squares left in the Hessian has only rounding error.
 _UNSEEN = 1e-11
+# The Hessian is dense, even in the levels of a random effect, and so are the sums that give it.
+_MOST_COLUMNS, _MOST_CELLS = 5000, 500_000_000
 
 
 def as_one_chunk(chunks: Chunks) -> Chunks:
@@ -19,6 +22,12 @@ def as_one_chunk(chunks: Chunks) -> Chunks:
     pieces = list(chunks.map(lambda chunk: chunk))
     parts = [_stacked(each) for each in zip(*(piece.designs[0] for piece in pieces), strict=True)]
     size = sum(part.shape[1] for part in parts)
+    if size > _MOST_COLUMNS or size * chunks.n > _MOST_CELLS:
+        raise FormulaError(
+            f"The terms have {size:,} columns in {chunks.n:,} rows, and this family's limits are "
+            f"{_MOST_COLUMNS:,} columns and {_MOST_CELLS:,} cells. For a factor of many levels, "
+            "use strata() or cluster=."
+        )
     offsets = [piece.offsets[0] for piece in pieces if piece.offsets[0] is not None]
     return InMemory(
         designs=(Rows(chunks.n, size, lambda _: parts, chunk=chunks.n),),
