@@ -4,6 +4,8 @@ Its determinant, log|X'WX + S|, moves with the weights W, and so with the coeffi
 family's own parameters (Wood 2011).
 """
 
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,9 +14,10 @@ from nlreg.data.chunks import Chunk
 from nlreg.families.base import Family, Fit, FittedRows
 from nlreg.families.coupled import Coupled
 from nlreg.families.distributional import Distributional
-from nlreg.models.additive.engine.equations import Equations
+from nlreg.families.parameters import WithParameters
+from nlreg.models.additive.engine.equations import Equations, normal_equations
 from nlreg.models.additive.engine.joint_determinant import joint_determinant_gradient
-from nlreg.models.additive.engine.working import Problem, fit_at, linear_predictor
+from nlreg.models.additive.engine.working import Problem, fit_at, linear_predictor, weigh
 from nlreg.numerics.penalised import Factorisation
 from nlreg.numerics.rows import Sparse, times, transposed_times
 from nlreg.records import Floats
@@ -70,10 +73,10 @@ def determinant_gradient(
     return problem.predictors.reduce([problem.chunks.reduce(of_chunk)])[equations.identified.kept]
 
 
-def marginal_fit(
-    problem: Problem, equations: Equations, solution: Factorisation, beta: Floats, gradient: Floats
-) -> Fit:
+def marginal_fit(problem: Problem, equations: Equations, penalty: Floats, beta: Floats) -> Fit:
     """The fit at `beta`, with what a family needs to judge its parameters by this likelihood."""
+    problem, solution = _curvature(problem, equations, penalty, beta)
+    gradient = determinant_gradient(problem, equations, solution, beta)
     plain, variance = (
         fit_at(problem, beta),
         partial(_variance, *_raw_covariance(equations, solution)),
@@ -86,6 +89,23 @@ def marginal_fit(
         )
 
     return Fit(problem.chunks, rows)
+
+
+def _curvature(
+    problem: Problem, equations: Equations, penalty: Floats, beta: Floats
+) -> tuple[Problem, Factorisation]:
+    """X'WX + S, and the problem whose weights it has: the observed information, if the family
+    gives that and it is positive definite, as it is near the fit; and else the expected."""
+    family, predictors = problem.family, problem.predictors
+    if isinstance(family, WithParameters) and family.observed_family is not family:
+        observed = replace(problem, family=family.observed_family)
+        if working := weigh(observed, beta):
+            gram = predictors.reduce_gram(working.gram)
+            own = normal_equations(predictors, equations.identified, working, gram, beta)
+            if (own.products.column_squares() + penalty > 0).all():
+                with suppress(np.linalg.LinAlgError):
+                    return observed, own.solutions.at(penalty)
+    return problem, equations.solutions.at(penalty)
 
 
 def _raw_covariance(equations: Equations, solution: Factorisation) -> tuple[Floats, Floats]:

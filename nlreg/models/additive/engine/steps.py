@@ -182,8 +182,7 @@ class Stepper:
                     if step.size <= _NEAR * problem.family.deviance_size(deviance, problem.totals)
                     else beta
                 )
-                gradient = laplace.determinant_gradient(problem, step.equations, solution, beta)
-                return laplace.marginal_fit(problem, step.equations, solution, beta, gradient)
+                return laplace.marginal_fit(problem, step.equations, step.kept_penalty, beta)
         return fit_at(problem, beta)
 
 
