@@ -227,6 +227,11 @@ class Family:
             return self.classes if self.has_class_columns else ()
         return tuple(filter(None, self.predictor_names))
 
+    @property
+    def column_kind(self) -> str:
+        """What each of the `columns` is, as a table's heading or a legend's title."""
+        return "class" if self.classes else "parameter"
+
     def predictor_label(self, position: int, response: str) -> str:
         """What a linear predictor is, for an axis or a sentence."""
         if self.link == "identity":

@@ -15,6 +15,7 @@ _SIZES = {
     "basis size": "chi-squared over its df, for the mean residuals in bins",
     "correlation": "that of neighbouring residuals",
     "concurvity": "the share of the smooth that the other terms reproduce",
+    "calibration": "chi-squared over its df, for the shares of rows below the quantile in bins",
     "proportional hazards": "the change in the log hazard ratio for a standard deviation of the "
     "term, from the first event to the last",
 }
@@ -121,7 +122,16 @@ def _proportional_hazards(fit: Fitted, failed: Sequence[Check]) -> str:
     )
 
 
+def _calibration(fit: Fitted, failed: Sequence[Check]) -> str:
+    worst = max(failed, key=lambda check: check.size)
+    return (
+        f"Calibration: the share of rows below {worst.term} varies with {worst.along}. Use a more "
+        "flexible term, or a second formula for the spread."
+    )
+
+
 _WORDS = {
+    "calibration": _calibration,
     "proportional hazards": _proportional_hazards,
     "unequal variance": _unequal_variance,
     "overdispersion": _overdispersion,

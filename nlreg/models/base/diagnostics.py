@@ -41,6 +41,8 @@ def diagnostics(fit: Fitted) -> tuple[pd.DataFrame, str]:
             kind = "Deviance residual"
         standardized = _standardized(fit, weighted)
     fitted = means if family.has_class_columns else family.expected(means)
+    if fitted.ndim > 1:  # several quantiles, for which the middle one stands
+        fitted = fitted[:, fitted.shape[1] // 2]
     columns = {"fitted": fitted, "observed": y, "residual": residual, "standardized": standardized}
     return pd.DataFrame(columns, index)[weights > 0], kind
 

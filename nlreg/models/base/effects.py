@@ -64,7 +64,7 @@ def _panels(
     partial dependence. A sum of terms has, on the link's scale, its centred terms instead; that is
     its default unless it has just one variable, which is drawn with the data."""
     table, names = fit.sample.table, [variable.name for variable in variables]
-    by_parameter = fit.family.is_multivariate and not fit.family.classes
+    by_parameter = fit.family.is_multivariate and fit.family.column_kind == "parameter"
     alone = len(variables) == len(fit.design.variables) == 1 and not fit.family.is_survival
     averaged = len(variables) < len(fit.variables)
     surface = sum(not is_discrete(variable) for variable in variables) == 2
@@ -85,7 +85,8 @@ def _panels(
     if by_parameter and not on_response:
         return _by_parameter(fit, variables, grid, band, rows)
     if classes := fit.family.columns("response" if on_response else "link"):
-        return [_by_class(variables, grid, band, label, rows, classes)]
+        outcome = Variable(fit.family.column_kind, "factor", tuple(map(str, classes)))
+        return [_by_class(variables, grid, band, label, rows, outcome)]
     points = None
     if alone and on_response:
         points = fit.response.y[shown]
@@ -142,13 +143,14 @@ def _by_class(
     values: wald.Band,
     label: str,
     rows: Table,
-    classes: tuple[str, ...],
+    outcome: Variable,
 ) -> Panel:
-    """A curve for each class or, for a pair of variables, a facet for each."""
+    """A curve for each class or quantile or, for a pair of variables, a facet for each."""
+    classes = outcome.levels
     at: Ints = np.arange(grid.n * len(classes))
-    name = "class_" if "class" in grid.columns else "class"
+    name = f"{outcome.name}_" if outcome.name in grid.columns else outcome.name
     grid, column = grid.take(at % grid.n), Factor(at // grid.n, classes)
-    outcome = Variable(name, "factor", classes)
+    outcome = replace(outcome, name=name)
     if len(variables) == 2:
         whole = panel(variables, grid, values, label, rows)
         whole.frame.insert(2, name, outcome.display(column))

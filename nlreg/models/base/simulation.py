@@ -43,7 +43,7 @@ def simulate(fit: Fitted, new: Any, n: int, what: str, seed: int, exclude: Any) 
     flat = link.reshape(-1, family.predictors)
     mean = family.mean(flat if family.is_multivariate else flat[:, 0])
     if what == "mean":
-        return _frame(family.expected(mean), index, n, family.classes)
+        return _frame(family.expected(mean), index, n, family.columns("response"))
     weights = distribution.row_weights(fit, new, scope.n).repeat(n)
     drawn = _responses(fit, mean, weights, random).reshape(scope.n, n)
     if family.classes:

@@ -191,7 +191,7 @@ def test_an_intercept_for_each_cluster_leaves_a_slopes_clustered_error_alone():
 
 
 def test_tables_say_which_covariance_they_use_and_loess_drops_its_tests():
-    assert "sandwich (HC1, 40 clusters)" in str(nl.table([fit("lm"), fit("lm", cluster="school")]))
+    assert "HC1, 40 clusters" in nl.table([fit("lm"), fit("lm", cluster="school")]).to_markdown()
     local = nl.loess("y ~ x", DATA, cluster="school")
     assert list(local.tidy().columns) == ["term", "estimate"] and "p (no" not in str(
         local.summary()

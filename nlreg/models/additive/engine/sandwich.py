@@ -85,7 +85,7 @@ def sandwich(
         meat = bread @ meat @ bread
     if not isinstance(problem.family, Coupled):
         # Where the residuals can say nothing, the model's variance must serve.
-        meat += dispersion * unreplicated(scored, root, meat + dispersion * prior)
+        meat += dispersion * unreplicated(scored, root, meat / (dispersion or 1) + prior)
     if estimate.response is None:
         whole = root @ _square_root(meat + dispersion * prior)
     else:

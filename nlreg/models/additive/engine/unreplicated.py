@@ -15,13 +15,14 @@ _ROUNDING = 1e-9
 
 
 def unreplicated(scored: Scored, root: Floats, meat: Floats) -> Floats:
-    """The projection on those directions, in terms of z = root'x. `meat` is singular in them.
+    """The projection on those directions, in terms of z = root'x. `meat` is singular in them,
+    and is in units of the dispersion.
 
     Give each row or cluster a number at random. A function of the model stays one when it is
     multiplied by those numbers only if it is a sum of such unreplicated functions.
     """
     problem, sizes = scored.problem, np.linalg.eigvalsh(meat)
-    if problem.family.is_multivariate or not len(sizes) or sizes[0] > _ROUNDING * sizes[-1]:
+    if problem.family.is_multivariate or sizes[0] > _ROUNDING * max(sizes[-1], 1):
         return np.zeros_like(meat)
     (raw,) = problem.predictors.expand(scored.step.equations.among_all(root))
     family, fit = problem.family.covariance_family, fit_at(problem, scored.beta)
