@@ -1,4 +1,4 @@
-"""Five small real data sets, with the column names and factor levels that they have in R."""
+"""Six small real data sets, with the column names and factor levels that they have in R."""
 
 from dataclasses import dataclass
 from importlib.resources import files
@@ -38,6 +38,19 @@ _DATASETS = {
         },
         "the StatLib library of Carnegie Mellon University; used in the American Statistical\n"
         f"Association's 1983 Exposition. From\n{_ISLR}",
+    ),
+    "children": _Dataset(
+        "Heights and weights of 2,830 children in the United States, aged 2 to 19.",
+        {
+            "sex": "female or male",
+            "age": "completed years",
+            "height": "standing height, cm",
+            "weight": "kg",
+            "bmi": "body mass index, kg per square metre",
+        },
+        "the National Health and Nutrition Examination Survey of 2017-2018, by the National\n"
+        "Center for Health Statistics (public domain), as distributed in the Python package\n"
+        "nhanes. The survey's weights are left out, so the rows do not represent the population.",
     ),
     "concrete": _Dataset(
         "Compressive strength of 1,030 concrete mixtures.",
@@ -101,7 +114,7 @@ _DATASETS = {
 
 
 def load(name: str) -> pd.DataFrame:
-    """A fresh frame of "wage", "auto", "concrete", "mcycle" or "rossi". Factors are categoricals.
+    """A fresh frame of "wage", "auto", "children", "concrete", "mcycle" or "rossi".
 
     >>> nl.datasets.load("wage").shape
     (3000, 11)

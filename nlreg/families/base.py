@@ -351,6 +351,11 @@ class Family:
         """
         return None
 
+    @property
+    def centiles(self) -> tuple[float, ...]:
+        """The quantiles that a plot of centiles draws by default."""
+        return 0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97
+
     def outcome(self, y: Floats, weights: Floats) -> Floats:
         """What `distribution` describes: the response, or for a proportion its successes."""
         return y
@@ -440,6 +445,10 @@ class Family:
     def pearson(self, y: Floats, mean: Floats, weights: Floats, edf: float) -> float:
         """The sum of squares which, over the residual df, estimates the dispersion."""
         return float(weights @ ((y - mean) ** 2 / self.variance(mean)))
+
+    def test_inflation(self, edf: float, observations: int) -> float:
+        """Where the dispersion is known, what the chi-squared of a smooth's test is divided by."""
+        return 1.0
 
     def sigma(self, dispersion: float) -> float:
         """The residual standard deviation."""

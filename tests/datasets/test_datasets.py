@@ -3,6 +3,7 @@ import pytest
 import nlreg as nl
 
 SHAPES = {"wage": (3000, 11), "auto": (392, 9), "concrete": (1030, 9), "mcycle": (133, 2)}
+SHAPES["children"] = (2830, 5)
 SHAPES["rossi"] = (432, 9)
 
 

@@ -310,7 +310,10 @@ class FittedAdditive(Fitted):
         if adjusted and adjusted.noise is not None and not self.penalised.has_random(tested):
             error_df = self.error_df if adjusted.clusters else error_df
             return self.penalised.test(tested, 1.0, error_df, adjusted.noise)
-        test = self.penalised.test(tested, 1.0 if known else self.pearson / error_df, error_df)
+        scale = (
+            self.family.test_inflation(self.edf, self.nobs) if known else self.pearson / error_df
+        )
+        test = self.penalised.test(tested, scale, error_df)
         # Beside the F ratios of clustered tests, a random effect's chi-squared would be misread.
         return Test(p_value=test.p_value) if known and math.isfinite(self.error_df) else test
 

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import FrozenInstanceError
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar
@@ -348,6 +348,28 @@ class Model(Result, Questions):
         from nlreg.models.base.presentation import plot_diagnostics
 
         return plot_diagnostics(self.fit, ax=ax)
+
+    def plot_centiles(
+        self,
+        variable: str | None = None,
+        q: Any = None,
+        ax: "Axes | None" = None,
+        *,
+        at: Mapping[str, Any] | None = None,
+    ) -> "Figure":
+        """Quantiles of the response against a numeric variable, drawn over the data.
+
+        `q` is by default the centiles of a growth chart, from the 3rd to the 97th, or else the
+        quantiles that were fitted. Other variables are held at the values in `at`, or else at
+        their median or commonest level; only the rows at those levels are drawn.
+
+        >>> data = nl.datasets.load("mcycle")
+        >>> fit = nl.gam(["accel ~ s(times)", "~ s(times)"], data, family="gaulss")
+        >>> figure = fit.plot_centiles(q=[0.1, 0.5, 0.9])
+        """
+        from nlreg.models.base.centiles import plot_centiles
+
+        return plot_centiles(self.fit, self.predict, variable, q, at or {}, ax)
 
     def plot_importance(self, *, ax: "Axes | None" = None) -> "Figure":
         """A bar for each of the most important variables.
