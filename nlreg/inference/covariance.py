@@ -15,15 +15,26 @@ class Covariance:
     """scale · (root·root' + diag(extra)).
 
     Only the levels of one large random effect have an `extra`, so that the memory grows in
-    proportion to their number.
+    proportion to their number. `parameters` are further rows of the root, for those of a family's
+    own parameters, such as cut points, whose errors are correlated with the coefficients'.
     """
 
     root: Floats
     extra: Floats
     scale: float = 1.0
+    parameters: Floats | None = None
 
     def validate(self) -> None:
-        shapes(self, root="pr", extra="p")
+        shapes(self, root="pr", extra="p", parameters="mr")
+
+    @property
+    def joint(self) -> "Covariance":
+        """That of the coefficients followed by any such parameters."""
+        if (own := self.parameters) is None:
+            return self
+        return Covariance(
+            np.vstack([self.root, own]), np.pad(self.extra, (0, len(own))), self.scale
+        )
 
     def times(self, factor: float) -> Self:
         return replace(self, scale=self.scale * factor)
@@ -51,7 +62,10 @@ class Covariance:
 @dataclass(frozen=True)
 class Gradient:
     """A row for each quantity and a column for each coefficient: `varying`, plus `shared` in every
-    row. The two are kept apart so that a factor of many levels does not make the matrix dense."""
+    row. The two are kept apart so that a factor of many levels does not make the matrix dense.
+
+    Where the quantities depend on a covariance's `parameters`, their columns follow.
+    """
 
     varying: sparse.csr_array
     shared: Floats
@@ -77,6 +91,7 @@ class Gradient:
 
     def among(self, included: Bools) -> "Gradient":
         """With zeros for the other coefficients."""
+        included = np.pad(included, (0, len(self.shared) - len(included)), constant_values=True)
         return Gradient(sparse.csr_array(self.varying * included), self.shared * included)
 
     def scaled(self, factors: Floats) -> "Gradient":
@@ -88,14 +103,19 @@ class Gradient:
     def less(self, other: "Gradient") -> "Gradient":
         return Gradient(self.varying - other.varying, self.shared - other.shared)
 
+    def _of_columns(self, covariance: Covariance) -> Covariance:
+        return covariance.joint if len(self.shared) > len(covariance.root) else covariance
+
     def root(self, covariance: Covariance) -> Floats:
         """A matrix whose product with its transpose is the quantities' covariance."""
+        covariance = self._of_columns(covariance)
         own = np.flatnonzero(covariance.extra)
         of_levels = (self.varying[:, own] + self.shared[own]) * np.sqrt(covariance.extra[own])
         return np.hstack([self.times(covariance.root), of_levels]) * np.sqrt(covariance.scale)
 
     def variance(self, covariance: Covariance) -> Floats:
         """Each quantity's variance, by the delta method."""
+        covariance = self._of_columns(covariance)
         root, extra = self.times(covariance.root), covariance.extra
         own = self.varying.power(2) @ extra + 2 * (self.varying @ (extra * self.shared))
         return covariance.scale * (
