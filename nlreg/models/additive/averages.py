@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from operator import add
+from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -19,9 +20,11 @@ from nlreg.families import Family
 from nlreg.formula.design.design import Design, Scope
 from nlreg.inference.covariance import Averages, Gradient
 from nlreg.models.additive.linear_predictor import Addend, LinearPredictor
-from nlreg.numerics.rows import CHUNK, Part, Sparse, times
-from nlreg.numerics.threads import blocks
+from nlreg.numerics.rows import CHUNK, Part, Sparse, times, transposed_times
+from nlreg.numerics.threads import blocks, imap_threads
 from nlreg.records import Floats, Ints
+
+T = TypeVar("T")
 
 # The most pairs of a row and a setting that are evaluated at once.
 _BLOCK_PAIRS = 4 * CHUNK
@@ -148,8 +151,10 @@ def _term_part(term: Addend, scope: Scope) -> Part:
     return replace(part, values=part.values * scale) if isinstance(part, Sparse) else part * scale
 
 
-def _blocks(rows: Table, shares: Floats) -> Iterator[tuple[Table, Floats]]:
-    return ((rows.take(at), shares[at]) for at in blocks(rows.n, CHUNK))
+def _over_blocks(
+    of_block: Callable[[Table, Floats], T], rows: Table, shares: Floats
+) -> Iterator[T]:
+    return imap_threads(lambda at: of_block(rows.view(at), shares[at]), blocks(rows.n, CHUNK))
 
 
 def _settings(grid: Table, rows: Table) -> Iterator[Table]:
@@ -164,9 +169,16 @@ def _matrix(part: Part) -> sparse.csr_array | Floats:
     return sparse.csr_array((values, columns, starts), shape=part.shape)
 
 
+def _weighted_sums(weights: Floats, part: Part) -> sparse.csr_array:
+    """A sum of the part's rows for each row of `weights`."""
+    return sparse.csr_array(transposed_times([part], np.ascontiguousarray(weights.T)).T)
+
+
 def _sums_by_setting(weights: Floats, part: Part) -> sparse.csr_array:
     """For each setting, the weighted sum of its own rows of a part that is `_crossed`."""
     settings, count = weights.shape
+    if settings == 1:
+        return _weighted_sums(weights, part)
     starts = np.arange(0, weights.size + 1, count)
     selector = sparse.csr_array((weights.ravel(), np.arange(weights.size), starts))
     return sparse.csr_array(selector @ _matrix(part), shape=(settings, part.shape[1]))
@@ -183,7 +195,9 @@ def _side_by_side(
             columns.append(sparse.csr_array((len(constant), width)))
         elif term.smooth is None or term.smooth.transform is None:
             columns.append(raw[term])
-        else:
+        elif term.smooth.transform.shape[1] == width:
+            columns.append(sparse.csr_array(raw[term] @ term.smooth.transform))
+        else:  # a curve for each level of by=
             copies = [term.smooth.transform] * (width // term.smooth.transform.shape[1])
             columns.append(raw[term] @ sparse.csr_array(sparse.block_diag(copies)))
     return sparse.hstack(columns, format="csr")
@@ -233,7 +247,7 @@ def _average_over(
         ]
         return sparse.vstack(sums, format="csr")
 
-    return reduce(add, (of_block(*block) for block in _blocks(rows, shares)))
+    return reduce(add, _over_blocks(of_block, rows, shares))
 
 
 def _prediction_keys(predictors: Sequence[LinearPredictor], rows: Table, grid: Table) -> Floats:
@@ -261,8 +275,8 @@ def _average_means(
         chosen, shares = representatives(_prediction_keys(predictors, rows, grid), shares, most)
         rows = rows.take(chosen)
     estimate, gradients = np.zeros((grid.n, 1)), None
-    for block, own in _blocks(rows, shares):
-        means, slopes = _sum_of_means(predictors, family, block, own, grid)
+    of_block = partial(_sum_of_means, predictors, family, grid=grid)
+    for means, slopes in _over_blocks(of_block, rows, shares):
         estimate = estimate + means
         gradients = slopes if gradients is None else list(map(add, gradients, slopes))
     shared = np.zeros(predictors[-1].span.stop)
@@ -298,11 +312,10 @@ class _HeldRows:
         self.moving = [term for term in predictor.terms if _holds(term.variables, grid)]
         self.mixed = [t for t in self.moving if not grid.columns.keys() >= set(t.variables)]
         scope = predictor.design.scope(rows)
-        fixed = {term: term.part(scope) for term in predictor.terms if term not in self.moving}
+        self.fixed = {term: term.part(scope) for term in predictor.terms if term not in self.moving}
         self.base = np.full(rows.n, predictor.intercept)
-        for term, part in fixed.items():
+        for term, part in self.fixed.items():
             self.base += times([part], predictor.raw_coefficients[term.raw])[:, 0]
-        self.matrices = {term: _matrix(part) for term, part in fixed.items()}
 
     def at(self, settings: Table) -> tuple[Floats, dict[Addend, Part]]:
         """The linear predictor, settings × rows, and the columns of the moving terms."""
@@ -318,7 +331,7 @@ class _HeldRows:
     def weighted_rows(self, weights: Floats, moving: dict[Addend, Part]) -> sparse.csr_array:
         """For each setting, the sum of the model matrix's rows with `weights`, settings × rows."""
         totals = weights.sum(axis=1, keepdims=True)
-        raw = {term: sparse.csr_array(weights @ matrix) for term, matrix in self.matrices.items()}
+        raw = {term: _weighted_sums(weights, part) for term, part in self.fixed.items()}
         for term, part in moving.items():
             raw[term] = _sums_by_setting(totals if part.shape[0] == len(totals) else weights, part)
         return _side_by_side(self.predictor, totals[:, 0], raw)
