@@ -1,5 +1,8 @@
 """Plots of average predictions, slopes and comparisons."""
 
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,69 +14,100 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from nlreg.inference.effects import Panel
 from nlreg.plots import canvas
 from nlreg.plots.effects import panel_sizes, plot_effects
+from nlreg.report.keys import as_text
 
 _NUMBERS = {"estimate": "fit", "lower": "lower", "upper": "upper"}
 _MOST_PANELS = 12
+# Ratios that span more than this factor get a logarithmic axis.
+_WIDE_RATIO = 3
 
 
-def plot_margins(table: pd.DataFrame, label: str, null: float | None, *, ax: Any = None) -> Figure:
+def plot_margins(
+    table: pd.DataFrame,
+    label: str,
+    null: float | None,
+    discrete: Collection[str],
+    *,
+    ax: Any = None,
+) -> Figure:
     """A panel for each variable, on its own scale. A line marks `null`, the value of no effect."""
-    keys = list(table.columns[: list(table.columns).index("estimate")])
-    if "variable" in keys:
-        parts = list(table.groupby("variable", sort=False))
-        panels = [_panel(part, keys, label, str(name)) for name, part in parts[:_MOST_PANELS]]
-    else:
-        panels = [_panel(table, keys, label, None)]
+    parts = list(_parts(table, label))
+    panels = [_panel(part, title, discrete) for part, title in parts[:_MOST_PANELS]]
     figure, axes = canvas.new_figure(len(panels), panel_sizes(panels), ax)
+    # Panels share a scale only if they are of one parameter.
+    plot_effects([replace(p, parameter=str(at)) for at, p in enumerate(panels)], rug=False, ax=axes)
     for panel, each in zip(panels, axes, strict=True):
-        plot_effects([panel], rug=False, ax=each)
-        if null is not None:
+        if null is not None and panel.frame["fit"].notna().any():
             _mark_null(each, panel, null)
-    if "variable" in keys and len(parts) > _MOST_PANELS and ax is None:
-        figure.suptitle(f"The first {_MOST_PANELS} of {len(parts)} variables", fontsize="medium")
+    if len(parts) > _MOST_PANELS and ax is None:
+        figure.suptitle(f"The first {_MOST_PANELS} of {len(parts)} panels", fontsize="medium")
     return figure
 
 
-def _panel(table: pd.DataFrame, keys: list[str], label: str, variable: str | None) -> Panel:
-    """The axis is a numeric column that varies, or else the first that does. Others are curves."""
-    columns = {name: table[name] for name in keys if name not in ("variable", "reference", "value")}
-    if variable is not None:
-        contrasts = columns.pop("contrast")
-        if _is_curve(table):
-            reference = table["reference"].iloc[0]
-            label += f", against {reference:g}" if isinstance(reference, float) else ""
-            columns = {variable: table["value"].infer_objects(), **columns}
-        elif contrasts.nunique() > 1 or not any(each.nunique() > 1 for each in columns.values()):
-            columns = {variable if variable not in columns else "contrast": contrasts, **columns}
-        elif contrasts.iloc[0] == "slope":
-            label += f" in {variable}"
+def _keys(table: pd.DataFrame) -> list[str]:
+    """The columns that tell a variable's estimates apart."""
+    names = table.columns[: list(table.columns).index("estimate")]
+    return [name for name in names if name not in ("variable", "reference", "value")]
+
+
+def _varying(table: pd.DataFrame) -> list[str]:
+    return [name for name in _keys(table) if table[name].nunique(dropna=False) > 1]
+
+
+def _parts(table: pd.DataFrame, label: str) -> Iterator[tuple[pd.DataFrame, str]]:
+    """Each panel's rows and label. Parameters have their own units, and so their own panels.
+    Classes have theirs if they would share the curves of one with another column."""
+    by_variable = table.groupby("variable", sort=False) if "variable" in table else [(None, table)]
+    for _, part in by_variable:
+        if "parameter" in part:
+            facet = "parameter"
+        elif "class" in part and len(_varying(part)) > 2:
+            facet = "class"
         else:
-            label += f", {variable}: {contrasts.iloc[0]}"
-    varying = [name for name, values in columns.items() if values.nunique(dropna=False) > 1]
-    numeric = [name for name in varying if columns[name].dtype.kind in "fiuM"]
+            yield part, label
+            continue
+        for level, own in part.groupby(facet, sort=False, observed=True, dropna=False):
+            yield own, f"{level}: {label}"
+
+
+def _panel(table: pd.DataFrame, label: str, discrete: Collection[str]) -> Panel:
+    """The axis is the numeric column with the most values, or else the first column that varies.
+    Any others that vary have a curve or a colour for each combination."""
+    varying = _varying(table)
+    columns = {name: table[name] for name in varying or _keys(table)[:1]}
+    continuous = [name for name in varying if name not in discrete]
+    if "variable" in table:
+        variable, contrast = table["variable"].iloc[0], table["contrast"].iloc[0]
+        if contrast != "slope":  # among slopes, a factor has differences
+            label = re.sub(r"(^|: )Slope of ", r"\1Difference in ", label, count=1)
+        if "contrast" not in columns:
+            label += f" in {variable}" if contrast == "slope" else f", {variable}: {contrast}"
+        else:
+            name = "contrast" if variable in columns else variable
+            values = columns.pop("contrast")
+            if variable not in discrete and _is_curve(table):
+                values = table["value"].infer_objects()
+                label += f", against {as_text(table['reference'].infer_objects())[0]}"
+                continuous.append(name)
+            columns = {name: values, **columns}
     if not columns:
         columns = {"": pd.Series("All rows", table.index)}
-    x = (
-        max(numeric, key=lambda name: columns[name].nunique())
-        if numeric
-        else [*varying, *columns][0]
-    )
-    frame = table[list(_NUMBERS)].rename(columns=_NUMBERS).dropna(axis=1, how="all")
-    name = f"{x}_" if x in _NUMBERS.values() else x
-    frame = frame.reindex(columns=dict.fromkeys(["fit", *frame])).assign(**{name: columns[x]})
-    others = [each for each in varying if each != x]
-    by = ", ".join(others) or None
-    if by is not None:
-        by = f"{by}_" if by in frame else by
-        words = [columns[each].map(_word).astype(str) for each in others]
-        frame[by] = [", ".join(each) for each in zip(*words, strict=True)]
-    if x in numeric:
-        frame = frame.sort_values(name, kind="stable")
-    return Panel(frame, name, label, frame[:0], by=by)
-
-
-def _word(value: object) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    numeric = [n for n in columns if n in continuous and columns[n].dtype.kind in "fiuM"]
+    x = max(numeric, key=lambda name: columns[name].nunique()) if numeric else next(iter(columns))
+    frame = table[list(_NUMBERS)].rename(columns=_NUMBERS)
+    if frame["lower"].isna().all():
+        frame = frame[["fit"]]
+    along = f"{x}_" if x in (*_NUMBERS.values(), "se") else x
+    frame = frame.assign(**{along: columns[x] if numeric else as_text(columns[x])})
+    others, by = [name for name in columns if name != x], None
+    if others:
+        by = ", ".join(others)
+        by = f"{by}_" if by in (*frame, "se") else by
+        words = zip(*(as_text(columns[name]) for name in others), strict=True)
+        frame[by] = [", ".join(each) for each in words]
+    if numeric:
+        frame = frame.dropna(subset=along).sort_values(along, kind="stable")
+    return Panel(frame, along, label, frame[:0], by=by)
 
 
 def _is_curve(table: pd.DataFrame) -> bool:
@@ -86,24 +120,21 @@ def _is_curve(table: pd.DataFrame) -> bool:
 
 def _mark_null(ax: Axes, panel: Panel, null: float) -> None:
     """Ratios get a logarithmic axis, on which a half and a double are equally far from 1."""
-    upright = ax.get_ylabel() == canvas.literal(panel.label, 24) or not ax.get_xlabel().startswith(
-        canvas.literal(panel.label, 24)
-    )
-    axis, limits = (ax.yaxis, ax.get_ylim()) if upright else (ax.xaxis, ax.get_xlim())
+    # Levels with long names run down the side, which inverts that axis.
+    upright = not ax.yaxis_inverted()
+    axis, (low, high) = (ax.yaxis, ax.get_ylim()) if upright else (ax.xaxis, ax.get_xlim())
     (ax.axhline if upright else ax.axvline)(null, color=canvas.GREY, lw=0.8, ls=":", zorder=0)
     values = panel.frame.reindex(columns=["fit", "lower", "upper"]).to_numpy(float)
     values = values[np.isfinite(values)]
-    low, high = min(limits[0], null), max(limits[1], null)
-    if null == 1 and values.size and values.min() > 0:
-        low, high = min(max(limits[0], values.min()), 1), max(high, 1)
-        margin = (high / low) ** 0.05
-        low, high = low / margin, high * margin
-        if high / low > 3:
-            (ax.set_yscale if upright else ax.set_xscale)("log")
-            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,)))
-            axis.set_major_formatter(StrMethodFormatter("{x:g}"))
-            axis.set_minor_formatter(NullFormatter())
-    elif not limits[0] < null < limits[1]:
-        margin = 0.05 * (high - low)
-        low, high = low - margin, high + margin
+    least, most = min(max(low, values.min(initial=null)), null), max(high, null)
+    if null == 1 and least > 0 and most / least > _WIDE_RATIO:
+        margin = (most / least) ** 0.04
+        low, high = least / margin, most * margin
+        (ax.set_yscale if upright else ax.set_xscale)("log")
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,)))
+        axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axis.set_minor_formatter(NullFormatter())
+    else:
+        margin = 0.05 * (max(high, null) - min(low, null))
+        low, high = min(low, null - margin), max(high, null + margin)
     (ax.set_ylim if upright else ax.set_xlim)(low, high)

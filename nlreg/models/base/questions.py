@@ -55,7 +55,16 @@ class Questions:
         1  50.0     117.4        1.2  114.9  119.8
         """
         question = Question(
-            at, by, data, scale, exclude, level, simultaneous, bootstrap, cluster, seed
+            at=at,
+            by=by,
+            data=data,
+            scale=scale,
+            exclude=exclude,
+            level=level,
+            simultaneous=simultaneous,
+            bootstrap=bootstrap,
+            cluster=cluster,
+            seed=seed,
         )
         return answers.avg_predictions(self.fit, question)
 
@@ -86,7 +95,16 @@ class Questions:
         [0.81, 0.66]
         """
         question = Question(
-            at, by, data, scale, exclude, level, simultaneous, bootstrap, cluster, seed
+            at=at,
+            by=by,
+            data=data,
+            scale=scale,
+            exclude=exclude,
+            level=level,
+            simultaneous=simultaneous,
+            bootstrap=bootstrap,
+            cluster=cluster,
+            seed=seed,
         )
         return answers.avg_slopes(self.fit, variables, question, adjust)
 
@@ -127,10 +145,19 @@ class Questions:
         >>> odds = fit.avg_comparisons({"age": (30, 50)}, scale="link", exponentiate=True)
         >>> odds.table[["contrast", "estimate", "lower", "upper"]].round(1)
           contrast  estimate  lower  upper
-        0  50 - 30       3.5    2.3    5.4
+        0  50 / 30       3.5    2.3    5.4
         """
         question = Question(
-            at, by, data, scale, exclude, level, simultaneous, bootstrap, cluster, seed
+            at=at,
+            by=by,
+            data=data,
+            scale=scale,
+            exclude=exclude,
+            level=level,
+            simultaneous=simultaneous,
+            bootstrap=bootstrap,
+            cluster=cluster,
+            seed=seed,
         )
         return answers.avg_comparisons(
             self.fit,

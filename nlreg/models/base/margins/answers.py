@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,18 +18,19 @@ from nlreg.inference.multiplicity import ADJUSTMENTS, adjusted
 from nlreg.models.base.clusters import read_clusters
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.margins import requests
-from nlreg.models.base.margins.bootstrap import replicates
+from nlreg.models.base.margins.bootstrap import at_lost_levels, replicates
 from nlreg.models.base.margins.population import MOST_ROWS, Population, population
-from nlreg.models.base.margins.quantities import Prediction, Quantity
+from nlreg.models.base.margins.quantities import Average, Prediction, Quantity
 from nlreg.models.base.margins.report import Answer, Margins, margins_report
 from nlreg.models.base.predictive import Predictive
 from nlreg.models.base.response import check_exponentiable
-from nlreg.records import Floats
+from nlreg.records import Floats, Ints
+from nlreg.report.keys import as_text
 
 _MOST_REFITS = 10_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Question:
     """The arguments that all three take."""
 
@@ -117,26 +119,21 @@ def avg_comparisons(
     # One variable whose values are all given need not be in the data.
     also_set = {v.name: x for v, x in stated.items() if x is not None and len(wanted) == 1}
     rows = population(fit, source, question.data, question.at, question.by, also_set)
+    sign = "/" if ratio or exponentiate else "-"
     quantities = [
-        requests.comparison(variable, given, stated[variable], rows, pairwise, ratio)
-        for variable, given in wanted.items()
+        requests.comparison(v, given, stated[v], rows, pairwise=pairwise, ratio=ratio, sign=sign)
+        for v, given in wanted.items()
     ]
     keys, found = _estimate(fit, source, question, rows, quantities, adjust)
     values, errors, times = found.values, found.errors, _multiplier(question, found)
-    if ratio and (values <= 0).any():  # means of opposite signs, whose ratio has no logarithm
-        band, p_values = (
-            wald.band(values, errors, times),
-            _p_values(values - 1, errors, found.df, adjust),
-        )
-    else:
-        if ratio:
-            values, errors = np.log(values), errors / values
-        band, p_values = (
-            wald.band(values, errors, times),
-            _p_values(values, errors, found.df, adjust),
-        )
-        if ratio or exponentiate:
-            band = wald.exponentiated(band)
+    # Means of opposite signs have a ratio with no logarithm.
+    by_logs = ratio and not (values <= 0).any()
+    if by_logs:
+        values, errors = np.log(values), errors / values
+    band = wald.band(values, errors, times)
+    p_values = _p_values(values - 1 if ratio and not by_logs else values, errors, found.df, adjust)
+    if by_logs or exponentiate:
+        band = wald.exponentiated(band)
     kind = "ratio" if ratio else "exponentiated" if exponentiate else "difference"
     return _report(fit, question, rows, found, Answer(kind, keys, band, p_values, adjust))
 
@@ -157,10 +154,12 @@ def _report(
 
 
 def _multiplier(question: Question, found: Estimates) -> float:
+    pointwise = wald.multiplier(question.level, found.df)
     if found.root is None:
-        return wald.multiplier(question.level, found.df)
+        return pointwise
     root = found.root[np.isfinite(found.values) & np.isfinite(found.root).all(axis=1)]
-    return simultaneous_multiplier(root, question.level, found.df)
+    # The first is simulated, and for one estimate might fall below the second.
+    return max(simultaneous_multiplier(root, question.level, found.df), pointwise)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -183,44 +182,66 @@ def _estimate(
     if count > MOST_ROWS:
         raise NlregError(f"That asks for {count:,} estimates, and the limit is {MOST_ROWS:,}.")
 
-    def pieces(of: Predictive, held_out: bool = False) -> list[Averages]:
-        def average(table: Table, weights: Floats, grid: Table) -> Averages:
-            return of.averages(
-                Table(table.columns, table.n, held_out), weights, grid, question.scale
-            )
-
+    def pieces(average: Average) -> list[Averages]:
         return [each.of(average, group, rows) for each in quantities for group in rows.groups]
 
     def flat(found: Sequence[Averages]) -> Floats:
         return np.concatenate([each.estimate.ravel("F") for each in found])
 
-    found, covariance = pieces(source), fit.covariance
+    def of_refit(refit: Fitted) -> Floats:
+        return flat(pieces(_refit_average(refit, question)))
+
+    found, covariance = pieces(partial(source.averages, scale=question.scale)), fit.covariance
     keys, values = _keys(fit, rows, quantities, question.scale), flat(found)
+    if np.isnan(values).all():
+        named = keys.columns.drop(["reference", "value"], errors="ignore")
+        first = ", ".join(f"{name} = {as_text(keys[name][:1])[0]}" for name in named)
+        raise NlregError(
+            f"{fit.design.formula} has no estimate for {first or 'these rows'}. A term is "
+            "undefined at such values, or the training rows do not determine it."
+        )
     if question.bootstrap:
         clusters = _clusters(fit, question.cluster)
-        draws = replicates(
-            fit,
-            lambda refit: flat(pieces(refit.predictive(question.exclude), held_out=True)),
-            int(question.bootstrap),
-            clusters,
-            int(question.seed),
-        )
+        draws = replicates(fit, of_refit, int(question.bootstrap), clusters, int(question.seed))
         return keys, _from_draws(values, draws, clusters, question.simultaneous)
     if covariance is None:
         if question.simultaneous:
             raise NlregError(f"{fit.name}() has no covariance, so a band needs bootstrap=200.")
-        return keys, Estimates(values, values * np.nan, None, math.inf, "")
+        is_pointwise = len(rows.at) == len(fit.design.variables)
+        if fit.has_standard_errors and is_pointwise and isinstance(quantities[0], Prediction):
+            errors = np.tile(fit.link_se(fit.design.scope(rows.grid())), len(rows.groups))
+            return keys, Estimates(values, errors, None, fit.error_df, "those of the predictions")
+        return keys, Estimates(values, np.full(len(values), np.nan), None, math.inf, "")
     errors = np.concatenate([each.standard_errors(covariance).ravel("F") for each in found])
     root = None
     if question.simultaneous:
         root = np.vstack([one.root(covariance) for each in found for one in each.gradients])
     method = "by the delta method"
     if fit.covariance_name:
-        method += f"; covariance {fit.covariance_name}"
-    return keys, Estimates(values, errors + 0 * values, root, fit.error_df, method)
+        method += f", and the covariance is {fit.covariance_name}"
+    errors[np.isnan(values)] = np.nan
+    return keys, Estimates(values, errors, root, fit.error_df, method)
 
 
-def _clusters(fit: Fitted, cluster: Any) -> np.ndarray | None:
+def _refit_average(refit: Fitted, question: Question) -> Average:
+    """A refit's averages. The rows count as held out, since its sample may lack their levels."""
+    source = refit.predictive(question.exclude)
+
+    def average(rows: Table, weights: Floats, grid: Table) -> Averages:
+        held_out = Table(rows.columns, rows.n, held_out=True)
+        estimate = source.averages(held_out, weights, grid, question.scale).estimate
+        estimate[at_lost_levels(refit, rows, grid)] = np.nan
+        return Averages(estimate)
+
+    return average
+
+
+def _clusters(fit: Fitted, cluster: Any) -> Ints | None:
+    if fit.training is None:
+        raise NlregError(
+            "The bootstrap refits to the training rows, but the model was saved with data=False. "
+            "Save it with its data."
+        )
     if cluster is None:
         return fit.clusters
     assert fit.call.source is not None
@@ -228,15 +249,18 @@ def _clusters(fit: Fitted, cluster: Any) -> np.ndarray | None:
 
 
 def _from_draws(
-    values: Floats, draws: Floats, clusters: np.ndarray | None, simultaneous: bool
+    values: Floats, draws: Floats, clusters: Ints | None, simultaneous: bool
 ) -> Estimates:
-    count, df, units = np.isfinite(draws).sum(axis=1), math.inf, "rows"
+    """The t distribution allows for having few refits, or few clusters."""
+    count, df, units = np.isfinite(draws).sum(axis=1), draws.shape[1] - 1.0, "rows"
     means = np.nansum(draws, axis=1) / np.maximum(count, 1)
     root = np.nan_to_num(draws - means[:, None]) / np.sqrt(np.maximum(count - 1, 1))[:, None]
     if clusters is not None:  # the bootstrap's variance of a mean of G clusters is (G − 1)/G of it
-        df, units = float(clusters.max()), f"{clusters.max() + 1:,} clusters"
-        root *= math.sqrt((df + 1) / df)
-    errors = np.where(count > 1, np.linalg.norm(root, axis=1), np.nan) + 0 * values
+        groups = int(clusters.max()) + 1
+        df, units = min(df, groups - 1), f"{groups:,} clusters"
+        root *= math.sqrt(groups / (groups - 1))
+    errors = np.where(count > 1, np.linalg.norm(root, axis=1), np.nan)
+    errors[np.isnan(values)] = np.nan
     method = f"from {draws.shape[1]:,} bootstrap samples of the {units}"
     return Estimates(values, errors, root if simultaneous else None, df, method)
 

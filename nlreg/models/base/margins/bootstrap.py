@@ -4,12 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
+from nlreg.data.columns import Factor
+from nlreg.data.table import Table
 from nlreg.errors import NlregError, collected_warnings, warn
+from nlreg.inference.effects import is_discrete
 from nlreg.models.base.clusters import leaders
 from nlreg.models.base.fitted import Fitted
 from nlreg.numerics.threads import imap_threads
 from nlreg.progress import Cancellation, cancellable, progress
-from nlreg.records import Floats, Ints
+from nlreg.records import Bools, Floats, Ints
 
 
 def replicates(
@@ -51,3 +54,21 @@ def replicates(
     if failures:
         warn(f"{len(failures):,} of {count:,} refits failed and are left out. {min(failures)}")
     return np.column_stack(columns)
+
+
+def at_lost_levels(refit: Fitted, rows: Table, grid: Table) -> Bools:
+    """The settings that ask about a level which the refit's sample lacks: one that is set, or one
+    that all the rows have. The refit would answer for its commonest level instead."""
+    lost = np.zeros(grid.n, bool)
+    for variable in filter(is_discrete, refit.variables):
+        name = variable.name
+        if (column := (rows.columns | grid.columns).get(name)) is None:
+            continue
+        if isinstance(column, Factor):
+            codes = [at for at, level in enumerate(column.levels) if level not in variable.levels]
+            absent = np.isin(column.codes, codes)
+        else:
+            absent = ~np.isin(column, np.asarray(refit.sample.table.columns[name]))
+            absent &= ~np.isnan(column)
+        lost |= absent if name in grid.columns else absent.all()
+    return lost

@@ -1,7 +1,7 @@
 """The rows that a question averages over, how they are split, and what is set in them."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,12 +12,15 @@ from nlreg.data.columns import Column, Factor
 from nlreg.data.frames import Frame, is_scalar, snapshot
 from nlreg.data.reading import read_like
 from nlreg.data.table import Table, Variable, missing_rows
-from nlreg.errors import DataError, NlregError, suggest
+from nlreg.errors import DataError, NlregError, counted, first_few, suggest
 from nlreg.formula.design.design import Design
 from nlreg.inference.effects import crossed
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.predictive import Predictive
-from nlreg.records import Floats, Ints
+from nlreg.numerics.rows import CHUNK
+from nlreg.numerics.threads import blocks
+from nlreg.records import Bools, Floats, Ints
+from nlreg.report.keys import as_text
 
 MOST_ROWS, _MOST_GROUPS = 100_000, 10_000
 
@@ -45,9 +48,11 @@ class Population:
         return crossed(axes) if axes else Table({}, 1)
 
     def values_of(self, name: str) -> Column:
-        """A variable in the training rows or, without those, in the rows at hand."""
+        """A variable in the training rows or, without those, in `at` or the rows at hand."""
         if self.training is not None:
             return self.training.columns[name]
+        if name in self.at:
+            return self.at[name]
         columns = [group.rows.columns[name] for group in self.groups]
         if isinstance(first := columns[0], Factor):
             return replace(first, codes=np.arange(len(first.levels), dtype=np.int32))
@@ -57,29 +62,37 @@ class Population:
 def model_variable(design: Design, name: object, argument: str) -> Variable:
     by_name = {variable.name: variable for variable in design.variables}
     if not isinstance(name, str) or name not in by_name:
-        hint = suggest(name, by_name) or f" It has {', '.join(list(by_name)[:12]) or 'none'}."
+        hint = suggest(name, by_name) or f" It has {first_few(list(by_name), 12) or 'none'}."
         raise NlregError(f"{argument} names {name!r}, which is not a variable of this model.{hint}")
     return by_name[name]
 
 
 def read_values(variable: Variable, given: Any, known: Column | None) -> Column:
     """The user's value or values of a variable. A grouping number must be among the `known`."""
-    values = [given] if is_scalar(given) and not isinstance(given, Iterable) else given
-    values = [values] if isinstance(values, str) else list(values)
+    if isinstance(given, np.ndarray):
+        given = np.atleast_1d(given)
+    values = [given] if is_scalar(given) else list(given)
     if not 0 < len(values) <= MOST_ROWS:
         raise NlregError(f"Give 1 to {MOST_ROWS:,} values of {variable.name}, not {len(values):,}.")
     column = read_like(Frame({variable.name: values}), [variable], ()).columns[variable.name]
     if missing_rows(column) is not None:
         raise DataError(f"A value given for {variable.name} is missing.")
-    unseen = (
-        np.setdiff1d(np.asarray(column), np.asarray(known))
-        if variable.grouping and known is not None
-        else ()
-    )
-    if len(unseen):
-        label = variable.display(np.asarray(unseen))[0]
-        raise DataError(f"{variable.name} has no level {label} in training.")
+    if variable.grouping and known is not None:
+        unseen = np.setdiff1d(np.asarray(column), np.asarray(known))
+        if len(unseen):
+            label = as_text(variable.display(unseen))[0]
+            raise DataError(f"{variable.name} has no level {label} in training.")
     return column
+
+
+def read_names(given: Any, argument: str) -> list[str]:
+    """A name, or several."""
+    names = [given] if is_scalar(given) else list(given)
+    is_column = isinstance(given, pd.Series) and len(set(names)) < len(names)
+    if is_column or not all(isinstance(name, str) for name in names):
+        what = "the column itself" if is_column else f"{given!r:.60}"
+        raise NlregError(f"{argument} must be a column's name or a list of names, not {what}.")
+    return list(dict.fromkeys(names))
 
 
 def population(
@@ -93,8 +106,7 @@ def population(
     for name, given in (at or {}).items():
         variable = model_variable(fit.design, name, "at")
         values[name] = read_values(variable, given, training.columns[name] if training else None)
-    names = [by] if isinstance(by, str) else list(by or ())
-    names = [name for name in dict.fromkeys(names) if name not in values]
+    names = [] if by is None else [name for name in read_names(by, "by") if name not in values]
     rows, weights, keys, description = _rows(fit, source, data, {**also_set, **values}, names)
     frame, members = _split(keys, rows.n)
     if len(frame) * math.prod(map(len, values.values())) > MOST_ROWS:
@@ -112,7 +124,13 @@ def _rows(
     """The rows, their weights, the columns `by`, and the rows in words."""
     design = source.design
     left = tuple(variable for variable in design.variables if variable.name not in given)
-    if data is None and (left or by or fit.training):
+    if data is None and fit.training is None and (left or by):
+        needed = f", or set {first_few([each.name for each in left])} with at=" if not by else ""
+        raise NlregError(
+            "The model was saved with data=False, so it has no rows to average over. Pass "
+            f"data={needed}."
+        )
+    if data is None and fit.training:
         sample, weights = fit.sample, fit.response.weights
         assert fit.call.source is not None
         rows, frame, used = sample.table, fit.call.source.data, sample.rows
@@ -125,21 +143,29 @@ def _rows(
         own = replace(design, variables=left).read(frame)[0] if left else Table({}, len(frame))
         first = {name: column[np.zeros(own.n, int)] for name, column in given.items()}
         rows, used, weights = Table(first | own.columns, own.n), np.arange(own.n), np.ones(own.n)
-        link = source.link(design.scope(rows)).reshape(own.n, fit.family.predictors)
-        usable = np.isnan(link).sum(axis=1) == 0
+        usable = _is_predicted(source, rows) if left else np.ones(own.n, bool)
         if not usable.any():
-            raise DataError("data has no row that the model can predict.")
-        words = f"{np.count_nonzero(usable):,} rows of data"
+            setting = f", with {first_few(list(given))} set as asked" if given else ""
+            raise DataError(f"data has no row that the model can predict{setting}.")
+        words = f"{counted(np.count_nonzero(usable), 'row')} of data" if data is not None else ""
         if not usable.all():
             words += f" ({np.count_nonzero(~usable):,} that cannot be predicted are left out)"
     columns = Frame(frame)
-    keys = {name: _key(fit, rows, columns, name, used, data is None)[usable] for name in by}
+    keys = {name: _key(rows, columns, name, used, data is None)[usable] for name in by}
     return rows if usable.all() else rows.take(usable), weights[usable], keys, words
 
 
-def _key(fit: Fitted, rows: Table, frame: Frame, name: str, used: Ints, is_training: bool) -> Any:
+def _is_predicted(source: Predictive, rows: Table) -> Bools:
+    found = np.ones(rows.n, bool)
+    for at in blocks(rows.n, CHUNK):
+        link = source.link(source.design.scope(rows.view(at)))
+        found[at] = ~np.isnan(link.reshape(len(link), -1)).any(axis=1)
+    return found
+
+
+def _key(rows: Table, frame: Frame, name: str, used: Ints, is_training: bool) -> Any:
     """A column to split by. A factor of the model keeps the order of its levels."""
-    if not isinstance(name, str) or name not in frame.names:
+    if name not in frame.names:
         hint = suggest(name, frame.names)
         raise NlregError(f"by names {name!r}, which is not a column of the data.{hint}")
     if is_training and isinstance(column := rows.columns.get(name), Factor):

@@ -12,6 +12,7 @@ import numpy as np
 
 from nlreg.data.columns import Column
 from nlreg.data.table import Table
+from nlreg.errors import DataError
 from nlreg.inference.covariance import Averages
 from nlreg.models.base.margins.population import Group, Population
 from nlreg.records import Floats
@@ -66,8 +67,8 @@ class Shift:
 
     def of(self, average: Average, group: Group, population: Population) -> Averages:
         grid = population.grid()
+        x, group = _present(group, grid, self.name)
         before = average(group.rows, group.weights, grid)
-        x = np.asarray((grid if self.name in grid.columns else group.rows).columns[self.name])
         after = _with(average, group, grid, self.name, x + self.size)
         return after.over(before) if self.ratio else after.less(before)
 
@@ -86,18 +87,29 @@ class Slope:
     pooled: bool
 
     def of(self, average: Average, group: Group, population: Population) -> Averages:
-        grid, weights = population.grid(), group.weights
-        is_set = self.name in grid.columns
-        below, above = self.around(np.asarray((grid if is_set else group.rows).columns[self.name]))
+        grid = population.grid()
+        x, group = _present(group, grid, self.name)
+        below, above = self.around(x)
         distance = above - below
-        if not is_set:
-            # An imputed value has no slope of its own.
-            known = np.where(np.isnan(distance), 0, weights)
-            distance = np.nan_to_num(distance, nan=1)
-            group = Group(group.rows, known if self.pooled else known / distance)
-            distance = np.full(grid.n, group.weights @ distance / group.weights.sum())
+        if self.name not in grid.columns:
+            if not self.pooled:
+                group = Group(group.rows, group.weights / distance)
+            distance = np.full(grid.n, np.average(distance, weights=group.weights))
         before, after = (_with(average, group, grid, self.name, x) for x in (below, above))
         return after.less(before).times(1 / distance)
+
+
+def _present(group: Group, grid: Table, name: str) -> tuple[Floats, Group]:
+    """A variable's values, and the rows that have one: an imputed value cannot be moved."""
+    if name in grid.columns:
+        return np.asarray(grid.columns[name]), group
+    x = np.asarray(group.rows.columns[name])
+    known = ~np.isnan(x)
+    if known.all():
+        return x, group
+    if not known.any():
+        raise DataError(f"{name} is missing in every row of a group, so it cannot be varied there.")
+    return x[known], Group(group.rows.take(known), group.weights[known])
 
 
 def _with(average: Average, group: Group, grid: Table, name: str, values: Floats) -> Averages:
@@ -113,9 +125,10 @@ def tangent(seen: Floats) -> Callable[[Floats], tuple[Floats, Floats]]:
     step = 1e-5 * (third - first or high - low or abs(high) or 1)
 
     def around(x: Floats) -> tuple[Floats, Floats]:
-        # Near zero a logarithm bends too fast for the common step.
-        own = np.maximum(np.minimum(step, 1e-3 * np.abs(x)) if low > 0 else step, 1e-12 * np.abs(x))
-        own = np.where(own > 0, own, step)
+        # Near zero a logarithm bends too fast for the common step. A step far smaller than that
+        # one would be lost in the rounding of the prediction, or of x.
+        own = np.clip(1e-3 * np.abs(x), 1e-5 * step, step) if low > 0 else step
+        own = np.maximum(own, 1e-12 * np.abs(x))
         below = np.where(x >= low, np.maximum(x - own, low), x - own)
         return below, np.where((x <= high) & (high > low), np.minimum(x + own, high), x + own)
 
@@ -128,9 +141,7 @@ def secant(seen: Floats) -> Callable[[Floats], tuple[Floats, Floats]]:
     step, last = max(len(distinct) // 10, 1), len(distinct) - 1
 
     def around(x: Floats) -> tuple[Floats, Floats]:
-        ranks, gaps = distinct.searchsorted(x).clip(0, last), 0 * x
-        return distinct[(ranks - step).clip(0)] + gaps, distinct[
-            (ranks + step).clip(0, last)
-        ] + gaps
+        ranks = distinct.searchsorted(x).clip(0, last)
+        return distinct[(ranks - step).clip(0)], distinct[(ranks + step).clip(0, last)]
 
     return around

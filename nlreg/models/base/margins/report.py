@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
 import pandas as pd
 
 from nlreg.inference import wald
+from nlreg.inference.effects import is_discrete
 from nlreg.inference.multiplicity import ADJUSTMENTS
 from nlreg.models.base.fitted import Fitted
 from nlreg.records import Floats
 from nlreg.report import document as doc
+from nlreg.report.keys import as_text
 from nlreg.report.report import Report
 
 if TYPE_CHECKING:
@@ -17,6 +20,8 @@ if TYPE_CHECKING:
 
 _ROWS_SHOWN = 40
 _TITLES = {"prediction": "Average predictions", "slope": "Average slopes"}
+_HEADINGS = {"variable": "Variable", "contrast": "Contrast"}
+_NULLS = {"slope": 0.0, "difference": 0.0, "ratio": 1.0, "exponentiated": 1.0}
 _RATIOS = {"logit": "Odds ratio", "cloglog": "Hazard ratio"}
 
 
@@ -38,11 +43,13 @@ class Margins(Report):
     """A report of average predictions, slopes or comparisons.
 
     `frame` is its table. `label` says what is estimated, and `null` is its value at no effect.
+    `discrete` names the variables that have no values between their levels.
     """
 
     frame: pd.DataFrame
     label: str
     null: float | None
+    discrete: frozenset[str]
 
     @property
     def table(self) -> pd.DataFrame:
@@ -62,7 +69,7 @@ class Margins(Report):
         """
         from nlreg.plots.margins import plot_margins
 
-        return plot_margins(self.frame, self.label, self.null, ax=ax)
+        return plot_margins(self.frame, self.label, self.null, self.discrete, ax=ax)
 
 
 def margins_report(
@@ -82,8 +89,13 @@ def margins_report(
     if answer.p_values is not None:
         numbers["p_value"] = answer.p_values
     frame = answer.keys.assign(**numbers)
+    hidden = {"reference", "value"}
+    if "contrast" in frame and (frame["contrast"] == "slope").all():
+        hidden.add("contrast")
     columns = [
-        _key_column(frame[name]) for name in answer.keys if name not in ("reference", "value")
+        doc.Column(name, _HEADINGS.get(name, name), as_text(frame[name]), "text")
+        for name in answer.keys
+        if name not in hidden
     ]
     columns.append(doc.Column("estimate", "Estimate", band["fit"]))
     if method:
@@ -91,34 +103,23 @@ def margins_report(
         columns += [doc.Column(end, end.capitalize(), band[end]) for end in ("lower", "upper")]
         if answer.p_values is not None:
             columns.append(doc.Column("p_value", "p", answer.p_values, "p_value"))
-    head = [
-        doc.Field("Model", f"{fit.name}: {fit.design.formula}"),
-        doc.Field("Estimate", label),
-        doc.Field("Mean over", rows),
-    ]
+    head = [doc.Field("Model", f"{fit.name}: {fit.design.formula}"), doc.Field("Estimate", label)]
+    if rows:
+        head.append(doc.Field("Mean over", rows))
     if exclude is not None:
-        head.append(
-            doc.Field("At zero", exclude if isinstance(exclude, str) else ", ".join(exclude))
-        )
-    note = _note(fit, answer, method, level, simultaneous)
+        terms = [exclude] if isinstance(exclude, str) else list(exclude)
+        terms = ["the random effects" if term == "random" else term for term in terms]
+        head.append(doc.Field("Excluded", ", ".join(terms) or "nothing"))
+    note = _note(fit, answer, scale, method, level, simultaneous)
     table = doc.Table("estimates", "", tuple(columns), note, _ROWS_SHOWN)
-    nulls = {"slope": 0.0, "difference": 0.0, "ratio": 1.0, "exponentiated": 1.0}
     return Margins(
         _TITLES.get(answer.kind, "Average comparisons"),
         (doc.Fields(tuple(head)), table),
         frame=frame,
         label=label,
-        null=nulls.get(answer.kind),
+        null=_NULLS.get(answer.kind),
+        discrete=frozenset(each.name for each in fit.design.variables if is_discrete(each)),
     )
-
-
-def _key_column(values: pd.Series) -> doc.Column:
-    name = str(values.name)
-    if values.dtype.kind in "fiu":
-        words = [f"{value:.6g}" for value in values]
-    else:
-        words = values.astype(str).tolist()
-    return doc.Column(name, name, words, "text")
 
 
 def _label(fit: Fitted, kind: str, scale: str) -> str:
@@ -140,6 +141,10 @@ def _label(fit: Fitted, kind: str, scale: str) -> str:
     if kind == "exponentiated":
         event = what.removeprefix("log odds ") if family.link == "logit" else f"of {_outcome(fit)}"
         return f"{_RATIOS.get(family.link, 'Ratio')} {event}"
+    if kind == "prediction" and what == "linear predictor":
+        return "Mean linear predictor"
+    if kind == "ratio" and what.startswith("probability"):
+        return f"Ratio of {what}"
     forms = {"prediction": "Mean predicted", "slope": "Slope of", "ratio": "Ratio of mean"}
     return f"{forms.get(kind, 'Difference in')} {what}"
 
@@ -150,13 +155,34 @@ def _outcome(fit: Fitted) -> str:
     return label[len("log(") : -1] if fit.family.link == "identity" else label
 
 
-def _note(fit: Fitted, answer: Answer, method: str, level: float, simultaneous: bool) -> str:
-    if not method:
-        return f"{fit.name}() has no covariance. For standard errors, pass bootstrap=200."
-    reach = "hold for all the rows at once" if simultaneous else "hold for each row alone"
-    note = f"Standard errors are {method}. The {100 * level:g}% intervals {reach}."
-    if answer.adjust is not None and answer.adjust != "none":
-        note += f" The p-values are adjusted by {ADJUSTMENTS[answer.adjust]}."
+def _note(
+    fit: Fitted, answer: Answer, scale: str, method: str, level: float, simultaneous: bool
+) -> str:
+    notes = []
+    if method:
+        intervals = f"Lower and Upper are {100 * level:g}% confidence limits"
+        if simultaneous:
+            intervals += ", which hold for all the estimates at once"
+        notes.append(f"Standard errors are {method}. {intervals}.")
+    else:
+        notes.append(f"{fit.name}() has no covariance. For standard errors, pass bootstrap=200.")
+    if method and answer.adjust not in (None, "none"):
+        notes.append(f"The p-values are adjusted by {ADJUSTMENTS[answer.adjust or '']}.")
+    elif simultaneous and answer.p_values is not None:
+        notes.append("The p-values are not adjusted.")
+    if answer.kind == "slope" and (answer.keys["contrast"] != "slope").any():
+        notes.append("A variable with levels has differences in place of a slope.")
+    if scale == "link" and fit.family.is_multivariate and not fit.family.classes:
+        predictors = [fit.family.predictor_label(at, "") for at in range(fit.family.predictors)]
+        notes.append(f"The linear predictors are {', '.join(predictors)}.")
     if answer.kind == "slope" and fit.is_step_function:
-        note += " The fit is a step function, so a slope is taken over a fifth of the values."
-    return note
+        notes.append("The fit is a step function, so a slope is taken over a fifth of the values.")
+    if answer.kind != "prediction":
+        steps = answer.keys["contrast"].str.fullmatch(r"slope|[+-]\S+")
+        moved = set(answer.keys["variable"][steps])
+        dates = [each.name for each in fit.variables if each.kind == "date" and each.name in moved]
+        if dates:
+            notes.append(f"The unit of {' and '.join(dates)} is a day.")
+    if np.isnan(answer.band["fit"]).any():
+        notes.append("An estimate is blank where a term is undefined or not estimable.")
+    return " ".join(notes)

@@ -2,10 +2,12 @@
 
 import numbers
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from nlreg.data.columns import Column, Factor
 from nlreg.data.table import Variable
@@ -13,8 +15,15 @@ from nlreg.errors import NlregError, check_number
 from nlreg.formula.design.design import Design
 from nlreg.inference.effects import axis, is_discrete
 from nlreg.models.base.fitted import Fitted
-from nlreg.models.base.margins.population import MOST_ROWS, Population, model_variable, read_values
+from nlreg.models.base.margins.population import (
+    MOST_ROWS,
+    Population,
+    model_variable,
+    read_names,
+    read_values,
+)
 from nlreg.models.base.margins.quantities import Contrasts, Quantity, Shift, Slope, secant, tangent
+from nlreg.report.keys import as_text
 
 
 def requested(fit: Fitted, design: Design, variables: Any) -> dict[Variable, Any]:
@@ -24,15 +33,19 @@ def requested(fit: Fitted, design: Design, variables: Any) -> dict[Variable, Any
         variables = [
             v.name for v in fit.variables if v in design.variables and v.name not in groups
         ]
-    elif isinstance(variables, str):
-        variables = [variables]
     if not isinstance(variables, Mapping):
-        variables = dict.fromkeys(variables)
+        variables = dict.fromkeys(read_names(variables, "variables"))
     if not variables:
         raise NlregError(f"There is no variable to vary in {fit.design.formula}.")
-    return {
-        model_variable(fit.design, name, "variables"): given for name, given in variables.items()
-    }
+    wanted = {}
+    for name, given in variables.items():
+        variable = model_variable(fit.design, name, "variables")
+        if variable not in design.variables:
+            raise NlregError(f"exclude= leaves no term that holds {name}, so it has no effect.")
+        if isinstance(given, timedelta | np.timedelta64) and variable.kind == "date":
+            given = pd.Timedelta(given) / pd.Timedelta(days=1)
+        wanted[variable] = given
+    return wanted
 
 
 def stated_values(fit: Fitted, variable: Variable, given: Any) -> Column | None:
@@ -60,13 +73,19 @@ def comparison(
     given: Any,
     stated: Column | None,
     population: Population,
-    pairwise: bool,
-    ratio: bool,
+    *,
+    pairwise: bool = False,
+    ratio: bool = False,
+    sign: str = "-",
 ) -> Quantity:
-    """By default each level is compared with the first, and a number rises by 1."""
+    """By default each level is compared with the first, and a number rises by 1.
+
+    `sign` stands between the two values in a contrast's name.
+    """
     name, values = variable.name, stated
     if stated is None and given is None and _has_levels(variable, population):
-        values = axis(population.values_of(name), 2, variable)
+        seen = np.array([0.0, 1.0]) if variable.kind == "logical" else population.values_of(name)
+        values = axis(seen, 2, variable)
     if values is None:
         size = check_number(f"The rise in {name}", 1 if given is None else given)
         return Shift([{"variable": name, "contrast": f"{size:+g}"}], name, size, ratio)
@@ -79,9 +98,7 @@ def comparison(
             f"The {count:,} levels of {name} have over {MOST_ROWS:,} pairs, the limit."
         )
     pairs = list(combinations(range(count), 2)) if pairwise else [(0, i) for i in range(1, count)]
-    shown = list(variable.display(values))
-    words = [f"{each:.10g}" if isinstance(each, float) else str(each) for each in shown]
-    sign = "/" if ratio else "-"
+    shown, words = list(variable.display(values)), as_text(variable.display(values))
     labels = [
         {
             "variable": name,
@@ -98,7 +115,7 @@ def slope(fit: Fitted, variable: Variable, population: Population) -> Quantity:
     """A variable with levels, or with only the values 0 and 1, has comparisons instead."""
     name = variable.name
     if _has_levels(variable, population):
-        return comparison(variable, None, None, population, pairwise=False, ratio=False)
+        return comparison(variable, None, None, population)
     inputs = [each for term in fit.design.terms for each in term.inputs]
     inputs += [call.by_argument for call in fit.design.smooths if call.by_argument]
     for each in inputs:
@@ -108,7 +125,12 @@ def slope(fit: Fitted, variable: Variable, population: Population) -> Quantity:
                 f"values instead, with avg_comparisons({{{name!r}: (from, to)}})."
             )
     seen = np.asarray(population.values_of(name))
-    wide = fit.is_step_function and np.nanmax(seen) > np.nanmin(seen)
+    wide = fit.is_step_function and bool(np.nanmax(seen) > np.nanmin(seen))
+    if fit.is_step_function and not wide and population.training is None:
+        raise NlregError(
+            f"{fit.name}() fits a step function, whose slope is taken between values of {name}, "
+            f"and the model was saved without those. Use avg_comparisons({{{name!r}: (from, to)}})."
+        )
     labels = [{"variable": name, "contrast": "slope"}]
     return Slope(labels, name, secant(seen) if wide else tangent(seen), pooled=wide)
 
@@ -116,7 +138,7 @@ def slope(fit: Fitted, variable: Variable, population: Population) -> Quantity:
 def _has_levels(variable: Variable, population: Population) -> bool:
     if is_discrete(variable):
         return True
-    if variable.name in population.at or population.training is None:
+    if variable.name in population.at:
         return False
     values = np.asarray(population.values_of(variable.name))
     return bool(np.nanmin(values) == 0 and np.nanmax(values) == 1 and not (values % 1 > 0).any())
