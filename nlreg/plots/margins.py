@@ -56,14 +56,12 @@ def _varying(table: pd.DataFrame) -> list[str]:
 
 def _parts(table: pd.DataFrame, label: str) -> Iterator[tuple[pd.DataFrame, str]]:
     """Each panel's rows and label. Parameters have their own units, and so their own panels.
-    Classes have theirs if they would share the curves of one with another column."""
+    Classes and quantiles have theirs if another column needs the colours."""
     by_variable = table.groupby("variable", sort=False) if "variable" in table else [(None, table)]
     for _, part in by_variable:
-        if "parameter" in part:
-            facet = "parameter"
-        elif "class" in part and len(_varying(part)) > 2:
-            facet = "class"
-        else:
+        facets = ["parameter", "class", "quantile"] if len(_varying(part)) > 2 else ["parameter"]
+        facet = next((name for name in facets if name in part), None)
+        if facet is None:
             yield part, label
             continue
         for level, own in part.groupby(facet, sort=False, observed=True, dropna=False):

@@ -275,7 +275,7 @@ def _keys(
     settings = pd.DataFrame(at, index=range(grid.n))
     classes = pd.DataFrame(index=range(1))
     if names := fit.family.columns(scale):
-        classes = pd.DataFrame({"class" if fit.family.classes else "parameter": names})
+        classes = pd.DataFrame({fit.family.column_kind: names})
     own = {"variable", "contrast", "reference", "value", *classes, *Answer.COLUMNS}
     settings, groups = (
         each.rename(columns=lambda name: f"{name}_" if name in own else name)

@@ -138,6 +138,8 @@ def _label(fit: Fitted, kind: str, scale: str) -> str:
             what = f"log odds of {what}" if family.link == "logit" else f"{family.link}({what})"
         elif family.is_categorical:
             what = f"probability of {what}"
+    if kind == "exponentiated" and family.is_survival:
+        return "Hazard ratio"
     if kind == "exponentiated":
         event = what.removeprefix("log odds ") if family.link == "logit" else f"of {_outcome(fit)}"
         return f"{_RATIOS.get(family.link, 'Ratio')} {event}"
