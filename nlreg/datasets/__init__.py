@@ -1,4 +1,4 @@
-"""Six small real data sets, with the column names and factor levels that they have in R."""
+"""Small real data sets. Except in `nhefs`, columns and levels have the names that R gives them."""
 
 from dataclasses import dataclass
 from importlib.resources import files
@@ -76,6 +76,26 @@ _DATASETS = {
         "fitting, Journal of the Royal Statistical Society B 47:1, as distributed in the R\n"
         "package MASS (Venables and Ripley 2002).",
     ),
+    "nhefs": _Dataset(
+        "1,566 American smokers, examined in 1971 to 1975 and again in 1982.",
+        {
+            "quit": "whether the person had quit smoking by 1982",
+            "gain": "change in weight between the examinations, kg",
+            "died": "1 if dead by 1992, 0 if not",
+            "age": "age, years; this and the rest are from the first examination",
+            "sex": "female or male",
+            "race": "white, or black or other",
+            "school": "years of schooling",
+            "bmi": "body mass index, kg per square metre",
+            "cigarettes": "cigarettes a day",
+            "years_smoked": "years of smoking",
+            "exercise": "exercise in recreation: little, moderate or much",
+        },
+        "the NHANES I Epidemiologic Follow-up Study of the US National Center for Health\n"
+        "Statistics, as prepared for Hernán and Robins (2020), Causal Inference: What If, and\n"
+        "distributed in the R package causaldata (MIT licence). These are the people who were\n"
+        "weighed in 1982, with some of the columns, renamed.",
+    ),
     "rossi": _Dataset(
         "Weeks to arrest of 432 men released from Maryland prisons, followed for a year.",
         {
@@ -114,7 +134,7 @@ _DATASETS = {
 
 
 def load(name: str) -> pd.DataFrame:
-    """A fresh frame of "wage", "auto", "children", "concrete", "mcycle" or "rossi".
+    """A fresh frame of "wage", "auto", "children", "concrete", "mcycle", "nhefs" or "rossi".
 
     >>> nl.datasets.load("wage").shape
     (3000, 11)
