@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 
 from nlreg.data.columns import Column, Factor
-from nlreg.errors import DataError
+from nlreg.errors import DataError, check_count, first_few
 from nlreg.families.base import CLIPPED, EDGE, EPSILON, Family, Response, Totals, family
 from nlreg.families.binomial import read_classes
 from nlreg.records import Bools, Floats
@@ -17,9 +17,15 @@ _LEAST_CHANCE = 1e-13
 
 @family("multinomial", "multinom")
 class Multinomial(Family):
-    """`y` holds class numbers, `mean` a column for each class, and `eta` one column fewer."""
+    """`y` holds class numbers, `mean` a column for each class, and `eta` one column fewer.
+
+    `last` is mgcv's K, if the call gave it: the classes are then 0 to K.
+    """
+
+    last: int | None = None
 
     name = "multinomial"
+    arguments = ("K", "link")
     links = ("logit",)
     canonical_link = "logit"
     mean_range = (0, 1)
@@ -27,6 +33,11 @@ class Multinomial(Family):
     is_categorical = True
     is_multivariate = True
     shares_formula = True
+
+    @classmethod
+    def from_arguments(cls, **arguments: Any) -> Family:
+        last = arguments.pop("K", None)
+        return cls(**arguments, last=None if last is None else check_count("K", last))
 
     def read(self, y: Column, weights: Floats, label: str) -> Response:
         if not isinstance(y, Factor):
@@ -37,7 +48,17 @@ class Multinomial(Family):
                     f"them with cut({label}, 3), or use another family."
                 )
             y = Factor(codes, tuple(f"{value:.0f}" for value in values))
+            if self.last is not None and (values[0] < 0 or values[-1] > self.last):
+                raise self._other_classes(y, label, f"the classes 0 to {self.last}")
+        if self.last is not None and len(y.levels) != self.last + 1:
+            raise self._other_classes(y, label, f"{self.last + 1} classes")
         return read_classes(self, y, weights, label)
+
+    def _other_classes(self, y: Factor, label: str, wanted: str) -> DataError:
+        return DataError(
+            f"multinom(K={self.last}) needs {wanted}, but the response {label} has "
+            f"{first_few(y.levels, 6)}. Write just family='multinom', which takes any classes."
+        )
 
     def observed(self, y: Floats) -> Floats:
         """An indicator of each class."""
