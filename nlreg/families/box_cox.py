@@ -43,6 +43,7 @@ class BoxCoxNormal(Distributional):
     """Cole and Green's (1992) L, M and S are nu, mu and sigma."""
 
     name = "BCCG"
+    inflation_rate = 4.0
     arguments: ClassVar[tuple[str, ...]] = ("mu_link", "sigma_link", "nu_link", "link")
     links = ("identity", "log")
     mean_range = (0.0, math.inf)
@@ -113,6 +114,7 @@ class BoxCoxT(BoxCoxNormal):
     """Rigby and Stasinopoulos (2006)."""
 
     name = "BCT"
+    inflation_rate = 7.0
     arguments = ("mu_link", "sigma_link", "nu_link", "tau_link", "link")
     parameter_names = (*BoxCoxNormal.parameter_names, "tau")
     meanings = (*BoxCoxNormal.meanings, "the df of the t distribution")

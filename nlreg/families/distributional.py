@@ -4,7 +4,6 @@ Their `mean` is a matrix, with a column for each parameter in its natural units.
 """
 
 import math
-import re
 from dataclasses import field, replace
 from typing import Any, ClassVar, Self
 
@@ -19,6 +18,7 @@ from nlreg.records import Bools, Floats, record, require
 
 _STEP = 1e-5
 _NODES = 16
+_MOST_INFLATION = 3.0
 
 
 class ByQuantiles:
@@ -32,9 +32,7 @@ class ByQuantiles:
 
 
 def link_list(link: Any) -> list[Any]:
-    """The names in R's list(...) or c(...), or in a Python list; or else the one link."""
-    if isinstance(link, str) and (call := re.fullmatch(r"(?:list|c)\((.*)\)", link)):
-        return re.sub(r"[\s\"']", "", call[1]).split(",")
+    """The links of a list, or else the one link."""
     return list(link) if link and isinstance(link, list | tuple) else [link]
 
 
@@ -59,6 +57,9 @@ class Distributional(Family):
     # What a summary calls each parameter, such as "the standard deviation".
     meanings: ClassVar[tuple[str, ...]]
 
+    # How fast chi-squared statistics outgrow their distribution as the model takes up the rows.
+    # Each family's is from simulation, by benchmarks/studies/family_calibration.py.
+    inflation_rate: ClassVar[float] = 0.0
     # What R's `link=list(...)` must name after the first link.
     later_links: ClassVar[tuple[str, ...]] = ()
 
@@ -161,21 +162,13 @@ class Distributional(Family):
     def possible(self, mean: Floats) -> Bools:
         return np.isfinite(mean.sum(axis=1))
 
-    def refuse(self, valid: Bools, y: Floats, label: str, wanted: str, cure: str) -> None:
-        """Refuse the response unless every value is `valid`, which is to say `wanted`."""
-        if not valid.all():
-            raise DataError(
-                f"The {self.name} family needs {wanted}, but the response {label} has "
-                f"{np.count_nonzero(~valid):,} that are not, such as {y[~valid][0]:g}. {cure}"
-            )
-
     def check(self, y: Floats, label: str) -> None:
         if self.link == "log" and self.mean_range[0] < 0:
-            cure = "Use link='identity'."
-            self.refuse(np.full(len(y), y.max() > 0), y, label, "some values above 0", cure)
+            cure = "use link='identity'"
+            self.require(np.full(len(y), y.max() > 0), y, label, "some values above 0", cure)
         if self.mean_range[0] == 0:
-            cure = "Use family='tw' for amounts with zeros, or 'shash' for values of either sign."
-            self.refuse(y > 0, y, label, "values above 0", cure)
+            cure = "use family='tw' for amounts with zeros, or 'shash' for values of either sign"
+            self.require(y > 0, y, label, "values above 0", cure)
 
     @property
     def can_overstep(self) -> bool:
@@ -220,6 +213,16 @@ class Distributional(Family):
         excesses = [np.abs(link.excess(column)) for link, column in pairs if link.usual is not None]
         return float(sum(weights @ (e * e * e) for e in excesses)) * 2 / 3 / self.weight
 
+    def held_by_prior(self, eta: Floats) -> list[tuple[str, int, bool]]:
+        """Each parameter that is outside its usual range, in how many rows, and whether it is a
+        spread that has fallen to nothing."""
+        held = []
+        for k, link in enumerate(self.parameter_links):
+            if link.usual is not None and (excess := link.excess(eta[:, k])).any():
+                vanished = k == 1 and bool(excess.min() < 0)
+                held.append((self.parameter_names[k], int(np.count_nonzero(excess)), vanished))
+        return held
+
     def unit_deviance(self, y: Floats, mean: Floats, weights: Floats | float = 1.0) -> Floats:
         return -2 * weights * self.log_density(y, mean)
 
@@ -236,6 +239,11 @@ class Distributional(Family):
     def pearson(self, y: Floats, mean: Floats, weights: Floats, edf: float) -> float:
         """No dispersion is estimated from it."""
         return math.nan
+
+    def test_inflation(self, edf: float, observations: int) -> float:
+        """A correction of Bartlett's (1937) form. The scale and the shapes are fitted to residuals
+        that the location has already drawn in, and so overstate the information."""
+        return min(1 + self.inflation_rate * edf / max(observations - edf, 1), _MOST_INFLATION)
 
     def start(self, y: Floats, weights: Floats, totals: Totals) -> Floats:
         return np.tile(self.initial, (len(y), 1))

@@ -8,12 +8,13 @@ import numpy as np
 from scipy.special import digamma, gammaln
 
 from nlreg.errors import check_number
-from nlreg.families.base import family
-from nlreg.families.distributional import Distributional
+from nlreg.families.base import Family, family
+from nlreg.families.distributional import Distributional, link_list
 from nlreg.families.parameter_links import Link
 from nlreg.records import Floats
 
 _B = -7.0  # mgcv's default
+_NO_FLOOR = -100.0
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class GammaLocationScale(Distributional):
     b: float | None = None
 
     name = "gammals"
+    inflation_rate = 2.0
     arguments = ("link", "b")
     later_links = ("log",)
     mean_range = (0.0, math.inf)
@@ -55,7 +57,15 @@ class GammaLocationScale(Distributional):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.b is not None:
-            check_number("b", self.b, least=-100, below=100)
+            check_number("b", self.b, least=_NO_FLOOR, below=100)
+
+    @classmethod
+    def from_arguments(cls, **arguments: Any) -> Family:
+        """mgcv's second link "identity" is the plain log of the scale, with no floor."""
+        first, *later = link_list(arguments.get("link", ""))
+        if later == ["identity"]:
+            return cls(first, b=_NO_FLOOR)
+        return super().from_arguments(**arguments)
 
     @property
     def parameter_links(self) -> tuple[Link, ...]:

@@ -19,6 +19,7 @@ class GaussianLocationScale(Distributional):
     b: float | None = None
 
     name = "gaulss"
+    inflation_rate = 3.0
     arguments = ("link", "b")
     links = ("identity", "log")
     later_links = ("logb",)

@@ -51,6 +51,7 @@ class ExtremeValue(Distributional):
     shape_link: str = "logit"
 
     name = "gevlss"
+    inflation_rate = 11.0
     links = ("identity", "log")
     parameter_names = ("mu", "sigma", "xi")
     meanings = ("the location", "the scale", "the shape, positive for a heavy upper tail")

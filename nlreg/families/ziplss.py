@@ -100,8 +100,8 @@ class HurdlePoisson(Distributional):
         return _Rate("log"), _Cloglog("cloglog")
 
     def check(self, y: Floats, label: str) -> None:
-        cure = "Use family='tw' for amounts with zeros, or 'shash' for values of either sign."
-        self.refuse((y >= 0) & (y == np.rint(y)), y, label, "whole numbers from 0", cure)
+        cure = "use family='tw' for amounts with zeros, or 'shash' for values of either sign"
+        self.require((y >= 0) & (y == np.rint(y)), y, label, "whole numbers from 0", cure)
         if y.min() > 0:
             raise DataError(
                 f"The response {label} has no zeros for the ziplss family to model. Use "
