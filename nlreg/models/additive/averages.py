@@ -279,8 +279,7 @@ def _average_means(
     for means, slopes in _over_blocks(of_block, rows, shares):
         estimate = estimate + means
         gradients = slopes if gradients is None else list(map(add, gradients, slopes))
-    shared = np.zeros(predictors[-1].span.stop)
-    return Averages(estimate, [Gradient(varying, shared) for varying in gradients or ()])
+    return Averages(estimate, [Gradient(each, np.zeros(each.shape[1])) for each in gradients or ()])
 
 
 def _sum_of_means(
@@ -300,6 +299,10 @@ def _sum_of_means(
                 for of_mean in slopes.transpose(2, 3, 0, 1) * shares
             ]
         )
+        if family.estimated and not family.has_orthogonal_parameters:
+            own = family.parameter_jacobian(link).reshape(*slopes.shape[:3], -1)
+            pairs = zip(gradients[-1], np.einsum("srcm,r->csm", own, shares), strict=True)
+            gradients[-1] = [sparse.hstack([each, sparse.csr_array(more)]) for each, more in pairs]
     stacked = [sparse.vstack(each, format="csr") for each in zip(*gradients, strict=True)]
     return np.concatenate(sums), stacked
 

@@ -66,7 +66,19 @@ class _Term:
 def fit_additive(
     call: Call, sample: Sample, response: Response, method: str = "REML", select: bool = False
 ) -> tuple[Solution, Floats]:
-    """The fit and its means.
+    """The fit and its means."""
+    return fit_growing(call, sample, response, method, select, start=())[:2]
+
+
+def fit_growing(
+    call: Call,
+    sample: Sample,
+    response: Response,
+    method: str,
+    select: bool,
+    start: Sequence[Request],
+) -> tuple[Solution, Floats, list[Request]]:
+    """The fit, its means, and the smooths' last requests, from which a later fit may `start`.
 
     After each fit, a smooth whose residuals have a pattern is rebuilt: with its knots at quantiles
     if its variable is long-tailed, and larger if the pattern is a curve and not correlated noise.
@@ -77,7 +89,7 @@ def fit_additive(
         for formula, design in enumerate(designs)
         for position, own in enumerate(design.smooths)
     ]
-    requests = dict(enumerate(smooth_requests(sample, [place.call for place in places])))
+    requests = dict(enumerate(start or smooth_requests(sample, [place.call for place in places])))
 
     def build(position: int, request: Request) -> _Term:
         own = places[position].call
@@ -132,7 +144,8 @@ def fit_additive(
         for position, found in patterns.items()
         for check in _checks(terms[position], found, too_small=position in too_small)
     ]
-    return finish(call, sample, response, fitting, notes, checks)
+    solution, means = finish(call, sample, response, fitting, notes, checks)
+    return solution, means, [term.request for term in terms.values()]
 
 
 def sizes_needed(

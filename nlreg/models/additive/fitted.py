@@ -16,7 +16,7 @@ from nlreg.inference.covariance import Averages, Covariance, Gradient
 from nlreg.inference.smooth_tests import Test
 from nlreg.models.additive import effects, importance
 from nlreg.models.additive.engine.sandwich import SANDWICHES
-from nlreg.models.additive.engine.simple_fits import null_means
+from nlreg.models.additive.engine.simple_fits import fit_matrix, null_means
 from nlreg.models.additive.influence import Influence
 from nlreg.models.additive.linear_predictor import LinearPredictor, linear_predictors
 from nlreg.models.additive.null_space import NullSpace
@@ -133,6 +133,15 @@ class FittedAdditive(Fitted):
         return null_means(
             family, response.y, response.weights, offsets if self.design.offsets else None
         )
+
+    @from_rows
+    def null_deviance(self) -> float:
+        """Parameters such as cut points are estimated again with the constant."""
+        family, y, weights = self.family, self.response.y, self.response.weights
+        if family.has_orthogonal_parameters or not self.has_constant:
+            return family.deviance(y, self.null_means(), weights)
+        null = fit_matrix(np.ones((len(y), 1)), family, y, weights, self.sample.offset)
+        return null.problem.family.deviance(y, family.mean(null.linear_predictor()), weights)
 
     # ---- Prediction ----
 

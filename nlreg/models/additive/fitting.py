@@ -14,6 +14,7 @@ from nlreg.families import Family, Response
 from nlreg.formula.design.design import Design, RightSide
 from nlreg.formula.sample import Sample
 from nlreg.inference.checks import Check
+from nlreg.inference.covariance import Covariance
 from nlreg.models.additive.columns import Columns
 from nlreg.models.additive.engine.curvature import exact_hessian
 from nlreg.models.additive.engine.estimate import (
@@ -24,6 +25,7 @@ from nlreg.models.additive.engine.estimate import (
     smoothness,
 )
 from nlreg.models.additive.engine.identifiability import IllConditioned
+from nlreg.models.additive.engine.joint import joint_covariance
 from nlreg.models.additive.engine.predictors import Predictors
 from nlreg.models.additive.engine.sandwich import Adjusted, sandwich, unconditional
 from nlreg.models.additive.engine.scoring import Scored, local_scoring
@@ -165,10 +167,14 @@ def finish(
         if tested is not None and tested.hessian is not None and not family.is_robust:
             tested = replace(tested, hessian=exact_hessian(scored, tested.hessian))
         adjusted = _adjusted(call, sample, scored, found, tested=tested, pearson=pearson)
+
+    def completed(covariance: Covariance) -> Covariance:
+        covariance = joint_covariance(scored.problem, scored.step, scored.beta, covariance)
+        return replace(covariance, root=restore(covariance.root))
+
     if adjusted is not None:
-        root = restore(adjusted.covariance.root)
-        adjusted = replace(adjusted, covariance=replace(adjusted.covariance, root=root))
-    covariance = replace(found.covariance, root=restore(found.covariance.root))
+        adjusted = replace(adjusted, covariance=completed(adjusted.covariance))
+    covariance = completed(found.covariance)
     found = replace(found, coefficients=restore(found.coefficients), covariance=covariance)
     if found.response is not None:
         found = replace(found, response=restore(restore(found.response).T))
@@ -242,7 +248,7 @@ def _overshoots(
     if not sample.design.intercept or family.is_robust:
         return False
     null = family.deviance(y, null_means(family, y, weights, sample.offset), weights)
-    return family.deviance(y, mean, weights) > 1.001 * null + 1e-20 * float(weights @ y**2)
+    return family.deviance(y, mean, weights) > 1.001 * null + 1e-20 * np.sum(weights @ y**2)
 
 
 def _unconverged_message(sample: Sample, scored: Scored) -> str:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from nlreg.families import Family
+from nlreg.families.entangled import Entangled
 from nlreg.formula.design.design import Design, RightSide, SmoothCall, Term
 from nlreg.formula.design.inputs import Input
 from nlreg.inference.checks import Check
@@ -93,6 +94,11 @@ class Solution:
         require(not self.pearson < 0, "a sum of squares is negative")
         require((self.smoothness is None) == (not self.smooths), "its smoothness is amiss")
         shapes(self.estimate, {"p": size}, coefficients="p")
+        for each in (self.estimate, self.adjusted):
+            if each is not None and each.covariance.parameters is not None:
+                family, count = self.family, len(each.covariance.parameters)
+                is_own = isinstance(family, Entangled) and count == len(family.coordinates)
+                require(is_own, "the covariance is of other parameters than the family's")
         if self.smoothness is not None:
             chosen = sum(len(s.labels) * len(s.penalties) for s in self.smooths if not s.fixed)
             self.smoothness.validate_against(self.estimate, chosen)

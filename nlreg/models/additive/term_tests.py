@@ -85,7 +85,8 @@ def _deviance_without(fit: FittedAdditive, terms: Sequence[Term]) -> tuple[float
     if not start:
         return fit.null_deviance - fit.deviance, fit.edf
     sample = replace(fit.sample, design=replace(design, terms=tuple(kept)))
-    family, response = fit.family, replace(fit.response, family=fit.family.held())
+    response = replace(fit.response, family=fit.family.for_smaller_model())
     fitting = run_scoring(sample, response, [Terms(sample.design)], "REML")
+    family = fitting.scored.problem.family
     deviance = family.deviance(response.y, family.mean(fitting.eta), response.weights)
     return deviance - fit.deviance, fit.edf - len(fitting.scored.step.equations.identified.kept)

@@ -57,7 +57,7 @@ def counts(response: Response, mean: Floats, df: float, allowed_for: bool) -> li
     if (trials <= 1).all() and family.is_categorical:
         return []
     distribution, found = family.distribution(mean, 1.0, trials), []
-    if not family.estimated:  # which would have absorbed it
+    if family.mean_is_expected and not family.estimated:  # which would have absorbed it
         kurtosis = float(np.mean(distribution.stats(moments="k")))
         departure = checks.overdispersion(pearson, df, kurtosis)
         found.append(_judged("overdispersion", departure, _OVERDISPERSED, allowed_for))
@@ -69,7 +69,7 @@ def _rates(
     response: Response, mean: Floats, pearson: float, df: float, allowed_for: bool
 ) -> list[Check]:
     """Weighted counts are taken for rates, with their exposures as weights."""
-    if response.family.estimated:
+    if response.family.estimated or not response.family.mean_is_expected:
         return []
     departure = checks.overdispersion(pearson, df, float(np.mean(1 / (mean * response.weights))))
     return [_judged("overdispersion", departure, _OVERDISPERSED, allowed_for)]

@@ -75,7 +75,7 @@ def predict(
     covariance = np.full((*link.shape, 1), np.nan)
     if fit.has_standard_errors:
         covariance = source.link_covariance(scope)
-    band = _confidence_band(fit, link, covariance, type, level)
+    band = _confidence_band(fit, source, scope, link, covariance, type, level)
     if interval == "prediction":
         weights, unknown = (
             distribution.row_weights(fit, newdata, scope.n),
@@ -93,7 +93,13 @@ def predict(
 
 
 def _confidence_band(
-    fit: Fitted, link: Floats, covariance: Floats, scale: str, level: float
+    fit: Fitted,
+    source: Predictive,
+    scope: Scope,
+    link: Floats,
+    covariance: Floats,
+    scale: str,
+    level: float,
 ) -> wald.Band:
     family, times = fit.family, wald.multiplier(level, fit.error_df)
     errors = np.sqrt(np.einsum("ikk->ik", covariance))
@@ -102,8 +108,12 @@ def _confidence_band(
     if family.mean_is_expected and not family.is_multivariate:
         return wald.band_from_link(family, link[:, 0], errors[:, 0], times)
     jacobian = family.expected_jacobian(link)
-    errors = np.sqrt(np.vecdot(jacobian @ covariance, jacobian))
-    return wald.band_of_means(family, family.expected_at(link), errors, times)
+    variances = np.vecdot(jacobian @ covariance, jacobian)
+    if fit.covariance is not None and (own := fit.covariance.parameters) is not None:
+        slopes = family.parameter_jacobian(link)
+        shared = source.link_changes(scope, fit.covariance.root @ own.T).transpose(0, 2, 1)
+        variances += np.vecdot(slopes @ (own @ own.T) + 2 * jacobian @ shared, slopes)
+    return wald.band_of_means(family, family.expected_at(link), np.sqrt(variances), times)
 
 
 def _check_request(
@@ -148,6 +158,9 @@ def _quantiles(fit: Fitted, newdata: Any, mean: Floats, index: pd.Index, q: Any)
     with np.errstate(invalid="ignore"):
         columns = {each: distribution.quantiles(fit, mean, weights, each) for each in levels}
     frame = pd.DataFrame(columns, index)
+    if fit.family.has_class_columns:
+        kind = pd.CategoricalDtype(list(fit.family.classes), ordered=True)
+        frame = frame.fillna(-1).astype(int).apply(pd.Categorical.from_codes, dtype=kind)
     return frame if np.ndim(q) else frame[levels[0]]
 
 
@@ -174,7 +187,7 @@ def _terms(
 
 def _classes(family: Family, mean: Floats, index: pd.Index) -> pd.Series:
     if not family.is_categorical:
-        raise NlregError("type='class' needs the binomial or the multinomial family.")
+        raise NlregError("type='class' needs the binomial, the multinomial or the ocat family.")
     chances = np.column_stack([1 - mean, mean]) if mean.ndim == 1 else mean
     codes = np.where(np.isnan(chances[:, 0]), -1, chances.argmax(axis=1))
     labels = pd.Categorical.from_codes(codes, pd.Index(family.classes or (0, 1)))

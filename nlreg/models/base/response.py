@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from nlreg.data.columns import Factor
 from nlreg.errors import NlregError
@@ -27,6 +28,9 @@ def new_response(design: Design, family: Family, newdata: Any) -> Floats:
     y = design.response(newdata)
     if isinstance(y, Factor):
         return np.where(y.codes < 0, np.nan, y.codes)
+    if family.has_class_columns:  # numbered classes
+        codes = pd.Index(np.array(family.classes, float)).get_indexer(pd.Index(y))
+        return np.where(codes < 0, np.nan, codes)
     if y.ndim == 1:
         return y
     with np.errstate(invalid="ignore"):

@@ -39,7 +39,11 @@ def simulate(fit: Fitted, new: Any, n: int, what: str, seed: int, exclude: Any) 
     if covariance is None:
         link = link.repeat(n, axis=1)
     else:
-        link = link + source.link_changes(scope, covariance.draws(n, random))
+        draws, own = np.split(covariance.joint.draws(n, random), [len(covariance.root)])
+        link = link + source.link_changes(scope, draws)
+        if what == "mean" and len(own):
+            means = np.stack(list(map(family.expected_after, own.T, link.swapaxes(0, 1))), axis=1)
+            return _frame(means.reshape(scope.n * n, -1), index, n, family.classes)
     flat = link.reshape(-1, family.predictors)
     mean = family.mean(flat if family.is_multivariate else flat[:, 0])
     if what == "mean":
@@ -61,7 +65,7 @@ def _check_size(rows: int, n: int) -> None:
 
 def _frame(mean: Floats, index: pd.Index, n: int, classes: tuple[str, ...]) -> pd.DataFrame:
     """Rows × draws. Where the mean has a column for each class, the rows are repeated for each."""
-    if mean.ndim == 1:
+    if mean.ndim == 1 or mean.shape[1] == 1:
         return pd.DataFrame(mean.reshape(len(index), n), index, copy=False)
     pairs = zip(classes, mean.T, strict=True)
     return pd.concat({name: _frame(column, index, n, ()) for name, column in pairs})

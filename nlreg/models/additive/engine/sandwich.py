@@ -16,10 +16,12 @@ from scipy import sparse
 from nlreg.data.chunks import Chunk
 from nlreg.errors import NlregError
 from nlreg.families.coupled import Coupled
+from nlreg.families.entangled import Entangled
 from nlreg.inference.covariance import Covariance
 from nlreg.inference.smooth_tests import Noise
 from nlreg.inference.smoothness_df import PRIOR_PRECISION, rho_covariance
 from nlreg.models.additive.engine.estimate import Estimate, Smoothness
+from nlreg.models.additive.engine.joint import joint_root
 from nlreg.models.additive.engine.laplace import variance_of_levels
 from nlreg.models.additive.engine.scoring import Scored
 from nlreg.models.additive.engine.unreplicated import unreplicated
@@ -68,11 +70,13 @@ def sandwich(
     # The scores X'u are this matrix times z'u.
     to_scores = np.column_stack([equations.products.times(each) for each in root.T])
     to_scores += penalty[:, None] * root
+    root, parameters = joint_root(problem, scored.step, scored.beta, root)
+    to_scores = np.pad(to_scores, ((0, 0), (0, root.shape[1] - to_scores.shape[1])))
     kept, to_tested = equations.identified.kept, np.zeros((0, root.shape[1]))
     if tested is not None:
         at_test = Factorisation(tested.products, tested.penalty[kept])
         to_tested = at_test.times(to_scores.T).T[: at_test.dense]
-    meat, curvature, fourth = _meat(scored, solution, kind, clusters, to_tested)
+    meat, curvature, fourth = _meat(scored, solution, root, parameters, kind, clusters, to_tested)
     concentration = _concentration(fourth, np.vecdot(to_tested @ meat, to_tested))
     if kind == "HC1":
         meat *= (n - 1 if clusters else n) / max(n - estimate.edf.sum(), 1e-300)
@@ -85,17 +89,22 @@ def sandwich(
         meat = bread @ meat @ bread
     if not isinstance(problem.family, Coupled):
         # Where the residuals can say nothing, the model's variance must serve.
-        meat += dispersion * unreplicated(scored, root, meat / (dispersion or 1) + prior)
+        own = np.s_[: solution.root.shape[1], : solution.root.shape[1]]
+        seen = (meat / (dispersion or 1) + prior)[own]
+        meat[own] += dispersion * unreplicated(scored, solution.root, seen)
     if estimate.response is None:
-        whole = root @ _square_root(meat + dispersion * prior)
+        inner = _square_root(meat + dispersion * prior)
+        whole, parameters = root @ inner, None if parameters is None else parameters @ inner
     else:
+        parameters = None
         moves, own = (
             estimate.response[np.ix_(kept, kept)] @ to_scores,
             estimate.covariance.root[kept],
         )
         change = meat - dispersion * (np.eye(len(prior)) - prior)
         whole = _square_root(dispersion * own @ own.T + moves @ change @ moves.T)
-    covariance = Covariance(equations.among_all(whole), dispersion * estimate.covariance.extra)
+    extra = dispersion * estimate.covariance.extra
+    covariance = Covariance(equations.among_all(whole), extra, parameters=parameters)
     if tested is None:
         return Adjusted(kind, covariance, clusters=clusters)
     return Adjusted(
@@ -109,13 +118,22 @@ def _concentration(fourth: Floats, variances: Floats) -> Floats:
 
 
 def _meat(
-    scored: Scored, solution: Factorisation, kind: str, clusters: int, to_tested: Floats
+    scored: Scored,
+    solution: Factorisation,
+    root: Floats,
+    parameters: Floats | None,
+    kind: str,
+    clusters: int,
+    to_tested: Floats,
 ) -> tuple[Floats, Floats, Floats]:
     """Sums over rows or clusters, whose scores in terms of z are u: of uu'; for a robust loss, of
-    zz' times its second derivative; and of vv', where v is the square of `to_tested` times u."""
-    problem, size = scored.problem, solution.root.shape[1]
+    zz' times its second derivative; and of vv', where v is the square of `to_tested` times u.
+
+    `root` and `parameters` are as `joint_root` gives them.
+    """
+    problem, size = scored.problem, root.shape[1]
     family, power, fit = problem.family, _POWERS.get(kind, 0), fit_at(problem, scored.beta)
-    roots = problem.predictors.expand(scored.step.equations.among_all(solution.root))
+    roots = problem.predictors.expand(scored.step.equations.among_all(root))
     _check_offered(scored, kind, clusters * size**2)
 
     def moments(scores: Floats) -> tuple[Floats, Floats]:
@@ -131,6 +149,9 @@ def _meat(
             score = family.derivatives(y, mean, weights)[0].reshape(len(y), -1)
             pairs = zip(z, score.T, strict=True)
             scores = reduce(add, (each * column[:, None] for each, column in pairs))
+        if parameters is not None:
+            assert isinstance(family, Entangled)
+            scores += family.parameter_derivatives(fit.rows(chunk)).scores @ parameters
         information = family.covariance_family.derivatives(y, mean, weights)[1]
         curvature = blocks = np.zeros(0)
         if family.is_robust:
@@ -163,7 +184,8 @@ def _meat(
 def _check_offered(scored: Scored, kind: str, cluster_cells: int) -> None:
     if kind not in _POWERS:
         return
-    if (family := scored.problem.family).is_multivariate or isinstance(family, Coupled):
+    family = scored.problem.family
+    if family.is_multivariate or isinstance(family, Coupled | Entangled):
         raise NlregError(
             f"{kind} needs leverages, which the {family.name} family lacks. Use 'HC1'."
         )

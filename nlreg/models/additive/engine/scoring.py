@@ -13,6 +13,7 @@ import numpy as np
 from nlreg.data.chunks import Chunk
 from nlreg.errors import DataError
 from nlreg.families.base import Family
+from nlreg.models.additive.engine.joint import JointStep, is_joint
 from nlreg.models.additive.engine.steps import Step, Stepper
 from nlreg.models.additive.engine.working import (
     Problem,
@@ -91,6 +92,7 @@ def local_scoring(problem: Problem, stepper: Stepper) -> Scored:
             f"family with the {problem.family.link} link. Add an intercept, or use the log link."
         )
     estimates: list[Family] = []  # of its own parameters, since they were last extrapolated
+    joint: JointStep | None = None
     for iteration in range(1, MAX_ITERATIONS):
         beta, working = taken
         step = stepper.step(problem, working, beta, step, choose=iteration <= _LAST_CHOICE)
@@ -99,6 +101,15 @@ def local_scoring(problem: Problem, stepper: Stepper) -> Scored:
         if step.size <= max(stalled, negligible) and working.rows_at_edge and _runs_away(scored):
             return replace(scored, runaway=step.proposal - beta)
         family = problem.family
+        if is_joint(family):
+            joint = JointStep.of(problem, stepper, step, beta, working.deviance, joint)
+            if joint.size <= negligible + working.rounding:
+                return scored
+            taken = joint.take(problem, working.deviance, partial(stepper.roughness, step))
+            if taken is None:
+                return replace(scored, converged=joint.size <= 1e-6)
+            problem = replace(problem, family=taken[1].family)
+            continue
         if family.estimated:
             latest = family.reestimate(
                 stepper.fit_for_parameters(problem, step, beta, working.deviance)
