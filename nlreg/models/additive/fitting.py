@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from nlreg.data.chunks import InMemory
 from nlreg.data.columns import Factor
 from nlreg.errors import ConvergenceWarning, FormulaError, NlregError, warn
 from nlreg.families import Family, Response
+from nlreg.families.distributional import Distributional
 from nlreg.formula.design.design import Design, RightSide
 from nlreg.formula.sample import Sample
 from nlreg.inference.checks import Check
@@ -39,7 +41,7 @@ from nlreg.models.additive.engine.working import Problem
 from nlreg.models.additive.solution import Predictor, Solution
 from nlreg.models.base.call import Call, clusters_of
 from nlreg.models.base.fitted import LEAST_DF
-from nlreg.models.base.notices import NoScale, Notice, Separation, Unstable
+from nlreg.models.base.notices import HeldByPrior, NoScale, Notice, Separation, Unstable
 from nlreg.records import Floats
 from nlreg.terms.smooth.space import Space
 from nlreg.terms.smooth.term import Smooth
@@ -160,6 +162,11 @@ def finish(
     mean, found = family.mean(fitting.eta), estimate(scored)
     if family.is_robust and family.robustness_weights(y - mean, weights).min() < _IGNORED:
         notes = [*notes, NoScale()]
+    if isinstance(family, Distributional):
+        for held in starmap(HeldByPrior, family.held_by_prior(fitting.eta)):
+            notes = [*notes, held]
+            if held.vanished:
+                warn(held.sentence)
     pearson = family.pearson(y, mean, weights, found.edf.sum())
     tested = smoothness(scored) if scored.problem.predictors.curves else None
     adjusted = None

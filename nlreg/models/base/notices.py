@@ -69,6 +69,28 @@ class NoScale(Notice):
         )
 
 
+@record("held_by_prior")
+class HeldByPrior(Notice):
+    """A distribution's `parameter` is extreme in so many `rows`. A spread may have `vanished`."""
+
+    parameter: str
+    rows: int
+    vanished: bool
+
+    @property
+    def sentence(self) -> str:
+        if self.vanished:
+            return (
+                f"The fit passes through {self.rows:,} rows, where {self.parameter} has fallen to "
+                "its floor, so the standard errors there mean nothing. Give it a simpler formula, "
+                "or leave out the rows whose response is constant."
+            )
+        return (
+            f"In {self.rows:,} rows {self.parameter} is so extreme that the likelihood may have no "
+            "maximum, and a weak prior holds it. Its own estimate and standard errors are rough."
+        )
+
+
 @record("long_tail")
 class LongTail(Notice):
     """The smooth `term` has its `knots` at quantiles, as its variable is long-tailed."""
