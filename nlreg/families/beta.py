@@ -11,7 +11,7 @@ from scipy.special import digamma, expit, gammaln, logit
 from nlreg.data.columns import Column
 from nlreg.errors import DataError, check_number
 from nlreg.families.base import EPSILON, Family, FittedRows, Response, Totals, family
-from nlreg.families.parameters import WithParameters
+from nlreg.families.parameters import WithParameters, check_frequencies, check_spread
 from nlreg.records import Floats
 
 
@@ -64,12 +64,17 @@ class Beta(WithParameters):
         response = super().read(y, weights, label)
         if self.moved is not None:
             return response
+        if np.isin(response.y, (0, 1)).all():
+            raise DataError(
+                f"The response {label} has only zeros and ones, but the beta family is for "
+                "proportions between them. Use family='binomial'."
+            )
+        check_frequencies(self, weights)
         inside = self._inside(response.y)
         seen = replace(self, moved=int(np.count_nonzero(inside != response.y)))
         if not self.estimated:
             return replace(response, family=seen)
-        if not np.ptp(inside[weights > 0]):
-            raise DataError(f"The response {label} is constant, so it has no spread to model.")
+        check_spread(inside[weights > 0], label)
         mean = np.average(inside, weights=weights)
         phi = mean * (1 - mean) / np.average((inside - mean) ** 2, weights=weights) - 1
         return replace(response, family=replace(seen, phi=float(np.clip(phi, 0.1, 1e8))))

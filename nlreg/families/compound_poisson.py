@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammainc, gammaincc, gammaincinv, gammaln
+from scipy.special import digamma, gammainc, gammaincc, gammaincinv, gammaln
 
 from nlreg.numerics.jit import kernel
 from nlreg.records import Floats
@@ -31,50 +31,73 @@ def _reach(count: Floats) -> Floats:
     return 8 * np.sqrt(count) + 8
 
 
-def _saturated(log_y: Floats, p: float, log_phi: Floats) -> Floats:
-    """log(y f(y)) where the mean is y itself, by the series of Dunn and Smyth (2005)."""
-    log_spread = log_phi + (p - 2) * log_y
-    spread, shape = np.exp(log_spread), (2 - p) / (p - 1)
+def _saturated(log_spread: Floats, p: float) -> Floats:
+    """log(y f(y)) where the mean is y itself, which depends on y and φ only through φy^(p−2).
+
+    The rows of the result are that, its derivative by `log_spread`, and its derivative by p.
+    """
     # Near p = 1 the density has a mode for each count, until those are too many to tell apart.
-    by_series = spread > min(_SADDLEPOINT, (p - 1) / 2)
-    found, small = np.empty(len(spread)), spread[~by_series]
-    correction = p * (p - 3) * small / 24 * (1 - (p - 1) * (p - 2) * small / 2)
-    found[~by_series] = correction - np.log(2 * math.pi * small) / 2
-    counts = 1 / ((2 - p) * spread[by_series])
-    most = counts.max(initial=1)
-    j = np.arange(1, most + _reach(most) + 2)
-    terms = j * shape * math.log(shape) - gammaln(j + 1) - gammaln(j * shape)
-    rates = -(1 + shape) * (log_spread[by_series] + math.log(2 - p))
-    sums = _log_sums(counts, rates, terms, np.exp(np.diff(terms, 2)))
-    found[by_series] = sums - (1 + shape) * counts
+    is_small = log_spread < math.log(min(_SADDLEPOINT, (p - 1) / 2))
+    if not is_small.any():
+        return _by_series(log_spread, p)
+    found = np.empty((3, len(log_spread)))
+    found[:, is_small] = _by_saddlepoint(log_spread[is_small], p)
+    found[:, ~is_small] = _by_series(log_spread[~is_small], p)
     return found
 
 
-@kernel
-def _log_sums(counts: Floats, rates: Floats, terms: Floats, bends: Floats) -> Floats:
-    """log Σ exp(j·rate + terms[j − 1]), summed both ways from the largest term, at j = count.
+def _by_saddlepoint(log_spread: Floats, p: float) -> Floats:
+    """With the first two corrections."""
+    spread, outer, inner = np.exp(log_spread), p * (p - 3), (p - 1) * (p - 2)
+    first, second = outer * spread / 24, -outer * inner * spread**2 / 48
+    value = first + second - (log_spread + math.log(2 * math.pi)) / 2
+    by_p = (2 * p - 3) * spread / 24 * (1 - (outer + inner) * spread / 2)
+    return np.array([value, first + 2 * second - 0.5, by_p])
 
-    Each ratio of neighbouring terms is the last one times an entry of `bends`.
+
+def _by_series(log_spread: Floats, p: float) -> Floats:
+    """Over the number j of gamma variables (Dunn and Smyth 2005)."""
+    shape, log_counts = (2 - p) / (p - 1), -log_spread - math.log(2 - p)
+    counts = np.exp(log_counts)
+    most = counts.max(initial=1)
+    j = np.arange(1, most + _reach(most) + 2)
+    terms = j * shape * math.log(shape) - gammaln(j + 1) - gammaln(j * shape)
+    slopes = j * (math.log(shape) + 1 - digamma(j * shape))
+    bends, rates = np.exp(np.diff(terms, 2)), (1 + shape) * log_counts
+    log_sums, mean_j, mean_slopes = _sums(counts, rates, terms, bends, slopes)
+    by_log_count = (1 + shape) * (mean_j - counts)
+    by_shape = mean_j * log_counts + mean_slopes - counts
+    by_p = by_log_count / (2 - p) - by_shape / (p - 1) ** 2
+    return np.array([log_sums - (1 + shape) * counts, -by_log_count, by_p])
+
+
+@kernel
+def _sums(counts: Floats, rates: Floats, terms: Floats, bends: Floats, slopes: Floats) -> Floats:
+    """log Σ exp(j·rate + terms[j − 1]), and the means of j and of slopes[j − 1] with those weights.
+
+    The sum goes both ways from its largest term, at j = count. Each ratio of neighbouring terms is
+    the last one times an entry of `bends`.
     """
-    sums = np.empty(len(counts))
+    sums = np.empty((3, len(counts)))
     for row in range(len(counts)):
-        top, rate, total = max(int(counts[row] + 0.5), 1) - 1, rates[row], 1.0
-        term, ratio, at = 1.0, math.exp(rate + terms[top + 1] - terms[top]), top
-        while term > 1e-16 and at < len(bends):
-            term *= ratio
-            total += term
-            ratio *= bends[at]
-            at += 1
-        if top > 0:
-            term, at = math.exp(terms[top - 1] - terms[top] - rate), top - 2
-            ratio = term
-            total += term
-            while term > 1e-16 and at >= 0:
-                ratio *= bends[at]
-                term *= ratio
+        top, rate = int(counts[row] - 0.5) if counts[row] > 1 else 0, rates[row]
+        total, positions, sloped = 1.0, float(top), slopes[top]
+        for way in (1, -1):
+            at = top + way
+            if at < 0:
+                break
+            term = ratio = math.exp(way * rate + terms[at] - terms[top])
+            while True:
                 total += term
-                at -= 1
-        sums[row] = math.log(total) + (top + 1) * rate + terms[top]
+                positions += term * at
+                sloped += term * slopes[at]
+                if term < 1e-16 or at == 0 or at > len(bends):
+                    break
+                ratio *= bends[at - 1]
+                term *= ratio
+                at += way
+        sums[0, row] = math.log(total) + (top + 1) * rate + terms[top]
+        sums[1, row], sums[2, row] = positions / total + 1, sloped / total
     return sums
 
 
@@ -103,8 +126,24 @@ class CompoundPoisson:
         y, log_phi, _ = np.broadcast_arrays(y, np.log(self.phi), self.mu)
         found, positive = -half_deviance(y, self.mu, self.p) / self.phi, y > 0
         log_y = np.log(y[positive])
-        found[positive] += _saturated(log_y, self.p, log_phi[positive]) - log_y
+        found[positive] += _saturated(log_phi[positive] + (self.p - 2) * log_y, self.p)[0] - log_y
         return found
+
+    def scores(self, y: Floats) -> tuple[Floats, Floats]:
+        """The derivatives of `logpdf` by log φ and by p."""
+        p, ratio, log_mu, positive = self.p, y / self.mu, np.log(self.mu), y > 0
+        log_ratio = np.log(ratio, out=np.zeros(len(y)), where=positive)
+        rise = np.where(positive, np.expm1((2 - p) * log_ratio), -1)
+        size = np.exp((2 - p) * log_mu) / self.phi
+        upper, lower = (ratio - 1 - rise) / (p - 1), rise / (2 - p)
+        by_phi = size * (upper - lower)
+        moved = log_ratio * (1 + rise) / ((p - 1) * (2 - p))
+        by_p = by_phi * log_mu + size * (upper / (p - 1) + lower / (2 - p) - moved)
+        log_y = log_ratio + log_mu
+        _, by_spread, own = _saturated((np.log(self.phi) + (p - 2) * log_y)[positive], p)
+        by_phi[positive] += by_spread
+        by_p[positive] += own + by_spread * log_y[positive]
+        return by_phi, by_p
 
     def tails(self, y: Floats) -> tuple[Floats, Floats, Floats]:
         """P(Y < y), P(Y = y) and P(Y > y)."""

@@ -14,12 +14,14 @@ from typing import ClassVar, Self
 import numpy as np
 
 from nlreg.data.chunks import Chunk
+from nlreg.errors import DataError
 from nlreg.families.base import Family, Fit, FittedRows
 from nlreg.records import Floats
 
 _DIFFERENCE = 1e-3
 _AT_LIMIT = 1e-9
-_LARGEST_STEP, _SMALL_STEP, _MOST_STEPS = 2.0, 0.05, 30
+_FEWEST_ROWS = 5
+_LARGEST_STEP, _SMALL_STEP, _MOST_STEPS = 2.0, 0.15, 30
 
 
 class WithParameters(Family):
@@ -47,10 +49,6 @@ class WithParameters(Family):
     def parameter_score(self, rows: FittedRows) -> Floats | None:
         """The derivative of these rows' log-likelihood by each coordinate, if it has a formula."""
         return None
-
-    def row_logliks(self, rows: FittedRows) -> Floats:
-        """Each row's share of the log-likelihood."""
-        return rows.weights * self.log_density(rows.y, rows.mean)
 
     @property
     def observed_family(self) -> Family:
@@ -102,11 +100,14 @@ class WithParameters(Family):
             step[free] = _ascent(gradient[free], hessian[free][:, free])
         return step
 
+    @np.errstate(all="ignore")  # at an impossible fit the slopes are NaN, and no step is taken
     def _slopes(self, fit: Fit, chunk: Chunk) -> tuple[Floats, Floats]:
         """A chunk's share of the criterion's gradient and Hessian."""
         rows = fit.rows(chunk)
         if (gradient := self.parameter_score(rows)) is None:
-            gradient, hessian = self._differences(lambda near: near.row_logliks(rows))
+            gradient, hessian = self._differences(
+                lambda near: rows.weights * near.log_density(rows.y, rows.mean)
+            )
         else:
             moves = _DIFFERENCE * np.eye(len(gradient))
             nearby = [self.at(self.coordinates + by).parameter_score(rows) for by in moves]
@@ -135,6 +136,21 @@ class WithParameters(Family):
         for i, j in combinations(range(len(moves)), 2):
             hessian[i, j] = hessian[j, i] = change(moves[i] + moves[j]) - above[i] - above[j]
         return (above - below) / (2 * _DIFFERENCE), hessian / _DIFFERENCE**2
+
+
+def check_spread(y: Floats, label: str) -> None:
+    """Refuse a response from which no scale can be estimated."""
+    if not np.ptp(y):
+        raise DataError(f"The response {label} is constant, so it has no spread to model.")
+
+
+def check_frequencies(family: Family, weights: Floats) -> None:
+    """Refuse weights that count rows if they were scaled to sum to one, or nearly."""
+    if (total := weights.sum()) < min(_FEWEST_ROWS, np.count_nonzero(weights) / 2):
+        raise DataError(
+            f"With {family.title} a weight counts as that many rows, and these weights sum to "
+            f"only {total:.3g}. Divide them by their mean."
+        )
 
 
 def _ascent(gradient: Floats, hessian: Floats) -> Floats:

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import betaln, digamma
 
 from nlreg.data.columns import Column
-from nlreg.errors import DataError, NlregError, check_number
+from nlreg.errors import NlregError, check_number
 from nlreg.families.base import Family, FittedRows, Response, Totals, family
-from nlreg.families.parameters import WithParameters
+from nlreg.families.parameters import WithParameters, check_frequencies, check_spread
 from nlreg.records import Floats, finite, require
 
 # With more df, a t is a normal.
@@ -65,6 +65,8 @@ class ScaledT(WithParameters):
 
     @property
     def note(self) -> str:
+        if self.estimated and math.isclose(self.coordinates[1], self.bounds[0]):
+            return "sigma is at its lower limit: most responses are fitted exactly."
         if self.estimated and math.isclose(self.nu, _MOST_DF):
             return "nu is at its upper limit: the tails are no heavier than a normal's."
         if self.estimated and math.isclose(self.nu, self.min_df):
@@ -83,10 +85,10 @@ class ScaledT(WithParameters):
         if self.unit is not None:
             return response
         observed = response.y[weights > 0]
+        check_spread(observed, label)
+        check_frequencies(self, weights)
         centre = float(np.median(observed))
         distances = np.abs(observed - centre)
-        if not distances.any():
-            raise DataError(f"The response {label} is constant, so it has no spread to model.")
         unit = float(np.median(distances[distances > 0]))
         seen = replace(self, centre=centre, unit=unit)
         if self.estimated:

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import expit, logit
 
 from nlreg.data.columns import Column
-from nlreg.errors import DataError, NlregError, check_number
+from nlreg.errors import NlregError, check_number
 from nlreg.families.base import EDGE, Family, FittedRows, Response, Totals, family
 from nlreg.families.compound_poisson import CompoundPoisson, half_deviance
 from nlreg.families.gamma import Gamma
-from nlreg.families.parameters import WithParameters
+from nlreg.families.parameters import WithParameters, check_frequencies, check_spread
 from nlreg.records import Bools, Floats, require
 
 # Nearer to 1 or 2, the density's series has too many modes or terms.
@@ -84,15 +84,16 @@ class Tweedie(WithParameters):
         response = super().read(y, weights, label)
         if self.unit is not None or not self.estimated:
             return response
-        if not np.ptp(response.y[weights > 0]):
-            raise DataError(f"The response {label} is constant, so it has no spread to model.")
+        check_spread(response.y[weights > 0], label)
+        check_frequencies(self, self._frequencies(weights))
         unit = float(np.average(response.y, weights=weights))
         deviances = 2 * half_deviance(response.y, np.array(unit), self.p)
-        phi = float(weights @ deviances) / self._observations(weights)
+        phi = float(weights @ deviances / self._frequencies(weights).sum())
         return replace(response, family=replace(self, unit=unit, phi=phi))
 
-    def _observations(self, weights: Floats) -> float:
-        return float(weights.sum())
+    def _frequencies(self, weights: Floats) -> Floats:
+        """How many times each row counts in the log-likelihood."""
+        return weights
 
     @property
     def _unit(self) -> float:
@@ -148,6 +149,12 @@ class Tweedie(WithParameters):
         p = self.p if self.a == self.b else 1 + float(expit(coordinates[1]))
         return replace(self, p=p, phi=math.exp(coordinates[0]) * self._unit ** (2 - p))
 
+    def parameter_score(self, rows: FittedRows) -> Floats:
+        scores = self.distribution(rows.mean, 1.0, rows.weights).scores(rows.y)
+        by_phi, by_p = (self._frequencies(rows.weights) @ each for each in scores)
+        by_logit = (by_p - by_phi * math.log(self._unit)) * (self.p - 1) * (2 - self.p)
+        return np.array([by_phi] if self.a == self.b else [by_phi, by_logit])
+
 
 @family("tweedie")
 class TweedieOfGivenPower(Tweedie):
@@ -185,8 +192,8 @@ class TweedieOfGivenPower(Tweedie):
     def _scale(self) -> float:
         return 1.0
 
-    def _observations(self, weights: Floats) -> float:
-        return np.count_nonzero(weights)
+    def _frequencies(self, weights: Floats) -> Floats:
+        return np.sign(weights)
 
     @property
     def selection_dispersion(self) -> float:
@@ -195,17 +202,16 @@ class TweedieOfGivenPower(Tweedie):
     def distribution(self, mean: Floats, dispersion: float, weights: Floats) -> CompoundPoisson:
         return CompoundPoisson(mean, self.p, self.phi / np.where(weights > 0, weights, 1))
 
-    def row_logliks(self, rows: FittedRows) -> Floats:
-        densities = self.distribution(rows.mean, 1.0, rows.weights).logpdf(rows.y)
-        return np.where(rows.weights > 0, densities, 0)
+    def _log_densities(self, response: Response, mean: Floats) -> Floats:
+        return self.distribution(mean, 1.0, response.weights).logpdf(response.y)
 
     def loglik(self, response: Response, mean: Floats, deviance: float) -> float:
-        return float(self.row_logliks(FittedRows(response.y, mean, response.weights)).sum())
+        return float(self._frequencies(response.weights) @ self._log_densities(response, mean))
 
     def held_out_scores(
         self, response: Response, mean: Floats, dispersion: float
     ) -> dict[str, float]:
-        densities = self.row_logliks(FittedRows(response.y, mean, response.weights))
+        densities = self._log_densities(response, mean)
         return {"log_score": -float(np.average(densities, weights=response.weights))}
 
     def parameter_values(self, mean: Floats, dispersion: float) -> dict[str, Floats | float]:

@@ -12,7 +12,8 @@ import numpy as np
 
 from nlreg.data.chunks import Chunk
 from nlreg.errors import DataError
-from nlreg.families.base import Family
+from nlreg.families.base import Family, Fit
+from nlreg.families.parameters import WithParameters
 from nlreg.models.additive.engine.joint import JointStep, is_joint
 from nlreg.models.additive.engine.steps import Step, Stepper
 from nlreg.models.additive.engine.working import (
@@ -38,6 +39,10 @@ _PATIENCE = 60
 _SEPARATED_MOVE = 0.2
 # A family's own exact method is tried at the start, and again this often.
 _RETRY = 20
+# A step that would gain less than this share of the deviance is near the end.
+_NEAR = 0.01
+# Parameters that are chosen with the smoothness are known to no more digits than it is.
+_SETTLED = 2e-5
 
 
 @dataclass(frozen=True)
@@ -111,12 +116,10 @@ def local_scoring(problem: Problem, stepper: Stepper) -> Scored:
             problem = replace(problem, family=taken[1].family)
             continue
         if family.estimated:
-            latest = family.reestimate(
-                stepper.fit_for_parameters(problem, step, beta, working.deviance)
-            )
+            latest = family.reestimate(_fit_for_parameters(scored, working))
             problem = replace(problem, family=latest.extrapolate(estimates))
             estimates = [*estimates, latest] if problem.family is latest else []
-        settled = not problem.family.has_moved(family) or iteration >= _PATIENCE
+        settled = _has_settled(problem, family) or iteration >= _PATIENCE
         if settled and step.size <= negligible + working.rounding:
             return scored
         if iteration % _RETRY == 0 and (exact := _exact(scored)):
@@ -127,6 +130,27 @@ def local_scoring(problem: Problem, stepper: Stepper) -> Scored:
                 scored, converged=step.size <= 1e-6 * _dispersion(problem, working.deviance)
             )
     return replace(scored, iterations=MAX_ITERATIONS, converged=False)
+
+
+def _fit_for_parameters(scored: Scored, working: Working) -> Fit:
+    """Near the end that is the step's proposal, or the parameters would lag a step behind."""
+    problem, step, beta = scored.problem, scored.step, scored.beta
+    family = problem.family
+    is_near = step.size <= _NEAR * family.deviance_size(working.deviance, problem.totals)
+    if is_near and isinstance(family, WithParameters) and not family.can_overstep:
+        beta = step.proposal
+    return scored.stepper.fit_for_parameters(problem, step, beta, working.deviance)
+
+
+def _has_settled(problem: Problem, before: Family) -> bool:
+    """Whether the family's own parameters are where they were `before`."""
+    family = problem.family
+    if not family.has_moved(before):
+        return True
+    if not isinstance(family, WithParameters) or not isinstance(before, WithParameters):
+        return False
+    change = np.abs(family.coordinates - before.coordinates).max()
+    return bool(len(problem.predictors.chosen_penalties) and change < _SETTLED)
 
 
 def _dispersion(problem: Problem, deviance: float) -> float:
