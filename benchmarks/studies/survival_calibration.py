@@ -34,14 +34,13 @@ def one_set(n: int, seed: int, setting: dict) -> dict[str, float]:
     band, truth = fit.predict(type="terms", se=True), log_hazard(data.assign(z=0))
     truth -= truth.mean()
     surviving = true_survival(data, TIMES)
+    covered = (curves["lower"] <= surviving) & (curves["upper"] >= surviving)
     return {
         "censored": 1 - data["status"].mean(),
         "converged": fit.converged,
         "null rejected": fit.smooths["p_value"].iloc[1] < 0.05,
         "s(x) covered": truth.between(band["lower", "s(x)"], band["upper", "s(x)"]).mean(),
-        "S(t) covered": ((curves["lower"] <= surviving) & (curves["upper"] >= surviving)).mean(
-            None
-        ),
+        "S(t) covered": covered.to_numpy().mean(),
         "mean S(t) covered": pd.Series(surviving.mean(axis=0))
         .between(means["lower"], means["upper"])
         .mean(),

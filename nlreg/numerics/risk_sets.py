@@ -28,6 +28,10 @@ def running_sums(values: Floats, restarts: Bools, *, backward: bool) -> Floats:
     return sums.reshape(values.shape)
 
 
+def _sums_by_set(last: Ints, values: Floats, count: int) -> Floats:
+    return np.asarray(np.bincount(last + 1, values, count + 1)[1:], float)
+
+
 @dataclass(frozen=True)
 class RiskSets:
     """A set for each distinct time of an event in each stratum, by stratum and then by time.
@@ -50,7 +54,7 @@ class RiskSets:
         strata, ranks = np.divmod(own, len(distinct))
         last = own.searchsorted(keys, "right") - 1
         last[np.append(strata, -1)[last] != stratum] = -1
-        return cls(distinct[ranks], strata, np.bincount(last + 1, events, len(own) + 1)[1:], last)
+        return cls(distinct[ranks], strata, _sums_by_set(last, events, len(own)), last)
 
     @cached_property
     def is_first(self) -> Bools:
@@ -59,7 +63,7 @@ class RiskSets:
 
     def sums(self, values: Floats) -> Floats:
         """The sum over each set of its rows' `values`."""
-        leaving = np.bincount(self.last + 1, values, len(self.times) + 1)[1:]
+        leaving = _sums_by_set(self.last, values, len(self.times))
         return self.from_leaving(leaving[:, None].copy())[:, 0]
 
     def from_leaving(self, sums: Floats) -> Floats:

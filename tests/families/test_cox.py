@@ -142,6 +142,24 @@ def test_without_predictors_the_curve_is_nelson_and_aalens():
     assert_allclose(glm("1").survival_curves(times=[0, 1])["fit"], [1, np.exp(-hazard)])
 
 
+def test_a_stratum_without_events_has_a_flat_curve():
+    fit = glm("x + strata(g)", DATA.assign(status=DATA.status * (DATA.g != "a")))
+    assert fit.survival_curves().groupby("curve")["fit"].min()["g = a"] == pytest.approx(1)
+
+
+def test_the_scale_of_sampling_weights_does_not_move_the_check():
+    tables = [glm("z", weights=(1 + DATA.u) * k, vcov="HC0").checks().table for k in (1, 1e4)]
+    assert_allclose(*(table["p_value"] for table in tables), rtol=1e-6)
+
+
+def test_the_deviation_of_a_frailty_with_many_levels_is_recovered():
+    data = simulate(1200, seed=4).assign(id=np.arange(1200) % 200)
+    frailty = np.random.default_rng(0).normal(0, 0.6, 200)[data.id]
+    data["time"] *= np.exp(-frailty / data["shape"])
+    found = gam("Surv(time, status) ~ s(x) + z + s(id, bs='re')", data).variance_components
+    assert found["lower"][0] < 0.6 < found["upper"][0] < 0.9
+
+
 def test_residuals_are_normal_and_checks_pass_when_the_model_is_right():
     fit = large()[1]
     assert stats.kstest(fit.resid("quantile"), "norm").pvalue > 0.001

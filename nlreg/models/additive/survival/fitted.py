@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -179,7 +180,10 @@ class FittedCox(FittedAdditive):
         if terms := [term for term in predictor.terms if not term.is_random]:
             values = np.column_stack([predictor.partial([term], scope) for term in terms])
             labels = [term.label for term in terms]
-            found = proportional_hazards(self.events, self.links, values, labels)
+            events = self.events
+            if self.has_sandwich:  # the weights are then not counts of rows
+                events = replace(events, weights=events.weights / events.weights.mean())
+            found = proportional_hazards(events, self.links, values, labels)
         if self.solution.smooths:
             found += smooth_checks(self, predictor, self.solution, self.penalised)
         return found

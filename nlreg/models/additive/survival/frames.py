@@ -51,7 +51,8 @@ def survival_curves(fit: FittedCox, newdata: Any, times: Any, level: float) -> p
 def _steps(fit: FittedCox, stratum: int) -> Floats:
     """The times at which a stratum's curves fall, or an even spread of them."""
     own = fit.baseline.times[fit.baseline.strata == stratum]
-    return np.unique([0, *own[spread(np.arange(len(own)), _MOST_STEPS)], *own[-1:]])
+    shown = spread(np.arange(len(own)), _MOST_STEPS) if len(own) > _MOST_STEPS else slice(None)
+    return np.unique([0.0, *own[shown], *own[-1:]])
 
 
 def _row_curves(
@@ -87,7 +88,9 @@ def _names(fit: FittedCox, frame: pd.DataFrame, index: pd.Index) -> list[str]:
 def _mean_curves(fit: FittedCox, times: Floats | None, level: float) -> list[tuple[str, wald.Band]]:
     events, view, curves = fit.events, OverTime.of(fit), []
     source, multiplier = view.predictive(), wald.multiplier(level, fit.error_df)
-    for stratum, name in enumerate(fit.follow_up.strata or ("All rows",)):
+    variables = ".".join(each.name for each in fit.follow_up.stratum_variables)
+    names = [f"{variables} = {level}" for level in fit.follow_up.strata]
+    for stratum, name in enumerate(names or ["All rows"]):
         if not (rows := events.stratum == stratum).any():
             continue
         at = _steps(fit, stratum) if times is None else times

@@ -203,7 +203,7 @@ class CoxModel(AdditiveModel):
         is_set = isinstance(at, Mapping) and all(each.name in at for each in times)
         return Model(OverTime.of(self.fit, "survival" if is_set else _OWN_TIME))
 
-    def avg_predictions(self, **arguments: Any) -> Margins:  # type: ignore[override]
+    def avg_predictions(self, **arguments: Any) -> Margins:
         """The mean probability of surviving past a time, which `at` sets as it does a predictor.
 
         >>> fit = nl.glm("Surv(week, arrest) ~ fin", nl.datasets.load("rossi"), family="cox.ph")
@@ -212,7 +212,7 @@ class CoxModel(AdditiveModel):
         """
         return self._asked(arguments).avg_predictions(**arguments)
 
-    def avg_slopes(self, variables: Names = None, **arguments: Any) -> Margins:  # type: ignore[override]
+    def avg_slopes(self, variables: Names = None, **arguments: Any) -> Margins:
         """The mean derivative of that probability or, with `scale="link"`, of the log hazard.
 
         >>> fit = nl.glm("Surv(week, arrest) ~ age", nl.datasets.load("rossi"), family="cox.ph")
@@ -227,7 +227,7 @@ class CoxModel(AdditiveModel):
             )
         return self._asked(arguments).avg_slopes(variables, **arguments)
 
-    def avg_comparisons(self, variables: Any = None, **arguments: Any) -> Margins:  # type: ignore[override]
+    def avg_comparisons(self, variables: Any = None, **arguments: Any) -> Margins:
         """The mean change in it. `scale="link"` with `exponentiate=True` gives hazard ratios.
 
         >>> fit = nl.glm("Surv(week, arrest) ~ fin", nl.datasets.load("rossi"), family="cox.ph")
