@@ -140,8 +140,21 @@ def gram(parts: Sequence[Part], weights: Floats) -> Floats:
 
 def cross_products(left: Sequence[Part], right: Sequence[Part], weights: Floats) -> Floats:
     """X'WZ, for the parts of X and of Z."""
-    size = sum(part.shape[1] for part in left)
-    return lower_gram([*right, *left], weights, without=size)[-size:]
+    tops, edges = ([0, *accumulate(part.shape[1] for part in parts)] for parts in (left, right))
+    out = np.zeros((tops[-1], edges[-1]))
+    if not weights.any():  # as between parameters that are orthogonal
+        return out
+    for b, start, stop in zip(right, edges, edges[1:], strict=False):
+        if not isinstance(b, Sparse):
+            out[:, start:stop] = transposed_times(left, b * weights[:, None])
+            continue
+        for a, top, bottom in zip(left, tops, tops[1:], strict=False):
+            if isinstance(a, Sparse):
+                corner = top * out.shape[1] + start
+                add_cross(out, corner, a.start, a.values, b.start, b.values, weights)
+            else:
+                out[top:bottom, start:stop] = transposed_times([b], a * weights[:, None]).T
+    return out
 
 
 class Rows:
