@@ -20,6 +20,8 @@ _NUMBERS = {"estimate": "fit", "lower": "lower", "upper": "upper"}
 _MOST_PANELS = 12
 # Ratios that span more than this factor get a logarithmic axis.
 _WIDE_RATIO = 3
+# The ticks in each power of ten, on an axis that spans less than each factor.
+_TICKS = {12: (1, 1.5, 2, 3, 5, 7), 300: (1, 2, 5), np.inf: (1,)}
 
 
 def plot_margins(
@@ -125,11 +127,12 @@ def _mark_null(ax: Axes, panel: Panel, null: float) -> None:
     values = panel.frame.reindex(columns=["fit", "lower", "upper"]).to_numpy(float)
     values = values[np.isfinite(values)]
     least, most = min(max(low, values.min(initial=null)), null), max(high, null)
-    if null == 1 and least > 0 and most / least > _WIDE_RATIO:
+    if null == 1 and least > 0 and _WIDE_RATIO < most / least < 1e100:
         margin = (most / least) ** 0.04
         low, high = least / margin, most * margin
         (ax.set_yscale if upright else ax.set_xscale)("log")
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,)))
+        ticks = next(each for span, each in _TICKS.items() if high / low < span)
+        axis.set_major_locator(LogLocator(subs=ticks))
         axis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axis.set_minor_formatter(NullFormatter())
     else:
