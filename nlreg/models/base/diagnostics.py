@@ -40,7 +40,9 @@ def diagnostics(fit: Fitted) -> tuple[pd.DataFrame, str]:
             residual = weighted = family.deviance_residuals(y, means, weights)
             kind = "Deviance residual"
         standardized = _standardized(fit, weighted)
-    fitted = means if family.has_class_columns else family.expected(means)
+    fitted = means if by_class else family.expected(means)
+    if family.has_class_columns and not by_class:  # ordered classes, by their numbers from 1
+        fitted, y = fitted @ np.arange(1.0, fitted.shape[1] + 1), y + 1
     if fitted.ndim > 1:  # several quantiles, for which the middle one stands
         fitted = fitted[:, fitted.shape[1] // 2]
     columns = {"fitted": fitted, "observed": y, "residual": residual, "standardized": standardized}

@@ -53,6 +53,8 @@ def plot_diagnostics(fit: Fitted, *, ax: Any = None) -> Figure:
     """Residuals against fitted, Q-Q, scale-location, and observed against predicted."""
     frame, kind = diagnostics(fit)
     response = "share" if fit.family.classes else fit.design.response_label or ""
+    if fit.family.has_class_columns and not fit.family.is_multivariate:
+        response = "class number"
     return residual_plots.plot_diagnostics(frame, response, residual=kind, ax=ax)
 
 
