@@ -9,6 +9,7 @@ from .formula.matrices import model_matrix as model_matrix
 from .models.additive.gam import gam as gam
 from .models.additive.glm import glm as glm
 from .models.additive.glm import lm as lm
+from .models.additive.qgam.model import qgam as qgam
 from .models.additive.rlm import rlm as rlm
 from .models.additive.smooth_spline import smooth_spline as smooth_spline
 from .models.anova import anova as anova

@@ -1,0 +1,1 @@
+"""Additive quantile regression (Fasiolo, Wood, Zaffran, Nedellec and Goude 2021)."""

@@ -1,0 +1,162 @@
+"""Several quantiles, fitted one by one, as the linear predictors of one fit."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate, pairwise
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import block_diag
+
+from nlreg.errors import NlregError
+from nlreg.families import Family
+from nlreg.inference.covariance import Covariance
+from nlreg.inference.smooth_tests import Noise
+from nlreg.models.additive.engine.estimate import Estimate, Smoothness
+from nlreg.models.additive.engine.sandwich import Adjusted
+from nlreg.models.additive.qgam.calibration import OneQuantile, matrix_power
+from nlreg.models.additive.solution import Solution
+from nlreg.numerics.penalised import CrossProducts
+from nlreg.records import Floats, Ints
+
+# The joint covariance of more coefficients than this would take gigabytes.
+_MOST_COEFFICIENTS = 8000
+
+
+def check_size(first: OneQuantile, count: int) -> None:
+    size = len(first.solution.estimate.coefficients)
+    if count > 1 and size * count > _MOST_COEFFICIENTS:
+        raise NlregError(
+            f"{count} quantiles of {size:,} coefficients each are more than the limit of "
+            f"{_MOST_COEFFICIENTS:,} in all. Fit each quantile by its own call."
+        )
+
+
+def joined(fits: Sequence[OneQuantile], family: Family, clusters: Ints | None) -> Solution:
+    """Each quantile keeps its own covariance. Their scores give the correlations between them."""
+    parts = [fit.solution for fit in fits]
+    if len(parts) == 1:
+        return replace(parts[0], family=family)
+    correlation, estimates = _correlation_root(fits, clusters), [each.estimate for each in parts]
+    starts = accumulate((len(each.coefficients) for each in estimates), initial=0)
+    responses = [each.response for each in estimates if each.response is not None]
+    estimate = Estimate(
+        coefficients=np.concatenate([each.coefficients for each in estimates]),
+        kept=np.concatenate([each.kept + at for each, at in zip(estimates, starts, strict=False)]),
+        covariance=_correlated([each.covariance for each in estimates], estimates, correlation),
+        edf=np.concatenate([each.edf for each in estimates]),
+        ref_df=np.concatenate([each.ref_df for each in estimates]),
+        response=_blocks(responses),
+    )
+    adjusted = None
+    if own := [each.adjusted for each in parts if each.adjusted]:
+        adjusted = Adjusted(
+            kind=own[0].kind,
+            covariance=_correlated([each.covariance for each in own], estimates, correlation),
+            noise=_noise(parts),
+            clusters=own[0].clusters,
+        )
+    names = family.predictor_names
+    return Solution(
+        family=family,
+        predictors=tuple(
+            replace(each.predictors[0], name=name) for each, name in zip(parts, names, strict=True)
+        ),
+        estimate=estimate,
+        pearson=np.nan,
+        smoothness=_smoothness([each.smoothness for each in parts if each.smoothness]),
+        iterations=max(each.iterations for each in parts),
+        sweeps=max(each.sweeps for each in parts),
+        converged=all(each.converged for each in parts),
+        separated=False,
+        notes=tuple({note.sentence: note for each in parts for note in each.notes}.values()),
+        checks=tuple(check for each in parts for check in each.checks),
+        adjusted=adjusted,
+    )
+
+
+def _blocks(matrices: Sequence[Floats]) -> Floats | None:
+    return block_diag(*matrices) if matrices else None
+
+
+def _noise(parts: Sequence[Solution]) -> Noise | None:
+    """Tests are within one quantile. An eliminated random effect's levels have no part in them."""
+    roots, concentrations = [], []
+    for each in parts:
+        if each.adjusted is None or (noise := each.adjusted.noise) is None:
+            return None
+        levels = len(each.estimate.kept) - len(noise.root)
+        roots.append(np.pad(noise.root, ((0, levels), (0, 0))))
+        concentrations.append(np.pad(noise.concentration, (0, levels)))
+    return Noise(block_diag(*roots), block_diag(*concentrations))
+
+
+def _correlation_root(fits: Sequence[OneQuantile], clusters: Ints | None) -> Floats:
+    """A root of the correlations in the joint sandwich, in terms of each fit's z."""
+    penalty = block_diag(*(fit.penalty for fit in fits))
+    count = 0 if clusters is None else int(clusters.max()) + 1
+    meat, totals = penalty.copy(), np.zeros((count, len(penalty)))
+    for pieces in zip(*(fit.whitened() for fit in fits), strict=True):
+        pairs = zip(fits, pieces, strict=True)
+        scores = np.hstack([z * fit.derivatives[0][rows, None] for fit, (rows, z) in pairs])
+        if clusters is None:
+            meat += scores.T @ scores
+        else:
+            adding = (np.ones(len(scores)), (clusters[pieces[0][0]], np.arange(len(scores))))
+            totals += sparse.csr_array(adding, (count, len(scores))) @ scores
+    meat += totals.T @ totals
+    edges = accumulate((len(fit.penalty) for fit in fits), initial=0)
+    spans = [slice(*pair) for pair in pairwise(edges)]
+    scaling = block_diag(*(matrix_power(meat[at, at], -0.5) for at in spans))
+    correlation = scaling @ meat @ scaling
+    for at in spans:
+        correlation[at, at] = np.eye(at.stop - at.start)
+    return matrix_power(correlation, 0.5)
+
+
+def _correlated(
+    covariances: Sequence[Covariance], estimates: Sequence[Estimate], correlation: Floats
+) -> Covariance:
+    """The covariance that has these on its diagonal."""
+    shared, own = [], []
+    for covariance, estimate in zip(covariances, estimates, strict=True):
+        # Its root is turned to be R times a symmetric matrix, so that its columns are those of z.
+        model = estimate.covariance.root
+        sizes = np.linalg.norm(model, axis=1, keepdims=True).clip(1e-300)
+        left, _, right = np.linalg.svd(np.linalg.lstsq(model / sizes, covariance.root / sizes)[0])
+        turned = covariance.root @ right.T
+        shared.append(turned[:, : len(left)] @ left.T)
+        own.append(turned[:, len(left) :])
+    extra = np.concatenate([each.extra for each in covariances])
+    of_levels = sparse.diags_array(np.sqrt(extra), format="csc")[:, extra > 0].toarray()
+    root = np.hstack([block_diag(*shared) @ correlation, block_diag(*own), of_levels])
+    return Covariance(root, 0 * extra)
+
+
+def _smoothness(parts: Sequence[Smoothness]) -> Smoothness | None:
+    """The problems side by side, so that a test within one quantile is that quantile's own."""
+    if not parts:
+        return None
+    products = [each.products for each in parts]
+    constraints = block_diag(
+        *(np.zeros((len(p.score), 0)) if p.constraints is None else p.constraints for p in products)
+    )
+    rho = [each.rho for each in parts if each.rho is not None]
+    return Smoothness(
+        products=CrossProducts(
+            gram=block_diag(*map(_whole_gram, products)),
+            diagonal=np.zeros(0),
+            score=np.concatenate([each.score for each in products]),
+            squares=sum(each.squares for each in products),
+            constraints=constraints if constraints.size else None,
+        ),
+        penalty=np.concatenate([each.penalty for each in parts]),
+        rho=np.concatenate(rho) if rho else None,
+        hessian=_blocks([each.hessian for each in parts if each.hessian is not None]),
+    )
+
+
+def _whole_gram(products: CrossProducts) -> Floats:
+    """With the columns of an eliminated random effect, as only a lone predictor may have one."""
+    of_levels = np.vstack([products.gram[products.dense :].T, np.diag(products.diagonal)])
+    return np.hstack([products.gram, of_levels])
