@@ -191,7 +191,9 @@ def test_copies_of_rows_in_one_cluster_add_no_information():
 
 def test_hazard_ratios_agree_between_tidy_and_comparisons():
     fit = glm("x + g")
-    ratios = fit.avg_comparisons("g", scale="link", exponentiate=True).table
+    answer = fit.avg_comparisons("g", scale="link", exponentiate=True)
+    assert "Hazard ratio" in str(answer)
+    ratios = answer.table
     columns = ["estimate", "lower", "upper"]
     assert_allclose(ratios[columns], fit.tidy(conf_int=True, exponentiate=True)[columns][1:])
 
