@@ -153,8 +153,10 @@ def _label(fit: Fitted, kind: str, scale: str) -> str:
 
 def _outcome(fit: Fitted) -> str:
     """The response, less any logarithm that exponentiating undoes."""
-    label = fit.design.response_label or ""
-    return label[len("log(") : -1] if fit.family.link == "identity" else label
+    family, label = fit.family, fit.design.response_label or ""
+    if not (family.mean_is_expected or family.is_multivariate):  # such as a hurdle's Poisson rate
+        return family.predictor_label(0, label).removeprefix("log(").removesuffix(")")
+    return label[len("log(") : -1] if family.link == "identity" else label
 
 
 def _note(
