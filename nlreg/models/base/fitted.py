@@ -88,6 +88,7 @@ class Fitted(Predictive):
 
     reading: ClassVar[Mapping[str, Any]] = {}  # how `prepare` reads the formula for this model
     is_step_function: ClassVar[bool] = False  # so that it has no derivatives
+    overfits_copies: ClassVar[bool] = False  # so that the bootstrap must not repeat rows
 
     @property
     def family(self) -> Family:

@@ -46,6 +46,7 @@ class FittedMars(FittedMatrix):
     solution: MarsFit
 
     name = "mars"
+    overfits_copies = True
     options_type = MarsOptions
     has_slopes = False
     shared_options = ("nprune",)
