@@ -45,6 +45,7 @@ MODELS = {
     "gam fixed": Contender("gam", "s({x}, df=4) + lo({z}) + {g}", linear=True),
     "gam REML": Contender("gam", "s({x}, by={g}) + s({z}, bs='cr') + {g}", {}, 1e-4, True),
     "gam te": Contender("gam", "te({x}, {z}, k=4) + s({g}, bs='re')", {}, 1e-4, True),
+    "qgam": Contender("qgam", "s({x}) + {z} + {g}", {"qu": 0.7}, 2e-3, True),
     "smooth_spline": Contender("smooth_spline", "{x}", {}, 1e-4, True),
     "loess": Contender("loess", "{x} + {z}", linear=True),
     "mars": Contender("mars", PLAIN, {"degree": 2}),

@@ -28,20 +28,26 @@ def fit(request):
     return _fitted(request.param)
 
 
+def measure(fit):
+    return "Pinball" if fit.fit.name == "qgam" else "GCV"
+
+
 def test_numbers_agree_with_each_other(fit):
     assert fit.nobs == 120 and fit.converged
     assert fit.fitted.index.equals(DATA.index)
     np.testing.assert_allclose(fit.fitted + fit.residuals, DATA.y)
     assert 1 < fit.edf < 100
     assert fit.df_residual == pytest.approx(120 - fit.edf, abs=3)  # loess has its own definition
-    assert fit.gcv == pytest.approx(120 * fit.deviance / (120 - fit.edf) ** 2)
+    if measure(fit) == "GCV":
+        assert fit.gcv == pytest.approx(120 * fit.deviance / (120 - fit.edf) ** 2)
     assert fit.residuals.std() < 0.85 * DATA.y.std()
 
 
 def test_frames_have_the_shared_columns(fit):
     assert list(fit.tidy().columns[:2]) == ["term", "estimate"]
     np.testing.assert_array_equal(fit.tidy()["estimate"], fit.coef)
-    assert {"nobs", "edf", "gcv", "deviance", "converged"} <= set(fit.glance().columns)
+    own = {"gcv", "deviance"} if measure(fit) == "GCV" else {"pinball"}
+    assert {"nobs", "edf", "converged", *own} <= set(fit.glance().columns)
     assert list(fit.augment().columns[:6]) == [*DATA.columns, ".fitted", ".resid"]
     importance = fit.importance()
     assert list(importance.columns[:2]) == ["variable", "importance"]
@@ -53,7 +59,7 @@ def test_frames_have_the_shared_columns(fit):
 
 def test_the_summary_has_what_every_summary_has(fit):
     text = str(fit.summary())
-    for word in ("Formula", "120 used", "Effective df", "GCV", "Variable importance"):
+    for word in ("Formula", "120 used", "Effective df", measure(fit), "Variable importance"):
         assert word in text
     assert max(map(len, text.splitlines())) <= 100
     assert "nan" not in text.lower().split()
@@ -87,7 +93,7 @@ def test_a_model_cannot_be_changed(fit):
     assert fit.fitted.equals(before[0]) and fit.coef.equals(before[1])
 
 
-@every_model(lambda model: model.fitter != "glm")
+@every_model(lambda model: model.fitter not in ("glm", "qgam"))
 def test_prediction_intervals_cover_new_rows(model):
     new = frame(2000, seed=1)
     band = model.fit(frame(300)).predict(new, interval="prediction", level=0.9)

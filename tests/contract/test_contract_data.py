@@ -153,7 +153,7 @@ def test_a_predictor_that_is_mostly_one_value(model):
     assert fit.residuals.std() < 0.75 * data.y.std()
 
 
-@every_model()
+@every_model(lambda model: model.fitter != "qgam")  # which refuses a response without noise
 def test_a_constant_response_is_fitted_exactly(model):
     fit = model.fit(DATA.assign(y=2.5))
     np.testing.assert_allclose(fit.predict(DATA), 2.5, rtol=1e-9)
@@ -168,7 +168,7 @@ TOO_FEW = {
 }
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "qgam"])
 @pytest.mark.parametrize("n", [1, 2, 3, 6, 12])
 def test_a_handful_of_rows_is_fitted_unless_it_is_too_few_for_the_terms(name, n, recwarn):
     data, (most_refused, cause) = DATA.head(n), TOO_FEW.get(name, (0, ""))
@@ -195,7 +195,7 @@ def test_input_past_a_limit_is_refused(model):
         model.fit(DATA, "y ~ " + "(" * 5000 + "x" + ")" * 5000)
 
 
-@with_a_factor
+@every_model(lambda model: model.uses("g") and model.fitter != "qgam")  # it would be an exact fit
 def test_a_column_of_names_is_pointed_out(model):
     named = DATA.head(40).assign(name=[f"n{row}" for row in range(40)])
     with pytest.warns(nl.NlregWarning, match="name has 40 different values in 40 rows"):

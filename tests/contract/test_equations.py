@@ -40,7 +40,7 @@ def symbols(model):
     return values
 
 
-@every_model(lambda model: model.fitter not in (*FORM_ONLY, "gam", "smooth_spline"))
+@every_model(lambda model: model.fitter not in (*FORM_ONLY, "gam", "qgam", "smooth_spline"))
 def test_an_explicit_equation_gives_the_predictions(model):
     fit, values = model.fit(DATA), symbols(model)
     (left, right), *definitions = statements(fit.equation())

@@ -24,6 +24,7 @@ from tests.storage.saved_files import FIXTURES, NEW_ROWS, VERSIONS, fixture, loa
 ADVICE = "See 'Changing the format' in docs/format.md."
 # Bases of other kinds, which are never saved themselves.
 ABSTRACT = {"model", "matrix_model", "additive_model", "basis", "family_options", "family"}
+ABSTRACT |= {"covariance_options", "distributional_family", "cox_model", "notice"}
 
 
 def pinned(version):
@@ -97,7 +98,8 @@ _ADDITIVE = ("additive_model", "lm", "glm", "rlm", "gam", "smooth_spline")
 _OTHER_MODELS = ("model", "matrix_model", "loess", "mars", "nnet", "svr", "knn", "som")
 # The fields of format 1 that its migration converts, and the kinds that it does away with.
 CONVERTED_FIELDS = {
-    "additive_fit": {"smooths", "products", "penalty"},
+    "additive_fit": {"smooths", "products", "penalty", "notes"},
+    "mars_fit": {"notes"},
     "estimate": {"root", "extra"},
     "family": _FAMILY,
     "tuned": {"best"},  # which is stored as before, under a wider type

@@ -28,7 +28,7 @@ class Influence:
         if fit.family.is_multivariate or not fit.family.mean_is_expected:
             raise NlregError(
                 f"The {fit.family.name} family has no leverage, Cook's distance or standardised "
-                "residuals. Use resid('deviance') or resid('pearson')."
+                "residuals. Use resid('deviance') or diagnostics()."
             )
         family, response = fit.family.covariance_family, fit.response
         weights = family.derivatives(response.y, fit.means, response.weights)[1]
