@@ -18,17 +18,20 @@ from sklearn.utils.validation import (
 
 from nlreg.data.frames import snapshot
 from nlreg.errors import DataError, NlregError
+from nlreg.families import resolve_family
 from nlreg.formula.preprocess import imputes, read_recipe
 from nlreg.models.base.model import FITTERS
 from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats
+from nlreg.selection.comparable import Entrant, scorer_for
+from nlreg.selection.comparison import scores_on_test
 from nlreg.selection.grid import options_of
 
 
 class _Estimator(BaseEstimator):
     """Any argument of the fitting function is a parameter, whether or not it was given at first."""
 
-    def __init__(self, fitter: Callable[..., Any], rhs: str = ".", **arguments: Any) -> None:
+    def __init__(self, fitter: Callable[..., Any], rhs: Any = ".", **arguments: Any) -> None:
         self.fitter, self.rhs, self._arguments = fitter, rhs, arguments
 
     def __getattr__(self, name: str) -> Any:
@@ -89,28 +92,63 @@ class _Estimator(BaseEstimator):
             )
             if arguments["weights"].ndim > 1:
                 raise DataError("sample_weight must have one value for each row.")
-        if not isinstance(self.rhs, str) or "~" in (rhs := self.rhs.strip().removeprefix("~")):
+        while response in frame.columns:
+            response += "_"
+        self.model_ = self.fitter(
+            self._formula(response), frame.assign(**{response: y}), **arguments
+        )
+        return self
+
+    def _formula(self, response: str) -> str | list[str]:
+        sides = self.rhs if isinstance(self.rhs, list | tuple) and self.rhs else [self.rhs]
+        if not all(isinstance(each, str) and "~" not in each.strip()[1:] for each in sides):
             raise NlregError(
                 f"rhs must be the right side of a formula, such as 's(age) + year', not "
                 f"{self.rhs!r:.60}. The response is fit's y."
             )
-        while response in frame.columns:
-            response += "_"
-        self.model_ = self.fitter(f"{response} ~ {rhs}", frame.assign(**{response: y}), **arguments)
-        return self
+        first, *others = (f"~ {each.strip().removeprefix('~')}" for each in sides)
+        return [f"{response} {first}", *others] if others else f"{response} {first}"
+
+    def _response(self, y: Any) -> Any:
+        """`y` as the model's response holds it."""
+        return self._target(y, np.float64)
+
+    def log_score(self, X: Any, y: Any) -> float:
+        """Minus the log-likelihood per row, as `tune` computes it. Less is better."""
+        check_is_fitted(self)
+        fit, frame = self.model_.fit, self._frame(X, reset=False)
+        scorer = scorer_for(fit.sample, [Entrant(type(fit), fit.family)], "log_score")
+        rows = frame.assign(**{fit.design.response_label: self._response(y)})
+        with single_blas():
+            scores, _ = scores_on_test({"": fit}, scorer, rows)
+        return float(scores[scorer.metric("log_score")][0])
 
     def _predict(self, X: Any) -> Floats:
         check_is_fitted(self)
         # scikit-learn's scorers refuse NaN, so inestimable rows are predicted as in `tune`.
-        frame, design = self._frame(X, reset=False), self.model_.fit.design
+        frame, fit = self._frame(X, reset=False), self.model_.fit
         with single_blas():
-            return np.array(self.model_.fit.mean(design.scope(design.read(frame)[0])))
+            mean = fit.mean(fit.design.scope(fit.design.read(frame)[0]))
+            return np.array(fit.family.expected(mean))
+
+
+def neg_log_score(estimator: _Estimator, X: Any, y: Any) -> float:
+    """A `scoring=` for scikit-learn's searches that judges the whole predicted distribution.
+
+    >>> mcycle = nl.datasets.load("mcycle")
+    >>> X, y = mcycle[["times"]], mcycle["accel"]
+    >>> estimator = nl.sklearn.Regressor(nl.gam, ["s(times)", "s(times)"], family="gaulss")
+    >>> round(nl.sklearn.neg_log_score(estimator.fit(X, y), X, y))
+    -4
+    """
+    return -estimator.log_score(X, y)
 
 
 class Regressor(RegressorMixin, _Estimator):
     """A scikit-learn regressor that fits `fitter("y ~ " + rhs, data, **arguments)`.
 
-    `rhs` names a frame's columns, or an array's as x0, x1, ... The fitted model is `model_`.
+    `rhs` names a frame's columns, or an array's as x0, x1, ... It is a list for a family with
+    several linear predictors. The fitted model is `model_`.
 
     >>> auto = nl.datasets.load("auto")
     >>> estimator = nl.sklearn.Regressor(nl.mars, "weight + year", degree=2)
@@ -120,7 +158,7 @@ class Regressor(RegressorMixin, _Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model, with `sample_weight` as its `weights`."""
-        return self._fit(self._frame(X, reset=True), self._target(y, np.float64), sample_weight)
+        return self._fit(self._frame(X, reset=True), self._response(y), sample_weight)
 
     def predict(self, X: Any) -> Floats:
         """The predicted means."""
@@ -140,7 +178,8 @@ def _refuses_multinomial(fitter: Any) -> bool:
 class Classifier(ClassifierMixin, _Estimator):
     """A scikit-learn classifier on `glm`, `gam` or `mars`; otherwise as `Regressor`.
 
-    The family is binomial for two classes, and multinomial (not in `mars`) for more.
+    The family is binomial for two classes, and multinomial (not in `mars`) for more. With
+    `family="ocat"`, `y` is numbers or an ordered categorical.
 
     >>> wage = nl.datasets.load("wage")
     >>> estimator = nl.sklearn.Classifier(nl.gam, "s(wage, df=3) + education")
@@ -155,6 +194,7 @@ class Classifier(ClassifierMixin, _Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model, with `sample_weight` as its `weights`."""
+        kind = getattr(y, "dtype", None)
         frame, y = self._frame(X, reset=True), self._target(y, None)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
@@ -165,7 +205,16 @@ class Classifier(ClassifierMixin, _Estimator):
             )
         classes = pd.Categorical.from_codes(codes, self._labels)
         family = "multinomial" if len(self.classes_) > 2 else "binomial"
+        given = resolve_family(self._arguments.get("family", family))
+        if given.has_class_columns and not given.is_multivariate:  # the classes have an order
+            if isinstance(kind, pd.CategoricalDtype) and kind.ordered:
+                classes = classes.set_categories(kind.categories.map(str), ordered=True)
+            elif pd.api.types.is_numeric_dtype(y):
+                classes = classes.as_ordered()
         return self._fit(frame, classes, sample_weight, family=family)
+
+    def _response(self, y: Any) -> Any:
+        return [str(each) for each in self._target(y, None).tolist()]
 
     @property
     def _labels(self) -> pd.Index:

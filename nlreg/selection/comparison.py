@@ -97,7 +97,7 @@ def compare(
     entrants = [Entrant(type(fit), fit.family) for fit in fits.values()]
     scorer = scorer_for(first.sample, entrants, metric)
     metric = scorer.metric(metric)
-    tested, test_note = ({}, "") if test is None else _test_scores(fits, scorer, test)
+    tested, test_note = ({}, "") if test is None else scores_on_test(fits, scorer, test)
 
     if tuned and folds is None:
         validation = Validation(len(fits), next(iter(tuned.values())).scores.folds, scorer)
@@ -172,7 +172,7 @@ def _reuse(tuned: Tuned, number: int, validation: Validation) -> bool:
     return True
 
 
-def _test_scores(
+def scores_on_test(
     fits: dict[str, Fitted], scorer: Scorer, test: Any
 ) -> tuple[dict[str, Floats], str]:
     """Each metric of each model, on the test rows that all can predict; and those rows in words."""

@@ -93,3 +93,15 @@ def test_a_search_by_log_score_can_be_saved_and_nested(tmp_path):
     # The spread varies so much that every inner search chooses as the whole one did.
     nested = nl.compare([loaded], nested=True).table["log_score"][0]
     assert nested == pytest.approx(tuned.results["log_score"][1])
+
+
+def test_scikit_learn_predicts_the_mean_and_can_search_by_the_log_score():
+    from sklearn.model_selection import GridSearchCV
+
+    estimator = nl.sklearn.Regressor(nl.glm, family="gaulss")
+    grid = {"rhs": ["x", ["x", "~ x"]]}
+    search = GridSearchCV(estimator, grid, scoring=nl.sklearn.neg_log_score, cv=FOLDS)
+    search.fit(TRAIN[["x"]], TRAIN.y)
+    tuned = nl.tune(nl.glm, SPREAD, TRAIN, {}, FOLDS, family="gaulss")
+    assert search.best_score_ == pytest.approx(-tuned.results["log_score"][0])
+    np.testing.assert_allclose(search.predict(TEST[["x"]]), tuned.predict(TEST))
