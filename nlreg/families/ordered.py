@@ -71,7 +71,7 @@ class OrderedCategorical(Entangled):
     arguments = ("theta", "link", "R")
     is_discrete = True
     is_categorical = True
-    bounds = (math.log(1e-9), math.log(1e3))
+    bounds = (math.log(1e-9), math.log(500))
 
     def validate(self) -> None:
         require(not self.classes or len(self.classes) == len(self.gaps) + 2, "it lacks cut points")
@@ -134,11 +134,10 @@ class OrderedCategorical(Entangled):
         if not isinstance(y, Factor):
             y = self._numbered(y, label)
         elif not y.ordered:
-            levels = ", ".join(map(repr, y.levels[:4])) + (", ..." if len(y.levels) > 4 else "")
             raise DataError(
                 f"The classes of {label} ({first_few(y.levels, 4)}) have no order. Make the column "
-                f"an ordered categorical, or write ordered({label}, levels=c({levels})) with the "
-                "lowest first. For classes with no order, use family='multinomial'."
+                f"an ordered categorical, or write ordered({label}, levels=c(...)), listing them "
+                "from the lowest. For classes with no order, use family='multinomial'."
             )
         if len(y.levels) > _MOST_CLASSES:
             raise DataError(

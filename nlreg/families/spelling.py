@@ -23,10 +23,7 @@ _STATSMODELS = {
     "Tweedie": "tweedie",
 }
 # Families of R's packages that are refused by name, so that no near spelling is suggested.
-_NOT_OFFERED = (
-    *("tw", "tweedie", "betar", "scat", "ocat", "zip", "ziplss", "cox_ph", "gammals"),
-    *("gevlss", "shash", "mvn", "bccg", "bct", "twlss", "gumbls", "cnorm", "gfam"),
-)
+_NOT_OFFERED = ("mvn", "twlss", "gumbls", "cnorm", "clog", "cpois", "bcg", "gfam", "bcpe")
 
 
 def resolve_family(family: Any, link: Any = None) -> Family:
@@ -58,7 +55,7 @@ def _read_call(text: str) -> tuple[str, dict[str, Any]]:
     call = _R_CALL.fullmatch(text.strip())
     written = call[1] if call else text
     name = written.lower().replace(".", "_").replace(" ", "_")
-    if name in _NOT_OFFERED and name not in FAMILIES:
+    if name in _NOT_OFFERED and name not in FAMILIES:  # a user may have added it
         raise NlregError(f"The family {written} is not offered. These are: {', '.join(FAMILIES)}.")
     check_choice("family", name, FAMILIES)
     given = _ARGUMENT.findall(re.sub(r"[\s\"']", "", call[2])) if call else []

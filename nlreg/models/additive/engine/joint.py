@@ -93,6 +93,8 @@ class JointStep:
         assert is_joint(family)
         profile = _profile(family, problem, step, beta)
         slope = family.determinant_slope(stepper.fit_for_parameters(problem, step, beta, deviance))
+        # With tiny weights the determinant would outweigh the likelihood.
+        slope *= min(problem.totals.weight / problem.totals.observations, 1)
         gradient = profile.score - slope / 2 - alone[equations.identified.kept] @ profile.shared
         free = np.ones(len(gradient), bool)
         while True:
