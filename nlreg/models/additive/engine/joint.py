@@ -107,7 +107,7 @@ class JointStep:
         if last is not None and slope.any():
             move = move / last.overshoot(family, move)
         reach = np.minimum(family.room(move), _LARGEST_MOVE)
-        move = move / np.max(np.abs(move[free]) / reach[free].clip(1e-300), initial=1)
+        move = move / float((np.abs(move) / reach.clip(1e-300)).max(initial=1))
         return cls(
             family=family,
             beta=beta,
