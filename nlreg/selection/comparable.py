@@ -75,8 +75,8 @@ def why_no_log_score(entrants: Sequence[Entrant], y: Floats) -> str:
             )
         if (each.family.atoms(y) != first.atoms(y)).any():
             return (
-                f"There is no log score, as of {first.title} and {each.family.title} one gives a "
-                "probability where the other gives a density."
+                f"There is no log score, as {first.title} and {each.family.title} differ: one "
+                "gives a probability where the other gives a density."
             )
     return ""
 

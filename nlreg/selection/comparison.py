@@ -203,7 +203,12 @@ def scores_on_test(
         words += ", unweighted" if weights is None else ", weighted"
     if not usable.all():
         words += f" ({np.count_nonzero(~usable):,} left out)"
-    return dict(zip(scorer.metrics, values.T, strict=True)), words
+    scores = dict(zip(scorer.metrics, values.T, strict=True))
+    entrants = [Entrant(type(fit), fit.family) for fit in fits.values()]
+    if "log_score" in scores and (obstacle := why_no_log_score(entrants, scorer.y)):
+        warn(f"In the test set: {obstacle}")
+        scores["log_score"][:] = np.nan
+    return scores, words
 
 
 def _scores_on(rows: Sample, fit: Fitted, mean: Floats, scorer: Scorer) -> list[float]:

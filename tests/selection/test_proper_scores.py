@@ -105,3 +105,11 @@ def test_scikit_learn_predicts_the_mean_and_can_search_by_the_log_score():
     tuned = nl.tune(nl.glm, SPREAD, TRAIN, {}, FOLDS, family="gaulss")
     assert search.best_score_ == pytest.approx(-tuned.results["log_score"][0])
     np.testing.assert_allclose(search.predict(TEST[["x"]]), tuned.predict(TEST))
+
+
+def test_zeros_that_only_the_test_set_has_leave_it_no_log_score():
+    amounts = TRAIN.assign(y=np.exp(TRAIN.y / 3))
+    fits = [nl.glm("y ~ x", amounts, family=name) for name in ("tw", "gaussian")]
+    with pytest.warns(nl.NlregWarning, match="probability where the other gives a density"):
+        table = nl.compare(fits, FOLDS, TEST.assign(y=TEST["count"])).table
+    assert table["log_score"].notna().all() and table["test_log_score"].isna().all()

@@ -124,7 +124,7 @@ class JointStep:
         The information lacks the determinant's curvature, which matters where the data say little.
         """
         taken = reached.coordinates - self.family.coordinates
-        ratio = (self.whole - following) @ taken / max(taken @ taken, 1e-300)
+        ratio = (self.whole - following) @ taken / (taken @ taken + 1e-300)
         return float(np.clip(ratio, 1, _MOST_OVERSHOOT))
 
     def take(
