@@ -29,9 +29,6 @@ class Quasi(Family):
     def loglik(self, response: Response, mean: Floats, deviance: float) -> float:
         return math.nan
 
-    def note(self, pearson: float, deviance: float, df: float) -> str:
-        return ""
-
     def deviance_df(self, deviance: float, totals: Totals) -> float:
         return totals.observations
 

@@ -81,6 +81,7 @@ def test_the_fixtures_hold_every_kind():
     saved = {record["kind"] for record in saved_records(VERSION)}
     # Only a user's own basis leads to this kind. tests/terms/test_new_basis.py saves one.
     missing = schema().keys() - ABSTRACT - saved - {"dense_tensor_basis"}
+    missing.remove("remark")  # which only the migration from format 1 makes
     assert not missing, f"Add a case for {missing} to tests/fixtures/cases.py."
 
 

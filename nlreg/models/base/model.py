@@ -396,8 +396,9 @@ class Model(Result, Questions):
 
         The file holds only the rows and columns that were used. With `data=False` it holds none,
         except those that prediction needs: every row for `knn` and `loess`, the support vectors
-        of a nonlinear `svr`, and the donors of "impute_knn". Such a model still predicts and
-        reports, but has no residuals or effect plots.
+        of a nonlinear `svr`, the donors of "impute_knn", and a Cox model's times of events and
+        running means of its predictors. Such a model still predicts and reports, but has no
+        residuals or effect plots.
 
         >>> nl.lm("mpg ~ weight", nl.datasets.load("auto")).save("fit.nlreg", data=False)
         >>> nl.load("fit.nlreg").predict({"weight": [3000]}).round(1).tolist()

@@ -89,9 +89,9 @@ def sandwich(
         meat = bread @ meat @ bread
     if not isinstance(problem.family, Coupled):
         # Where the residuals can say nothing, the model's variance must serve.
-        own = np.s_[: solution.root.shape[1], : solution.root.shape[1]]
-        seen = (meat / (dispersion or 1) + prior)[own]
-        meat[own] += dispersion * unreplicated(scored, solution.root, seen)
+        block = np.s_[: solution.root.shape[1], : solution.root.shape[1]]
+        seen = (meat / (dispersion or 1) + prior)[block]
+        meat[block] += dispersion * unreplicated(scored, solution.root, seen)
     if estimate.response is None:
         inner = _square_root(meat + dispersion * prior)
         whole, parameters = root @ inner, None if parameters is None else parameters @ inner
