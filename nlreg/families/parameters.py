@@ -72,7 +72,7 @@ class WithParameters(Family):
             taken = family.coordinates - before.coordinates
             if np.abs(taken).max() < _SMALL_STEP:
                 break
-            rise = abs(gradient @ taken)
+            rise = abs(float(gradient @ taken))
         return family
 
     def extrapolate(self, earlier: Sequence[Self]) -> Self:

@@ -1,4 +1,4 @@
-"""The tw, Tweedie, betar and scat families against mgcv; see tests/reference/amounts.R."""
+"""The tw, Tweedie, betar, scat and nb families against mgcv; see tests/reference/amounts.R."""
 
 import gzip
 import json

@@ -1,4 +1,4 @@
-# Writes amounts.json.gz: mgcv's fits of the tw, Tweedie, betar and scat families.
+# Writes amounts.json.gz: mgcv's fits of the tw, Tweedie, betar and scat families, and of nb.
 # Run from the root: Rscript tests/reference/amounts.R
 # swiss is from R's datasets (Mosteller and Tukey 1977).
 suppressMessages({library(jsonlite); library(mgcv)})
@@ -11,6 +11,7 @@ d$amount <- signif(rTweedie(d$t * exp(f), p = 1.4, phi = 1.5), 6)
 d$share <- signif(rbeta(n, 8 * plogis(f - 1), 8 * plogis(1 - f)), 6)
 d$level <- signif(4 + f + 0.5 * rt(n, 4), 6)
 d$edge <- replace(d$share, 1:6, c(0, 0, 0, 0, 1, 1))
+d$count <- rnbinom(n, size = 2, mu = (2 + f)^2)
 stored <- list(simulated = d, swiss = swiss)
 bundled <- c("auto", "concrete", "mcycle", "wage")
 read <- function(name) read.csv(sprintf("nlreg/datasets/%s.csv.gz", name))
@@ -51,7 +52,8 @@ models <- list(
   smooth("auto", "mpg ~ S(weight) + S(year)", "scat"),
   smooth("mcycle", "accel ~ S(times)", "scat"),
   smooth("wage", "wage ~ S(age) + education", "scat"),
-  smooth("concrete", "compressive_strength ~ S(cement) + S(water) + S(age)", "scat")
+  smooth("concrete", "compressive_strength ~ S(cement) + S(water) + S(age)", "scat"),
+  smooth("simulated", "count ~ S(x) + S(z)", "nb(link='sqrt')")
 )
 
 fits <- lapply(models, function(model) {
@@ -62,7 +64,7 @@ fits <- lapply(models, function(model) {
   theta <- if (!is.null(fit$family$getTheta)) fit$family$getTheta(TRUE)
   parameters <- switch(substr(model$family, 1, 2),
     tw = list(p = theta, phi = fit$scale), Tw = list(phi = fit$reml.scale),
-    be = list(phi = theta), sc = list(nu = theta[1], sigma = theta[2]))
+    nb = list(theta = theta), be = list(phi = theta), sc = list(nu = theta[1], sigma = theta[2]))
   link <- predict(fit, frame[1:min(nrow(frame), 150), ], se.fit = TRUE)
   c(Filter(Negate(is.null), model), list(
     parameters = parameters, link = as.numeric(link$fit), se = as.numeric(link$se.fit),
