@@ -139,7 +139,7 @@ class Shash(Distributional):
 
     def scores(self, y: Floats, mean: Floats) -> Floats:
         scores = _standard_scores(SinhArcsinh(*mean.T).standard(y), mean[:, 2], mean[:, 3])
-        scores[:2] *= self._standard_slopes(mean)[:2]
+        scores[:2] *= np.array(self._standard_slopes(mean)[:2])
         scores[3] -= 2 * self.phi_penalty * np.log(mean[:, 3])
         return scores.T
 
