@@ -39,6 +39,11 @@ def test_other_variables_are_typical_and_any_model_with_quantiles_serves():
     assert len(ax.lines) == 8
 
 
+def test_a_quantile_model_draws_the_quantiles_that_it_fitted():
+    fit = nl.qgam("accel ~ s(times)", nl.datasets.load("mcycle"), qu=[0.2, 0.8])
+    assert [text.get_text() for text in fit.plot_centiles().axes[0].texts] == ["20%", "80%"]
+
+
 def test_dates_are_drawn_as_dates():
     days = pd.date_range("2020-01-01", periods=200)
     data = pd.DataFrame({"day": days, "y": np.random.default_rng(0).normal(size=200)})
