@@ -136,7 +136,7 @@ class Quantiles(Quantile):
         return self.ordered(mean)
 
     def possible(self, mean: Floats) -> Bools:
-        return np.isfinite(mean).all(axis=1)
+        return np.isfinite(mean.sum(axis=1))
 
 
 def quantile_family(qu: tuple[float, ...]) -> Quantile:

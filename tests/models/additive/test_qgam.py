@@ -101,6 +101,11 @@ def test_very_skewed_and_unequal_noise_is_calibrated_on_new_rows():
     assert np.mean(np.exp(2 * new["y"]) < fit.predict(new)) == pytest.approx(0.1, abs=0.03)
 
 
+def test_a_random_effect_that_is_not_there_takes_few_df():
+    fits = [nl.qgam("y ~ s(x) + s(id, bs='re')", frame(seed=seed), 0.1) for seed in range(5)]
+    assert np.mean([fit.smooths["edf"][1] for fit in fits]) < 26  # a fifth of its 130 levels
+
+
 def test_a_second_formula_narrows_the_band_where_the_noise_is_small():
     fit = nl.qgam(["accel ~ s(times, k=20)", "~ s(times)"], nl.datasets.load("mcycle"), 0.8)
     early, late = fit.predict({"times": [8, 32]}, se=True)["se"]

@@ -117,9 +117,11 @@ class FittedQgam(FittedAdditive):
                     ConvergenceWarning,
                 )
         solution = joining.joined(fits, family, clusters_of(call, sample))
-        for note in solution.notes:
-            if any(note.sentence == str(each) for fit in fits for each in fit.warnings):
-                warn(note.sentence)
+        warnings = [each for fit in fits for each in fit.warnings]
+        for text in dict.fromkeys(
+            str(w) for w in warnings if not isinstance(w, ConvergenceWarning)
+        ):
+            warn(text)
         lsig = np.log([fit.family.scale for fit in fits])
         bandwidth = np.array([fit.family.bandwidth for fit in fits])
         means = np.column_stack([fit.means for fit in fits]) if len(fits) > 1 else fits[0].means

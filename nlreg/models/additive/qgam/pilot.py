@@ -36,7 +36,7 @@ _LEAST_SPREAD = 0.02
 def weighted_quantile(x: Floats, weights: Floats, q: Floats | float) -> Floats:
     """The least value at or below which a share `q` of the weight lies."""
     if np.ptp(weights) == 0:
-        return np.sort(x)[np.minimum(np.multiply(q, len(x)).astype(int), len(x) - 1)]
+        return np.asarray(np.sort(x)[np.multiply(q, len(x)).astype(int)])
     return np.quantile(x, q, weights=weights, method="inverted_cdf")
 
 
