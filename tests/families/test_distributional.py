@@ -64,7 +64,9 @@ def test_the_shape_is_found_beneath_a_strong_signal():
     data = case.simulate(1000, seed=0).assign(y=lambda d: d["y"] + 1e4 * d["x"])
     fit = nl.gam(case.formula(), data, family="shash")
     found = fit.predict(data.head(1), type="link", se=True).iloc[0]
-    assert fit.converged and (abs(found["fit"] - case.levels) < 3 * found["se"]).iloc[2:].all()
+    assert (
+        fit.converged and (abs(found["fit"] - list(case.levels)) < 3 * found["se"]).iloc[2:].all()
+    )
 
 
 def test_a_level_with_no_counts_is_a_separation():
