@@ -106,6 +106,7 @@ STUDIES = {
     ),
     "bootstrap slope, loess": Study("loess", "y ~ x + z", slope, bootstrap=True),
     "bootstrap change, svr": Study("svr", PLAIN, change, bootstrap=True),
+    "bootstrap change, knn": Study("knn", PLAIN, change, bootstrap=True),
     "bootstrap slope, knn": Study("knn", PLAIN, slope, bootstrap=True),
 }
 

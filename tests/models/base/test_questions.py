@@ -297,6 +297,12 @@ def test_the_bootstrap_agrees_with_the_sandwich(arguments):
     np.testing.assert_allclose(refits["std_error"], delta["std_error"], 0.15)
 
 
+def test_the_bootstrap_of_mars_is_not_inflated_by_repeated_rows():
+    found = STUDIES["bootstrap slope, mars"].run(20, refits=10)
+    # Samples with repeats gave over twice the true deviation, which 20 sets measure to 16%.
+    assert 0.6 < found["std_error"].median() / found["error"].std() < 1.6
+
+
 def test_the_bootstrap_depends_on_the_seed_and_not_on_threads_or_the_order_of_rows(monkeypatch):
     def errors(threads, data=DATA, seed=0):
         monkeypatch.setenv("NLREG_THREADS", threads)

@@ -18,7 +18,7 @@ from nlreg.inference.multiplicity import ADJUSTMENTS, adjusted
 from nlreg.models.base.clusters import read_clusters
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.margins import requests
-from nlreg.models.base.margins.bootstrap import at_lost_levels, replicates
+from nlreg.models.base.margins.bootstrap import at_lost_levels, replicates, variance_factor
 from nlreg.models.base.margins.population import MOST_ROWS, Population, population
 from nlreg.models.base.margins.quantities import Average, Prediction, Quantity
 from nlreg.models.base.margins.report import Answer, Margins, margins_report
@@ -203,7 +203,7 @@ def _estimate(
     if question.bootstrap:
         clusters = _clusters(fit, question.cluster)
         draws = replicates(fit, of_refit, int(question.bootstrap), clusters, int(question.seed))
-        return keys, _from_draws(values, draws, clusters, question.simultaneous)
+        return keys, _from_draws(fit, values, draws, clusters, question.simultaneous)
     if covariance is None:
         if question.simultaneous:
             raise NlregError(f"{fit.name}() has no covariance, so a band needs bootstrap=200.")
@@ -249,19 +249,21 @@ def _clusters(fit: Fitted, cluster: Any) -> Ints | None:
 
 
 def _from_draws(
-    values: Floats, draws: Floats, clusters: Ints | None, simultaneous: bool
+    fit: Fitted, values: Floats, draws: Floats, clusters: Ints | None, simultaneous: bool
 ) -> Estimates:
     """The t distribution allows for having few refits, or few clusters."""
-    count, df, units = np.isfinite(draws).sum(axis=1), draws.shape[1] - 1.0, "rows"
+    count, df = np.isfinite(draws).sum(axis=1), draws.shape[1] - 1.0
     means = np.nansum(draws, axis=1) / np.maximum(count, 1)
     root = np.nan_to_num(draws - means[:, None]) / np.sqrt(np.maximum(count - 1, 1))[:, None]
-    if clusters is not None:  # the bootstrap's variance of a mean of G clusters is (G − 1)/G of it
-        groups = int(clusters.max()) + 1
-        df, units = min(df, groups - 1), f"{groups:,} clusters"
-        root *= math.sqrt(groups / (groups - 1))
+    units, words = fit.sample.n, "rows"
+    if clusters is not None:
+        units = int(clusters.max()) + 1
+        df, words = min(df, units - 1), f"{units:,} clusters"
+    root *= math.sqrt(variance_factor(fit, units))
     errors = np.where(count > 1, np.linalg.norm(root, axis=1), np.nan)
     errors[np.isnan(values)] = np.nan
-    method = f"from {draws.shape[1]:,} bootstrap samples of the {units}"
+    samples = "half-samples" if fit.overfits_copies else "samples"
+    method = f"from {draws.shape[1]:,} bootstrap {samples} of the {words}"
     return Estimates(values, errors, root if simultaneous else None, df, method)
 
 

@@ -21,6 +21,8 @@ def replicates(
     """A column of `estimate` for each refit that could be made.
 
     All that the fit learned is learned again. The samples do not depend on the order of the rows.
+    A search that takes repeated rows for a pattern would vary far too much. It gets random halves
+    instead, which vary as bootstrap samples do: the delete-half jackknife.
     """
     order = fit.row_order
     units = order if clusters is None else leaders(clusters, order)[order]
@@ -31,7 +33,11 @@ def replicates(
     cancellation, failures = Cancellation(), []
 
     def replicate(seeds: np.random.SeedSequence) -> Floats | None:
-        drawn = np.random.default_rng(seeds).integers(len(sizes), size=len(sizes))
+        random = np.random.default_rng(seeds)
+        if fit.overfits_copies:
+            drawn = random.permutation(len(sizes))[: len(sizes) // 2]
+        else:
+            drawn = random.integers(len(sizes), size=len(sizes))
         chosen = np.repeat(rows, np.repeat(np.bincount(drawn, minlength=len(sizes)), sizes))
         with cancellable(cancellation), collected_warnings():
             try:
@@ -54,6 +60,13 @@ def replicates(
     if failures:
         warn(f"{len(failures):,} of {count:,} refits failed and are left out. {min(failures)}")
     return np.column_stack(columns)
+
+
+def variance_factor(fit: Fitted, units: int) -> float:
+    """What makes the variance of the refits unbiased, for a mean of so many rows or clusters."""
+    if fit.overfits_copies:
+        return (units // 2) / (units - units // 2)
+    return units / max(units - 1, 1)
 
 
 def at_lost_levels(refit: Fitted, rows: Table, grid: Table) -> Bools:

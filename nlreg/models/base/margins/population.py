@@ -147,7 +147,7 @@ def _rows(
         if not usable.any():
             setting = f", with {first_few(list(given))} set as asked" if given else ""
             raise DataError(f"data has no row that the model can predict{setting}.")
-        words = f"{counted(np.count_nonzero(usable), 'row')} of data" if data is not None else ""
+        words = f"{counted(int(usable.sum()), 'row')} of data" if data is not None else ""
         if not usable.all():
             words += f" ({np.count_nonzero(~usable):,} that cannot be predicted are left out)"
     columns = Frame(frame)
