@@ -148,3 +148,11 @@ def test_tuning_prefers_the_curve_to_a_line(case):
     grid = {"formula": [line, case.formula()]}
     tuned = nl.tune(nl.gam, line, data, grid, folds=3, family=case.spelling)
     assert "s(x)" in tuned.best.formula
+
+
+@every_case
+def test_a_weight_of_two_explains_as_much_as_two_rows(case):
+    data = case.simulate(300, seed=4)
+    weighted = nl.glm("y ~ x", data, family=case.spelling, weights=np.full(300, 2.0))
+    repeated = nl.glm("y ~ x", data.iloc[np.arange(600) // 2], family=case.spelling)
+    assert weighted.r_squared == pytest.approx(repeated.r_squared, rel=0.02)

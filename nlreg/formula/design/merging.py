@@ -29,6 +29,11 @@ def draft_all(
     blueprints = [blueprint]
     for text in others:
         other, more = draft(text, columns, not_in_dot, env=env, smooths=smooths)
+        if other.outcome is not None and not other.outcome.variables:
+            raise FormulaError(
+                f"mgcv's terms that are shared between predictors, as in {text}, are not offered. "
+                "Put the term in each formula."
+            )
         if other.outcome is not None:
             raise FormulaError(
                 f"Only the first formula of a list has a response. Begin {text} with its ~."

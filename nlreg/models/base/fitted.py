@@ -333,6 +333,10 @@ class Fitted(Predictive):
         return self.sample.n if trials is None else int(np.count_nonzero(trials))
 
     @from_rows
+    def total_weight(self) -> float:
+        return float(self.sample.weights.sum())
+
+    @from_rows
     def has_trials(self) -> bool:
         """Whether the response is a proportion of trials, and not a class."""
         if self.sample.y is None or not self.family.is_categorical or self.family.classes:
@@ -374,7 +378,7 @@ class Fitted(Predictive):
     @property
     def r_squared(self) -> float:
         if not self.family.has_saturated_fit:  # Cox and Snell's, from the likelihood ratio
-            return -math.expm1((self.deviance - self.null_deviance) / self.nobs)
+            return -math.expm1((self.deviance - self.null_deviance) / self.total_weight)
         return 1 - self.deviance / self.null_deviance if self.null_deviance > 0 else math.nan
 
     @property
