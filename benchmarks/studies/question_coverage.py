@@ -95,6 +95,9 @@ STUDIES = {
     "slope, gam, HC3": Study("gam", SMOOTH, slope, "unequal", arguments={"vcov": "HC3"}),
     "slope, lm, 40 clusters": Study("lm", SPLINE, slope, "clustered", arguments=SITES),
     "slope, gam, 40 clusters": Study("gam", SMOOTH, slope, "clustered", arguments=SITES),
+    "slope, gam, 40 clusters, HC3": Study(
+        "gam", SMOOTH, slope, "clustered", arguments=SITES | {"vcov": "HC3"}
+    ),
     "band, lm": Study("lm", SPLINE, band),
     "band, gam": Study("gam", SMOOTH, band),
     "band, binomial gam": Study("gam", SMOOTH, band, "binary", 1000, BINOMIAL),
