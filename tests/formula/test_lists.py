@@ -87,6 +87,9 @@ def test_missing_values_in_any_formula_are_left_out_or_imputed(data):
     [
         (["y ~ x", "~ z", "~ u"], "has 3 formulas, but the gaulss family takes 2"),
         (["y ~ x", "u ~ z"], "Only the first formula"),
+        (["y ~ x", "~ log(y)"], "y is the response"),
+        (["y ~ x", "1 + 2 ~ z"], "shared between predictors.*not offered"),
+        ("list(y ~ x, ~ z, )", "empty formula"),
         (["~ x", "~ z"], "has no response"),
         (["y ~ x", "~ w"], "no column 'w'"),
     ],

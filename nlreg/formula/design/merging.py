@@ -25,7 +25,9 @@ def draft_all(
     blueprint, functions = draft(first, columns, index_columns, env=env, smooths=smooths)
     if not others:
         return blueprint, functions
-    not_in_dot = (*index_columns, *(blueprint.outcome.variables if blueprint.outcome else ()))
+    outcome = blueprint.outcome
+    not_in_dot = (*index_columns, *(outcome.variables if outcome else ()))
+    responses = outcome.variables if outcome and len(outcome.variables) == 1 else ()
     blueprints = [blueprint]
     for text in others:
         other, more = draft(text, columns, not_in_dot, env=env, smooths=smooths)
@@ -38,6 +40,8 @@ def draft_all(
             raise FormulaError(
                 f"Only the first formula of a list has a response. Begin {text} with its ~."
             )
+        if own := [name for name in other.predictors if name in responses]:
+            raise FormulaError(f"{own[0]} is the response, so it cannot be a predictor in {text}.")
         blueprints.append(other)
         functions |= more
     return _merged(formula, blueprints), functions

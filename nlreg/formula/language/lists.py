@@ -36,6 +36,8 @@ def formulas_in(text: Any) -> list[str]:
             formulas.append(text[start : token.start()].strip())
             start = token.end()
     formulas.append(text[start : tokens[-1].start()].strip())
+    if not all(formulas):
+        raise FormulaError(f"{text} has an empty formula. Write ~ 1 for a constant.")
     if len(formulas) > MOST_FORMULAS:
         raise FormulaError(
             f"The list has {len(formulas):,} formulas; the limit is {MOST_FORMULAS}."
