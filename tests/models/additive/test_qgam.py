@@ -103,7 +103,7 @@ def test_very_skewed_and_unequal_noise_is_calibrated_on_new_rows():
 
 def test_a_random_effect_that_is_not_there_takes_few_df():
     fits = [nl.qgam("y ~ s(x) + s(id, bs='re')", frame(seed=seed), 0.1) for seed in range(5)]
-    assert np.mean([fit.smooths["edf"][1] for fit in fits]) < 26  # a fifth of its 130 levels
+    assert max(fit.smooths["edf"][1] for fit in fits) < 26  # a fifth of its 130 levels
 
 
 def test_a_second_formula_narrows_the_band_where_the_noise_is_small():

@@ -37,7 +37,7 @@ def weighted_quantile(x: Floats, weights: Floats, q: Floats | float) -> Floats:
     """The least value at or below which a share `q` of the weight lies."""
     if np.ptp(weights) == 0:
         return np.asarray(np.sort(x)[np.multiply(q, len(x)).astype(int)])
-    return np.quantile(x, q, weights=weights, method="inverted_cdf")
+    return np.asarray(np.quantile(x, q, weights=weights, method="inverted_cdf"))
 
 
 def in_point_mass(y: Floats) -> Bools:
