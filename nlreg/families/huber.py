@@ -38,7 +38,7 @@ class Huber(Family):
         super().__post_init__()
         check_number("k", self.k, above=0)
         if self.scale is not None:
-            check_number("scale", self.scale, least=0)
+            check_number("scale", self.scale, least=0, most=1e150)
 
     @classmethod
     def from_arguments(cls, **arguments: Any) -> Family:

@@ -55,7 +55,9 @@ def variance_by_level(sizes: Floats, codes: Ints) -> Departure:
         return Departure(1.0, math.nan)
     sizes, codes = sizes[used], np.unique(codes[used], return_inverse=True)[1]
     sums, counts = np.bincount(codes, sizes - sizes.mean()), np.bincount(codes)
-    return Departure(_ratio(sizes, codes), _f_test(sums @ (sums / counts), len(counts) - 1, sizes))
+    return Departure(
+        _ratio(sizes, codes), _f_test(float(sums @ (sums / counts)), len(counts) - 1, sizes)
+    )
 
 
 def _f_test(explained: float, df: int, values: Floats) -> float:

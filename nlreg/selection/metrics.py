@@ -9,7 +9,7 @@ import numpy as np
 from nlreg.data.columns import Column, Factor
 from nlreg.errors import DataError, check_choice
 from nlreg.families import Family, Response
-from nlreg.formula.design.design import Scope
+from nlreg.formula.language.evaluate import Scope
 from nlreg.models.base.fitted import Fitted
 from nlreg.records import Bools, Floats, Ints
 

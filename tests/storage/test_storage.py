@@ -15,7 +15,7 @@ import pytest
 import nlreg as nl
 from tests.fixtures import cases
 from tests.fixtures.answers import answers
-from tests.fixtures.cases import CASES, ENV, invented, rows_of
+from tests.fixtures.cases import CASES, ENV, invented, rows_of, warnings_of
 from tests.storage.saved_files import NEW_ROWS, unpack
 
 fitted = functools.cache(cases.fitted)
@@ -80,7 +80,9 @@ def test_with_its_data_a_model_augments_and_refits(name, reloaded):
         expected["day"] = expected["day"].dt.as_unit("ms")
     pd.testing.assert_frame_equal(augmented, expected)
     # A refit repeats the same sums on the same numbers.
-    assert_same_answers(answers(loaded.update()), answers_of_a_refit(name), 1e-9)
+    with warnings_of(name):
+        refit = loaded.update()
+    assert_same_answers(answers(refit), answers_of_a_refit(name), 1e-9)
 
 
 @every_case
@@ -91,7 +93,9 @@ def test_without_its_data_a_model_predicts_and_reports(name, reloaded):
     pd.testing.assert_frame_equal(loaded.glance(), fit.glance())
     pd.testing.assert_frame_equal(loaded.importance(), fit.importance())
     np.testing.assert_allclose(loaded.coef, fit.coef, rtol=1e-12)
-    if not name.startswith(("rlm", "gam_huber")) and name != "svr":  # whose summaries name rows
+    if (
+        not name.startswith(("rlm", "gam_huber", "svr_poly")) and name != "svr"
+    ):  # whose summaries name rows
         assert str(loaded.summary()) == str(fit.summary())
         pd.testing.assert_frame_equal(loaded.tidy(), fit.tidy())
     if CASES[name][0] in ("lm", "glm", "gam"):
@@ -102,7 +106,9 @@ def test_without_its_data_a_model_predicts_and_reports(name, reloaded):
     for needs_rows in (loaded.augment, loaded.predict, lambda: loaded.residuals):
         with pytest.raises(nl.NlregError, match="data=False"):
             needs_rows()
-    assert_same_answers(answers(loaded.update(data=rows_of(name))), answers_of_a_refit(name), 1e-9)
+    with warnings_of(name):
+        refit = loaded.update(data=rows_of(name))
+    assert_same_answers(answers(refit), answers_of_a_refit(name), 1e-9)
 
 
 @pytest.mark.parametrize("method", [{"k": 3}, {"k": 3, "method": "rolling"}])

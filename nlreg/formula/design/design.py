@@ -17,7 +17,7 @@ from nlreg.data.table import Table, Variable
 from nlreg.errors import FormulaError
 from nlreg.formula.design.inputs import Input
 from nlreg.formula.language.engine import contrast_matrix
-from nlreg.formula.language.evaluate import Scope as Scope
+from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.language.syntax import Plain
 from nlreg.numerics.threads import blocks
 from nlreg.records import Floats, Ints, record, require

@@ -1,6 +1,6 @@
 """Lists of formulas, one for each linear predictor. A list is kept as text: list(y ~ x, ~ z)."""
 
-from typing import Any
+from typing import Any, cast
 
 from nlreg.errors import FormulaError
 from nlreg.formula.language.algebra import update_formula
@@ -11,8 +11,8 @@ MOST_FORMULAS = 100
 
 def as_text(formula: Any) -> str:
     """One formula, or a Python list of them, as text."""
-    if not isinstance(formula, list | tuple) or not formula:
-        return formula
+    if not (isinstance(formula, list | tuple) and len(formula)):
+        return cast(str, formula)  # the parser refuses what is not text
     for each in formula:
         parse_formula(each)
     # A comment would swallow the formulas after it.

@@ -17,7 +17,8 @@ from scipy import sparse
 from nlreg.data.columns import Factor
 from nlreg.data.table import Table
 from nlreg.families import Family
-from nlreg.formula.design.design import Design, Scope
+from nlreg.formula.design.design import Design
+from nlreg.formula.language.evaluate import Scope
 from nlreg.inference.covariance import Averages, Gradient
 from nlreg.models.additive.linear_predictor import Addend, LinearPredictor
 from nlreg.numerics.rows import CHUNK, Part, Sparse, times, transposed_times

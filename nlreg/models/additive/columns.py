@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
-from nlreg.formula.design.design import Design, Scope, SmoothCall, Term
+from nlreg.formula.design.design import Design, SmoothCall, Term
+from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.language.syntax import Name
 from nlreg.models.additive.engine.layout import Layout
 from nlreg.numerics.aliasing import independent_columns

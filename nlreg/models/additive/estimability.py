@@ -7,7 +7,7 @@ import numpy as np
 from nlreg.data.columns import Factor
 from nlreg.data.table import Table
 from nlreg.errors import warn
-from nlreg.formula.design.design import Scope
+from nlreg.formula.language.evaluate import Scope
 from nlreg.models.additive.averages import average_row, projection
 from nlreg.models.additive.linear_predictor import Addend, LinearPredictor
 from nlreg.models.additive.null_space import NullSpace

@@ -10,7 +10,7 @@ from scipy.linalg import block_diag
 
 from nlreg.data.table import Table
 from nlreg.families import Family
-from nlreg.formula.design.design import Scope
+from nlreg.formula.language.evaluate import Scope
 from nlreg.inference.checks import Check
 from nlreg.inference.covariance import Averages, Covariance, Gradient
 from nlreg.inference.smooth_tests import Test

@@ -255,7 +255,7 @@ def _overshoots(
     if not sample.design.intercept or family.is_robust:
         return False
     null = family.deviance(y, null_means(family, y, weights, sample.offset), weights)
-    return family.deviance(y, mean, weights) > 1.001 * null + 1e-20 * np.sum(weights @ y**2)
+    return family.deviance(y, mean, weights) > 1.001 * null + 1e-20 * float(np.sum(weights @ y**2))
 
 
 def _unconverged_message(sample: Sample, scored: Scored) -> str:

@@ -8,7 +8,8 @@ from itertools import product
 
 import numpy as np
 
-from nlreg.formula.design.design import Design, Scope, SmoothCall, Term
+from nlreg.formula.design.design import Design, SmoothCall, Term
+from nlreg.formula.language.evaluate import Scope
 from nlreg.inference.covariance import Covariance
 from nlreg.models.additive.columns import Columns
 from nlreg.models.additive.solution import Predictor, Solution

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from nlreg.formula.design.design import Scope
+from nlreg.formula.language.evaluate import Scope
 from nlreg.models.additive.columns import Columns
 from nlreg.models.additive.linear_predictor import LinearPredictor
 from nlreg.models.additive.null_space import NullSpace

@@ -13,7 +13,8 @@ from nlreg.data.columns import Factor
 from nlreg.data.levels import UNSEEN
 from nlreg.data.table import Table
 from nlreg.errors import NlregError, first_few, suggest
-from nlreg.formula.design.design import Design, Scope
+from nlreg.formula.design.design import Design
+from nlreg.formula.language.evaluate import Scope
 from nlreg.inference.covariance import Averages, Covariance
 from nlreg.models.additive.averages import average_predictions
 from nlreg.models.additive.estimability import Estimability

@@ -15,7 +15,8 @@ import numpy as np
 from nlreg.data.table import Table, Variable
 from nlreg.errors import FormulaError, NlregError, collected_warnings, suggest
 from nlreg.families import GAUSSIAN, Family, Response
-from nlreg.formula.design.design import Design, Scope
+from nlreg.formula.design.design import Design
+from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.language.lists import formulas_in
 from nlreg.formula.sample import Sample
 from nlreg.inference.checks import Check

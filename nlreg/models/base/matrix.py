@@ -12,7 +12,8 @@ from nlreg.data.columns import Column
 from nlreg.data.table import Table
 from nlreg.errors import NlregError
 from nlreg.families import GAUSSIAN
-from nlreg.formula.design.design import Scope, Term
+from nlreg.formula.design.design import Term
+from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.sample import Sample
 from nlreg.inference.covariance import Averages
 from nlreg.inference.importance import permuted

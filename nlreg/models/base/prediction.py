@@ -7,7 +7,7 @@ import pandas as pd
 
 from nlreg.errors import NlregError, check_choice, check_number, warn
 from nlreg.families import Family
-from nlreg.formula.design.design import Scope
+from nlreg.formula.language.evaluate import Scope
 from nlreg.inference import wald
 from nlreg.models.base import distribution
 from nlreg.models.base.fitted import Fitted

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from nlreg.data.table import Table
-from nlreg.formula.design.design import Design, Scope
+from nlreg.formula.design.design import Design
+from nlreg.formula.language.evaluate import Scope
 from nlreg.inference.covariance import Averages
 from nlreg.records import Floats
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from nlreg.data.table import Table
 from nlreg.errors import NlregError
-from nlreg.formula.design.design import Scope
+from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.sample import Sample
 from nlreg.models.base.call import Call
 from nlreg.models.base.fitted import Coefficients

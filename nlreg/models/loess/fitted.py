@@ -9,7 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from nlreg.data.table import Table
-from nlreg.formula.design.design import INTERCEPT, Scope
+from nlreg.formula.design.design import INTERCEPT
+from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.sample import Sample
 from nlreg.models.base.call import Call
 from nlreg.models.base.digest import from_rows

@@ -11,7 +11,8 @@ import pandas as pd
 
 from nlreg.data.table import Table
 from nlreg.families import Family
-from nlreg.formula.design.design import Scope, Term
+from nlreg.formula.design.design import Term
+from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.sample import Sample
 from nlreg.models.additive.engine.simple_fits import null_means
 from nlreg.models.base.call import Call

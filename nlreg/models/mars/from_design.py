@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nlreg.formula.design.design import Design, Scope, Term
+from nlreg.formula.design.design import Design, Term
+from nlreg.formula.language.evaluate import Scope
 from nlreg.models.mars.columns import Columns
 from nlreg.records import Bools, Floats
 

@@ -86,8 +86,7 @@ def test_a_multinomial_of_two_classes_is_the_binomial():
     two, one = (nl.glm("event ~ x + g", DATA, family=name) for name in ("multinomial", "binomial"))
     np.testing.assert_allclose(two.coef, one.coef, 1e-6)
     np.testing.assert_allclose(two.augment()[".fitted_1"], one.fitted, 1e-6)
-    with pytest.raises(nl.NlregError, match="multinomial"):
-        two.predict(se=True)
+    np.testing.assert_allclose(two.predict(se=True)["se"]["1"], one.predict(se=True)["se"], 1e-6)
 
 
 def clustered():

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from nlreg.families.cox import Events
-from nlreg.formula.design.design import Scope
+from nlreg.formula.language.evaluate import Scope
 from nlreg.models.additive.linear_predictor import LinearPredictor
 from nlreg.numerics.risk_sets import running_sums
 from nlreg.records import Bools, Floats, Ints, finite, positive, record, require, shapes, within

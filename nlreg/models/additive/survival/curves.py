@@ -11,7 +11,7 @@ from scipy import sparse
 from nlreg.data.table import Table
 from nlreg.families import Family
 from nlreg.families.base import EPSILON
-from nlreg.formula.design.design import Scope
+from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.sample import Sample
 from nlreg.inference import wald
 from nlreg.inference.covariance import Averages, Covariance, Gradient

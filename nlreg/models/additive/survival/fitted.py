@@ -11,7 +11,7 @@ import numpy as np
 from nlreg.errors import DataError, FormulaError
 from nlreg.families import Response
 from nlreg.families.cox import Events
-from nlreg.formula.design.design import Scope
+from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.sample import Sample
 from nlreg.inference.checks import Check
 from nlreg.models.additive import effects

@@ -9,7 +9,8 @@ from nlreg.data.frames import Frame
 from nlreg.data.levels import Levels
 from nlreg.data.reading import read_like
 from nlreg.data.table import Table, Variable
-from nlreg.formula.design.design import Design, Scope
+from nlreg.formula.design.design import Design
+from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.language.syntax import Call, Learned, Node, deparse, names_in
 from nlreg.formula.language.values import Value, numbers
 from nlreg.records import Floats, Ints, require
