@@ -69,7 +69,7 @@ def test_the_checks_do_not_depend_on_the_order_of_the_rows_and_are_saved(model, 
     data = frame()
     fit = model.fit(data)
     table = fit.checks().table
-    assert "unequal variance" in set(table["check"])
+    assert ("calibration" if model.fitter == "qgam" else "unequal variance") in set(table["check"])
     shuffled = model.fit(data.sample(frac=1, random_state=1)).checks().table
     pd.testing.assert_frame_equal(shuffled, table, rtol=0.2, atol=0.01)
     fit.save(tmp_path / "fit.nlreg", data=False)

@@ -113,7 +113,7 @@ def test_a_proportion_has_the_distribution_of_its_trials(response, weights):
         fit.predict(new[["x"]], interval="prediction")
 
 
-@every_model()
+@every_model(lambda model: model.fitter != "qgam")  # which fits no distribution
 def test_every_model_has_quantiles_probabilities_and_draws_that_agree(model):
     fit = model.fit(DATA)
     quantiles = fit.predict(NEW, type="quantile", q=[0.1, 0.9])

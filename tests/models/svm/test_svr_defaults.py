@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import nlreg as nl
-from tests.fixtures.make_format1 import FOLDER
+from tests.fixtures.cases import FOLDER
 
 # The solver stops within 1e-9 deviations of optimality; conditioning may magnify that.
 EXACT = 1e-6
