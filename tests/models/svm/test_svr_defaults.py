@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import nlreg as nl
-from tests.fixtures.cases import FOLDER
+from tests.storage.saved_files import FIXTURES
 
 # The solver stops within 1e-9 deviations of optimality; conditioning may magnify that.
 EXACT = 1e-6
@@ -83,4 +83,4 @@ def test_a_refit_can_change_the_kernel():
 
 
 def test_a_released_file_can_be_refitted():
-    assert nl.load(FOLDER / "svr.nlreg").update(C=2).converged
+    assert nl.load(FIXTURES / "format1" / "svr.nlreg").update(C=2).converged
