@@ -42,8 +42,10 @@ def variance_trend(sizes: Floats, x: Floats) -> Departure:
     if len(counts) < 4:
         return variance_by_level(sizes, codes)
     ranks = ((counts.cumsum() - counts / 2) / len(x))[codes]
-    basis = np.linalg.qr(np.vander(ranks - 0.5, 3, increasing=True)).Q[:, 1:]
-    p_value = _f_test(float(np.square(sizes @ basis).sum()), 2, sizes)
+    line = ranks - ranks.mean()
+    bend = line**2 - line.var() - line * (line @ line**2) / (line @ line)  # orthogonal to the line
+    explained = sum(float(sizes @ column) ** 2 / float(column @ column) for column in (line, bend))
+    p_value = _f_test(explained, 2, sizes)
     return Departure(_ratio(sizes, (4 * ranks).astype(int)), p_value)
 
 

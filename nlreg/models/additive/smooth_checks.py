@@ -102,7 +102,7 @@ def _pattern_checks(
     misfit = checks.lack_of_fit(
         cells + (cells.max() + 1) * rows.levels, rows.scores, rows.variances, edf
     )
-    near = rows if fit.sample.n <= len(rows.scores) else _neighbours(fit, term, rows)
+    near = rows if fit.sample.n <= 2 * len(rows.scores) else _neighbours(fit, term, rows)
     path = checks.path(near.inputs)
     path += near.levels * (path.max() + 1)
     correlation = checks.correlation_along(path, near.scores / np.sqrt(near.variances))
@@ -118,7 +118,7 @@ def _pattern_checks(
 
 
 def _neighbours(fit: Fitted, term: Addend, spread: _Rows) -> _Rows:
-    """Rows that lie together in the middle of the first variable, as a sample has no neighbours."""
+    """Rows in the middle of the first variable, since a thin sample has no neighbours."""
     column = fit.sample.table.columns[term.variables[0]]
     if isinstance(column, Factor) or len(spread.inputs) > 1:
         return spread
