@@ -16,7 +16,8 @@ from nlreg.models.additive.engine.estimate import estimate, smoothness
 from nlreg.models.additive.engine.leave_one_out import leave_one_out_lambda
 from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.fitting import Fitting, Terms, finish, run_scoring
-from nlreg.models.additive.gam import Gam, GamSummary
+from nlreg.models.additive.gam import Gam
+from nlreg.models.additive.gam_summary import GamSummary
 from nlreg.models.additive.options import CovarianceOptions
 from nlreg.models.base.call import Call, Source
 from nlreg.models.base.digest import from_rows

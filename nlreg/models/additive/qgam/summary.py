@@ -8,7 +8,7 @@ import numpy as np
 
 from nlreg.errors import NlregError
 from nlreg.inference.smooth_tests import Test
-from nlreg.models.additive.gam import GamSummary
+from nlreg.models.additive.gam_summary import GamSummary
 from nlreg.models.additive.qgam.fitted import FittedQgam
 from nlreg.models.base.fitted import Fitted
 from nlreg.records import Bools
