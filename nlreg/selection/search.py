@@ -36,21 +36,22 @@ class Search:
     def __init__(self, kind: type[Fitted], call: Call, grid: Grid, metric: str | None) -> None:
         self.kind, self.call, self.grid = kind, call, grid
         self.errors: dict[int, Exception] = {}
-        designs, families = defaultdict(list), {}
+        designs, options = defaultdict(list), []
         for candidate in range(len(grid.candidates)):
             try:
-                family = kind.family_of(grid.call(call, candidate).options)
+                options.append(grid.call(call, candidate).options)
             except NlregError as error:
                 self.errors[candidate] = error.with_traceback(None)
             else:
                 designs[grid.design_key(candidate)].append(candidate)
-                families[type(family), family.target] = family
         # The candidates that share each design. Only the first design's sample is kept.
         self.designs: list[list[int]] = []
         for candidates in designs.values():
             self._add_design(candidates)
         if not self.designs:
             raise self.errors[0]
+        asked = (kind.family_for(each, self.sample) for each in options)
+        families = {(type(family), family.target): family for family in asked}
         # A family that the response rules out fails its own candidates, and decides no metric.
         possible = list(filter(self._accepts_response, families.values()))
         entrants = [Entrant(kind, family) for family in possible or families.values()]

@@ -160,7 +160,8 @@ class Tuned(Result):
     @cached_property
     def _predictions(self) -> pd.DataFrame:
         best, sample, folds = self.fit, self.fit.sample, self.scores.folds
-        scorer = scorer_for(sample, [Entrant(type(best), best.family_of(best.call.options))])
+        family = best.family_for(best.call.options, sample)
+        scorer = scorer_for(sample, [Entrant(type(best), family)])
         validation = Validation(1, folds, scorer)
         validation.run([Batch(type(best), sample, {0: best.call})], None, keep_means=True)
         if validation.errors:

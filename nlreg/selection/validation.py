@@ -131,7 +131,8 @@ def _response_with_levels(batch: Batch) -> Column:
     y, call = batch.sample.y, next(iter(batch.calls.values()))
     assert y is not None
     try:
-        return in_classes(y, read_response(batch.sample, batch.kind.family_of(call.options)).family)
+        family = batch.kind.family_for(call.options, batch.sample)
+        return in_classes(y, read_response(batch.sample, family).family)
     except NlregError:  # the fits will fail with the same message
         return y
 

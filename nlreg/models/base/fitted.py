@@ -222,6 +222,11 @@ class Fitted(Predictive):
         return GAUSSIAN
 
     @classmethod
+    def family_for(cls, options: Any, sample: Sample) -> Family:
+        """The family in which these options fit this sample, where its response has a say."""
+        return cls.family_of(options)
+
+    @classmethod
     def predict_grid(
         cls, calls: Sequence[Call], sample: Sample, table: Table
     ) -> Iterator[tuple[int, Floats, bool]]:

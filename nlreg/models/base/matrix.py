@@ -22,7 +22,7 @@ from nlreg.models.base.clusters import leaders
 from nlreg.models.base.conformal import copies_in, random_splits, sorted_sizes
 from nlreg.models.base.digest import from_rows
 from nlreg.models.base.fitted import Fitted
-from nlreg.models.base.response import read_response
+from nlreg.models.base.response import constant_fit, read_response
 from nlreg.numerics.changes import Changes
 from nlreg.numerics.rows import CHUNK
 from nlreg.numerics.threads import blocks
@@ -34,6 +34,8 @@ from nlreg.records import (
 )
 
 # Predictions for a fixed matrix, with the given columns (ints) replaced by the given values.
+# Here and below, predictions are linear predictors: a vector or, if the family is multivariate, a
+# matrix with a column for each.
 Replacing = Callable[[Ints, Floats], Floats]
 
 # With more, partial dependence replaces columns in one matrix, not building one for each point.
@@ -53,7 +55,10 @@ def least_squares_problem(sample: Sample) -> tuple[Floats, Floats, Floats]:
 
 @record("matrix_model")
 class FittedMatrix(Fitted):
-    """Supplies offsets, incomplete rows, partial dependence, slopes and conformal intervals."""
+    """Supplies offsets, incomplete rows, partial dependence, slopes and conformal intervals.
+
+    A subclass may have any `family` whose linear predictors share one formula.
+    """
 
     reading: ClassVar[Mapping[str, Any]] = {"coding": "indicators"}
 
@@ -72,6 +77,11 @@ class FittedMatrix(Fitted):
         if family.is_least_squares:
             return self.deviance
         return family.pearson(self.response.y, self.means, self.response.weights, self.edf)
+
+    def null_means(self) -> Floats:
+        if self.family.is_linear:
+            return super().null_means()
+        return constant_fit(self.response, self.sample.offset)
 
     # ---- What a model supplies ----
 
@@ -111,21 +121,35 @@ class FittedMatrix(Fitted):
 
     @classmethod
     def through_matrix(
-        cls, design: Any, scope: Scope, predict: Callable[[Floats], Floats]
+        cls,
+        design: Any,
+        scope: Scope,
+        predict: Callable[[Floats], Floats],
+        shape: tuple[int, ...] = (),
     ) -> Floats:
-        """`predict` (one column a row, or several) on the complete rows, plus the offset."""
+        """`predict` on the complete rows, plus the offset.
+
+        `shape` is that of one row's prediction, for when no row is complete.
+        """
         x, offset = design.matrix(scope), design.offset(scope)
         complete = np.isfinite(x @ np.zeros(x.shape[1])) if np.isnan(x.sum()) else None
         if complete is None and len(x):
             link = predict(x)
         else:
-            known = predict(x[complete]) if complete is not None and complete.any() else np.zeros(0)
+            known = np.zeros((0, *shape))
+            if complete is not None and complete.any():
+                known = predict(x[complete])
             link = np.full((len(x), *known.shape[1:]), np.nan)
             link[complete if len(x) else slice(0)] = known
         return link if offset is None else (link.T + offset).T
 
+    @property
+    def link_shape(self) -> tuple[int, ...]:
+        """That of one row's linear predictors."""
+        return (self.family.predictors,) if self.family.is_multivariate else ()
+
     def link(self, scope: Scope) -> Floats:
-        return self.through_matrix(self.design, scope, self.predict_matrix)
+        return self.through_matrix(self.design, scope, self.predict_matrix, self.link_shape)
 
     @from_rows
     def conformal_scores(self) -> Floats | None:
@@ -176,7 +200,7 @@ class FittedMatrix(Fitted):
         changed.values[entries, undefined] = x[undefined, changed.columns[entries]]
         links = self.predict_changed(x, rows, changed)
         links[changed.owners[entries], undefined] = np.nan
-        return links if offset is None else links + offset
+        return links if offset is None else (links.T + offset[:, None]).T
 
     def permuted_links(self, names: Sequence[str], count: int) -> Floats:
         whole, probes = self.sample.table, self.probe_rows
@@ -189,13 +213,32 @@ class FittedMatrix(Fitted):
 
     @from_rows
     def slopes(self) -> Slopes | None:
-        """Each numeric predictor's average slope."""
-        if not self.has_slopes:
+        """Each numeric predictor's average slope on the response's scale, if that is one column."""
+        if not self.has_slopes or self.family.has_class_columns:
             return None
+        return self._slopes_by_column(1)[0]
+
+    @from_rows
+    def class_slopes(self) -> tuple[Slopes, ...]:
+        """Those of each class's probability, if there is a column for each."""
+        if not (self.has_slopes and self.family.has_class_columns):
+            return ()
+        return self._slopes_by_column(len(self.family.classes))
+
+    def _slopes_by_column(self, count: int) -> tuple[Slopes, ...]:
         rows = np.unique(self.probe_rows)
         table = self.sample.table.take(rows)
         names = [variable.name for variable in self.variables if not variable.grouping]
-        return average_slopes(table, names, partial(self._varied_each, table, rows))
+        means: list[Floats] = []
+
+        def varied(column: int, changes: Sequence[Mapping[str, Column]]) -> Floats:
+            if not means:  # every column asks for the same changes
+                links = self._varied_each(table, rows, changes)
+                flat = self.family.expected_at(links.reshape(len(changes) * table.n, -1))
+                means.extend(flat.T.reshape(count, len(changes), table.n))
+            return means[column]
+
+        return tuple(average_slopes(table, names, partial(varied, at)) for at in range(count))
 
     def _over_grid(self, table: Table, grid: Table) -> Floats:
         """The linear predictor of every row of `table`, set to each row of `grid` in turn."""
@@ -227,12 +270,13 @@ class FittedMatrix(Fitted):
         elif most is not None and self.training is not None and rows is self.training.table:
             chosen = np.sort(self.spread_rows(most))
             rows, weights = rows.take(chosen), weights[chosen]
-        sums, totals = np.zeros((2, grid.n))
+        sums, totals = np.zeros((2, grid.n, len(self.family.columns(scale)) or 1))
         for block in blocks(rows.n, CHUNK):
             some = rows.take(block)
             for at in blocks(grid.n, _BLOCK_PAIRS // some.n):
-                link = self._over_grid(some, grid.take(at)).reshape(-1, some.n)
-                values = self.family.mean(link) if scale == "response" else link
+                link = self._over_grid(some, grid.take(at)).reshape(-1, self.family.predictors)
+                values = self.family.expected_at(link) if scale == "response" else link
+                values = values.reshape(-1, some.n, sums.shape[1]).swapaxes(1, 2)
                 sums[at] += np.nan_to_num(values, posinf=np.inf, neginf=-np.inf) @ weights[block]
                 totals[at] += ~np.isnan(values) @ weights[block]
-        return Averages((sums / np.where(totals > 0, totals, np.nan))[:, None])
+        return Averages(sums / np.where(totals > 0, totals, np.nan))
