@@ -56,11 +56,12 @@ class Table:
 
 @dataclass(frozen=True)
 class Field:
-    """A labelled value, or a tuple of values of one kind."""
+    """A labelled value, or a tuple of values of one kind. The label may be a term's name."""
 
     label: str
     value: object
     kind: Kind = "text"
+    is_term: bool = False
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from nlreg.report.document import (
     Picture,
     Table,
 )
+from nlreg.report.labels import Labels
 from nlreg.report.rounding import (
     format_column,
     format_distinct,
@@ -103,7 +105,7 @@ def lay_out(
     for part in document.parts:
         match part:
             case Table() if part.columns:
-                grid = _grid(part, style)
+                grid = _grid(_labelled(part, style.labels), style)
                 if caption or label:
                     grid = grid._replace(
                         title=printable(caption) or grid.title, label=label, captioned=True
@@ -123,6 +125,23 @@ def lay_out(
         levels = ", ".join(f"{printable(code)} p < {level:g}" for code, level in style.stars)
         last_starred.notes.append(f"Signif. codes: {levels}")
     return spell(printable(caption or title)), [_spelt(block, spell) for block in blocks]
+
+
+def _labelled(table: Table, labels: Labels) -> Table:
+    """The columns `term` and `variable` hold names. One headed by a variable holds its levels."""
+    if not labels:
+        return table
+    columns = []
+    for column in table.columns:
+        if column.kind == "text" and column.name in ("term", "variable"):
+            column = replace(column, values=[labels.name(str(each)) for each in column.values])
+        elif column.label == column.name and column.name in labels.entries:
+            column = replace(column, label=labels.name(column.name))
+            if column.kind == "text" and labels.entries[column.name][1]:
+                levels = [labels.level(column.name, each) for each in column.values]
+                column = replace(column, values=levels)
+        columns.append(column)
+    return replace(table, columns=tuple(columns))
 
 
 def _spelt(block: Block, spell: Callable[[str], str]) -> Block:
@@ -263,7 +282,8 @@ def _plain(value: object, style: Style) -> str:
 
 
 def _pair(field: Field, style: Style) -> Pair:
-    label, value = printable(field.label), field.value
+    name = style.labels.name(field.label) if field.is_term else field.label
+    label, value = printable(name), field.value
     values: Sequence[Any] | np.ndarray = (
         value if isinstance(value, tuple | list | np.ndarray) else [value]
     )

@@ -56,7 +56,8 @@ class Report(Document):
         codes, False for none, or a dict from code to level. A p-value below `smallest_p` (2e-16)
         prints as a bound. `rows` is how many rows of each table to print, or "all". `notes=False`
         leaves out the definitions under the tables. `caption` and `label` are the first table's
-        title and its key for cross-references.
+        title and its key for cross-references. `labels` has the words to print for variables and
+        their levels, as in ``{"age": "Age (years)", "sex": ("Sex", {"F": "Female"})}``.
 
         >>> report = nl.lm("wage ~ age", nl.datasets.load("wage")).summary()
         >>> "<0.001" in str(report.styled(smallest_p=0.001, stars={"*": 0.05}))

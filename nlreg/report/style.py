@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypedDict
 
 from nlreg.errors import NlregError, check_count, check_flag, check_number, suggest
+from nlreg.report.labels import Given, Labels
 
 Codes = tuple[tuple[str, float], ...]
 
@@ -22,6 +23,7 @@ class Settings(TypedDict, total=False):
     notes: bool
     caption: str
     label: str
+    labels: Given | Labels
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,14 @@ class Style:
     notes: bool = True
     caption: str = ""
     label: str = ""
+    labels: Labels = field(default_factory=Labels)
 
     def updated(self, settings: Settings) -> "Style":
         """This style with the user's settings in place of its own."""
         if not settings:
             return self
-        return replace(self, **{name: _checked(name, value) for name, value in settings.items()})
+        given = {k: _checked(k, value) for k, value in settings.items() if k != "labels"}
+        return replace(self, labels=self.labels.updated(settings.get("labels")), **given)
 
 
 def check_digits(digits: object) -> int:

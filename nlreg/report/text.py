@@ -46,6 +46,8 @@ def to_text(report: Document, **settings: Unpack[Settings]) -> str:
 def _users_text(report: Document, style: Style) -> Iterator[str]:
     """The places where a report quotes the user's formula, variables, levels and models' names."""
     yield style.caption
+    for label, levels in style.labels.entries.values():
+        yield from (label, *levels.values())
     yield from (code for code, _ in style.stars)
     for part in report.parts:
         if isinstance(part, Fields):

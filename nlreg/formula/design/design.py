@@ -260,6 +260,15 @@ class Design:
         names = tuple(name for term in self.terms for name in term.names)
         return (INTERCEPT, *names) if self.intercept else names
 
+    @cached_property
+    def level_columns(self) -> dict[str, tuple[str, str]]:
+        """The factor and the level behind each name such as "sexF"."""
+        inputs = [each for term in self.terms for each in term.inputs]
+        inputs += [call.by_argument for call in self.smooths if call.by_argument]
+        levels = {each.label: each.levels.levels for each in inputs if each.levels}
+        pairs = ((label, level) for label in levels for level in levels[label])
+        return {label + level: (label, level) for label, level in pairs if level}
+
     @property
     def _first_term_column(self) -> int:
         return 1 if self.intercept else 0

@@ -7,6 +7,7 @@ from typing import Any
 
 from nlreg.data.frames import snapshot, snapshot_of_rows
 from nlreg.errors import NlregError, suggest
+from nlreg.formula.design.design import Design
 from nlreg.formula.language.lists import as_text
 from nlreg.formula.rows import new_weights
 from nlreg.formula.sample import Sample, prepare
@@ -16,6 +17,7 @@ from nlreg.records import (
     Ints,
     record,
 )
+from nlreg.report.labels import Entries, Labels, labels_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +63,7 @@ class Call:
     na_action: str = "omit"
     preprocess: Any = None
     source: Source | None = None
+    labels: Entries = field(default_factory=dict, kw_only=True)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "formula", as_text(self.formula))
@@ -95,7 +98,8 @@ class Call:
 
         source = (self.source or Source(None)).changed(**among(Source))
         options = replace(self.options, **among(self.options))
-        return replace(self, options=options, source=source, **among(self))
+        labels = Labels(self.labels).updated(labels_in(changes.get("data"))).entries
+        return replace(self, options=options, source=source, labels=labels, **among(self))
 
 
 def check_names(given: Mapping[str, Any], known: list[str]) -> None:
@@ -134,9 +138,18 @@ def prepared(call: Call, **reading: Any) -> tuple[Call, Sample]:
         env=source.env,
         **reading,
     )
-    call = replace(call, source=kept)
+    call = replace(call, source=kept, labels=_labels(call, sample.design))
     clusters_of(call, sample)  # so that a wrong argument is refused before any fitting
     return call, sample
+
+
+def _labels(call: Call, design: Design) -> Entries:
+    """The call's own, over those that the frame has for the columns that the formula uses."""
+    assert call.source is not None
+    if labels := labels_in(call.source.data):
+        used = {each.name for each in (*design.variables, *design.outcome_variables)}
+        labels = labels.without(set(map(str, call.source.data.columns)) - used)
+    return labels.updated(call.labels).entries
 
 
 def clusters_of(call: Call, sample: Sample) -> Ints | None:

@@ -32,6 +32,7 @@ from nlreg.models.base.response import read_response
 from nlreg.numerics.distinct import spread
 from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats, Ints, record, require, shapes, within
+from nlreg.report.labels import Given, Labels
 
 # GCV divides by (n - edf)², which is noise once edf passes this share of n.
 _GCV_LIMIT = 0.9
@@ -273,6 +274,18 @@ class Fitted(Predictive):
     def tuned_on(self, folds: GivenFolds) -> Self:
         """The same fit, with prediction intervals from the held-out residuals of these folds."""
         return replace(self, given_folds=folds).with_cache(**vars(self) | {"given_folds": folds})
+
+    def labelled(self, labels: Given | Labels) -> Self:
+        """The same fit, with the user's `labels=` added to its own."""
+        if labels is None:
+            return self
+        call = replace(self.call, labels=self.labels.updated(labels).entries)
+        return replace(self, call=call).with_cache(**vars(self) | {"call": call})
+
+    @property
+    def labels(self) -> Labels:
+        """The words for its variables and levels, in all that is printed or drawn."""
+        return Labels(self.call.labels, self.design.level_columns)
 
     def without_rows(self) -> Self:
         """The fit with a digest in place of its rows. It predicts and reports as before."""

@@ -20,6 +20,7 @@ from nlreg.models.base.summary import Summary
 from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats
 from nlreg.report.equation import Equation
+from nlreg.report.labels import Given
 from nlreg.report.report import Report
 
 if TYPE_CHECKING:
@@ -228,17 +229,28 @@ class Model(Result, Questions):
             changes.setdefault("link", None)  # as in R, where the link is part of the family
         return model_of(fit.from_call(fit.call.changed(**changes)))
 
+    def with_labels(self, labels: Given) -> Self:
+        """The same model, which prints and draws these words for its variables and levels.
+
+        A model also takes them from its frame's ``attrs["labels"]``, and they are saved with it.
+
+        >>> fit = nl.lm("mpg ~ weight", nl.datasets.load("auto"))
+        >>> "Weight (lb)" in str(fit.with_labels({"weight": "Weight (lb)"}).summary())
+        True
+        """
+        return model_of(self.fit.labelled(labels))
+
     # ---- Tables ----
 
     @single_blas()
-    def summary(self) -> Report:
+    def summary(self, *, labels: Given = None) -> Report:
         """Coefficients, effective df, GCV and variable importance, as a report.
 
         >>> report = nl.lm("mpg ~ weight", nl.datasets.load("auto")).summary()
         >>> "Variable importance" in str(report)
         True
         """
-        return self._summary.report()
+        return summary_of(self.fit.labelled(labels)).report()
 
     @single_blas()
     def tidy(

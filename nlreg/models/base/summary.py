@@ -163,4 +163,5 @@ class Summary(Generic[F]):
         if fit.variables:
             parts.append(self.importance().table())
         parts.append(doc.Fields(tuple(statistics.values()), "Fit", compact=True))
-        return Report(self.title, (*parts, *(doc.Note(note) for note in notes if note)))
+        parts += [doc.Note(note) for note in notes if note]
+        return Report(self.title, tuple(parts)).styled(labels=fit.labels)
