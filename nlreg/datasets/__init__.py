@@ -69,6 +69,28 @@ _DATASETS = {
         "networks, Journal of Materials in Civil Engineering 18:597, as distributed in the R\n"
         "package modeldata.",
     ),
+    "credit": _Dataset(
+        "4,454 loans, and whether each turned out well. 415 rows have missing values.",
+        {
+            "Status": "bad or good",
+            "Seniority": "years in the present job",
+            "Home": "type of home ownership",
+            "Time": "term of the loan, months",
+            "Age": "age, years",
+            "Marital": "marital status",
+            "Records": "whether the applicant has adverse records",
+            "Job": "type of job",
+            "Expenses": "amount of expenses",
+            "Income": "amount of income",
+            "Assets": "amount of assets",
+            "Debt": "amount of debt",
+            "Amount": "amount of the loan requested",
+            "Price": "price of the goods to be bought",
+        },
+        "Lluís A. Belanche Muñoz, by way of Gaston Sanchez's CreditScoring repository, as\n"
+        "distributed in the R package modeldata (credit_data; MIT licence, copyright 2025 the\n"
+        "modeldata authors).",
+    ),
     "mcycle": _Dataset(
         "133 measurements of head acceleration in a simulated motorcycle accident.",
         {"times": "milliseconds after impact", "accel": "acceleration, g"},
@@ -134,7 +156,9 @@ _DATASETS = {
 
 
 def load(name: str) -> pd.DataFrame:
-    """A fresh frame of "wage", "auto", "children", "concrete", "mcycle", "nhefs" or "rossi".
+    """A fresh frame of a data set.
+
+    The names are "auto", "children", "concrete", "credit", "mcycle", "nhefs", "rossi" and "wage".
 
     >>> nl.datasets.load("wage").shape
     (3000, 11)

@@ -17,6 +17,15 @@ def test_each_set_is_complete_described_and_credited(name):
     assert "Source: " in text
 
 
+def test_credit_keeps_the_missing_values_that_it_has_in_r():
+    frame, text = nl.datasets.load("credit"), nl.datasets.describe("credit")
+    missing = frame.isna().sum()
+    in_r = {"Home": 6, "Marital": 1, "Job": 2, "Income": 381, "Assets": 47, "Debt": 18}
+    assert (frame.shape, missing[missing > 0].to_dict()) == ((4454, 14), in_r)
+    assert f"{frame.isna().any(axis=1).sum()} rows have missing values" in text
+    assert [line.split()[0] for line in text.split("\n\n")[1].splitlines()] == list(frame)
+
+
 def test_factors_have_the_levels_that_they_have_in_r():
     assert list(nl.datasets.load("wage")["education"].cat.categories) == [
         "1. < HS Grad",
