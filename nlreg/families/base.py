@@ -369,9 +369,10 @@ class Family:
     ) -> tuple[Floats, Floats, Floats] | None:
         """P(Y < y), P(Y = y) and P(Y > y); None if the family does not fix them.
 
-        Each tail is computed alone, so that both keep their precision.
+        Each tail is computed alone, so that both keep their precision. `weights` have been divided
+        by any dispersion.
         """
-        if not self.known_dispersion or (found := self.distribution(mean, 1.0, weights)) is None:
+        if (found := self.distribution(mean, 1.0, weights)) is None:
             return None
         if not self.is_discrete:
             return found.cdf(y), np.zeros(len(y)), found.sf(y)

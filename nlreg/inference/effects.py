@@ -1,7 +1,7 @@
 """Effects: a model's answer along a grid of one or two variables."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,9 @@ import pandas as pd
 from nlreg.data.columns import Column, Factor
 from nlreg.data.table import Table, Variable
 from nlreg.records import Floats
+
+# The share of the rows that is a tail, and the fewest rows in which that is more than one or two.
+_TAIL, _LEAST_ROWS = 0.01, 300
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,10 @@ class Panel:
     the training rows, for a rug: the same variables and, in `point`, the observed response or
     partial residual where one is to be drawn. Each level of the column `facet` is drawn apart.
     Panels share a scale if they are of the same `parameter` of the distribution.
+
+    `log_shifts` has the c of each variable whose axis is to be spaced by log(x + c). Where `by` is
+    the class, `classes` has all of those in order. A term that `is_centred` may be negligible
+    beside `typical_error`, the standard error of a fitted value.
     """
 
     frame: pd.DataFrame
@@ -31,6 +38,10 @@ class Panel:
     point: str | None = None
     facet: str | None = None
     parameter: str | None = None
+    log_shifts: Mapping[str, float] = field(default_factory=dict)
+    classes: tuple[str, ...] = ()
+    is_centred: bool = False
+    typical_error: float = 0.0
 
     def facets(self) -> "list[Panel]":
         """The panels to draw."""
@@ -57,6 +68,37 @@ def axis(column: Column, points: int, variable: Variable) -> Column:
     if is_discrete(variable) or not ((column > low) & (column < high)).any():
         return np.unique(column[~np.isnan(column)])
     return np.linspace(low, high, points)
+
+
+def bulk(values: Floats, grid: Floats) -> tuple[float, float] | None:
+    """The range of the `grid` without its long tails, if one has a few rows and most of the range."""
+    values = values[~np.isnan(values)]
+    if len(values) < _LEAST_ROWS:
+        return None
+    low, high = np.quantile(values, [_TAIL, 1 - _TAIL])
+    least, most, longest = grid.min(), grid.max(), 1.5 * (high - low)
+    ends = (low if low - least > longest else least, high if most - high > longest else most)
+    return None if low == high or ends == (least, most) else ends
+
+
+def axis_for_plot(
+    column: Column, points: int, variable: Variable, log_shift: float | None
+) -> Column:
+    """The `axis`, spaced by log(x + log_shift) if that is given, or else closer within its `bulk`."""
+    even = axis(column, points, variable)
+    if isinstance(even, Factor) or isinstance(column, Factor) or is_discrete(variable):
+        return even
+    if len(even) < points:
+        return even
+    if log_shift is not None:
+        spaced = np.geomspace(even[0] + log_shift, even[-1] + log_shift, points) - log_shift
+        spaced[[0, -1]] = even[[0, -1]]
+        return spaced
+    if (ends := bulk(column, even)) is None:
+        return even
+    whole = np.linspace(even[0], even[-1], points // 4)
+    tails = whole[(whole < ends[0]) | (whole > ends[1])]
+    return np.sort(np.append(tails, np.linspace(*ends, points - len(tails))))
 
 
 def crossed(axes: dict[str, Column]) -> Table:

@@ -20,7 +20,21 @@ def quantile_residuals(
     """
     if (tails := family.tails(y, mean, trials)) is None:
         return None
-    less, equal, greater = tails
+    return _normal_scores(*tails, uniform)
+
+
+def class_residuals(y: Floats, probabilities: Floats, uniform: Floats) -> Floats:
+    """The same for class numbers `y`, with each row's classes ordered from least to most likely.
+
+    A large negative residual is a row whose class the model found unlikely.
+    """
+    own = probabilities[np.arange(len(y)), y.astype(int)][:, None]
+    sides = (probabilities < own, probabilities == own, probabilities > own)
+    less, equal, greater = (np.vecdot(probabilities, side) for side in sides)
+    return _normal_scores(less, equal, greater, uniform)
+
+
+def _normal_scores(less: Floats, equal: Floats, greater: Floats, uniform: Floats) -> Floats:
     below = np.maximum(less + uniform * equal, 1e-300)
     above = np.maximum(greater + (1 - uniform) * equal, 1e-300)
     return np.where(below < above, ndtri(np.minimum(below, 0.5)), -ndtri(np.minimum(above, 0.5)))

@@ -17,9 +17,9 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.ticker import MaxNLocator
 
 from nlreg.errors import NlregError
+from nlreg.plots import ticks
 from nlreg.report.wrapping import printable, width, wrap
 
 # Okabe and Ito's colours, which stay distinct under every common kind of colour blindness.
@@ -90,7 +90,7 @@ def new_figure(
         panel.spines[["top", "right"]].set_visible(False)
         panel.tick_params(labelsize="small")
         for axis in (panel.xaxis, panel.yaxis):
-            axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=3))
+            ticks.linear(axis)
             axis.get_offset_text().set_fontsize("small")
         panel.ticklabel_format(scilimits=(-3, 5), useMathText=True)
     return figure, axes
@@ -170,13 +170,46 @@ def legend_above(
     ax: Axes, handles: Sequence[Artist], labels: Sequence[object], title: str = "", room: int = 32
 ) -> None:
     """A legend over the panel, where it covers no data. `room` is the panel's width in letters."""
+    _legend(ax, handles, labels, title, room, loc="lower left", bbox_to_anchor=(0, 1))
+
+
+def legend_over_all(
+    figure: Figure, handles: Sequence[Artist], labels: Sequence[object], title: str = ""
+) -> None:
+    """One legend for all the panels, for which the figure grows."""
+    room = _letters_across(figure)
+    _grow(figure, 2 + 1.2 * legend_lines(labels, room))
+    _legend(figure, handles, labels, title, room, loc="outside upper left")
+
+
+def footnote(figure: Figure, text: str) -> None:
+    """Small type under the panels, for which the figure grows."""
+    text = literal(text, _letters_across(figure))
+    _grow(figure, 1.2 * text.count("\n") + 1.8)
+    figure.supxlabel(text, fontsize="small")
+
+
+def _letters_across(figure: Figure) -> int:
+    return int((figure.get_figwidth() - 0.3) / CHARACTER)
+
+
+def _grow(figure: Figure, lines: float) -> None:
+    figure.set_figheight(figure.get_figheight() + lines * LINE)
+
+
+def _legend(
+    owner: Axes | Figure,
+    handles: Sequence[Artist],
+    labels: Sequence[object],
+    title: str,
+    room: int,
+    **place: Any,
+) -> None:
     texts, columns = _legend_layout(labels, room)
-    legend = ax.legend(
+    legend = owner.legend(
         handles,
         [" "] * len(texts),
         title=literal(title, room) or None,
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
         ncols=columns,
         frameon=False,
         fontsize="small",
@@ -186,6 +219,7 @@ def legend_above(
         columnspacing=1.2,
         handletextpad=0.5,
         labelspacing=0.25,
+        **place,
     )
     # Set afterwards, because matplotlib drops a label that begins with an underscore.
     for drawn, text in zip(legend.get_texts(), texts, strict=True):

@@ -1,13 +1,13 @@
 """The four residual plots."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy.special import ndtri
 
+from nlreg.inference.envelope import Envelope, normal_envelope, normal_scores
 from nlreg.numerics.distinct import spread
 from nlreg.plots import canvas
 from nlreg.plots.canvas import COLOURS, GREY, literal
@@ -15,16 +15,31 @@ from nlreg.records import Floats, Ints
 
 # More points than these would overlap. The most extreme residuals at each end are always drawn.
 _DOTS, _OUTERMOST = 4000, 25
+_LEAST_FOR_ENVELOPE = 5
+
+
+class Residuals(NamedTuple):
+    """Their kind; whether a correct model makes them normal; and whether the fit set their scale."""
+
+    kind: str = "Residual"
+    are_normal: bool = True
+    are_standardised: bool = True
 
 
 def plot_diagnostics(
-    frame: pd.DataFrame, response: str, *, residual: str = "Residual", ax: Any = None
+    frame: pd.DataFrame,
+    predicted: str,
+    observed_label: str,
+    residuals: Residuals | None = None,
+    *,
+    ax: Any = None,
 ) -> Figure:
     """Draw a frame of `fitted`, `observed`, `residual` and `standardized`.
 
-    `residual` names the kind of residual. The lines join means over all rows, in groups of about
-    equal size along the fitted values.
+    `predicted` and `observed_label` name the axes of the first two. The lines join means over all
+    rows, in groups of about equal size along the fitted values.
     """
+    residuals = residuals or Residuals()
     fitted, observed, raw, standardized = (
         frame[name].to_numpy(float) for name in ("fitted", "observed", "residual", "standardized")
     )
@@ -32,30 +47,40 @@ def plot_diagnostics(
     order = np.argsort(standardized)[: np.isfinite(standardized).sum()]
     shown, groups = order[_thinned(len(order))], _groups(fitted)
     for panel, values, title, label in (
-        (scatter, raw, "Residuals against fitted", residual),
+        (scatter, raw, "Residuals against fitted", residuals.kind),
         (scale, np.sqrt(np.abs(standardized)), "Scale-location", "√|Standardised residual|"),
-        (match, observed, "Observed against predicted", f"Observed {response}"),
+        (match, observed, "Observed against predicted", observed_label),
     ):
         canvas.scatter(panel, fitted[shown], values[shown])
         _trend(panel, fitted[order], values[order], groups[order])
-        across = f"Predicted {response}" if panel is match else "Fitted value"
+        across = predicted if panel is match else "Fitted value"
         _label(panel, title, across, label)
     _zero_line(scatter)
     _diagonal(match, float(np.median(fitted)))
-    draw_normal_quantiles(quantiles, standardized, "Standardised residual")
+    draw_normal_quantiles(quantiles, standardized, residuals)
     if len(shown) < len(order) and ax is None:
         note = f"Dots: {len(shown):,} of {len(order):,} rows, the outermost among them. Lines: all."
-        figure.supxlabel(note, fontsize="small")
+        canvas.footnote(figure, note)
     return figure
 
 
-def draw_normal_quantiles(ax: Axes, residuals: Floats, label: str) -> None:
-    """A Q-Q plot, at Blom's plotting positions."""
-    ordered = np.sort(residuals[np.isfinite(residuals)])
-    ranks = _thinned(len(ordered))
-    canvas.scatter(ax, ndtri((ranks + 0.625) / (len(ordered) + 0.25)), ordered[ranks], GREY)
+def draw_normal_quantiles(ax: Axes, values: Floats, residuals: Residuals) -> None:
+    """A Q-Q plot. If the residuals should be normal, it has an envelope that should hold them."""
+    ordered = np.sort(values[np.isfinite(values)])
+    ranks = _thinned(n := len(ordered))
+    canvas.scatter(ax, normal_scores(ranks, n), ordered[ranks], GREY)
+    title = "Normal Q-Q"
+    if residuals.are_normal and n >= _LEAST_FOR_ENVELOPE:
+        _draw_envelope(ax, normal_envelope(n, residuals.are_standardised), n)
+        title += ", 95% envelope"
     _diagonal(ax, 0.0)
-    _label(ax, "Normal Q-Q", "Normal quantile", label)
+    label = "Standardised residual" if residuals.are_standardised else residuals.kind
+    _label(ax, title, "Normal quantile", label)
+
+
+def _draw_envelope(ax: Axes, envelope: Envelope, n: int) -> None:
+    limits = normal_scores(envelope.ranks, n), envelope.lower, envelope.upper
+    ax.fill_between(*limits, color=COLOURS[0], alpha=0.18, linewidth=0, zorder=0)
 
 
 def draw_residuals(

@@ -2,26 +2,22 @@
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from nlreg.inference.effects import Panel
-from nlreg.plots import canvas
-from nlreg.plots.effects import panel_sizes, plot_effects
+from nlreg.plots import canvas, ticks
+from nlreg.plots.effects import plot_effects
 from nlreg.report.keys import as_text
 
 _NUMBERS = {"estimate": "fit", "lower": "lower", "upper": "upper"}
 _MOST_PANELS = 12
 # Ratios that span more than this factor get a logarithmic axis.
 _WIDE_RATIO = 3
-# The ticks in each power of ten, on an axis that spans less than each factor.
-_TICKS = {12: (1, 1.5, 2, 3, 5, 7), 300: (1, 2, 5), np.inf: (1,)}
 
 
 def plot_margins(
@@ -35,14 +31,14 @@ def plot_margins(
     """A panel for each variable, on its own scale. A line marks `null`, the value of no effect."""
     parts = list(_parts(table, label))
     panels = [_panel(part, title, discrete) for part, title in parts[:_MOST_PANELS]]
-    figure, axes = canvas.new_figure(len(panels), panel_sizes(panels), ax)
-    # Panels share a scale only if they are of one parameter.
-    plot_effects([replace(p, parameter=str(at)) for at, p in enumerate(panels)], rug=False, ax=axes)
+    note = ""
+    if len(parts) > _MOST_PANELS:
+        note = f"The first {_MOST_PANELS} of {len(parts)} panels."
+    figure = plot_effects(panels, rug=False, same_scale=False, note=note, ax=ax)
+    axes = figure.axes if ax is None else np.ravel(ax)[: len(panels)].tolist()
     for panel, each in zip(panels, axes, strict=True):
         if null is not None and panel.frame["fit"].notna().any():
             _mark_null(each, panel, null)
-    if len(parts) > _MOST_PANELS and ax is None:
-        figure.suptitle(f"The first {_MOST_PANELS} of {len(parts)} panels", fontsize="medium")
     return figure
 
 
@@ -130,11 +126,7 @@ def _mark_null(ax: Axes, panel: Panel, null: float) -> None:
     if null == 1 and least > 0 and _WIDE_RATIO < most / least < 1e100:
         margin = (most / least) ** 0.04
         low, high = least / margin, most * margin
-        (ax.set_yscale if upright else ax.set_xscale)("log")
-        ticks = next(each for span, each in _TICKS.items() if high / low < span)
-        axis.set_major_locator(LogLocator(subs=ticks))
-        axis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        axis.set_minor_formatter(NullFormatter())
+        ticks.logarithmic(axis)
     else:
         margin = 0.05 * (max(high, null) - min(low, null))
         low, high = min(low, null - margin), max(high, null + margin)

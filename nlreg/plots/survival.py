@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from nlreg.plots import canvas
-from nlreg.plots.diagnostics import draw_normal_quantiles, draw_residuals
+from nlreg.plots.diagnostics import Residuals, draw_normal_quantiles, draw_residuals
 
 
 def plot_curves(frame: pd.DataFrame, time: str, *, ax: Any = None) -> Figure:
@@ -35,7 +35,9 @@ def plot_diagnostics(frame: pd.DataFrame, time: str, *, ax: Any = None) -> Figur
     figure, (first, second, third, fourth) = canvas.new_figure(4, [(3.3, 2.8)] * 4, ax)
     across, events = "Log relative hazard", np.isfinite(schoenfeld)
     draw_residuals(first, fitted, martingale, "Martingale residuals", across, "Residual")
-    draw_normal_quantiles(second, standardized, "Quantile residual")
+    draw_normal_quantiles(
+        second, standardized, Residuals("Quantile residual", are_standardised=False)
+    )
     draw_residuals(third, fitted, standardized, "Quantile residuals", across, "Residual")
     draw_residuals(
         fourth,

@@ -81,7 +81,7 @@ FIGURES = {
     "importance": lambda: plot_importance(
         pd.DataFrame({"variable": NAMES + LONG * 19, "importance": np.linspace(100, 0, 235)})
     ),
-    "diagnostics": lambda: plot_diagnostics(residuals(300), NAMES[5]),
+    "diagnostics": lambda: plot_diagnostics(residuals(300), "y", f"Observed {NAMES[5]}"),
     "tuning": lambda: plot_tuning(
         tuning(C=2.0 ** np.arange(-2, 12), kernel=NAMES, degree=[1, 2]),
         ["kernel", "C", "degree"],
@@ -132,7 +132,7 @@ def test_panels_share_a_scale_that_an_undetermined_level_does_not_set():
 
 def test_a_million_residuals_are_thinned_but_for_the_outermost():
     frame = residuals(1_000_000)
-    dots = plot_diagnostics(frame, "y").axes[0].lines[0].get_ydata()
+    dots = plot_diagnostics(frame, "y", "y").axes[0].lines[0].get_ydata()
     assert len(dots) < 5000
     assert set(frame["residual"].nlargest(10)) | set(frame["residual"].nsmallest(10)) <= set(dots)
 

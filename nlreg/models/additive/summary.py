@@ -153,8 +153,11 @@ class AdditiveSummary(Summary[F]):
     def equation(self) -> Equation:
         return fitted_equation(self.fit.predictors, self.fit.family, self.fit.coefficients.values)
 
+    def effect_variables(self) -> list[tuple[str, ...]]:
+        return variable_groups([term for each in self.fit.predictors for term in each.terms])
+
     def panel_variables(self) -> list[list[Variable]]:
-        groups = variable_groups([term for each in self.fit.predictors for term in each.terms])
+        groups = self.effect_variables()
         if len(groups) > _MOST_PANELS:
             rank = {name: i for i, name in enumerate(self.importance().ranked)}
             groups = sorted(groups, key=lambda group: min(rank[name] for name in group))[:PANELS]

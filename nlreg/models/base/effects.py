@@ -10,9 +10,10 @@ import pandas as pd
 from nlreg.data.columns import Column, Factor
 from nlreg.data.table import Table, Variable
 from nlreg.errors import NlregError, check_choice
+from nlreg.formula.design.logarithms import log_shift
 from nlreg.inference import wald
 from nlreg.inference.covariance import Averages
-from nlreg.inference.effects import Panel, axis, crossed, is_discrete, panel
+from nlreg.inference.effects import Panel, axis_for_plot, crossed, is_discrete, panel
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.summary import Summary
 from nlreg.numerics.threads import single_blas
@@ -20,6 +21,7 @@ from nlreg.records import Floats, Ints
 
 _LEVEL = 0.95
 _ROWS_DRAWN = 2000
+_ROWS_FOR_ERROR = 25
 
 
 @single_blas()
@@ -36,6 +38,11 @@ def panels(summary: Summary, variables: Any, scale: str | None, residuals: bool)
     if any(len(group) not in (1, 2) for group in groups):
         raise NlregError("An effect is of one variable, or of two together.")
     found = [each for group in groups for each in _panels(fit, group, scale, residuals)]
+    shifts = {v.name: _log_shift(fit, v) for group in groups for v in group}
+    logged = {name: shift for name, shift in shifts.items() if shift is not None}
+    found = [replace(each, log_shifts=logged) for each in found]
+    if fit.is_sum_of_terms and fit.has_standard_errors:
+        found = _with_typical_errors(fit, found)
     found.sort(key=lambda each: (*fit.family.predictor_names, None).index(each.parameter))
     if residuals and found and not fit.is_sum_of_terms and not any(each.point for each in found):
         raise NlregError(
@@ -43,6 +50,26 @@ def panels(summary: Summary, variables: Any, scale: str | None, residuals: bool)
             "Plot one variable at a time with scale='response', or leave out residuals."
         )
     return found
+
+
+def _log_shift(fit: Fitted, variable: Variable) -> float | None:
+    column, shift = fit.sample.table.columns[variable.name], log_shift(fit.design, variable.name)
+    if shift is None or isinstance(column, Factor) or variable.grouping:
+        return None
+    return shift if np.nanmin(column) + shift > 0 else None  # preprocessing may have moved it
+
+
+def _with_typical_errors(fit: Fitted, found: list[Panel]) -> list[Panel]:
+    """Each centred term, with the median standard error of its linear predictor."""
+    rows = fit.sample.table.take(fit.spread_rows(_ROWS_FOR_ERROR))
+    errors = np.nan_to_num(fit.link_se(fit.design.scope(rows))).reshape(rows.n, -1)
+    typical = dict(zip(fit.family.predictor_names, np.median(errors, axis=0), strict=False))
+    return [
+        replace(each, typical_error=typical.get(each.parameter, min(typical.values())))
+        if each.is_centred
+        else each
+        for each in found
+    ]
 
 
 def effect_frame(
@@ -69,7 +96,10 @@ def _panels(
     averaged = len(variables) < len(fit.variables)
     surface = sum(not is_discrete(variable) for variable in variables) == 2
     count = fit.effect_points(surface, averaged)
-    axes = {v.name: axis(table.columns[v.name], count, v) for v in variables}
+    axes = {
+        v.name: axis_for_plot(table.columns[v.name], count, v, _log_shift(fit, v))
+        for v in variables
+    }
     grid, shown = crossed(axes), np.unique(fit.spread_rows(_ROWS_DRAWN))
     centred = fit.is_sum_of_terms and (
         scale == "link" or (scale is None and (by_parameter or not alone))
@@ -83,10 +113,13 @@ def _panels(
     band = _band(fit, effect, grid, on_response)
     label, rows = _label(fit, centred, on_response, averaged), table.take(shown)
     if by_parameter and not on_response:
-        return _by_parameter(fit, variables, grid, band, rows)
+        found = _by_parameter(fit, variables, grid, band, rows)
+        return [replace(each, is_centred=centred) for each in found]
     if classes := fit.family.columns("response" if on_response else "link"):
         outcome = Variable(fit.family.column_kind, "factor", tuple(map(str, classes)))
-        return [_by_class(variables, grid, band, label, rows, outcome)]
+        whole = _by_class(variables, grid, band, label, rows, outcome)
+        order = () if whole.facet else fit.family.classes
+        return [replace(whole, classes=order, is_centred=centred)]
     points = None
     if alone and on_response:
         points = fit.response.y[shown]
@@ -94,7 +127,7 @@ def _panels(
         points = fit.partial_residuals(names, shown)
     elif residuals and on_response and not (surface or fit.is_sum_of_terms):
         points = _interpolated(axes, band["fit"], rows) + fit.residuals[shown]
-    return [panel(variables, grid, band, label, rows, points)]
+    return [replace(panel(variables, grid, band, label, rows, points), is_centred=centred)]
 
 
 def _by_parameter(
@@ -130,8 +163,13 @@ def _label(fit: Fitted, centred: bool, on_response: bool, averaged: bool) -> str
     family, label = fit.family, fit.design.response_label or ""
     if on_response and family.has_class_columns:
         return "Mean probability" if averaged else "Probability"
+    if on_response and family.is_categorical:
+        label = f"probability of {fit.event}"
+        return f"Mean {label}" if averaged else f"P{label[1:]}"
     if not on_response:
         label = family.predictor_label(0, label)
+        if family.is_categorical and not family.has_class_columns and family.link == "logit":
+            label += f" of {fit.event}"
     if centred:
         return f"Effect on {label}"
     return f"Mean predicted {label}" if averaged else label

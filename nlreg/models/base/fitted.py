@@ -18,6 +18,7 @@ from nlreg.families import GAUSSIAN, Family, Response
 from nlreg.formula.design.design import Design
 from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.language.lists import formulas_in
+from nlreg.formula.language.syntax import Chain, unwrapped
 from nlreg.formula.sample import Sample
 from nlreg.inference.checks import Check
 from nlreg.inference.covariance import Averages, Covariance
@@ -361,6 +362,19 @@ class Fitted(Predictive):
         if self.sample.y is None or not self.family.is_categorical or self.family.classes:
             return False
         return self.response.trials is not None or bool((self.response.y % 1).any())
+
+    @property
+    def event(self) -> str:
+        """What a binomial fit gives the probability of, such as "Status = bad" or "wage > 250"."""
+        label, classes = self.design.response_label or "", self.family.classes
+        if classes and classes != ("FALSE", "TRUE"):
+            return f"{label} = {classes[-1]}"
+        written = unwrapped(self.design.outcome.expression) if self.design.outcome else None
+        if isinstance(written, Chain) and label.startswith("I("):
+            return label[2:-1] if classes or self.has_trials else f"{label[2:-1]} = 1"
+        if self.has_trials:
+            return "success" if label.startswith("cbind(") else label
+        return label if classes else f"{label} = 1"
 
     @property
     def is_clustered(self) -> bool:

@@ -340,16 +340,23 @@ class Model(Result, Questions):
         scale: str | None = None,
         residuals: bool = False,
         rug: bool = True,
+        same_scale: bool = True,
         ax: Any = None,
     ) -> "Figure":
         """A panel for each effect; with one predictor, the data and the curve.
 
         >>> figure = nl.gam("accel ~ s(times)", nl.datasets.load("mcycle")).plot()
         """
-        from nlreg.models.base.presentation import plot_effects
+        from nlreg.models.base.figures import plot_effects
 
         return plot_effects(
-            self._summary, variables, scale=scale, residuals=residuals, rug=rug, ax=ax
+            self._summary,
+            variables,
+            scale=scale,
+            residuals=residuals,
+            rug=rug,
+            same_scale=same_scale,
+            ax=ax,
         )
 
     def plot_diagnostics(self, *, ax: Any = None) -> "Figure":
@@ -357,7 +364,7 @@ class Model(Result, Questions):
 
         >>> figure = nl.lm("mpg ~ weight", nl.datasets.load("auto")).plot_diagnostics()
         """
-        from nlreg.models.base.presentation import plot_diagnostics
+        from nlreg.models.base.figures import plot_diagnostics
 
         return plot_diagnostics(self.fit, ax=ax)
 
@@ -388,7 +395,7 @@ class Model(Result, Questions):
 
         >>> figure = nl.lm("mpg ~ weight + year", nl.datasets.load("auto")).plot_importance()
         """
-        from nlreg.models.base.presentation import plot_importance
+        from nlreg.models.base.figures import plot_importance
 
         return plot_importance(self._summary, ax=ax)
 
@@ -397,7 +404,8 @@ class Model(Result, Questions):
 
         >>> nl.lm("mpg ~ weight", nl.datasets.load("auto")).report("fit.html")
         """
-        from nlreg.models.base.presentation import figures, methods_paragraph, write_report
+        from nlreg.models.base.figures import figures
+        from nlreg.models.base.presentation import methods_paragraph, write_report
 
         results = self.summary().styled(**settings)
         methods = methods_paragraph(self.fit, self._summary.methods())

@@ -101,7 +101,11 @@ class Summary(Generic[F]):
 
     def panel_variables(self) -> list[list[Variable]]:
         """What `plot()` draws by default."""
-        return [[self.fit.variable(name)] for name in self.importance().ranked[:PANELS]]
+        return [list(map(self.fit.variable, group)) for group in self.effect_variables()[:PANELS]]
+
+    def effect_variables(self) -> Sequence[tuple[str, ...]]:
+        """The variables, and pairs of them, that have an effect to draw."""
+        return [(name,) for name in self.importance().ranked]
 
     def own_figures(self) -> Iterator[tuple["Figure", str]]:
         """The plots that only this model has, with their captions."""

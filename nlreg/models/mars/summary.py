@@ -6,12 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nlreg.data.levels import listed
-from nlreg.data.table import Variable
 from nlreg.errors import check_choice
 from nlreg.inference.importance import Importance
 from nlreg.models.base.matrix_summary import MatrixSummary
 from nlreg.models.base.response import family_field
-from nlreg.models.base.summary import PANELS
 from nlreg.models.mars.basis import Hinge
 from nlreg.models.mars.description import stopping_reason
 from nlreg.models.mars.fitted import FittedMars
@@ -156,14 +154,14 @@ class MarsSummary(MatrixSummary[FittedMars]):
         origin = f"{'-' if hinge.knot > 0 else '+'} {abs(hinge.knot):.15g}"
         return eq.Name(f"({name} {origin})" if hinge.knot else name)
 
-    def panel_variables(self) -> list[list[Variable]]:
-        """The variables in the model and then, as far as there is room, the pairs that interact."""
-        uses = self.fit.uses(self.fit.solution.basis)
-        used = {self.fit.variables[at].name for at in np.flatnonzero(uses.any(axis=0))}
-        singles = [[self.fit.variable(name)] for name in self.importance().ranked if name in used]
+    def effect_variables(self) -> list[tuple[str, ...]]:
+        """The variables in the model, and then the pairs that interact."""
+        uses, names = self.fit.uses(self.fit.solution.basis), [v.name for v in self.fit.variables]
+        used = {names[at] for at in np.flatnonzero(uses.any(axis=0))}
+        singles = [(name,) for name in self.importance().ranked if name in used]
         pairs = dict.fromkeys(tuple(np.flatnonzero(row)) for row in uses if row.sum() == 2)
-        groups = singles + [[self.fit.variables[at] for at in pair] for pair in pairs]
-        return groups[:PANELS] or super().panel_variables()
+        groups = [*singles, *(tuple(names[at] for at in pair) for pair in pairs)]
+        return groups or list(super().effect_variables())
 
     def own_figures(self) -> Iterator[tuple["Figure", str]]:
         from nlreg.plots.selection import plot_pruning

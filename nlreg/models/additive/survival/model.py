@@ -178,6 +178,7 @@ class CoxModel(AdditiveModel):
         scale: str | None = None,
         residuals: bool = False,
         rug: bool = True,
+        same_scale: bool = True,
         ax: Any = None,
     ) -> "Figure":
         """A panel for each effect on the log hazard.
@@ -185,10 +186,18 @@ class CoxModel(AdditiveModel):
         >>> fit = nl.gam("Surv(week, arrest) ~ s(age)", nl.datasets.load("rossi"), family="cox.ph")
         >>> figure = fit.plot()
         """
-        from nlreg.models.base.presentation import plot_effects
+        from nlreg.models.base.figures import plot_effects
 
         summary = self._effects_summary(scale)
-        return plot_effects(summary, variables, scale=scale, residuals=residuals, rug=rug, ax=ax)
+        return plot_effects(
+            summary,
+            variables,
+            scale=scale,
+            residuals=residuals,
+            rug=rug,
+            same_scale=same_scale,
+            ax=ax,
+        )
 
     def _effects_summary(self, scale: str | None) -> Any:
         if scale == "response":

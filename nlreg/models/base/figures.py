@@ -1,0 +1,135 @@
+"""From a fit to its plots, and their captions."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from nlreg.errors import NlregError, check_flag
+from nlreg.inference.effects import Panel
+from nlreg.models.base.diagnostics import DEVIANCE_RESIDUAL, diagnostics
+from nlreg.models.base.effects import panels
+from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.summary import Summary
+from nlreg.plots import diagnostics as residual_plots
+from nlreg.plots import effects, importance
+from nlreg.plots.panels import variable_name
+
+# Panels in one figure of a report, which must fit on a page.
+_PANELS_A_PAGE = 12
+
+
+def plot_effects(
+    summary: Summary,
+    variables: Any,
+    *,
+    scale: str | None,
+    residuals: bool,
+    rug: bool,
+    same_scale: bool,
+    ax: Any,
+) -> Figure:
+    """A panel for each effect."""
+    check_flag("same_scale", same_scale)
+    if not (drawn := _drawn_panels(summary, variables, scale, residuals)):
+        formula = summary.fit.design.formula
+        raise NlregError(f"There is no effect to plot: {formula} has no predictor to vary.")
+    note = _left_out(summary, drawn) if variables is None else ""
+    return effects.plot_effects(drawn, rug=rug, same_scale=same_scale, note=note, ax=ax)
+
+
+def _drawn_panels(
+    summary: Summary, variables: Any, scale: str | None, residuals: bool
+) -> list[Panel]:
+    """The fit's panels, in which numbers that only name groups have become categories."""
+    groups = {variable.name for variable in summary.fit.variables if variable.grouping}
+    found = [each for one in panels(summary, variables, scale, residuals) for each in one.facets()]
+    return [
+        replace(panel, frame=panel.frame.astype({panel.x: object})) if panel.x in groups else panel
+        for panel in found
+    ]
+
+
+def _left_out(summary: Summary, drawn: Sequence[Panel]) -> str:
+    """A sentence that names the effects which the panels do not show, if there are any."""
+    shown = [{variable_name(name) for name in (each.x, each.y, each.by)} for each in drawn]
+    absent = [
+        " by ".join(group)
+        for group in summary.effect_variables()
+        if not any(names.issuperset(group) for names in shown)
+    ]
+    if not absent:
+        return ""
+    return f"Only the most important effects are drawn. Left out: {_first_names(absent)}."
+
+
+def _first_names(names: Sequence[str], most: int = 6) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def plot_diagnostics(fit: Fitted, *, ax: Any = None) -> Figure:
+    """Residuals against fitted, Q-Q, scale-location, and observed against predicted."""
+    family, (frame, kind) = fit.family, diagnostics(fit)
+    predicted = observed = fit.design.response_label or ""
+    if family.has_class_columns and family.is_multivariate:
+        predicted, observed = "probability of the likeliest class", "share in that class"
+    elif family.has_class_columns:
+        predicted = observed = "class number"
+    elif family.is_categorical:
+        predicted, observed = f"probability of {fit.event}", "share"
+    residuals = residual_plots.Residuals(
+        kind,
+        are_normal=kind != DEVIANCE_RESIDUAL and not family.is_robust,
+        are_standardised=family.has_additive_error or kind == DEVIANCE_RESIDUAL,
+    )
+    return residual_plots.plot_diagnostics(
+        frame, f"Predicted {predicted}", f"Observed {observed}", residuals, ax=ax
+    )
+
+
+def plot_importance(summary: Summary, *, ax: Axes | None = None) -> Figure:
+    """A bar for each of the most important variables."""
+    if not summary.fit.variables:
+        formula = summary.fit.design.formula
+        raise NlregError(f"There is no importance to plot: {formula} has no predictor.")
+    return importance.plot_importance(summary.importance().frame(), ax=ax)
+
+
+def figures(summary: Summary) -> Iterator[tuple[Figure, str]]:
+    """Every plot that the fit has, with its caption."""
+    fit = summary.fit
+    supervised = fit.design.response_label is not None
+    drawn = _drawn_panels(summary, None, None, residuals=False) if supervised else []
+    pages = -(-len(drawn) // _PANELS_A_PAGE)
+    size = -(-len(drawn) // (3 * pages)) * 3 if pages else 1  # whole rows, shared evenly
+    for start in range(0, len(drawn), size):
+        page, is_last = drawn[start : start + size], start + size >= len(drawn)
+        note = _left_out(summary, drawn) if is_last else ""
+        yield effects.plot_effects(page, among=drawn, note=note), _effects_caption(page)
+    if len(fit.variables) > 1:
+        yield plot_importance(summary), f"Variable importance. {summary.importance().note}"
+    yield from summary.own_figures()
+    if supervised and not fit.family.is_survival:  # which has residual plots of its own
+        caption = (
+            "Residual diagnostics. Solid lines join the means of groups of observations with "
+            "similar fitted values; dashed lines show what a correct model leads one to expect."
+        )
+        yield plot_diagnostics(fit), caption
+
+
+def _effects_caption(drawn: list[Panel]) -> str:
+    curves = [panel for panel in drawn if panel.y is None]
+    caption = "The fitted effect of each variable" if len(drawn) > 1 else "The fitted effect"
+    if curves and not any("se" in panel.frame for panel in curves) and len(drawn) > 1:
+        caption = "The mean prediction as each variable is varied"
+    if any("lower" in panel.frame for panel in curves):
+        caption += ", with 95% pointwise confidence intervals"
+    if any(panel.point for panel in curves):
+        return caption + ". Dots are the observations."
+    marks = "Marks along the axis"
+    if len(curves) < len(drawn):
+        marks += " and dots on a surface"
+    return f"{caption}. {marks} show where the observations lie."

@@ -1,0 +1,61 @@
+"""What curves, levels and surfaces all read from a `Panel`."""
+
+import re
+from collections.abc import Iterator
+
+import pandas as pd
+from matplotlib import dates
+from matplotlib.axis import Axis
+
+from nlreg.inference.effects import Panel
+from nlreg.plots import ticks
+from nlreg.plots.canvas import literal
+from nlreg.records import Floats
+
+LABEL_COLUMNS = 24
+
+
+def variable_name(column: object) -> str:
+    """The variable's own name: the column of a variable called `fit`, say, is `fit_`."""
+    return re.sub(r"^(fit|se|lower|upper|point)_$", r"\1", str(column))
+
+
+def has_levels(panel: Panel) -> bool:
+    x = panel.frame[panel.x]
+    return x.dtype.kind not in "fiuM" or x.nunique() <= 2
+
+
+def band(frame: pd.DataFrame) -> tuple[Floats, Floats, Floats]:
+    """The estimate and its limits, which equal it where there is no interval."""
+    fit = frame["fit"].to_numpy(float)
+    lower, upper = (frame.get(end, frame["fit"]).to_numpy(float) for end in ("lower", "upper"))
+    return fit, lower, upper
+
+
+def groups(panel: Panel) -> Iterator[tuple[object, pd.DataFrame, pd.DataFrame]]:
+    """Each level of `by`, with its part of the frame and of the rows."""
+    if panel.by is None:
+        yield None, panel.frame, panel.rows
+        return
+    rows = panel.rows
+    parts = dict(iter(rows.groupby(panel.by, observed=True))) if panel.by in rows else {}
+    for at, (level, frame) in enumerate(panel.frame.groupby(panel.by, observed=True, sort=False)):
+        shared = panel.by not in rows and at == 0
+        yield level, frame, rows if shared else parts.get(level, rows[:0])
+
+
+def numbers(values: pd.Series) -> Floats:
+    if values.dtype.kind == "M":
+        return dates.date2num(values.dt.tz_localize(None).to_numpy())
+    return values.to_numpy(float)
+
+
+def label_axis(axis: Axis, panel: Panel, column: str, remark: str = "") -> None:
+    """Name a numeric variable's axis, and give it the ticks that suit it."""
+    if column in panel.log_shifts:
+        ticks.logarithmic(axis, panel.log_shifts[column])
+        remark = "log scale"
+    elif panel.frame[column].dtype.kind == "M":
+        ticks.calendar(axis)
+    name = variable_name(column)
+    axis.set_label_text(literal(f"{name} ({remark})" if remark else name, LABEL_COLUMNS))
