@@ -9,6 +9,7 @@ import pandas as pd
 from nlreg.data.columns import Column, Factor
 from nlreg.data.table import Table, Variable
 from nlreg.records import Floats
+from nlreg.report.labels import Labels
 
 # The share of the rows that is a tail, and the fewest rows in which that is more than one or two.
 _TAIL, _LEAST_ROWS = 0.01, 300
@@ -42,15 +43,27 @@ class Panel:
     classes: tuple[str, ...] = ()
     is_centred: bool = False
     typical_error: float = 0.0
+    labels: Labels = field(default_factory=Labels)
 
     def facets(self) -> "list[Panel]":
         """The panels to draw."""
         if self.facet is None:
             return [self]
         return [
-            replace(self, frame=frame, label=f"{level}: {self.label}", facet=None)
+            replace(
+                self,
+                frame=frame,
+                label=f"{self.labels.level(self.facet, level)}: {self.label}",
+                facet=None,
+            )
             for level, frame in self.frame.groupby(self.facet, observed=True, sort=False)
         ]
+
+
+def setting(labels: Labels, variable: str, value: object) -> str:
+    """The value at which a curve holds a variable, such as "age = 40"."""
+    shown = labels.level(variable, f"{value:.4g}" if isinstance(value, float) else value)
+    return f"{labels.name(variable)} = {shown}"
 
 
 def is_discrete(variable: Variable) -> bool:
@@ -71,7 +84,7 @@ def axis(column: Column, points: int, variable: Variable) -> Column:
 
 
 def bulk(values: Floats, grid: Floats) -> tuple[float, float] | None:
-    """The range of the `grid` without its long tails, if one has a few rows and most of the range."""
+    """The range of the `grid` less its tails, if a few rows there take most of it."""
     values = values[~np.isnan(values)]
     if len(values) < _LEAST_ROWS:
         return None
@@ -84,7 +97,7 @@ def bulk(values: Floats, grid: Floats) -> tuple[float, float] | None:
 def axis_for_plot(
     column: Column, points: int, variable: Variable, log_shift: float | None
 ) -> Column:
-    """The `axis`, spaced by log(x + log_shift) if that is given, or else closer within its `bulk`."""
+    """The `axis`, spaced by any log(x + log_shift), or else closer within its `bulk`."""
     even = axis(column, points, variable)
     if isinstance(even, Factor) or isinstance(column, Factor) or is_discrete(variable):
         return even

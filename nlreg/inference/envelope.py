@@ -37,9 +37,10 @@ def normal_envelope(n: int, standardised: bool, level: float = 0.95) -> Envelope
     sums = np.random.default_rng(0).gamma(steps, size=(_SAMPLES, len(steps))).cumsum(axis=1)
     samples = ndtri(sums[:, :-1] / sums[:, -1:])
     if standardised:
-        shares, scores = (steps[:-1] + steps[1:]) / (steps[:-1] + steps[1:]).sum(), samples.mean(0)
+        shares = (steps[:-1] + steps[1:]) / (steps[:-1] + steps[1:]).sum()
+        mean_square = np.mean(samples**2 @ shares)  # which is 1, but for the ranks left out
         samples -= (samples @ shares)[:, None]
-        samples *= np.sqrt(scores**2 @ shares / (samples**2 @ shares))[:, None]
+        samples *= np.sqrt(mean_square / (samples**2 @ shares))[:, None]
     # Each rank's limits are the same number of its deviations, taken apart above and below.
     centre = np.median(samples, axis=0)
     below, above = np.abs(np.quantile(samples, [0.025, 0.975], axis=0) - centre)

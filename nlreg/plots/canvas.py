@@ -92,7 +92,6 @@ def new_figure(
         for axis in (panel.xaxis, panel.yaxis):
             ticks.linear(axis)
             axis.get_offset_text().set_fontsize("small")
-        panel.ticklabel_format(scilimits=(-3, 5), useMathText=True)
     return figure, axes
 
 
@@ -170,7 +169,9 @@ def legend_above(
     ax: Axes, handles: Sequence[Artist], labels: Sequence[object], title: str = "", room: int = 32
 ) -> None:
     """A legend over the panel, where it covers no data. `room` is the panel's width in letters."""
-    _legend(ax, handles, labels, title, room, loc="lower left", bbox_to_anchor=(0, 1))
+    _legend(
+        ax, handles, labels, title, room, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0
+    )
 
 
 def legend_over_all(
@@ -215,7 +216,6 @@ def _legend(
         fontsize="small",
         title_fontsize="small",
         alignment="left",
-        borderaxespad=0,
         columnspacing=1.2,
         handletextpad=0.5,
         labelspacing=0.25,

@@ -19,7 +19,7 @@ _LEAST_FOR_ENVELOPE = 5
 
 
 class Residuals(NamedTuple):
-    """Their kind; whether a correct model makes them normal; and whether the fit set their scale."""
+    """Their kind, whether a correct model makes them normal, and whether the fit scaled them."""
 
     kind: str = "Residual"
     are_normal: bool = True

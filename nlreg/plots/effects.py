@@ -20,8 +20,9 @@ from nlreg.plots.panels import (
     groups,
     has_levels,
     label_axis,
+    level_titles,
     numbers,
-    variable_name,
+    title_of,
 )
 from nlreg.plots.scales import effect_limits
 from nlreg.plots.surfaces import draw_surface
@@ -73,11 +74,21 @@ def plot_effects(
                 _levels(each, panel, drawing, _base_size(panels)[0])
             else:
                 _curves(each, panel, drawing, rug)
+    if ax is None:
+        _label_each_row_once(axes)
     if common is not None:
         _common_legend(figure, panels, common)
     if note and ax is None:
         canvas.footnote(figure, note)
     return figure
+
+
+def _label_each_row_once(axes: Sequence[Any]) -> None:
+    """Take away a vertical axis's label where the panel on its left has the same."""
+    labels = [each.get_ylabel() for each in axes]
+    for each, label, left in zip(axes[1:], labels[1:], labels, strict=False):
+        if label == left and not each.get_subplotspec().is_first_col():
+            each.set_ylabel("")
 
 
 def _common_by(panels: Sequence[Panel]) -> str | None:
@@ -109,7 +120,8 @@ def _common_legend(figure: Figure, panels: Sequence[Panel], by: str) -> None:
     handles = [
         Line2D([], [], markersize=4, **canvas.series(at, **unused)) for at in colours.values()
     ]
-    canvas.legend_over_all(figure, handles, list(map(_as_name, colours)), variable_name(by))
+    first = next(panel for panel in panels if panel.by == by)
+    canvas.legend_over_all(figure, handles, level_titles(first, by, colours), title_of(first, by))
 
 
 def _base_size(panels: Sequence[Panel]) -> tuple[float, float]:
@@ -128,7 +140,7 @@ def panel_sizes(panels: Sequence[Panel], common: str | None = None) -> list[tupl
 
 def _not_estimable(ax: Axes, panel: Panel) -> None:
     ax.text(0.5, 0.5, "Not estimable", color=GREY, ha="center", va="center", transform=ax.transAxes)
-    names = (variable_name(name) for name in (panel.x, panel.y, panel.by) if name)
+    names = (title_of(panel, name) for name in (panel.x, panel.y, panel.by) if name)
     ax.set(xticks=[], yticks=[], xlabel=literal(" and ".join(names), LABEL_COLUMNS))
 
 
@@ -141,12 +153,8 @@ def _as_curves(panel: Panel) -> Panel:
     return panel
 
 
-def _as_name(level: object) -> str:
-    return f"{level:.10g}" if isinstance(level, float) else str(level)
-
-
 def _level_names(panel: Panel) -> list[str]:
-    return list(map(_as_name, panel.frame[panel.x].unique()))
+    return level_titles(panel, panel.x, panel.frame[panel.x].unique())
 
 
 def _columns_upright(names: list[str], inches: float) -> int | None:
@@ -172,10 +180,13 @@ def _size(panel: Panel, base: tuple[float, float]) -> tuple[float, float]:
 
 def _extra_lines(panel: Panel, common: str | None) -> float:
     """Lines of small type above and below the panel, beyond one for its axis label."""
-    lines = 1.2 * max(literal(name, LABEL_COLUMNS).count("\n") for name in (panel.x, panel.label))
-    if panel.by in (None, common) or len(levels := panel.frame[panel.by].unique()) > _NAMED_CURVES:
+    titles = (title_of(panel, panel.x), panel.label)
+    lines = 1.2 * max(literal(title, LABEL_COLUMNS).count("\n") for title in titles)
+    if panel.by is None or panel.by == common:
         return lines
-    return lines + 1.5 + 1.2 * canvas.legend_lines(levels)
+    if len(levels := panel.frame[panel.by].unique()) > _NAMED_CURVES:
+        return lines
+    return lines + 1.5 + 1.2 * canvas.legend_lines(level_titles(panel, panel.by, levels))
 
 
 def _zero_line(ax: Axes, panel: Panel, upright: bool = True) -> None:
@@ -186,12 +197,13 @@ def _zero_line(ax: Axes, panel: Panel, upright: bool = True) -> None:
 
 
 def _legend(ax: Axes, panel: Panel, handles: dict[object, Artist]) -> None:
+    assert panel.by is not None
     if len(handles) > _NAMED_CURVES:
-        title = f"{len(handles)} levels of {variable_name(panel.by)}"
+        title = f"{len(handles)} levels of {title_of(panel, panel.by)}"
         ax.set_title(literal(title, 40), loc="left", fontsize="small")
     else:
-        names = list(map(_as_name, handles))
-        canvas.legend_above(ax, list(handles.values()), names, variable_name(panel.by))
+        names = level_titles(panel, panel.by, handles)
+        canvas.legend_above(ax, list(handles.values()), names, title_of(panel, panel.by))
 
 
 def _curves(ax: Axes, panel: Panel, drawing: _Drawing, rug: bool) -> None:
@@ -287,11 +299,9 @@ def _levels(ax: Axes, panel: Panel, drawing: _Drawing, inches: float) -> None:
     level_axis, effect_axis = [ax.xaxis, ax.yaxis][as_xy]
     effect_axis.set_label_text(literal(panel.label, LABEL_COLUMNS))
     (ax.set_ylim if upright else ax.set_xlim)(limits)
-    title = (
-        variable_name(panel.x)
-        if named
-        else f"{variable_name(panel.x)} ({len(names)} levels, sorted)"
-    )
+    title = title_of(panel, panel.x)
+    if not named:
+        title += f" ({len(names)} levels, sorted)"
     level_axis.set_label_text(literal(title, LABEL_COLUMNS))
     if not named:
         ax.set_xticks([])

@@ -1,7 +1,7 @@
 """What curves, levels and surfaces all read from a `Panel`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
 from matplotlib import dates
@@ -18,6 +18,17 @@ LABEL_COLUMNS = 24
 def variable_name(column: object) -> str:
     """The variable's own name: the column of a variable called `fit`, say, is `fit_`."""
     return re.sub(r"^(fit|se|lower|upper|point)_$", r"\1", str(column))
+
+
+def title_of(panel: Panel, column: str) -> str:
+    """A variable's label, or else its name."""
+    return panel.labels.name(variable_name(column))
+
+
+def level_titles(panel: Panel, column: str, levels: Iterable[object]) -> list[str]:
+    """The labels of a variable's levels, or else their names."""
+    names = (f"{level:.10g}" if isinstance(level, float) else level for level in levels)
+    return [panel.labels.level(variable_name(column), name) for name in names]
 
 
 def has_levels(panel: Panel) -> bool:
@@ -57,5 +68,9 @@ def label_axis(axis: Axis, panel: Panel, column: str, remark: str = "") -> None:
         remark = "log scale"
     elif panel.frame[column].dtype.kind == "M":
         ticks.calendar(axis)
-    name = variable_name(column)
-    axis.set_label_text(literal(f"{name} ({remark})" if remark else name, LABEL_COLUMNS))
+    elif axis.get_scale() == "linear":  # which the user's own axes need not be
+        ticks.linear(axis)
+    title = title_of(panel, column)
+    if remark:
+        title += f", {remark}" if title.endswith(")") else f" ({remark})"
+    axis.set_label_text(literal(title, LABEL_COLUMNS))

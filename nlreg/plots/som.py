@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from nlreg.errors import NlregError
 from nlreg.plots.canvas import GREY, literal, new_figure
+from nlreg.report.labels import Labels
 
 _MOST_PANELS = 36
 _MOST_NUMBERED = 12  # units across, beyond which their numbers do not fit
@@ -23,6 +24,7 @@ def plot_map(
     panels: Sequence[pd.Series],
     own: Collection[str],
     response: str,
+    labels: Labels,
     *,
     ax: Any = None,
 ) -> Figure:
@@ -34,7 +36,7 @@ def plot_map(
     if not 1 <= len(panels) <= _MOST_PANELS:
         raise NlregError(f"A map's plot has 1 to {_MOST_PANELS} panels, not {len(panels)}.")
     looks = {
-        "fit": (f"Predicted {response}", "viridis"),
+        "fit": (f"Predicted {labels.name(response)}", "viridis"),
         "count": ("Rows in the unit", "Blues"),
         "distance": ("Distance to neighbours", "Greys"),
     }
@@ -45,7 +47,7 @@ def plot_map(
     size = (width, np.clip((width - 0.7) * up / across, 1.0, 1.3 * width) + 0.75)
     figure, axes = new_figure(len(panels), [size] * len(panels), ax)
     for panel, values in zip(axes, panels, strict=True):
-        title, colours = looks.pop(str(values.name), (values.name, "cividis"))
+        title, colours = looks.pop(str(values.name), (labels.name(str(values.name)), "cividis"))
         cells = PolyCollection(
             list(centres[:, None] + _CORNERS),
             array=values.to_numpy(float),

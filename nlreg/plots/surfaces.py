@@ -19,7 +19,7 @@ _TOO_FAR = 0.1
 
 
 def draw_surface(ax: Axes, panel: Panel, rug: bool, largest: float = 0.0) -> None:
-    """A centred effect's colours are at their deepest for its own largest size, or for `largest`."""
+    """A centred effect's colours are deepest at its own largest size, or at `largest`."""
     assert panel.y is not None
     x, column = np.unique(numbers(panel.frame[panel.x]), return_inverse=True)
     y, row = np.unique(numbers(panel.frame[panel.y]), return_inverse=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib import dates
 from matplotlib.axis import Axis
-from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator, NullLocator, ScalarFormatter
 
 from nlreg.records import Floats
 
@@ -81,7 +81,10 @@ def _round_numbers() -> MaxNLocator:
 
 
 def linear(axis: Axis) -> None:
+    formatter = ScalarFormatter(useOffset=False, useMathText=True)
+    formatter.set_powerlimits((-4, 7))
     axis.set_major_locator(Apart(_round_numbers()))
+    axis.set_major_formatter(formatter)
 
 
 def calendar(axis: Axis) -> None:

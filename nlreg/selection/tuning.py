@@ -218,7 +218,8 @@ class Tuned(Result):
 
         >>> nl.tune(nl.knn, "accel ~ times", nl.datasets.load("mcycle")).report("tuned.html")
         """
-        from nlreg.models.base.presentation import figures, methods_paragraph, write_report
+        from nlreg.models.base.figures import figures
+        from nlreg.models.base.presentation import methods_paragraph, write_report
 
         def all_figures() -> Iterator[tuple["Figure", str]]:
             if self.grid.names:

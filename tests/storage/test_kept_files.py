@@ -45,6 +45,9 @@ CHANGED = {
         ("gam_no_data", ["tables/smooths/p_*"]),
         # Theta is chosen by the marginal likelihood, and leave-one-out errors are exact.
         ("gam_nb* smooth_spline*", ["update"]),
+        # Skewed amounts have quantile residuals, and several classes have one residual a row.
+        ("gamma_object inverse_gaussian", ["diagnostics/residual", "diagnostics/standardized"]),
+        ("glm_classes gam_classes", ["diagnostics/*"]),
         # The formula has a new meaning, or is refused with advice.
         ("old_is_na* old_tied_knots* old_margins* old_shrinkage* old_random_slopes*", ["update"]),
         ("old_factor_functions* old_droplevels* old*_spellings*", ["update"]),

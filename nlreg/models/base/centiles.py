@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from nlreg.data.columns import Column, Factor
 from nlreg.data.table import Variable
 from nlreg.errors import NlregError, suggest
-from nlreg.inference.effects import axis, is_discrete
+from nlreg.inference.effects import axis, is_discrete, setting
 from nlreg.models.base.fitted import Fitted
 from nlreg.plots import centiles
 
@@ -53,12 +53,12 @@ def plot_centiles(
     rows = np.flatnonzero(drawn)
     if len(rows) > _ROWS_DRAWN:
         rows = np.random.default_rng(0).choice(rows, _ROWS_DRAWN, replace=False)
-    settings = (f"{k} = {v:.4g}" if isinstance(v, float) else f"{k} = {v}" for k, v in held.items())
+    settings = (setting(fit.labels, key, value) for key, value in held.items())
     return centiles.plot_centiles(
-        curves.set_axis(pd.Index(grid, name=variable.name)),
+        curves.set_axis(pd.Index(grid, name=fit.labels.name(variable.name))),
         variable.display(column[rows]),
         fit.response.y[rows],
-        response=fit.design.response_label,
+        response=fit.labels.name(fit.design.response_label),
         title=", ".join(settings),
         ax=ax,
     )

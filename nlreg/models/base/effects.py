@@ -18,6 +18,7 @@ from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.summary import Summary
 from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats, Ints
+from nlreg.report.labels import Labels
 
 _LEVEL = 0.95
 _ROWS_DRAWN = 2000
@@ -40,7 +41,8 @@ def panels(summary: Summary, variables: Any, scale: str | None, residuals: bool)
     found = [each for group in groups for each in _panels(fit, group, scale, residuals)]
     shifts = {v.name: _log_shift(fit, v) for group in groups for v in group}
     logged = {name: shift for name, shift in shifts.items() if shift is not None}
-    found = [replace(each, log_shifts=logged) for each in found]
+    labels = _labels(fit)
+    found = [replace(each, log_shifts=logged, labels=labels) for each in found]
     if fit.is_sum_of_terms and fit.has_standard_errors:
         found = _with_typical_errors(fit, found)
     found.sort(key=lambda each: (*fit.family.predictor_names, None).index(each.parameter))
@@ -50,6 +52,16 @@ def panels(summary: Summary, variables: Any, scale: str | None, residuals: bool)
             "Plot one variable at a time with scale='response', or leave out residuals."
         )
     return found
+
+
+def _labels(fit: Fitted) -> Labels:
+    """The fit's own. The column of classes has the response's."""
+    labels, response = fit.labels, fit.design.response_label or ""
+    if not fit.family.has_class_columns:
+        return labels
+    taken = any(variable.name == "class" for variable in fit.variables)
+    levels = {each: labels.level(response, each) for each in fit.family.classes}
+    return labels.updated({"class_" if taken else "class": (labels.name(response), levels)})
 
 
 def _log_shift(fit: Fitted, variable: Variable) -> float | None:
@@ -160,7 +172,7 @@ def _band(fit: Fitted, effect: Averages, grid: Table, on_response: bool) -> wald
 
 
 def _label(fit: Fitted, centred: bool, on_response: bool, averaged: bool) -> str:
-    family, label = fit.family, fit.design.response_label or ""
+    family, label = fit.family, fit.labels.name(fit.design.response_label or "")
     if on_response and family.has_class_columns:
         return "Mean probability" if averaged else "Probability"
     if on_response and family.is_categorical:

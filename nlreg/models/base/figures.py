@@ -56,7 +56,7 @@ def _left_out(summary: Summary, drawn: Sequence[Panel]) -> str:
     """A sentence that names the effects which the panels do not show, if there are any."""
     shown = [{variable_name(name) for name in (each.x, each.y, each.by)} for each in drawn]
     absent = [
-        " by ".join(group)
+        " by ".join(map(summary.fit.labels.name, group))
         for group in summary.effect_variables()
         if not any(names.issuperset(group) for names in shown)
     ]
@@ -73,7 +73,7 @@ def _first_names(names: Sequence[str], most: int = 6) -> str:
 def plot_diagnostics(fit: Fitted, *, ax: Any = None) -> Figure:
     """Residuals against fitted, Q-Q, scale-location, and observed against predicted."""
     family, (frame, kind) = fit.family, diagnostics(fit)
-    predicted = observed = fit.design.response_label or ""
+    predicted = observed = fit.labels.name(fit.design.response_label or "")
     if family.has_class_columns and family.is_multivariate:
         predicted, observed = "probability of the likeliest class", "share in that class"
     elif family.has_class_columns:
@@ -95,7 +95,9 @@ def plot_importance(summary: Summary, *, ax: Axes | None = None) -> Figure:
     if not summary.fit.variables:
         formula = summary.fit.design.formula
         raise NlregError(f"There is no importance to plot: {formula} has no predictor.")
-    return importance.plot_importance(summary.importance().frame(), ax=ax)
+    frame = summary.importance().frame()
+    frame["variable"] = frame["variable"].map(summary.fit.labels.name)
+    return importance.plot_importance(frame, ax=ax)
 
 
 def figures(summary: Summary) -> Iterator[tuple[Figure, str]]:

@@ -18,7 +18,6 @@ from nlreg.families import GAUSSIAN, Family, Response
 from nlreg.formula.design.design import Design
 from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.language.lists import formulas_in
-from nlreg.formula.language.syntax import Chain, unwrapped
 from nlreg.formula.sample import Sample
 from nlreg.inference.checks import Check
 from nlreg.inference.covariance import Averages, Covariance
@@ -366,15 +365,17 @@ class Fitted(Predictive):
     @property
     def event(self) -> str:
         """What a binomial fit gives the probability of, such as "Status = bad" or "wage > 250"."""
-        label, classes = self.design.response_label or "", self.family.classes
-        if classes and classes != ("FALSE", "TRUE"):
-            return f"{label} = {classes[-1]}"
-        written = unwrapped(self.design.outcome.expression) if self.design.outcome else None
-        if isinstance(written, Chain) and label.startswith("I("):
-            return label[2:-1] if classes or self.has_trials else f"{label[2:-1]} = 1"
-        if self.has_trials:
-            return "success" if label.startswith("cbind(") else label
-        return label if classes else f"{label} = 1"
+        response, classes = self.design.response_label or "", self.family.classes
+        label = self.labels.name(response)
+        if classes:
+            return f"{label} = {self.labels.level(response, classes[-1])}"
+        if label.startswith("cbind("):
+            return "success"
+        if label.startswith("I(") and label.endswith(")"):
+            label = label[2:-1]
+        kinds = {variable.name: variable.kind for variable in self.design.outcome_variables}
+        is_zero_or_one = kinds.get(response, "logical") != "logical" and not self.has_trials
+        return f"{label} = 1" if is_zero_or_one else label
 
     @property
     def is_clustered(self) -> bool:

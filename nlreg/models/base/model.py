@@ -104,6 +104,9 @@ class Model(Result, Questions):
     def _summary(self) -> Any:
         return summary_of(self.fit)
 
+    def _labelled_summary(self, labels: Given) -> Any:
+        return summary_of(self.fit.labelled(labels))
+
     def _by_row(self, values: Floats, name: str, scale: str = "response") -> Any:
         return prediction.labelled(self.fit.family, values, self.fit.sample.index, name, scale)
 
@@ -341,16 +344,19 @@ class Model(Result, Questions):
         residuals: bool = False,
         rug: bool = True,
         same_scale: bool = True,
+        labels: Given = None,
         ax: Any = None,
     ) -> "Figure":
         """A panel for each effect; with one predictor, the data and the curve.
+
+        The panels share one scale, unless `same_scale` is False.
 
         >>> figure = nl.gam("accel ~ s(times)", nl.datasets.load("mcycle")).plot()
         """
         from nlreg.models.base.figures import plot_effects
 
         return plot_effects(
-            self._summary,
+            self._labelled_summary(labels),
             variables,
             scale=scale,
             residuals=residuals,
@@ -359,14 +365,14 @@ class Model(Result, Questions):
             ax=ax,
         )
 
-    def plot_diagnostics(self, *, ax: Any = None) -> "Figure":
+    def plot_diagnostics(self, *, labels: Given = None, ax: Any = None) -> "Figure":
         """Residuals against fitted, Q-Q, scale-location, and observed against predicted.
 
         >>> figure = nl.lm("mpg ~ weight", nl.datasets.load("auto")).plot_diagnostics()
         """
         from nlreg.models.base.figures import plot_diagnostics
 
-        return plot_diagnostics(self.fit, ax=ax)
+        return plot_diagnostics(self.fit.labelled(labels), ax=ax)
 
     def plot_centiles(
         self,
@@ -375,6 +381,7 @@ class Model(Result, Questions):
         ax: "Axes | None" = None,
         *,
         at: Mapping[str, Any] | None = None,
+        labels: Given = None,
     ) -> "Figure":
         """Quantiles of the response against a numeric variable, drawn over the data.
 
@@ -388,16 +395,16 @@ class Model(Result, Questions):
         """
         from nlreg.models.base.centiles import plot_centiles
 
-        return plot_centiles(self.fit, self.predict, variable, q, at or {}, ax)
+        return plot_centiles(self.fit.labelled(labels), self.predict, variable, q, at or {}, ax)
 
-    def plot_importance(self, *, ax: "Axes | None" = None) -> "Figure":
+    def plot_importance(self, *, labels: Given = None, ax: "Axes | None" = None) -> "Figure":
         """A bar for each of the most important variables.
 
         >>> figure = nl.lm("mpg ~ weight + year", nl.datasets.load("auto")).plot_importance()
         """
         from nlreg.models.base.figures import plot_importance
 
-        return plot_importance(self._summary, ax=ax)
+        return plot_importance(self._labelled_summary(labels), ax=ax)
 
     def report(self, path: str | PathLike[str], **settings: Any) -> None:
         """Write the summary, the plots and a methods paragraph to one .html or .docx file.

@@ -11,6 +11,7 @@ from nlreg.models.base.model import Model, fitter, model_of
 from nlreg.models.som.fitted import FittedSom, FittedUnsupervisedSom
 from nlreg.models.som.options import SomOptions
 from nlreg.models.som.summary import SomSummary, UnsupervisedSomSummary
+from nlreg.report.labels import Given
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -78,7 +79,7 @@ class Som(Model, fitted=FittedSom, summary=SomSummary):
         """
         return self.fit.units
 
-    def plot_map(self, variables: Any = None, *, ax: Any = None) -> "Figure":
+    def plot_map(self, variables: Any = None, *, labels: Given = None, ax: Any = None) -> "Figure":
         """The map, coloured by each unit's prediction, count and distance from its neighbours.
 
         Panels for the codes of the most important predictors follow. `variables` names the panels
@@ -86,7 +87,7 @@ class Som(Model, fitted=FittedSom, summary=SomSummary):
 
         >>> figure = nl.som("mpg ~ weight + year", nl.datasets.load("auto")).plot_map()
         """
-        return self._summary.plot_map(variables, ax)
+        return self._labelled_summary(labels).plot_map(variables, ax)
 
 
 class UnsupervisedSom(Som, fitted=FittedUnsupervisedSom, summary=UnsupervisedSomSummary):
@@ -94,7 +95,9 @@ class UnsupervisedSom(Som, fitted=FittedUnsupervisedSom, summary=UnsupervisedSom
 
     fit: FittedUnsupervisedSom
 
-    def plot(self, variables: Any = None, *, ax: Any = None, **others: Any) -> "Figure":
+    def plot(
+        self, variables: Any = None, *, labels: Given = None, ax: Any = None, **others: Any
+    ) -> "Figure":
         """The same as `plot_map`.
 
         >>> figure = nl.som("~ weight + horsepower", nl.datasets.load("auto")).plot()
@@ -103,7 +106,7 @@ class UnsupervisedSom(Som, fitted=FittedUnsupervisedSom, summary=UnsupervisedSom
             raise NlregError(
                 f"The plot of a map with no response has no {next(iter(others))}=. Leave it out."
             )
-        return self.plot_map(variables, ax=ax)
+        return self.plot_map(variables, labels=labels, ax=ax)
 
 
 @fitter(FittedSom)

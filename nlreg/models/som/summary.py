@@ -101,7 +101,9 @@ class SomSummary(MatrixSummary[FittedSom]):
             names = [variables] if isinstance(variables, str) else variables
             panels = [panel for name in names for panel in self._named_panels(name, units, own)]
             own = [name for name in own if name not in self.fit.design.names]
-        return plot_map(units, panels, own, self.fit.design.response_label or "", ax=ax)
+        return plot_map(
+            units, panels, own, self.fit.design.response_label or "", self.fit.labels, ax=ax
+        )
 
     def own_figures(self) -> Iterator[tuple["Figure", str]]:
         yield self.plot_map(), "The self-organising map."

@@ -8,6 +8,7 @@ import pandas as pd
 from nlreg.data.frames import snapshot
 from nlreg.errors import NlregError, check_number
 from nlreg.inference import wald
+from nlreg.inference.effects import setting
 from nlreg.models.additive.survival.curves import OverTime, SurvivalProbability, survival
 from nlreg.models.additive.survival.fitted import FittedCox
 from nlreg.models.additive.survival.prediction import read_times, strata_of
@@ -77,10 +78,7 @@ def _names(fit: FittedCox, frame: pd.DataFrame, index: pd.Index) -> list[str]:
     if not 0 < varying.shape[1] <= 3 or varying.duplicated().any():
         return [f"Row {label}" for label in index]
     return [
-        ", ".join(
-            f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}"
-            for name, value in row.items()
-        )
+        ", ".join(setting(fit.labels, str(name), value) for name, value in row.items())
         for row in varying.to_dict("records")
     ]
 

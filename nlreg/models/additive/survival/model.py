@@ -16,9 +16,10 @@ from nlreg.models.additive.survival.fitted import FittedCox
 from nlreg.models.additive.survival.spelling import has_bare_time
 from nlreg.models.base import effects
 from nlreg.models.base.margins.report import Margins
-from nlreg.models.base.model import Model
+from nlreg.models.base.model import Model, model_of
 from nlreg.models.base.questions import Names
 from nlreg.numerics.threads import single_blas
+from nlreg.report.labels import Given
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -126,7 +127,13 @@ class CoxModel(AdditiveModel):
         return frames.survival_curves(self.fit, newdata, times, level)
 
     def plot_survival(
-        self, newdata: Any = None, *, times: Any = None, level: float = 0.95, ax: Any = None
+        self,
+        newdata: Any = None,
+        *,
+        times: Any = None,
+        level: float = 0.95,
+        labels: Given = None,
+        ax: Any = None,
     ) -> "Figure":
         """A survival curve for each row of `newdata`, or the mean curve of each stratum's rows.
 
@@ -135,13 +142,14 @@ class CoxModel(AdditiveModel):
         """
         from nlreg.plots.survival import plot_curves
 
-        frame = self.survival_curves(newdata, times=times, level=level)
+        fit = self.fit.labelled(labels)
+        frame = model_of(fit).survival_curves(newdata, times=times, level=level)
         if (count := frame["curve"].nunique()) > frames.MOST_CURVES:
             raise NlregError(
                 f"That is {count:,} curves, and a plot shows at most {frames.MOST_CURVES}. Give "
                 "newdata with a row for each curve that you want."
             )
-        return plot_curves(frame, self.fit.follow_up.time_label, ax=ax)
+        return plot_curves(frame, fit.labels.name(fit.follow_up.time_label), ax=ax)
 
     def diagnostics(self) -> pd.DataFrame:
         """The frame behind `plot_diagnostics()`. `fitted` is the linear predictor.
@@ -152,7 +160,7 @@ class CoxModel(AdditiveModel):
         """
         return frames.diagnostics(self.fit)
 
-    def plot_diagnostics(self, *, ax: Any = None) -> "Figure":
+    def plot_diagnostics(self, *, labels: Given = None, ax: Any = None) -> "Figure":
         """Martingale and quantile residuals, their Q-Q plot, and Schoenfeld residuals over time.
 
         >>> fit = nl.glm("Surv(week, arrest) ~ age", nl.datasets.load("rossi"), family="cox.ph")
@@ -160,7 +168,8 @@ class CoxModel(AdditiveModel):
         """
         from nlreg.plots.survival import plot_diagnostics
 
-        return plot_diagnostics(self.diagnostics(), self.fit.follow_up.time_label, ax=ax)
+        time = self.fit.labelled(labels).labels.name(self.fit.follow_up.time_label)
+        return plot_diagnostics(self.diagnostics(), time, ax=ax)
 
     def effects(self, variable: str | Sequence[str], scale: str | None = None) -> pd.DataFrame:
         """The frame behind the effect plot of a variable, or of a pair of them.
@@ -179,6 +188,7 @@ class CoxModel(AdditiveModel):
         residuals: bool = False,
         rug: bool = True,
         same_scale: bool = True,
+        labels: Given = None,
         ax: Any = None,
     ) -> "Figure":
         """A panel for each effect on the log hazard.
@@ -188,7 +198,7 @@ class CoxModel(AdditiveModel):
         """
         from nlreg.models.base.figures import plot_effects
 
-        summary = self._effects_summary(scale)
+        summary = self._effects_summary(scale, labels)
         return plot_effects(
             summary,
             variables,
@@ -199,10 +209,10 @@ class CoxModel(AdditiveModel):
             ax=ax,
         )
 
-    def _effects_summary(self, scale: str | None) -> Any:
+    def _effects_summary(self, scale: str | None, labels: Given = None) -> Any:
         if scale == "response":
-            return AdditiveSummary(OverTime.of(self.fit, _OWN_TIME))
-        return self._summary
+            return AdditiveSummary(OverTime.of(self.fit, _OWN_TIME).labelled(labels))
+        return self._labelled_summary(labels)
 
     def _asked(self, arguments: dict[str, Any]) -> Model:
         """The model that answers a question on the scale that it asks for."""

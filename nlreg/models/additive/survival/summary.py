@@ -99,7 +99,7 @@ class CoxSummary(AdditiveSummary[Any]):
     def own_figures(self) -> Iterator[tuple["Figure", str]]:
         from nlreg.plots import survival
 
-        fit, label = self.fit, self.fit.follow_up.time_label
+        fit, label = self.fit, self.fit.labels.name(self.fit.follow_up.time_label)
         if len(fit.follow_up.strata) <= frames.MOST_CURVES:
             yield (
                 survival.plot_curves(frames.survival_curves(fit, None, None, 0.95), label),
