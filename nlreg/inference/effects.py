@@ -139,6 +139,7 @@ def panel(
         return dict(zip(names, columns, strict=True))
 
     drawn = {} if points is None else {"point": points}
-    second = {"by" if is_discrete(variables[-1]) else "y": names[1]} if len(names) > 1 else {}
+    second = names[1] if len(names) > 1 else None
+    y, by = (None, second) if is_discrete(variables[-1]) else (second, None)
     frame, sampled = pd.DataFrame(displayed(grid) | values), pd.DataFrame(displayed(rows) | drawn)
-    return Panel(frame, names[0], label, sampled, point="point" if drawn else None, **second)
+    return Panel(frame, names[0], label, sampled, y=y, by=by, point="point" if drawn else None)
