@@ -134,7 +134,7 @@ def test_errors_point_at_their_place(formula, pointed_at, message):
         ("I(mean(x))", "is a constant"),
         ("relevel(group, 'bb')", "no level 'bb'"),
         ("C(group, c(1, 2))", "contr must be one of"),
-        ("x + (1 | group)", r's\(group, bs="re"\)'),
+        ("x + (1 | group)", r"random effect, which only gam\(\) fits"),
         ("x - offset(z)", r"offset\(-x\)"),
         ("s(x)", r"only gam\(\) fits"),
     ],

@@ -81,11 +81,8 @@ def test_b_splines_of_degree_zero_are_indicators_of_intervals():
         ("y ~ bs(x, knots=list(0, 1))", r"list\(\) is not offered"),
         ("y ~ t2(x, z)", r"t2\(\) is not offered. Use te"),
         ("y ~ rcs(x, 4)", r"rcs\(\) is not offered. Use ns"),
-        ("y ~ x + (1 | g)", r'not offered.*s\(g, bs="re"\)'),
-        ("y ~ x + (1 | k/k)", "not offered"),
         ("y ~ x + (1 + x | f:g)", "not offered"),
         ("y ~ x + (x | factor(k))", "not offered"),
-        ("y ~ x + (x || g)", "not offered"),
     ],
 )
 def test_well_known_r_spellings_are_said_not_to_be_offered(formula, message):

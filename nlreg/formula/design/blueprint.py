@@ -8,12 +8,14 @@ from typing import Any
 from nlreg.errors import FormulaError, warn
 from nlreg.formula.design.inputs import Input
 from nlreg.formula.language.algebra import Expansion, expand
+from nlreg.formula.language.bars import is_random_term, slopes_and_groups
 from nlreg.formula.language.environment import Environment
 from nlreg.formula.language.parser import parse_formula
 from nlreg.formula.language.registry import SMOOTHS, find, plain_name
 from nlreg.formula.language.syntax import (
     Call,
     Chain,
+    Constant,
     Name,
     Node,
     Plain,
@@ -31,12 +33,16 @@ _CONVERSIONS = ("as.numeric", "as.double", "as.integer", "as.Date")
 
 @record("smooth_blueprint")
 class SmoothBlueprint:
-    """A smooth's arguments, not yet sorted into variables and constants."""
+    """A smooth's arguments, not yet sorted into variables and constants.
+
+    In a term such as (1 | g), the first `groups` arguments name groups, whatever their type.
+    """
 
     function: str
     label: str
     arguments: tuple[Input, ...]
     keys: tuple[str, ...]
+    groups: int = 0
 
 
 @record("membership")
@@ -139,6 +145,11 @@ def _draft(
             if smooths == "linear":
                 inputs[position] = _as_columns(calls.pop(position))
                 parts = (inputs[position],)
+        elif is_random_term(node):
+            if smooths is not True:
+                raise FormulaError(f"{label} is a random effect, which only gam() fits. Use gam().")
+            calls[position] = _random_effect(label, node, environment)
+            parts = calls[position].arguments
         else:
             inputs[position] = _input(label, environment.resolve(node))
             parts = (inputs[position],)
@@ -209,6 +220,15 @@ def _smooth(label: str, call: Call, environment: Environment) -> SmoothBlueprint
     if not any(each.variables for key, each in zip(keys, arguments, strict=True) if not key):
         raise error_at(f"{label} names no column to smooth.", environment.text, call.at)
     return SmoothBlueprint(plain_name(call.function), label, arguments, keys)
+
+
+def _random_effect(label: str, term: Call, environment: Environment) -> SmoothBlueprint:
+    """lme4's term, as s(groups, slopes, bs="re") on the combinations of levels that occur."""
+    slopes, groups = slopes_and_groups(term)
+    settings = {"bs": Constant("re", '"re"'), "drop": Constant(True, "TRUE")}
+    keys = ("",) * (len(groups) + len(slopes)) + tuple(settings)
+    call = Call("s", (*groups, *slopes, *settings.values()), keys, term.at)
+    return replace(_smooth(label, call, environment), groups=len(groups))
 
 
 def _as_columns(smooth: SmoothBlueprint) -> Input:

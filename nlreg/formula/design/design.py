@@ -298,7 +298,7 @@ class Design:
     def _groupings(self) -> frozenset[str]:
         """The labels of the random effects' factors."""
         random = [each for call in self.smooths if call.is_random for each in call.arguments]
-        fixed = {each.label for term in self.terms for each in term.inputs}
+        fixed = {each.label for term in self.terms for each in term.inputs if each.levels}
         fixed |= {call.by_label for call in self.smooths if call.by_label}
         return frozenset(each.label for each in random if each.levels) - fixed
 

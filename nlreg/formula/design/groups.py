@@ -27,7 +27,10 @@ def numeric_groups(blueprint: Blueprint, scope: Scope) -> list[Input]:
     """
     groups: dict[Input, str] = {}  # each with the label of its term
     slopes: dict[str, str] = {}
+    stated = [each for call in blueprint.smooths for each in call.arguments[: call.groups]]
     for call in blueprint.smooths:
+        if call.groups:
+            continue
         variables = _random_effect_variables(call, scope)
         declared = [each for each in variables if _makes_factor(each)]  # these need no evaluating
         with np.errstate(all="ignore"):
@@ -55,7 +58,18 @@ def numeric_groups(blueprint: Blueprint, scope: Scope) -> list[Input]:
                 f"{slopes[each.label]} too? If so, write factor({each.label}) there; for a random "
                 f"slope, write as.numeric({each.label})."
             )
-    return list(groups)
+    numeric = [each for each in stated if not isinstance(scope.learn(each.expression)[1], Factor)]
+    return [*groups, *numeric]
+
+
+def factor_slope_message(call: SmoothBlueprint, slope: Input) -> str:
+    """Why (0 + f | g) is refused where f is a factor."""
+    groups = ":".join(each.label for each in call.arguments[: call.groups])
+    return (
+        f"In {call.label}, {slope.label} is a factor, so lme4 would fit correlated effects, which "
+        f"are not offered. Write (1 | {groups}) + (1 | {groups}:{slope.label}), or make "
+        f"{slope.label} numeric."
+    )
 
 
 def _random_effect_variables(call: SmoothBlueprint, scope: Scope) -> list[Input]:

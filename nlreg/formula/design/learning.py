@@ -14,14 +14,15 @@ from nlreg.data.table import missing_rows
 from nlreg.errors import FormulaError, NlregError, warn
 from nlreg.formula.design.blueprint import Blueprint, SmoothBlueprint
 from nlreg.formula.design.design import SmoothCall, Term
+from nlreg.formula.design.groups import factor_slope_message
 from nlreg.formula.design.inputs import Input, numeric_columns
 from nlreg.formula.design.misread import (
     refuse_numbers_and_dates,
     refuse_variant_spellings,
     sources_of_levels,
 )
+from nlreg.formula.language.bars import correlated_message
 from nlreg.formula.language.evaluate import Scope, error_in
-from nlreg.formula.language.not_offered import RANDOM_EFFECTS
 from nlreg.formula.language.syntax import (
     Call,
     Chain,
@@ -29,7 +30,6 @@ from nlreg.formula.language.syntax import (
     Learned,
     Name,
     Node,
-    deparse,
     unwrapped,
     walk,
 )
@@ -102,19 +102,15 @@ class Learner:
             return self.scope.learn(node)
 
     def _refuse_random_effect(self, label: str, node: Chain) -> None:
-        first, last = node.arguments[0], unwrapped(node.arguments[-1])
+        last = unwrapped(node.arguments[-1])
         if isinstance(last, Name):
             names_groups = not isinstance(self.scope.column(last.name), Logical)
         elif isinstance(last, Chain):
             names_groups = last.operators[0] in ("/", ":", "+", "*")
         else:
             names_groups = isinstance(last, Call) and last.function in _MAKE_GROUPS
-        if names_groups or isinstance(first, Constant):
-            advice = RANDOM_EFFECTS.format(group=deparse(last) if isinstance(last, Name) else "g")
-            raise FormulaError(
-                f"lme4's spelling of random effects, ({label}), is not offered. {advice} "
-                f'For a logical "or", write I({label}).'
-            )
+        if names_groups:
+            raise FormulaError(f'{correlated_message(node)} For a logical "or", write I({label}).')
 
     def _refuse_misread_text(self, given: Input, value: Factor, groups: bool) -> None:
         if isinstance(value, Text) and not groups and isinstance(unwrapped(given.expression), Name):
@@ -188,8 +184,12 @@ class Learner:
             raise FormulaError(f"{call.label} names no column to smooth.")
         random, labels = is_random_effect(options.get("bs")), {each.label for each in groups}
         inputs = []
-        for given, node, value in variables:
+        for at, (given, node, value) in enumerate(variables):
             grouped = random and (given.label in labels or isinstance(value, Factor))
+            if call.groups:
+                grouped = at < call.groups
+                if not grouped and isinstance(value, Factor | Logical):
+                    raise FormulaError(factor_slope_message(call, given))
             inputs.append(self._keep(given, node, value, groups=grouped))
         names = [name for each in (*inputs, *filter(None, [by])) for name in each.input.variables]
         return lambda: SmoothCall(

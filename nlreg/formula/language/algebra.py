@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from nlreg.errors import FormulaError, warn
+from nlreg.formula.language.bars import correlated_message, is_bar, random_term
 from nlreg.formula.language.engine import Terms, combine, main_effects, positions, union
 from nlreg.formula.language.parser import parse_formula
 from nlreg.formula.language.syntax import (
@@ -16,11 +17,13 @@ from nlreg.formula.language.syntax import (
     Call,
     Chain,
     Constant,
+    Learned,
     Name,
     Node,
     deparse,
     error_at,
     names_in,
+    walk,
 )
 
 MAX_TERMS = 80_000  # formed on the way, duplicates included
@@ -89,7 +92,12 @@ class Expansion:
             return self.terms_of(node.arguments[0], adding)
         if isinstance(node, Call) and node.function == "-":
             return self.remove(main_effects(), self.terms_of(node.arguments[0], not adding))
+        if is_bar(node):
+            return main_effects(map(self.position, self.random_terms(node)))
         if not isinstance(node, Chain) or any(sign not in _OPERATORS for sign in node.operators):
+            if any(isinstance(each, Chain) and "||" in each.operators for each in walk(node)):
+                message = "Write | to combine conditions; (x || g) is a whole term."
+                raise error_at(message, self.text, 0 if isinstance(node, Learned) else node.at)
             return main_effects([self.position(node)])
         terms = self.terms_of(node.arguments[0], adding)
         if node.operators == ("^",):
@@ -106,6 +114,23 @@ class Expansion:
             for right in operands:
                 terms = self.product(terms, sign, right, node)
         return terms
+
+    def random_terms(self, bar: Chain) -> list[Call]:
+        """A term for each variance of lme4's (slopes | groups). Both sides are sums of terms."""
+        left, right = (expand(self.text, None, side, None) for side in bar.arguments)
+        slopes = [()] * left.intercept + left.terms
+        if not slopes or not right.terms or left.offsets or right.offsets:
+            message = f"({deparse(bar)}) is no random effect. Write (1 | g) or (0 + x | g)."
+            raise error_at(message, self.text, bar.at)
+        if len(slopes) > 1 and bar.operators == ("|",):
+            raise FormulaError(correlated_message(bar))
+        self.warnings += left.warnings + right.warnings
+        self.count_formed(len(slopes) * len(right.terms))
+        return [
+            random_term([left.nodes[at] for at in own], [right.nodes[at] for at in groups], bar.at)
+            for groups in right.terms
+            for own in slopes
+        ]
 
     def remove(self, left: Terms, right: Terms) -> Terms:
         """left - right. Terms of `right` that `left` lacks are noted in `not_removed`."""

@@ -2,8 +2,8 @@
 
 SEVERAL_FORMULAS = "A formula cannot stand inside another. Give several as list(y ~ x, ~ z)."
 RANDOM_EFFECTS = (
-    'Give gam() the term s({group}, bs="re") for a random intercept, and s({group}, x, bs="re") '
-    "for a random slope."
+    "Give gam() the term (1 | {group}) for a random intercept, and (0 + x | {group}) for a random "
+    "slope."
 )
 
 _SMOOTH = "Use s(x) in gam()."

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from nlreg.errors import FormulaError
-from nlreg.formula.language.not_offered import RANDOM_EFFECTS, SEVERAL_FORMULAS
+from nlreg.formula.language.not_offered import SEVERAL_FORMULAS
 from nlreg.formula.language.syntax import (
     LITERALS,
     NAME,
@@ -38,6 +38,7 @@ _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _NOT, _COMPARISON, _SIGN, _POWER = 3, 4, 9, 10
 _BINARY = {
     "|": 1,
+    "||": 1,
     "&": 2,
     **dict.fromkeys(("<", ">", "<=", ">=", "==", "!="), _COMPARISON),
     **dict.fromkeys(("+", "-"), 5),
@@ -50,8 +51,7 @@ _BRACKETS = ("(", "[")
 _ADVICE = {
     "&&": "Write & to combine conditions row by row.",
     "and": "Write & to combine conditions.",
-    "||": "Write | to combine conditions row by row. lme4's (x || g) is not offered. "
-    + RANDOM_EFFECTS.format(group="g"),
+    "||": "Write | to combine conditions row by row. A random effect, (x || g), is a whole term.",
     "or": "Write | to combine conditions.",
     "in": "Write %in% to test membership.",
     "=": "Write == to compare, and ~ between response and predictors.",
@@ -87,6 +87,7 @@ def _parse_formula(text: str) -> tuple[Node | None, Node]:
     if parser.next.kind == "end":
         raise parser.error('The formula has no ~. Write it as "response ~ predictors".')
     parser.expect("~")
+    parser.in_terms = True
     right = parser.whole()
     parser.expect("")
     return left, right
@@ -119,6 +120,7 @@ class _Parser:
                 "Write . for all the other columns."
             )
         self.text, self.depth = text, 0
+        self.in_terms = False  # on the right of ~ and in no function, where || may stand
         self.tokens = (
             _Token(str(found.lastgroup), "^" if found[0] == "**" else found[0], found.start())
             for found in TOKEN.finditer(text)
@@ -172,6 +174,8 @@ class _Parser:
             while _BINARY.get(self.next.text) == strength:
                 if operators and strength == _COMPARISON:
                     raise self.error("Comparisons cannot be chained. Write a < x & x < b.")
+                if self.next.text == "||" and not self.in_terms:
+                    raise self.unexpected()
                 operators.append(self.take().text)
                 # ^ groups from the right, so its operand may hold another.
                 operands.append(self.expression(strength - 1 if strength == _POWER else strength))
@@ -202,6 +206,7 @@ class _Parser:
     def call(self, function: str, opening: _Token, at: int) -> Call:
         closing = ")" if opening.text == "(" else "]"
         arguments, keys = list[Node](), list[str]()
+        in_terms, self.in_terms = self.in_terms, self.in_terms and function == "("
         while self.next.text != closing and self.next.kind != "end":
             key = ""
             if self.second.text == "=" and self.next.kind != "sign" and function not in _BRACKETS:
@@ -221,6 +226,7 @@ class _Parser:
         if function == "(" and not arguments:
             raise self.unexpected()
         self.take()
+        self.in_terms = in_terms
         # Python's (25, 40) can only mean the list [25, 40].
         function = "[" if function == "(" and len(arguments) > 1 else function
         return Call(function, tuple(arguments), tuple(keys), at)

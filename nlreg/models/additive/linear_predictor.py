@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import product
 
 import numpy as np
 
@@ -125,8 +124,8 @@ class LinearPredictor:
         names = list(self.design.names)
         for smooth in self.smooths:
             suffixes = [str(i + 1) for i in range(smooth.penalties.shape[1])]
-            if smooth.basis.level_names:
-                suffixes = [":".join(cell) for cell in product(*smooth.basis.level_names)]
+            if smooth.transform is None:
+                suffixes = smooth.basis.function_names
             names += [f"{label}.{suffix}" for label in smooth.labels for suffix in suffixes]
         return names
 

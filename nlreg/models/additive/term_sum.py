@@ -1,6 +1,5 @@
 """Predictions from a fit's linear predictors, perhaps with some of their terms left out."""
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,8 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nlreg.data.columns import Factor
-from nlreg.data.levels import UNSEEN
 from nlreg.data.table import Table
 from nlreg.errors import NlregError, first_few, suggest
 from nlreg.formula.design.design import Design
@@ -127,16 +124,12 @@ class TermSum(Predictive):
         """The variance of the random effects, in the rows whose levels they never saw."""
         total, (first, *_) = np.zeros(scope.n), self.predictors
         for term in first.terms:
-            if term.call is None or not term.is_random or not term.variables:
-                continue
-            inputs = [*term.call.inputs(scope), term.call.by(scope)]
-            factors = [each for each in inputs if isinstance(each, Factor)]
-            is_new = np.any([each.codes == UNSEEN for each in factors], axis=0)
-            if is_new.any():
-                slope = math.prod(each for each in inputs if isinstance(each, np.ndarray))
-                assert self._solution.smoothness is not None
-                lam = self._solution.smoothness.penalty[term.span].mean()
-                total += is_new * np.square(slope) * self._fit.dispersion / lam
+            if term.is_random and term.variables:
+                assert term.call and term.smooth and self._solution.smoothness
+                variances = self._fit.dispersion / self._solution.smoothness.penalty[term.span]
+                total += term.smooth.new_group_variance(
+                    term.call.inputs(scope), term.call.by(scope), variances
+                )
         return total
 
     def without(self, exclude: Any) -> "TermSum":

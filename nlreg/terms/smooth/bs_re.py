@@ -2,27 +2,42 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from nlreg.data.columns import Factor
+from nlreg.errors import check_flag
 from nlreg.numerics.rows import Sparse
-from nlreg.records import record
+from nlreg.records import Bools, Floats, Ints, record, require, shapes, within
 from nlreg.terms.smooth.registry import BasisType, basis_type
 from nlreg.terms.smooth.space import Request, SmoothBasis, Space
 
-_MAX_LEVELS = 200_000
+MAX_COEFFICIENTS = 5_000_000
+# mgcv has a coefficient of zero for each combination of levels that never occurs. Among more
+# combinations than this, as when one factor is nested in another, those would be most of the work.
+_MOST_COMBINATIONS = 2000
 
 
 @record("level_basis")
 class LevelBasis(SmoothBasis):
-    """An indicator for each combination of the factors' levels, times any numeric inputs."""
+    """An indicator for each combination of the factors' levels, times any numeric inputs.
+
+    Combinations are numbered with the last factor changing fastest. If `cells` is given, only
+    those, which are increasing, have a column.
+    """
 
     levels: tuple[tuple[str, ...], ...]
+    cells: Ints | None = None
+
+    def validate(self) -> None:
+        shapes(self, cells="c")
+        within(self, "cells", 0, self._combinations - 1)
+        require(self._combinations < 2**62, "it has too many combinations of levels")
 
     @property
-    def input_count(self) -> None:
+    def input_count(self) -> int | None:
         return None
 
     @property
@@ -30,19 +45,80 @@ class LevelBasis(SmoothBasis):
         return self.levels
 
     @property
-    def size(self) -> int:
+    def _combinations(self) -> int:
         return math.prod(map(len, self.levels))
 
+    @property
+    def groups(self) -> int:
+        """The number of combinations that have coefficients."""
+        return self._combinations if self.cells is None else len(self.cells)
+
+    @property
+    def size(self) -> int:
+        return self.groups
+
+    @property
+    def function_names(self) -> list[str]:
+        if not self.levels:
+            return super().function_names
+        cells = np.arange(self.groups) if self.cells is None else self.cells
+        codes = np.unravel_index(cells, tuple(map(len, self.levels)))
+        names = (np.array(own, object)[at] for own, at in zip(self.levels, codes, strict=True))
+        return list(map(":".join, zip(*names, strict=True)))
+
     def evaluate(self, inputs: Sequence[Any]) -> Sparse:
-        cells, values = np.zeros(len(inputs[0]), np.int32), np.ones(len(inputs[0]))
+        """A group that the fit never saw has the mean effect, which is zero."""
+        groups, is_new = self.locate(inputs)
+        return self._placed(inputs, groups, ~is_new)
+
+    def of_new_groups(self, inputs: Sequence[Any]) -> Sparse:
+        """The rows of groups that the fit never saw, as if of the first group; else zeros."""
+        groups, is_new = self.locate(inputs)
+        return self._placed(inputs, 0 * groups, is_new)
+
+    def locate(self, inputs: Sequence[Any]) -> tuple[Ints, Bools]:
+        """Each row's group, and whether it has none."""
+        cells, is_new = np.zeros(len(inputs[0]), np.int64), np.zeros(len(inputs[0]), bool)
         for column in inputs:
             if isinstance(column, Factor):
-                cells = cells * len(column.levels) + np.maximum(column.codes, 0, dtype=np.int32)
-                values[column.codes == -1] = np.nan
-                values[column.codes < -1] *= 0  # a level that a fold lacks has the mean effect
-            else:
-                values *= column
-        return Sparse(cells[None], values[None, :, None], self.size)
+                cells = cells * len(column.levels) + np.maximum(column.codes, 0)
+                is_new |= column.codes < 0
+        if self.cells is None:
+            return cells, is_new
+        groups = np.minimum(self.cells.searchsorted(cells), len(self.cells) - 1)
+        return groups, is_new | (self.cells[groups] != cells)
+
+    def within_group(self, numbers: Sequence[Floats], n: int) -> Floats:
+        """A row for each of one group's functions, at these values of the numeric inputs."""
+        return math.prod(numbers, start=np.ones((1, n)))
+
+    def _placed(self, inputs: Sequence[Any], groups: Ints, is_used: Bools) -> Sparse:
+        factors = [column for column in inputs if isinstance(column, Factor)]
+        numbers = [column for column in inputs if not isinstance(column, Factor)]
+        multipliers = is_used.astype(float)
+        for factor in factors:
+            multipliers[factor.codes == -1] = np.nan
+        values = np.multiply(self.within_group(numbers, len(groups)), multipliers, order="C")
+        start = np.add.outer(np.arange(len(values)), groups * len(values)).astype(np.int32)
+        return Sparse(start, values[:, :, None], self.size)
+
+
+def groups_of(request: Request, functions: int = 1, drop: bool = False) -> LevelBasis:
+    """The groups that a term's factors make, each of which is to have this many `functions`.
+
+    With `drop`, combinations of levels that never occur are left out however few they are.
+    """
+    factors = [column for column in request.inputs if isinstance(column, Factor)]
+    basis = LevelBasis(tuple(factor.levels for factor in factors))
+    if basis.groups >= 2**62:
+        request.fail(
+            "its factors have too many combinations. Give the groups a column of their own."
+        )
+    if len(factors) > 1 and (drop or basis.groups > _MOST_COMBINATIONS):
+        basis = replace(basis, cells=np.unique(basis.locate(factors)[0]))
+    if (size := basis.groups * functions) > MAX_COEFFICIENTS:
+        request.fail(f"it has {size:,} coefficients, and the limit is {MAX_COEFFICIENTS:,}.")
+    return basis
 
 
 @basis_type("re")
@@ -51,10 +127,9 @@ class RandomEffect(BasisType):
     is_random = True
 
     def random_effect(self, request: Request) -> Space:
-        request.arguments(bs=self.name)
-        basis = LevelBasis(tuple(x.levels for x in request.inputs if isinstance(x, Factor)))
-        if basis.size > _MAX_LEVELS:
-            request.fail(f"it has {basis.size:,} levels, and the limit is {_MAX_LEVELS:,}.")
+        # As in mgcv, k is ignored: the levels set the size.
+        given = request.arguments(bs=self.name, k=None, drop=False)
+        basis = groups_of(request, drop=check_flag(f"In {request.label}: drop", given["drop"]))
         description = f"{self.description}, {basis.size:,} levels"
         return Space(
             basis=basis,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeGuard, TypeVar
 
 from nlreg.records import Floats
 from nlreg.terms.smooth.space import Request, SmoothBasis, Space
@@ -86,6 +86,6 @@ def basis_type(name: str) -> Callable[[type[T]], type[T]]:
     return register
 
 
-def is_random_effect(bs: object) -> bool:
+def is_random_effect(bs: object) -> TypeGuard[str]:
     """Whether this value of bs=, which has not been checked yet, names a random effect."""
     return isinstance(bs, str) and bs in BASIS_TYPES and BASIS_TYPES[bs].is_random

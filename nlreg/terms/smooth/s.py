@@ -11,7 +11,7 @@ from nlreg.numerics.ties import distinct_values
 from nlreg.records import Floats
 from nlreg.terms.smooth import cubic
 from nlreg.terms.smooth.margins import build_margin, unless_default
-from nlreg.terms.smooth.registry import BASIS_TYPES, BasisType
+from nlreg.terms.smooth.registry import BASIS_TYPES, BasisType, is_random_effect
 from nlreg.terms.smooth.space import MAX_FUNCTIONS, Request, Space
 
 _DEFAULT_BS, _DEFAULT_K = "tp", 10
@@ -21,10 +21,10 @@ KNOTS_PER_DF = 4
 
 
 def s(request: Request) -> Space:
+    if is_random_effect(bs := request.options.get("bs")):
+        return BASIS_TYPES[bs].random_effect(request)
     given = request.arguments("df", df=None, k=None, bs=_DEFAULT_BS, fx=False, knots=None, m=None)
     kind = BASIS_TYPES[check_choice(f"In {request.label}: bs", given["bs"], sorted(BASIS_TYPES))]
-    if kind.is_random:
-        return kind.random_effect(request)
     df, k, knots = given["df"], unless_default(given["k"]), given["knots"]
     unpenalised = check_flag(f"In {request.label}: fx", given["fx"])
     _check_order(request, unless_default(given["m"]))

@@ -39,6 +39,11 @@ class SmoothBasis:
         """The number of functions."""
         raise NotImplementedError
 
+    @property
+    def function_names(self) -> list[str]:
+        """What each function adds to the name of its coefficient, if it has one of its own."""
+        return [str(at + 1) for at in range(self.size)]
+
     def evaluate(self, inputs: Sequence[Any]) -> Part:
         """A column for each function, as a matrix or as `Sparse`, from a column for each input."""
         raise NotImplementedError

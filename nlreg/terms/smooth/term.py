@@ -11,6 +11,7 @@ from nlreg.errors import counted
 from nlreg.numerics.rows import Part, Sparse
 from nlreg.numerics.ties import with_exact_ties
 from nlreg.records import Bools, Floats, finite, record, require, shapes, within
+from nlreg.terms.smooth.bs_re import LevelBasis
 from nlreg.terms.smooth.curve import Curve
 from nlreg.terms.smooth.space import Request, SmoothBasis, Space
 
@@ -48,7 +49,18 @@ class Smooth:
         return self.basis.size * len(self.labels)
 
     def evaluate(self, inputs: Sequence[Column], by: Column | None) -> Part:
-        part = self.basis.evaluate(inputs)
+        return self._times_by(self.basis.evaluate(inputs), by)
+
+    def new_group_variance(
+        self, inputs: Sequence[Column], by: Column | None, variances: Floats
+    ) -> Floats:
+        """A random effect's variance in rows of new groups, given that of each coefficient."""
+        assert isinstance(self.basis, LevelBasis)
+        part = self._times_by(self.basis.of_new_groups(inputs), by)
+        assert isinstance(part, Sparse)
+        return (part.values[:, :, 0] ** 2 * variances[part.start]).sum(axis=0)
+
+    def _times_by(self, part: Part, by: Column | None) -> Part:
         if by is None:
             return part
         # Each row belongs to one of the functions, and is multiplied by a number.
