@@ -13,6 +13,7 @@ from nlreg.formula.sample import Sample
 from nlreg.inference.basis_size import Residuals, is_long_tailed
 from nlreg.inference.checks import Check
 from nlreg.models.additive.engine.estimate import estimate
+from nlreg.models.additive.engine.smoothness import REML, Method
 from nlreg.models.additive.fitting import Fitting, Terms, designs_for, finish, run_scoring
 from nlreg.models.additive.solution import Solution
 from nlreg.models.base.call import Call
@@ -64,7 +65,7 @@ class _Term:
 
 
 def fit_additive(
-    call: Call, sample: Sample, response: Response, method: str = "REML", select: bool = False
+    call: Call, sample: Sample, response: Response, method: Method = REML, select: bool = False
 ) -> tuple[Solution, Floats]:
     """The fit and its means."""
     return fit_growing(call, sample, response, method, select, start=())[:2]
@@ -74,7 +75,7 @@ def fit_growing(
     call: Call,
     sample: Sample,
     response: Response,
-    method: str,
+    method: Method,
     select: bool,
     start: Sequence[Request],
 ) -> tuple[Solution, Floats, list[Request]]:

@@ -32,6 +32,7 @@ from nlreg.models.additive.engine.predictors import Predictors
 from nlreg.models.additive.engine.sandwich import Adjusted, sandwich, unconditional
 from nlreg.models.additive.engine.scoring import Scored, local_scoring
 from nlreg.models.additive.engine.simple_fits import null_means
+from nlreg.models.additive.engine.smoothness import Method
 from nlreg.models.additive.engine.solvers.backfitting import Backfitting
 from nlreg.models.additive.engine.solvers.base import InnerSolver
 from nlreg.models.additive.engine.solvers.direct import Direct
@@ -98,7 +99,7 @@ def designs_for(design: Design, family: Family) -> list[Design]:
 
 
 def run_scoring(
-    sample: Sample, response: Response, formulas: Sequence[Terms], method: str
+    sample: Sample, response: Response, formulas: Sequence[Terms], method: Method
 ) -> Fitting:
     """`formulas` are as `designs_for` gives them."""
     family, first = response.family, formulas[0]
@@ -109,7 +110,7 @@ def run_scoring(
         raise FormulaError("The formula has no terms and no intercept, so there is nothing to fit.")
     levels = 0
     effects = [s for s in first.smooths if s.transform is None and len(s.labels) == 1]
-    if effects and method == "REML" and not local and not family.is_multivariate:
+    if effects and method.is_likelihood and not local and not family.is_multivariate:
         largest = max(effects, key=lambda smooth: smooth.raw_size)
         if largest.raw_size > _MANY_LEVELS:
             others = [smooth for smooth in first.smooths if smooth is not largest]

@@ -11,6 +11,7 @@ from nlreg.formula.language.lists import as_text
 from nlreg.formula.sample import Sample
 from nlreg.models.additive.basis_growth import fit_additive
 from nlreg.models.additive.curves import curve
+from nlreg.models.additive.engine.smoothness import Method
 from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.gam_summary import CoxGamSummary, GamSummary
 from nlreg.models.additive.model import AdditiveModel
@@ -27,19 +28,40 @@ from nlreg.records import (
     record,
 )
 
+_METHODS = {"REML": "REML", "ML": "ML", "GCV": "GCV", "fREML": "REML", "GCV.Cp": "GCV"}
+_NEAREST_METHODS = {
+    "P-REML": "REML",
+    "P-ML": "ML",
+    "GACV.Cp": "GCV.Cp",
+    "NCV": "GCV.Cp",
+    "QNCV": "GCV.Cp",
+}
+
 
 @record("gam_options")
 class GamOptions(FamilyOptions):
     method: str = "REML"
     select: bool = False
+    gamma: float = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        method = "GCV" if self.method == "GCV.Cp" else self.method
-        object.__setattr__(self, "method", check_choice("method", method, ("REML", "GCV")))
+        object.__setattr__(self, "method", _method_name(self.method))
+        object.__setattr__(self, "gamma", check_number("gamma", self.gamma, above=0))
         object.__setattr__(self, "select", check_flag("select", self.select))
-        if self.vcov == "unconditional" and self.method != "REML":
-            raise NlregError("vcov='unconditional' needs method='REML'.")
+        if self.vcov == "unconditional" and not self.criterion.is_likelihood:
+            raise NlregError("vcov='unconditional' needs method='REML' or 'ML'.")
+
+    @property
+    def criterion(self) -> Method:
+        return Method(self.method, self.gamma)
+
+
+def _method_name(method: Any) -> str:
+    if isinstance(method, str) and method in _NEAREST_METHODS:
+        nearest = _NEAREST_METHODS[method]
+        raise NlregError(f"method={method!r} is not offered. The nearest is method={nearest!r}.")
+    return _METHODS[check_choice("method", method, tuple(_METHODS))]
 
 
 @record("gam")
@@ -60,7 +82,7 @@ class FittedGam(FittedAdditive):
 
     @classmethod
     def solve(cls, call: Call, sample: Sample, response: Response) -> tuple[Solution, Floats]:
-        return fit_additive(call, sample, response, call.options.method, call.options.select)
+        return fit_additive(call, sample, response, call.options.criterion, call.options.select)
 
     @classmethod
     def learn(cls, call: Call, sample: Sample) -> "FittedGam":
@@ -168,13 +190,16 @@ def gam(
     link: Any = None,
     method: str = "REML",
     select: bool = False,
+    gamma: float = 1.0,
 ) -> Gam:
     """Fit a generalised additive model. The first arguments are those of `lm`.
 
     The formula may hold `s()`, `te()`, `ti()` and `lo()` beside any parametric term.
 
     - `family`, `link`: as in `glm`, and `"huber"` for a fit that resists outliers.
-    - `method`: `"REML"` or `"GCV"`, which chooses the smoothness of terms with no `df`.
+    - `method`: `"REML"`, `"ML"` or `"GCV"`, which chooses the smoothness of terms with no `df`.
+      mgcv's `"fREML"` is `"REML"`, and its `"GCV.Cp"` is `"GCV"`.
+    - `gamma`: above 1, it makes those terms smoother, as if there were n / `gamma` rows.
     - `select`: penalise those terms' linear parts too, so that a term can shrink away.
     - `vcov`: as in `lm`, or `"unconditional"` to allow for the uncertainty of the smoothness.
 
@@ -183,7 +208,9 @@ def gam(
     >>> fit.smooths["edf"].round(1).tolist()
     [4.0, 5.0]
     """
-    options = GamOptions(family=family, link=link, method=method, select=select, vcov=vcov)
+    options = GamOptions(
+        family=family, link=link, method=method, select=select, gamma=gamma, vcov=vcov
+    )
     source = Source(data, weights, subset, env, cluster)
     call = Call(as_text(formula), options, na_action, preprocess, source)
     return model_of(FittedGam.from_call(call))

@@ -23,13 +23,18 @@ class GamSummary(AdditiveSummary[F]):
     @property
     def chosen_by(self) -> str:
         """The criterion that chose the smoothness, or "" if every term's is given."""
-        return self.fit.call.options.method if self.fit.chose_smoothness else ""
+        options = self.fit.call.options
+        if not self.fit.chose_smoothness:
+            return ""
+        return (
+            options.method if options.gamma == 1 else f"{options.method}, gamma = {options.gamma:g}"
+        )
 
     def settings(self) -> list[doc.Field]:
         if not (method := self.chosen_by):
             return super().settings()
-        if method == "GCV" and self.fit.family.known_dispersion:
-            method = "Mallows' Cp (GCV for a known dispersion)"
+        if self.fit.family.known_dispersion:
+            method = method.replace("GCV", "Mallows' Cp (GCV for a known dispersion)")
         if self.fit.call.options.select:
             method += ", with term selection"
         return [*super().settings(), doc.Field("Smoothness", method)]

@@ -14,6 +14,7 @@ from nlreg.formula.sample import Sample
 from nlreg.models.additive.basis_growth import sizes_needed
 from nlreg.models.additive.engine.estimate import estimate, smoothness
 from nlreg.models.additive.engine.leave_one_out import leave_one_out_lambda
+from nlreg.models.additive.engine.smoothness import GCV
 from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.fitting import Fitting, Terms, finish, run_scoring
 from nlreg.models.additive.gam import Gam
@@ -95,7 +96,7 @@ class FittedSmoothSpline(FittedAdditive):
 
         def run(space: Space) -> Fitting:
             built = as_term(request, space, 0, term.label, None, None, False)
-            return run_scoring(smooth, response, [Terms(smooth.design, [space], [built])], "GCV")
+            return run_scoring(smooth, response, [Terms(smooth.design, [space], [built])], GCV)
 
         chosen = options.df is None and options.lam is None
         knots = len(distinct) if len(distinct) <= _ALL_KNOTS else _FIRST_KNOTS

@@ -9,6 +9,7 @@ import numpy as np
 
 from nlreg.formula.design.design import Term
 from nlreg.inference.anova import test_columns
+from nlreg.models.additive.engine.smoothness import REML
 from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.fitting import Terms, run_scoring
 from nlreg.models.additive.linear_predictor import LinearPredictor
@@ -86,7 +87,7 @@ def _deviance_without(fit: FittedAdditive, terms: Sequence[Term]) -> tuple[float
         return fit.null_deviance - fit.deviance, fit.edf
     sample = replace(fit.sample, design=replace(design, terms=tuple(kept)))
     response = replace(fit.response, family=fit.family.for_smaller_model())
-    fitting = run_scoring(sample, response, [Terms(sample.design)], "REML")
+    fitting = run_scoring(sample, response, [Terms(sample.design)], REML)
     family = fitting.scored.problem.family
     deviance = family.deviance(response.y, family.mean(fitting.eta), response.weights)
     return deviance - fit.deviance, fit.edf - len(fitting.scored.step.equations.identified.kept)

@@ -12,6 +12,7 @@ from nlreg.formula.language.lists import as_text
 from nlreg.formula.rows import new_weights
 from nlreg.formula.sample import Sample, prepare
 from nlreg.models.base.clusters import read_clusters
+from nlreg.models.base.not_offered import advice_on
 from nlreg.records import (
     Floats,
     Ints,
@@ -105,11 +106,12 @@ class Call:
 def check_names(given: Mapping[str, Any], known: list[str]) -> None:
     """Refuse a misspelt argument, with the nearest name."""
     for name in given:
-        if name == "offset" and name not in known:
-            raise NlregError("offset= is not offered. Put it in the formula: y ~ x + offset(z).")
-        if name not in known:
-            hint = suggest(name, known) or f" The arguments are {', '.join(known)}."
-            raise NlregError(f"There is no argument {name!r}.{hint}")
+        if name in known:
+            continue
+        if advice := advice_on(name):
+            raise NlregError(f"{name}= is not offered. {advice}")
+        hint = suggest(name, known) or f" The arguments are {', '.join(known)}."
+        raise NlregError(f"There is no argument {name!r}.{hint}")
 
 
 def prepared(call: Call, **reading: Any) -> tuple[Call, Sample]:

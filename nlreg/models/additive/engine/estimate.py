@@ -10,7 +10,7 @@ from nlreg.inference.covariance import Covariance
 from nlreg.models.additive.engine.equations import definite_gram
 from nlreg.models.additive.engine.given_df import given_penalty
 from nlreg.models.additive.engine.scoring import Scored, local_scoring
-from nlreg.models.additive.engine.smoothness import choose_rho
+from nlreg.models.additive.engine.smoothness import REML, choose_rho
 from nlreg.models.additive.engine.steps import Step
 from nlreg.models.additive.engine.working import fit_at, weigh
 from nlreg.numerics.penalised import CrossProducts, Factorisation, Solutions
@@ -137,11 +137,11 @@ def estimate(scored: Scored) -> Estimate:
 def smoothness(scored: Scored) -> Smoothness:
     step, family = scored.step, scored.problem.family
     choice, penalty = step.choice, step.penalty.diagonal
-    if choice is not None and scored.stepper.method != "REML":
+    if choice is not None and not scored.stepper.method.is_likelihood:
         if not family.covariance_family.is_linear:  # the weights change with the smoothness
-            stepper = replace(scored.stepper, method="REML", centre=None)
+            stepper = replace(scored.stepper, method=REML, centre=None)
             return smoothness(local_scoring(scored.problem, stepper))
-        criterion = replace(choice.criterion, method="REML")
+        criterion = replace(choice.criterion, method=REML)
         choice = choose_rho(criterion, None)
         penalty = step.equations.among_all(criterion.total(choice.rho))
     products = step.equations.for_whole_smooths()

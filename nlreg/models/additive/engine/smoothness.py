@@ -1,4 +1,4 @@
-"""The choice of smoothness by REML or GCV (Wood 2011).
+"""The choice of smoothness by REML, ML or GCV (Wood 2011).
 
 Every penalty is diagonal, a row of `penalties`, and is multiplied by λ = exp(ρ).
 """
@@ -8,16 +8,32 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from nlreg.numerics.dense import median
 from nlreg.numerics.penalised import CrossProducts, Factorisation, Solutions
-from nlreg.records import Floats
+from nlreg.records import Bools, Floats
 
 # ρ stays within these distances of its start. Beyond them a term is unpenalised, or is gone.
 RHO_BELOW, RHO_ABOVE = 22.0, 26.0
 _MAX_STEP, _TRUSTED_FALL, _MAX_ITERATIONS = 4.0, 2.0, 100
 # In units of twice a log-likelihood, so far below anything that the data can tell apart.
 _GRADIENT = 1e-4
+
+
+@dataclass(frozen=True)
+class Method:
+    """The criterion's `name`: "REML", "ML" or "GCV". A row counts as 1/`gamma` of a row."""
+
+    name: str = "REML"
+    gamma: float = 1.0
+
+    @property
+    def is_likelihood(self) -> bool:
+        return self.name != "GCV"
+
+
+REML, GCV = Method("REML"), Method("GCV")
 
 
 def starting_rho(criterion: "Criterion") -> Floats:
@@ -37,7 +53,7 @@ class Criterion:
     turns the REML of the working model into the Laplace approximation.
     """
 
-    method: str
+    method: Method
     solutions: Solutions
     penalties: Floats
     fixed: Floats
@@ -60,7 +76,7 @@ class Criterion:
             solution = self.solutions.at(total)
         except np.linalg.LinAlgError:
             return _Point(rho, np.inf, None)
-        score = self._reml if self.method == "REML" else self._gcv
+        score = self._marginal if self.method.is_likelihood else self._gcv
         return _Point(rho, *score(solution, scaled, total))
 
     def _misfit(self, squares: float, df: float) -> tuple[float, float, float]:
@@ -71,15 +87,21 @@ class Criterion:
         squares = max(squares, 0) + 1e-13 * abs(self.products.squares) + 1e-140
         return df * math.log(squares), df / squares, -df / squares / squares
 
-    def _reml(self, solution: Factorisation, scaled: Floats, total: Floats) -> "_Scored":
-        beta, penalised = solution.beta, total > 0
+    def _marginal(self, solution: Factorisation, scaled: Floats, total: Floats) -> "_Scored":
+        """REML integrates all the coefficients out of the likelihood, and ML the penalised ones."""
+        beta, penalised, gamma = solution.beta, total > 0, self.method.gamma
         squares = self.products.squares - float(beta @ self.products.score)
         free, divisor = (
             self.products.rank - np.count_nonzero(penalised),
             np.where(penalised, total, 1),
         )
-        misfit, slope, curve = self._misfit(squares, max(self.n - free, 1))
-        value = misfit + solution.logdet - np.log(divisor).sum()
+        value, held = solution.logdet - np.log(divisor).sum(), None
+        if self.method.name == "ML" and free:
+            held, free = _Unpenalised(solution, self.products, penalised), 0
+            value += held.logdet
+        df = max(self.n - gamma * free, 1)
+        misfit, slope, curve = (each / gamma for each in self._misfit(squares, df))
+        value += misfit
 
         def derivatives() -> tuple[Floats, Floats]:
             penalty_gradients = scaled * beta
@@ -88,6 +110,9 @@ class Criterion:
             gradient = slope * rises + scaled @ solution.diagonal - shares.sum(axis=1)
             hessian = curve * rises * rises[:, None] - 2 * slope * moves @ penalty_gradients.T
             hessian += shares @ shares.T - solution.squared_times(scaled) @ scaled.T
+            if held is not None:
+                first, second = held.derivatives(scaled)
+                gradient, hessian = gradient + first, hessian + second
             if self.determinant_gradient is not None:
                 gradient -= moves @ self.determinant_gradient
                 mixed = (scaled * solution.times(self.determinant_gradient)) @ moves.T
@@ -100,15 +125,15 @@ class Criterion:
 
     def _gcv(self, solution: Factorisation, scaled: Floats, total: Floats) -> "_Scored":
         """n·log(GCV) or, where the dispersion is known, Mallows' Cp."""
-        beta, n = solution.beta, self.n
+        beta, n, gamma = solution.beta, self.n, self.method.gamma
         squares = self.products.squares - float(beta @ (self.products.score + total * beta))
         misfit, slope, curve = self._misfit(squares, n)
         trace = self.products.rank - float(total @ solution.diagonal)
-        left = max(n - trace, 1e-8)
+        left = max(n - gamma * trace, 1e-8)
         cost, price, bend = (
-            (2 * trace, 2.0, 0.0)
+            (2 * gamma * trace, 2 * gamma, 0.0)
             if self.dispersion
-            else (-2 * n * np.log(left), 2 * n / left, 2 * n / left**2)
+            else (-2 * n * np.log(left), 2 * n * gamma / left, 2 * n * (gamma / left) ** 2)
         )
 
         def derivatives() -> tuple[Floats, Floats]:
@@ -125,6 +150,34 @@ class Criterion:
             return gradient, hessian + np.diag(gradient)
 
         return misfit + cost, derivatives
+
+
+class _Unpenalised:
+    """log|U|, where U is the unpenalised coefficients' block of V = (X'WX + S)⁻¹.
+
+    Added to log|X'WX + S|, it gives the log-determinant of the penalised coefficients' own block.
+    """
+
+    def __init__(self, solution: Factorisation, products: CrossProducts, penalised: Bools) -> None:
+        at = np.flatnonzero(~penalised)
+        units = np.zeros((len(at), len(penalised)))
+        units[np.arange(len(at)), at] = 1
+        rows = solution.times(units)
+        block = rows[:, at]
+        if products.constraints is not None:  # along which V is zero
+            directions = products.constraints[at] / np.square(products.constraints).sum(axis=0)
+            block += directions @ directions.T
+        triangle = np.linalg.cholesky(block)
+        self.logdet = 2 * float(np.log(triangle.diagonal()).sum())
+        self._solution, self._root = solution, solve_triangular(triangle, rows, lower=True)
+
+    def derivatives(self, scaled: Floats) -> tuple[Floats, Floats]:
+        """By ρ: the gradient, and the Hessian less the gradient on its diagonal."""
+        rows = [self._root * penalty for penalty in scaled]
+        blocks = np.array([(each @ self._root.T).ravel() for each in rows])
+        moved = np.array([self._solution.times(each).ravel() for each in rows])
+        hessian = 2 * np.array([moved @ each.ravel() for each in rows]) - blocks @ blocks.T
+        return -scaled @ np.square(self._root).sum(axis=0), hessian
 
 
 _Derivatives = Callable[[], tuple[Floats, Floats]]
@@ -159,7 +212,7 @@ def choose_rho(criterion: Criterion, last: Choice | None) -> Choice:
         # that are not there.
         low = np.maximum(low, np.minimum(warm, start) - _TRUSTED_FALL)
     point = criterion.at(start if warm is None else warm)
-    if warm is None and criterion.method == "GCV" and len(start) == 1:
+    if warm is None and not criterion.method.is_likelihood and len(start) == 1:
         # GCV often has several minima, and with one λ it is cheap to begin in the best.
         shifts = range(-8, 20, 2)
         point = min((criterion.at(start + shift) for shift in shifts), key=lambda at: at.value)

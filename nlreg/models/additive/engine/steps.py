@@ -12,7 +12,14 @@ from nlreg.models.additive.engine.equations import Equations, normal_equations
 from nlreg.models.additive.engine.given_df import Penalty, given_penalty
 from nlreg.models.additive.engine.identifiability import identify
 from nlreg.models.additive.engine.secants import REMEMBERED, Visit, corrected_step
-from nlreg.models.additive.engine.smoothness import Choice, Criterion, choose_rho, starting_rho
+from nlreg.models.additive.engine.smoothness import (
+    REML,
+    Choice,
+    Criterion,
+    Method,
+    choose_rho,
+    starting_rho,
+)
 from nlreg.models.additive.engine.solvers.base import InnerSolver
 from nlreg.models.additive.engine.working import Problem, Working, fit_at
 from nlreg.records import Floats
@@ -56,7 +63,7 @@ class Stepper:
     """
 
     solver: InnerSolver
-    method: str = "REML"
+    method: Method = REML
     centre: Floats | None = None
 
     def step(
@@ -152,10 +159,10 @@ class Stepper:
         equations: Equations,
         criterion: Criterion,
     ) -> Choice:
-        if self.method == "REML":
+        if self.method.is_likelihood:
             n = working.family.deviance_df(working.deviance, problem.totals)
             criterion = replace(criterion, n=n)
-        if self.method == "REML" and last and not working.family.is_linear:
+        if self.method.is_likelihood and last and not working.family.is_linear:
             solution = equations.solutions.at(last.kept_penalty)
             if laplace.matters(problem, solution, last.kept_penalty):
                 gradient = laplace.determinant_gradient(problem, equations, solution, beta)

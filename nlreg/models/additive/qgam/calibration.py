@@ -22,6 +22,7 @@ from nlreg.formula.sample import Sample
 from nlreg.inference.smooth_tests import Noise
 from nlreg.models.additive.basis_growth import fit_growing
 from nlreg.models.additive.engine.sandwich import Adjusted
+from nlreg.models.additive.engine.smoothness import REML
 from nlreg.models.additive.linear_predictor import linear_predictors
 from nlreg.models.additive.qgam.pilot import Pilot, in_point_mass, weighted_quantile
 from nlreg.models.additive.solution import Solution
@@ -172,7 +173,7 @@ def fit_quantile(
     def fit_by(family: Elf, start: Floats, bases: list[Request]) -> OneQuantile:
         response = Response(family, Elf.rows(pilot.y, pilot.spread, start), pilot.weights)
         with collected_warnings() as warnings:
-            found = fit_growing(call, sample, response, "REML", call.options.select, bases)
+            found = fit_growing(call, sample, response, REML, call.options.select, bases)
         return OneQuantile(sample, family, response, *found, warnings)
 
     def refit(fit: OneQuantile, **changes: Any) -> OneQuantile:

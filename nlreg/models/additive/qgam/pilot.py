@@ -12,6 +12,7 @@ from nlreg.errors import DataError, collected_warnings
 from nlreg.families import GAUSSIAN, GaussianLocationScale, Response
 from nlreg.formula.sample import Sample
 from nlreg.models.additive.basis_growth import fit_growing
+from nlreg.models.additive.engine.smoothness import REML
 from nlreg.models.additive.options import CovarianceOptions
 from nlreg.models.base.call import Call
 from nlreg.records import Bools, Floats
@@ -165,7 +166,7 @@ def fit_pilot(call: Call, sample: Sample, response: Response, select: bool) -> P
     plain = replace(call, options=CovarianceOptions(), source=None)
     with collected_warnings():  # a rough fit will do
         tamed = family.read(_without_wild_values(y, weights), weights, label)
-        solution, means, bases = fit_growing(plain, sample, tamed, "REML", select, start=())
+        solution, means, bases = fit_growing(plain, sample, tamed, REML, select, start=())
     edf = float(solution.estimate.edf[: solution.predictors[0].size].sum())
     if sample.design.sides:
         mean, deviations = means.T

@@ -1,0 +1,44 @@
+"""Arguments of R's fitting functions that are not taken here, and what to write in their place."""
+
+_THREADS = "Leave it out; the environment variable NLREG_THREADS sets the number of threads."
+_SOLVER = "Leave it out; the solver needs no settings."
+_LARGE = "Leave it out; gam() fits large data exactly, a chunk of rows at a time."
+_SMOOTHNESS = (
+    "The penalties are not on mgcv's scale. Fix a term's smoothness with s(x, df=4), or make all "
+    "terms smoother with gamma=1.4."
+)
+_PENALTY = 'To shrink the coefficients of a factor g, use the term s(g, bs="re") in gam().'
+_SETUP = "To change a fit, use fit.update(); for its model matrix, fit.predict(type='lpmatrix')."
+
+ARGUMENTS: dict[str, str] = {
+    **dict.fromkeys(("nthreads", "n.threads"), _THREADS),
+    **dict.fromkeys(
+        ("optimizer", "control", "start", "etastart", "mustart", "in.out", "coef", "niterPQL"),
+        _SOLVER,
+    ),
+    **dict.fromkeys(("discrete", "chunk.size", "samfrac", "gc.level", "use.chol"), _LARGE),
+    **dict.fromkeys(("sp", "min.sp"), _SMOOTHNESS),
+    **dict.fromkeys(("paraPen", "H"), _PENALTY),
+    **dict.fromkeys(("fit", "G"), _SETUP),
+    "scale": (
+        "The family says whether the dispersion is estimated. For scale=-1 with counts or "
+        "proportions, use family='quasipoisson' or 'quasibinomial'."
+    ),
+    "random": "Put random effects in the formula of gam(): y ~ s(x) + (1 | g).",
+    "correlation": (
+        "For corAR1 or corCAR1(form = ~ t | g), give gam() rho='REML', time='t' and series='g'. "
+        "For corCompSymm, add (1 | g) to the formula. For any other, cluster= gives robust "
+        "standard errors."
+    ),
+    "AR.start": "Write AR_start=, in gam().",
+    "na.action": "Write na_action='omit' or 'fail'.",
+    "drop.unused.levels": "Leave it out; unused levels are always dropped.",
+    "drop.intercept": "Write - 1 in the formula.",
+    "nei": "For errors that are correlated in time, give gam() rho='REML' and time=.",
+    "offset": "Put it in the formula: y ~ x + offset(z).",
+}
+
+
+def advice_on(argument: str) -> str | None:
+    """What to write for R's `argument`, whose dots may be spelt as underscores."""
+    return ARGUMENTS.get(argument.replace("_", "."))
