@@ -28,6 +28,7 @@ from nlreg.models.additive.engine.estimate import (
 )
 from nlreg.models.additive.engine.identifiability import IllConditioned
 from nlreg.models.additive.engine.joint import joint_covariance
+from nlreg.models.additive.engine.nondegenerate import nondegenerate_covariance
 from nlreg.models.additive.engine.predictors import Predictors
 from nlreg.models.additive.engine.sandwich import Adjusted, sandwich, unconditional
 from nlreg.models.additive.engine.scoring import Scored, local_scoring
@@ -226,17 +227,17 @@ def _adjusted(
 ) -> Adjusted | None:
     """The covariance that `vcov` and `cluster` ask for. The default for clusters is vcovCL's."""
     kind, clusters, problem = call.options.vcov, clusters_of(call, sample), scored.problem
-    if kind is None and clusters is None:
+    if kind in (None, "conditional") and clusters is None:
+        if kind is None and _needs_wider_bands(scored):
+            return Adjusted("unconditional", nondegenerate_covariance(scored.step))
         return None
     family, df = problem.family, problem.totals.observations - found.edf.sum()
     if df <= LEAST_DF:
         raise NlregError("vcov= and cluster= need residuals, and this fit has no residual df.")
     dispersion = 1.0 if family.known_dispersion else pearson / df
-    if kind == "unconditional":
+    if kind in ("conditional", "unconditional"):
         if clusters is not None:
-            raise NlregError(
-                "vcov='unconditional' assumes independent rows. Leave it or cluster= out."
-            )
+            raise NlregError(f"vcov={kind!r} assumes independent rows. Leave it or cluster= out.")
         return unconditional(scored, found, dispersion)
     if clusters is None:
         return sandwich(scored, found, tested, dispersion, kind, clusters=0)
@@ -244,6 +245,13 @@ def _adjusted(
     scored = replace(scored, problem=replace(problem, chunks=chunks))
     kind = kind or ("HC1" if family.is_linear else "HC0")
     return sandwich(scored, found, tested, dispersion, kind, int(clusters.max()) + 1)
+
+
+def _needs_wider_bands(scored: Scored) -> bool:
+    """Whether a marginal likelihood chose the smoothness of a spread or a shape."""
+    if not isinstance(scored.problem.family, Distributional) or scored.step.choice is None:
+        return False
+    return scored.stepper.method != "GCV" and isinstance(scored.stepper.solver, Direct)
 
 
 def _overshoots(

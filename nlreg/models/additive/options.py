@@ -18,7 +18,7 @@ class CovarianceOptions:
 
     def __post_init__(self) -> None:
         if self.vcov is not None:
-            check_choice("vcov", self.vcov, (*SANDWICHES, "unconditional"))
+            check_choice("vcov", self.vcov, (*SANDWICHES, "conditional", "unconditional"))
 
 
 @record("family_options")
