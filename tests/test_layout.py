@@ -126,6 +126,11 @@ def test_nothing_passes_locals_guesses_or_reads_anothers_private_members():
     [
         ("pass", {"matplotlib", "numba", "pandas", "statsmodels"}),
         ("nl.lm('mpg ~ year', nl.datasets.load('auto')).summary()", {"matplotlib", "statsmodels"}),
+        (
+            "nl.gam('I(mpg > 25) ~ s(year)', nl.datasets.load('auto'), family='binomial')"
+            ".summary()",
+            {"matplotlib", "statsmodels", "scipy.stats"},
+        ),
     ],
 )
 def test_heavy_packages_load_only_when_needed(code, absent):

@@ -1,12 +1,17 @@
-"""Link functions, by R's names, on statsmodels' classes."""
+"""Link functions, by R's names, on statsmodels' classes.
+
+Importing those takes a second, so the identity, the log and the logit are computed without them.
+"""
 
 from functools import cache
 from typing import Any
 
 import numpy as np
+from scipy.special import expit, logit
 
 from nlreg.records import Floats
 
+_EPSILON = np.finfo(float).eps
 # R's name for each link, and statsmodels' class.
 LINKS = {
     "identity": "Identity",
@@ -24,7 +29,6 @@ LINKS = {
 
 @cache
 def statsmodels_link(link: str) -> Any:
-    # Imported late: it takes a second, and a Gaussian model has no need of it.
     from statsmodels.genmod.families import links
 
     return getattr(links, LINKS[link])()
@@ -34,8 +38,10 @@ def linear_predictor(link: str, mean: Floats) -> Floats:
     """g(mean)."""
     if link == "identity":
         return mean
-    if link == "log":  # statsmodels' floor of 2e-16 would depend on the units
+    if link == "log":
         return np.log(mean)
+    if link == "logit":
+        return logit(_inside(mean))
     return statsmodels_link(link)(mean)
 
 
@@ -43,8 +49,10 @@ def inverse(link: str, eta: Floats) -> Floats:
     """g⁻¹(eta)."""
     if link == "identity":
         return eta
+    if link == "logit":
+        return expit(eta)
     with np.errstate(all="ignore"):
-        return statsmodels_link(link).inverse(eta)
+        return np.exp(eta) if link == "log" else statsmodels_link(link).inverse(eta)
 
 
 def slope(link: str, mean: Floats) -> Floats:
@@ -53,7 +61,14 @@ def slope(link: str, mean: Floats) -> Floats:
         return np.ones_like(mean)
     if link == "log":
         return mean
+    if link == "logit":
+        mean = _inside(mean)
+        return mean * (1 - mean)
     return 1 / statsmodels_link(link).deriv(mean)
+
+
+def _inside(probability: Floats) -> Floats:
+    return np.clip(probability, _EPSILON, 1 - _EPSILON)
 
 
 def one_branch(link: str, low: Floats, high: Floats) -> tuple[Floats, Floats]:

@@ -4,12 +4,14 @@ Kernels take writable, C-contiguous arrays of one dtype, so that each compiles o
 """
 
 import hashlib
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
 import numba
+from numba.core import event
 from numba.core.caching import FunctionCache
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -41,6 +43,28 @@ class _OptionalCache(FunctionCache):
     def _discard_index(self) -> None:
         with suppress(OSError):
             Path(self._cache_file._index_path).unlink()
+
+
+class _CompileNotice(event.Listener):
+    """Tells a user at a terminal, once, why a fit is taking seconds."""
+
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        is_ours = started.data["dispatcher"].py_func.__module__.startswith("nlreg.")
+        if is_ours and not self.given and sys.stderr is not None and sys.stderr.isatty():
+            self.given = True
+            print(
+                "nlreg is compiling this model, which takes a few seconds the first time.",
+                file=sys.stderr,
+            )
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+_NOTICE = _CompileNotice()
+event.register("numba:compile", _NOTICE)
 
 
 @overload

@@ -109,3 +109,18 @@ def test_rs_arguments_are_read(family, links):
 def test_what_does_not_suit_is_refused(family, response, message):
     with pytest.raises(nl.NlregError, match=message):
         nl.glm(f"{response} ~ weight", nl.datasets.load("auto"), family=family)
+
+
+def test_the_band_of_a_gently_curved_spread_covers_it():
+    covered = {None: [], "conditional": []}
+    for seed in range(60):
+        random = np.random.default_rng(seed)
+        z = random.random(1000)
+        truth = 0.4 * np.cos(np.pi * z)
+        data = {"z": z, "y": random.normal(0, np.exp(truth))}
+        for vcov, shares in covered.items():
+            fit = nl.gam(["y ~ 1", "~ s(z)"], data, family="gaulss(b=0)", vcov=vcov)
+            band = fit.predict(type="link", se=True)
+            lower, upper = (np.asarray(band[end])[:, 1] for end in ("lower", "upper"))
+            shares.append(np.mean((lower <= truth) & (truth <= upper)))
+    assert np.mean(covered[None]) > 0.92 > np.mean(covered["conditional"])

@@ -2,10 +2,13 @@
 
 import errno
 import runpy
+import sys
 
 import numba
 import pytest
 from numba.core.caching import IndexDataCacheFile
+
+from nlreg.numerics import jit
 
 SOURCE = "from nlreg.numerics.jit import kernel\n@kernel\ndef add(x):\n    return x + {}\n"
 
@@ -41,3 +44,16 @@ def test_a_full_disk_neither_stops_the_call_nor_revives_older_code(source, monke
     source.write_text(SOURCE.format(100))
     monkeypatch.setattr(IndexDataCacheFile, "_save_data", full)
     assert [imported(source)(1), imported(source)(1)] == [101, 101]
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_a_terminal_is_told_once_that_a_kernel_is_compiling(
+    source, capsys, monkeypatch, is_terminal
+):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    monkeypatch.setattr(jit._NOTICE, "given", False)
+    imported(source)(1)
+    assert not capsys.readouterr().err  # the user's own kernels are their business
+    ours = runpy.run_path(str(source), run_name="nlreg.errors")["add"]
+    ours(1.5), ours(1j)
+    assert capsys.readouterr().err.count("nlreg is compiling") == is_terminal

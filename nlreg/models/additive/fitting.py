@@ -249,9 +249,11 @@ def _adjusted(
 
 def _needs_wider_bands(scored: Scored) -> bool:
     """Whether a marginal likelihood chose the smoothness of a spread or a shape."""
+    predictors, stepper = scored.problem.predictors, scored.stepper
     if not isinstance(scored.problem.family, Distributional) or scored.step.choice is None:
         return False
-    return scored.stepper.method != "GCV" and isinstance(scored.stepper.solver, Direct)
+    is_chosen = predictors.chosen_penalties[:, predictors.spans[0].stop :].any()
+    return bool(is_chosen) and stepper.method.is_likelihood and isinstance(stepper.solver, Direct)
 
 
 def _overshoots(

@@ -6,7 +6,7 @@ Multiplying the marginal likelihood by each smooth's deviation keeps the estimat
 (Chung, Rabe-Hesketh, Dorie, Gelman and Liu 2013), and hardly moves one that is well determined.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,14 +14,17 @@ import numpy as np
 from nlreg.inference.covariance import Covariance
 from nlreg.models.additive.engine.smoothness import Criterion, choose_rho
 from nlreg.models.additive.engine.steps import Step
-from nlreg.records import Floats
+from nlreg.records import Bools, Floats
 
 # The search begins no further than this above the middling log λ, as beyond it all is flat.
 _HIGHEST_START = 4.0
 
 
+@dataclass(frozen=True)
 class _Nondegenerate(Criterion):
     """A deviation is exp(−ρ/2), so its logarithm adds ρ to a criterion of −2 log-likelihood."""
+
+    has_prior: Bools = field(kw_only=True)
 
     def at(self, rho: Floats) -> Any:
         point = super().at(rho)
@@ -30,18 +33,24 @@ class _Nondegenerate(Criterion):
 
         def derivatives() -> tuple[Floats, Floats]:
             gradient, hessian = own()
-            return gradient + 1, hessian
+            return gradient + self.has_prior, hessian
 
-        return replace(point, value=point.value + rho.sum(), derivatives=derivatives)
+        return replace(point, value=point.value + rho @ self.has_prior, derivatives=derivatives)
 
 
 def nondegenerate_covariance(step: Step) -> Covariance:
-    """The mean square about the fit of the posterior at that smoothness, at dispersion 1."""
+    """The mean square about the fit of the posterior at that smoothness, at dispersion 1.
+
+    The first linear predictor's smooths keep their own smoothness, as they do in any other family.
+    """
     choice, equations = step.choice, step.equations
     assert choice is not None
-    fitted = equations.solutions.at(choice.criterion.total(choice.rho)).beta
-    start = replace(choice, rho=np.minimum(choice.rho, choice.start + _HIGHEST_START))
-    rho = choose_rho(_Nondegenerate(**vars(choice.criterion)), start).rho
-    rougher = equations.solutions.at(choice.criterion.total(rho))
+    predictors, criterion = equations.predictors, choice.criterion
+    has_prior = predictors.chosen_penalties[:, predictors.spans[0].stop :].any(axis=1)
+    fitted = equations.solutions.at(criterion.total(choice.rho)).beta
+    start = np.where(has_prior, np.minimum(choice.rho, choice.start + _HIGHEST_START), choice.rho)
+    with_prior = _Nondegenerate(**vars(criterion), has_prior=has_prior)
+    rho = choose_rho(with_prior, replace(choice, rho=start)).rho
+    rougher = equations.solutions.at(criterion.total(rho))
     root = np.column_stack([rougher.root, rougher.beta - fitted])
     return Covariance(equations.among_all(root), equations.among_all(rougher.extra))
