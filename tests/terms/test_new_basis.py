@@ -200,7 +200,7 @@ def test_what_it_does_not_offer_is_refused():
         nl.gam("y ~ s(x, z, bs='cos')", DATA)
     with pytest.raises(nl.FormulaError, match="knots are numbers, and go with"):
         nl.gam("y ~ s(x, bs='cos', knots=c(0, 0.5, 1))", DATA)
-    with pytest.raises(nl.NlregError, match="must be one of 'cc', 'cos', "):
+    with pytest.raises(nl.NlregError, match=r"must be one of 'ad', .*'cc', 'cos', "):
         nl.gam("y ~ s(x, bs='sine')", DATA)
 
 
@@ -209,4 +209,4 @@ def test_no_code_tests_the_name_of_a_basis():
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Compare):
                 texts = {each.value for each in ast.walk(node) if isinstance(each, ast.Constant)}
-                assert not texts & BUILT_IN, path
+                assert not texts & BUILT_IN - {"bs"}, path  # which is the argument's name too

@@ -66,10 +66,9 @@ def test_smooth_spline_is_rs_in_any_unit_of_the_weights(case, unit):
 @pytest.mark.parametrize(
     ("term", "message"),
     [
-        ("s(x, z, w, m=2)", "m can only be 3"),
-        ("s(x, z, m=3)", "m can only be 2"),
-        ("s(x, m=c(2, 0))", "m can only be 2"),
-        ('s(x, z, bs="ts")', "select=True"),
+        ('s(x, bs="cr", m=1)', "m can only be 2"),
+        ("te(x, z, m=1)", "m can only be 2"),
+        ("s(x, z, m=1)", 'bs="ds"'),
         ("s(x, df=4, fx=TRUE)", "Give one of them"),
         ('s(x, df=4, bs="cs")', "Give one of them"),
         ('s(x, bs="cr", k=8, knots=c(0, 0.3, 0.6, 1))', "k must be 4"),

@@ -36,6 +36,7 @@ from nlreg.formula.language.syntax import (
 from nlreg.formula.language.values import Logical, Value, as_factor
 from nlreg.records import Bools, Ints
 from nlreg.terms.base import Basis, check_size
+from nlreg.terms.lists import as_option
 from nlreg.terms.smooth.registry import is_random_effect
 
 _MAKE_GROUPS = ("factor", "as.factor", "interaction")
@@ -169,9 +170,9 @@ class Learner:
                 if key == "by":
                     raise FormulaError(f"In {call.label}, by= must be a column of the data.")
                 if key:
-                    options[key] = _option(node.value)
+                    options[key] = as_option(node.value)
                 else:
-                    positional.append(_option(node.value))
+                    positional.append(as_option(node.value))
             elif key not in ("", "by"):
                 raise FormulaError(f"In {call.label}, {key} must be a constant, not a column.")
             elif isinstance(value, Basis) and len(value.names) > 1:
@@ -231,14 +232,6 @@ def warn_if_identifier(given: Input, n: int) -> None:
             f"rows by name and cannot predict new ones. Leave it out (~ . - {given.label}), "
             f"convert it to numbers or dates, or write factor({given.label}) if it is meant."
         )
-
-
-def _option(value: object) -> object:
-    """A smooth's constant argument: a vector as a tuple, or as its only element."""
-    if isinstance(value, np.ndarray | tuple):
-        items = tuple(value.tolist()) if isinstance(value, np.ndarray) else value
-        return items[0] if len(items) == 1 else items
-    return value
 
 
 def _levels_of(given: Input, factor: Factor) -> Levels:

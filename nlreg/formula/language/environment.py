@@ -7,10 +7,11 @@ from numbers import Number
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from nlreg.data.columns import Factor
 from nlreg.data.frames import as_array, is_scalar, no_such_column
-from nlreg.data.levels import Text, labels_of
+from nlreg.data.levels import Text, label_of, labels_of
 from nlreg.data.reading import read_column
 from nlreg.errors import FormulaError, NlregError, suggest
 from nlreg.formula.language import functions as functions  # registers them
@@ -29,6 +30,7 @@ from nlreg.formula.language.syntax import (
 )
 from nlreg.formula.language.values import Logical, Value, to_plain
 from nlreg.terms.base import Basis
+from nlreg.terms.lists import SettingList
 from nlreg.terms.parametric.contrasts import CONTRASTS
 
 _BUILT_IN: dict[str, Plain] = {
@@ -40,6 +42,7 @@ _BUILT_IN: dict[str, Plain] = {
     "None": None,
 }
 _SCALARS = (Number, str, date, timedelta, np.generic, np.ndarray)
+_DEEPEST_LIST = 6
 _TESTS_OF_MISSING = (find("is.na"), find("is.finite"))
 _ORDER_DEPENDENT = ("lag", "lead", "diff", "cumsum", "rank", "rev", "sort", "shift")
 
@@ -88,6 +91,8 @@ class Environment:
         if callable(self.env.get(name)):
             self.functions[name] = self.env[name]
             return Call(name, tuple(self.resolve(each) for each in arguments), keys, node.at)
+        if name == "list" and setting:
+            return Call(name, tuple(map(self._item, arguments)), keys, node.at)
         target = find(name)
         if target is None:
             raise error_at(self._no_such_function(name), self.text, node.at)
@@ -102,11 +107,20 @@ class Environment:
                 is_setting = place > 0 and not target.variadic
             if name == "C" and is_setting and contrast_named(deparse(argument)) in CONTRASTS:
                 arguments[place] = Constant(deparse(argument), deparse(argument))
+            elif isinstance(argument, Call) and argument.function == "list":
+                raise error_at(self._no_such_function("list"), self.text, argument.at)
             else:
                 arguments[place] = self.resolve(argument, is_setting)
         return Call(
             name, tuple(arguments), keys, node.at, tests_missing=target in _TESTS_OF_MISSING
         )
+
+    def _item(self, node: Node) -> Node:
+        """An item of list(...), which unlike other constants may be a matrix."""
+        if isinstance(node, Name) and not callable(given := self.env.get(node.name, callable)):
+            self.constants[node.name] = _item_from(node.name, given)
+            return Constant(self.constants[node.name], deparse(node), node.at)
+        return self.resolve(node, setting=True)
 
     def _no_such_function(self, name: str) -> str:
         if plain_name(name) in SMOOTHS:
@@ -159,10 +173,42 @@ def value_from(name: str, given: Any) -> Value:
 
 def constant_from(name: str, given: Any) -> Plain:
     """An entry of `env` as plain data."""
+    plain = _item_from(name, given)
+    if isinstance(plain, np.ndarray) and plain.ndim > 1:
+        raise FormulaError(f"{name} in env is a matrix. Add it to the data instead.")
+    return plain
+
+
+def _item_from(name: str, given: Any, depth: int = 0) -> Plain:
+    """A constant, a matrix, or a list. A dict is a list with names, and so is a square frame."""
+    if depth > _DEEPEST_LIST:
+        raise FormulaError(f"{name} in env has lists that are nested too deeply.")
+    if isinstance(given, SettingList):
+        return given
+    if isinstance(given, pd.DataFrame) and _is_labelled_square(given):
+        given = dict(given.set_axis(given.index.map(label_of)).loc[map(label_of, given)].items())
+    if isinstance(given, Mapping):
+        keys = tuple(float(key) if _is_number(key) else label_of(key) for key in given)
+        return SettingList(keys, tuple(_item_from(name, x, depth + 1) for x in given.values()))
+    if isinstance(given, list | tuple) and not all(map(is_scalar, given)):
+        items = [_item_from(name, each, depth + 1) for each in given]
+        shapes = {each.shape if isinstance(each, np.ndarray) else () for each in items}
+        if len(shapes) == 1 and len(shapes.pop()) == 1:
+            return np.array(items, float)
+        return SettingList(("",) * len(items), tuple(items))
     value = value_from(name, given)
-    if isinstance(value, Basis):
-        raise FormulaError(f"{name} in env is a matrix. Add its columns to the data instead.")
-    return to_plain(value)
+    return value.values if isinstance(value, Basis) else to_plain(value)
+
+
+def _is_labelled_square(frame: pd.DataFrame) -> bool:
+    """Whether its rows and columns have the same labels, which are not just their positions."""
+    if isinstance(frame.index, pd.RangeIndex) and isinstance(frame.columns, pd.RangeIndex):
+        return False
+    return sorted(map(label_of, frame.index)) == sorted(map(label_of, frame.columns))
+
+
+def _is_number(key: object) -> bool:
+    return isinstance(key, int | float | np.integer | np.floating) and not isinstance(key, bool)
 
 
 def call_user(

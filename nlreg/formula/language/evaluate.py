@@ -41,6 +41,7 @@ from nlreg.formula.language.values import (
     to_plain,
 )
 from nlreg.records import Bools
+from nlreg.terms.lists import SettingList
 
 # A learned expression, and its value on the training rows.
 _Evaluated = tuple[Node, Value]
@@ -163,6 +164,8 @@ class Scope:
         try:
             if node.function in self.functions:
                 return self._learn_user(node, operands)
+            if node.function == "list":
+                return _folded(node, _listed(node.keys, operands))
             return self._learn_call(node, operands)
         except NlregError as error:
             raise error_in(deparse(node), error) from error.__cause__
@@ -256,6 +259,13 @@ def _function(name: str) -> Function:
     if (target := find(name)) is None:
         raise FormulaError(f"The formula calls {name}(), which must be passed in env=.")
     return target
+
+
+def _listed(keys: tuple[str, ...], operands: list[_Evaluated]) -> SettingList:
+    items = [each.value for each, _ in operands if isinstance(each, Constant)]
+    if len(items) < len(operands):
+        raise FormulaError("It takes constants, not columns.")
+    return SettingList(keys, tuple(items))
 
 
 def _settings(target: Function, matched: list[tuple[str, Node]]) -> list[tuple[str, Any]]:

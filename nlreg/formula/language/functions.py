@@ -297,7 +297,7 @@ def _length(x: Value) -> Value:
 
 @function("constant", "rep")
 def _rep(x: Value, times: object) -> Value:
-    return _combine(*[x] * count("times", times, most=1000))
+    return _combine(*[x] * count("times", times, least=0, most=1000))
 
 
 @function("constant", "c", "[", "np.array")

@@ -12,8 +12,9 @@ import numpy as np
 from nlreg.errors import FormulaError
 from nlreg.records import record, require
 from nlreg.terms.base import Transform
+from nlreg.terms.lists import SettingList
 
-Plain = bool | float | str | np.ndarray | tuple[str | None, ...] | None
+Plain = bool | float | str | np.ndarray | tuple[str | None, ...] | SettingList | None
 
 
 @record("expression_name")

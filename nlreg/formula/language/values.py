@@ -21,6 +21,7 @@ from nlreg.errors import DataError, FormulaError
 from nlreg.formula.language.syntax import Plain
 from nlreg.records import Floats
 from nlreg.terms.base import Basis
+from nlreg.terms.lists import SettingList
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Logical:
     values: Floats
 
 
-Value = Floats | Logical | Factor | Basis | None
+Value = Floats | Logical | Factor | Basis | SettingList | None
 
 
 def logical(holds: object, unknown: object = False) -> Logical:
@@ -50,8 +51,8 @@ def numbers(value: Value) -> Floats:
         if reason := numbers_as_text(value):
             raise DataError(f"It needs numbers, but its variable {reason}. Convert it to numbers.")
         raise DataError(f"It needs numbers, and was given text such as {listed(value.levels, 3)}.")
-    if value is None:
-        raise FormulaError("It needs numbers, and was given NULL.")
+    if value is None or isinstance(value, SettingList):
+        raise FormulaError(f"It needs numbers, and was given {'a list' if value else 'NULL'}.")
     return value
 
 
@@ -72,8 +73,8 @@ def is_missing(value: Value) -> np.ndarray:
 
 def from_plain(plain: Plain) -> Value:
     """A stored constant as a value."""
-    if plain is None:
-        return None
+    if plain is None or isinstance(plain, SettingList):
+        return plain
     if isinstance(plain, str):
         return Text(np.array(0, dtype=np.int32), (plain,))
     if isinstance(plain, tuple):
@@ -84,8 +85,8 @@ def from_plain(plain: Plain) -> Value:
 
 def to_plain(value: Value) -> Plain:
     """A constant value as it is stored, and as terms receive it."""
-    if value is None:
-        return None
+    if value is None or isinstance(value, SettingList):
+        return value
     if isinstance(value, Factor):
         if value.codes.ndim == 0:
             return value.levels[int(value.codes)] if value.codes >= 0 else np.nan

@@ -5,25 +5,23 @@ function of the basis has a mean square of 1. So the eigenvalues are found here 
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from nlreg.records import Floats
 from nlreg.terms.smooth.bs_tp import ThinPlateSpline, thin_plate, thin_plate_kernel
 from nlreg.terms.smooth.registry import Margin, basis_type
-from nlreg.terms.smooth.space import Request, Space
-from nlreg.terms.smooth.surface import leading_weights
-
-_MULTIPLE = 0.1
+from nlreg.terms.smooth.surface import SHRINKAGE, leading_weights
 
 
 @basis_type("ts")
 class ThinPlateShrinkageSpline(ThinPlateSpline):
-    at_quantiles = "cs"
+    twin_at_quantiles = "cs"
     shrinks = True
 
     def margin(self, distinct: Floats, k: int) -> Margin:
+        if not self.is_cubic:
+            return super().margin(distinct, k)
         spline = thin_plate(distinct, k)
         size = len(spline.penalty)
         kernel, line, root_counts = thin_plate_kernel(distinct, spline.basis.breaks)
@@ -36,10 +34,4 @@ class ThinPlateShrinkageSpline(ThinPlateSpline):
         constant, slope = spline.values[:, :2].T
         shrinkage = np.zeros(size)
         shrinkage[:2] = shares @ constant**2, shares @ (slope - shares @ slope) ** 2
-        return replace(spline, shrinkage=_MULTIPLE * least * shrinkage)
-
-    def surface(self, request: Request, k: Any, df: float | None) -> Space:
-        request.fail(
-            'bs="ts" takes one variable. For a surface that can shrink to zero, write '
-            'te(..., bs="ts"), or drop bs= and pass select=True to gam().'
-        )
+        return replace(spline, shrinkage=SHRINKAGE * least * shrinkage)

@@ -33,3 +33,29 @@ def diagonalised(
 def with_fixed_signs(vectors: Floats) -> Floats:
     """Eigenvectors with signs that are the same on every machine, as LAPACK's are not."""
     return vectors * np.copysign(1, np.cos(np.arange(len(vectors))) @ vectors)
+
+
+def with_constant_first(null: Floats, root: Floats) -> tuple[Floats, Floats]:
+    """As `diagonalised`, for coefficients that are all 1 in the constant function.
+
+    A penalty of order zero has no null space. The constant then still comes first, and the other
+    columns are uncorrelated with it in the penalty.
+    """
+    if null.shape[1]:
+        return diagonalised(null=null, root=root)
+    constant = np.full(len(null), len(null) ** -0.5)
+    others = orthonormal((root.T @ (root @ constant))[:, None], len(null))[:, 1:]
+    columns, penalty = diagonalised(null=null, root=root, span=others)
+    return np.column_stack([constant, columns]), np.append(np.sum((root @ constant) ** 2), penalty)
+
+
+def jointly_diagonalised(first: Floats, second: Floats) -> tuple[Floats, Floats]:
+    """Combinations of columns in which the penalties of both these roots are diagonal, and the two
+    diagonals. The second must be positive definite."""
+    inverse = np.linalg.inv(np.linalg.qr(second, mode="r"))
+    _, values, vectors = np.linalg.svd(first @ inverse)
+    values = np.pad(values, (0, len(vectors) - len(values)))[::-1]
+    values[values < 1e-13 * values[-1]] = 0
+    columns = with_fixed_signs(inverse @ vectors[::-1].T)
+    lengths = np.linalg.norm(columns, axis=0)
+    return columns / lengths, np.array([values**2, np.ones(len(values))]) / lengths**2

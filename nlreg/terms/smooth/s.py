@@ -6,94 +6,93 @@ from typing import Any
 
 import numpy as np
 
-from nlreg.errors import check_choice, check_flag, check_number
+from nlreg.errors import check_flag, check_number
 from nlreg.numerics.ties import distinct_values
 from nlreg.records import Floats
 from nlreg.terms.smooth import cubic
-from nlreg.terms.smooth.margins import build_margin, unless_default
-from nlreg.terms.smooth.registry import BASIS_TYPES, BasisType, is_random_effect
+from nlreg.terms.smooth.arguments import point_in, unless_default, with_knots
+from nlreg.terms.smooth.margins import build_margin
+from nlreg.terms.smooth.registry import BasisType, basis_named
 from nlreg.terms.smooth.space import MAX_FUNCTIONS, Request, Space
 
-_DEFAULT_BS, _DEFAULT_K = "tp", 10
+_DEFAULT_BS = "tp"
 _LARGEST_GROWN = 320
 # With this many knots a degree of freedom, more no longer change a smoothing spline.
 KNOTS_PER_DF = 4
 
 
 def s(request: Request) -> Space:
-    if is_random_effect(bs := request.options.get("bs")):
-        return BASIS_TYPES[bs].random_effect(request)
-    given = request.arguments("df", df=None, k=None, bs=_DEFAULT_BS, fx=False, knots=None, m=None)
-    kind = BASIS_TYPES[check_choice(f"In {request.label}: bs", given["bs"], sorted(BASIS_TYPES))]
-    df, k, knots = given["df"], unless_default(given["k"]), given["knots"]
+    kind = basis_named(request, request.options.get("bs", _DEFAULT_BS))
+    if kind.is_random:
+        return kind.random_effect(request)
+    given = request.arguments(
+        "df", df=None, k=None, bs=None, fx=False, knots=None, m=None, xt=None, pc=None
+    )
+    request = with_knots(request, given["knots"])
+    kind = kind.configured(request, given["m"], given["xt"], dimension=len(request.inputs))
+    df, k = given["df"], unless_default(given["k"])
     unpenalised = check_flag(f"In {request.label}: fx", given["fx"])
-    _check_order(request, unless_default(given["m"]))
     if df is not None:
         df = check_number(f"In {request.label}: df", df, least=1, most=MAX_FUNCTIONS / 4)
         if unpenalised or kind.shrinks:
             other = "fx=TRUE" if unpenalised else f'bs="{kind.name}"'
             request.fail(f"df and {other} each set the penalty. Give one of them.")
-    if len(request.inputs) > 1:
-        if knots is not None:
-            request.fail("a surface is a thin plate spline. For other margins, use te().")
+    if len(request.inputs) > 1 or kind.reads_rows:
         space = kind.surface(request, k, df)
     else:
-        distinct = distinct_inputs(request, most=1)[0]
-        if df is not None:
-            check_df(request, df, distinct, constant=1)
-            if k is None and request.options.keys().isdisjoint(("bs", "knots")):
-                return smoothing_spline(distinct, df, max(24, math.ceil(KNOTS_PER_DF * (df + 1))))
-        space = _curve(request, kind, distinct, k=k, knots=knots, df=df)
+        space = _curve(request, kind, k, df)
+    space = replace(space, zero_at=point_in(request, given["pc"]))
+    if kind.omits_null_space:
+        space = _without_null_space(request, space)
     if df is not None:
-        free, size = np.sum(space.penalties[0] == 0) - 1, space.penalties.shape[1] - 1
-        if not free < df <= size:
-            request.fail(f"df must be above {free} and, with this k, at most {size}.")
-        return replace(space, df=df, most=0)
+        return _with_df(request, space, df)
     if unpenalised:
         return replace(space, unpenalised=True, most=0)
     return space
 
 
-def _curve(
-    request: Request, kind: BasisType, distinct: Floats, *, k: Any, knots: Any, df: float | None
-) -> Space:
+def _curve(request: Request, kind: BasisType, k: Any, df: float | None) -> Space:
     """The basis `kind` for one variable. It may grow if neither k nor the knots are given."""
-    default_k = _DEFAULT_K if df is None else max(_DEFAULT_K, math.ceil(2 * df))
-    margin = build_margin(
-        request,
-        kind,
-        name=request.names[0],
-        distinct=distinct,
-        k=k,
-        default_k=default_k,
-        knots=knots,
-    )
-    size = kind.k_of(margin)
-    space = Space(
-        basis=margin.basis,
-        transform=margin.transform,
-        penalties=margin.penalty[None],
-        description=f"{kind.description}, k = {size}",
-        shrinkage=None if margin.shrinkage is None else margin.shrinkage[None],
-        k=size,
-        at_quantiles=kind.at_quantiles,
-    )
-    if kind.can_grow and k is None and knots is None:
+    name, distinct, default_k = request.names[0], distinct_inputs(request, 1)[0], kind.default_k
+    sized = k is not None or name in request.knots
+    if df is not None:
+        check_df(request, df, distinct, constant=1)
+        if not sized and "bs" not in request.options and kind.at_quantiles:
+            return smoothing_spline(distinct, df, max(24, math.ceil(KNOTS_PER_DF * (df + 1))))
+        default_k = max(default_k, math.ceil(2 * df))
+    margin = build_margin(request, kind, name=name, distinct=distinct, k=k, default_k=default_k)
+    space = margin.space(kind.description, kind.k_of(margin))
+    space = replace(space, at_quantiles=kind.at_quantiles)
+    if kind.can_grow and not sized:
         most = min(len(distinct), _LARGEST_GROWN)
-        return replace(space, most=most, bins=cubic.fine_bins([distinct], size))
+        return replace(space, most=most, bins=cubic.fine_bins([distinct], space.k))
     return space
 
 
-def _check_order(request: Request, m: Any) -> None:
-    """Only mgcv's default order of the penalty is offered: the least with 2m > d + 1."""
-    count = len(request.inputs)
-    order = (count + 3) // 2
-    if m not in (None, order, (order, order)):
-        variables = "one variable" if count == 1 else f"{count} variables"
-        request.fail(
-            f"with {variables} the penalty is on derivatives of order {order}, so m can only be "
-            f"{order}. Drop m=."
-        )
+def _with_df(request: Request, space: Space, df: float) -> Space:
+    if len(space.penalties) > 1 or space.penalties[0, 0] > 0:
+        request.fail("df needs one penalty, which leaves the constant free. Drop df=.")
+    free, size = np.sum(space.penalties[0] == 0) - 1, space.penalties.shape[1] - 1
+    # A smoothing spline of one df is a line, which has no penalty.
+    if not (free < df <= size or (df == free == size and not space.k)):
+        request.fail(f"df must be above {free} and, with this k, at most {size}.")
+    return replace(space, df=df, most=0)
+
+
+def _without_null_space(request: Request, space: Space) -> Space:
+    """Only the penalised functions, each less its mean."""
+    assert space.transform is not None
+    if space.zero_at is not None:
+        request.fail("pc= needs the constant, which a second m of 0 leaves out. Drop one of them.")
+    means, kept = space.basis.means(request.inputs) @ space.transform, space.penalties[0] > 0
+    transform = space.transform - np.outer(space.transform[:, 0], means / means[0])
+    return replace(
+        space,
+        transform=transform[:, kept],
+        penalties=space.penalties[:, kept],
+        shrinkage=None,
+        has_constant=False,
+    )
 
 
 def distinct_inputs(request: Request, most: int) -> list[Floats]:

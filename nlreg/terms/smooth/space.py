@@ -9,10 +9,11 @@ import numpy as np
 
 from nlreg.data.columns import Column, Factor
 from nlreg.errors import FormulaError, check_count, suggest
-from nlreg.numerics.rows import CHUNK, Part, transposed_times
+from nlreg.numerics.rows import CHUNK, Part, Sparse, times, transposed_times
 from nlreg.numerics.threads import blocks, map_threads
 from nlreg.numerics.ties import with_exact_ties
-from nlreg.records import Floats, record
+from nlreg.records import Floats, finite, record, shapes
+from nlreg.terms.smooth import not_offered
 
 # The most basis functions that one smooth may have, random effects aside.
 MAX_FUNCTIONS = 2000
@@ -58,6 +59,34 @@ class SmoothBasis:
         return reduce(np.add, map_threads(sums, blocks(len(inputs[0]), CHUNK))) / len(inputs[0])
 
 
+def as_dense(part: Part) -> Floats:
+    """A basis's values as a matrix."""
+    return times([part], np.eye(part.size)) if isinstance(part, Sparse) else part
+
+
+@record("combined_basis")
+class CombinedBasis(SmoothBasis):
+    """A few combinations, the columns of `weights`, of the many functions of another `basis`."""
+
+    basis: SmoothBasis
+    weights: Floats
+
+    def validate(self) -> None:
+        shapes(self, {"b": self.basis.size}, weights="bk")
+        finite(self, "weights")
+
+    @property
+    def input_count(self) -> int | None:
+        return self.basis.input_count
+
+    @property
+    def size(self) -> int:
+        return self.weights.shape[1]
+
+    def evaluate(self, inputs: Sequence[Any]) -> Floats:
+        return times([self.basis.evaluate(inputs)], self.weights)
+
+
 @dataclass(frozen=True)
 class Space:
     """Combinations of a basis, the columns of `transform`, in which every penalty is diagonal.
@@ -87,6 +116,8 @@ class Space:
     rescalable: bool = False
     # That of its `BasisType`.
     at_quantiles: str | None = None
+    # The point at which it is zero, if its mean is not.
+    zero_at: tuple[float, ...] | None = None
 
     @property
     def is_fixed(self) -> bool:
@@ -101,6 +132,7 @@ class Request:
 
     `grown` is the size that the basis needs, once a smaller one has proved too small.
     `raw_distances` keeps a surface's inputs in their own units, however their deviations differ.
+    `knots` are the user's, by the name of the variable.
     """
 
     label: str
@@ -110,6 +142,7 @@ class Request:
     positional: tuple[Any, ...] = ()
     grown: int = 0
     raw_distances: bool = False
+    knots: Mapping[str, Any] = field(default_factory=dict)
 
     def fail(self, message: str) -> NoReturn:
         raise FormulaError(f"In {self.label}: {message}")
@@ -122,6 +155,8 @@ class Request:
         for name in self.options:
             if name in given:
                 self.fail(f"{name} is given twice.")
+            if name not in defaults and name in not_offered.ARGUMENTS:
+                self.fail(f"{name}= is not offered. {not_offered.ARGUMENTS[name]}")
             if name not in defaults:
                 hint = suggest(name, defaults) or f" It takes {', '.join(defaults)} and by."
                 self.fail(f"there is no argument {name!r}.{hint}")
@@ -142,6 +177,10 @@ class Request:
                 self.fail(f"{name} is constant, so there is nothing to smooth. Drop the term.")
             numbers.append(column)
         return numbers
+
+    def of_inputs(self, at: slice) -> "Request":
+        """The request for a smooth of some of the inputs, such as a margin."""
+        return replace(self, names=self.names[at], inputs=self.inputs[at])
 
     def with_exact_ties(self) -> "Request":
         """The same request, with values that differ only by rounding error made equal."""

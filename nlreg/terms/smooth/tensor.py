@@ -2,22 +2,32 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
-from nlreg.errors import check_choice, check_flag
+from nlreg.errors import check_flag
 from nlreg.numerics.dense import solve
 from nlreg.numerics.rows import Sparse, times
 from nlreg.records import Floats, record, require
+from nlreg.terms.lists import SettingList, as_option
 from nlreg.terms.smooth import cubic
+from nlreg.terms.smooth.arguments import point_in, unless_default, unless_missing, with_knots
 from nlreg.terms.smooth.diagonal import diagonalised
-from nlreg.terms.smooth.margins import build_margin, unless_default
-from nlreg.terms.smooth.registry import BASIS_TYPES, BasisType, Margin
+from nlreg.terms.smooth.margins import build_margin
+from nlreg.terms.smooth.registry import BASIS_TYPES, BasisType, Margin, basis_named
 from nlreg.terms.smooth.s import distinct_inputs
-from nlreg.terms.smooth.space import MAX_FUNCTIONS, Request, SmoothBasis, Space
+from nlreg.terms.smooth.space import (
+    MAX_FUNCTIONS,
+    CombinedBasis,
+    Request,
+    SmoothBasis,
+    Space,
+    as_dense,
+)
 
 _DEFAULT_BS, _DEFAULT_K = "cr", 5
 _LARGEST_GROWN = 400
@@ -32,7 +42,7 @@ class _Products(SmoothBasis):
 
     @property
     def input_count(self) -> int:
-        return len(self.margins)
+        return sum(basis.input_count or 1 for basis in self.margins)
 
     @property
     def size(self) -> int:
@@ -65,16 +75,16 @@ class DenseTensorBasis(_Products):
     margins: tuple[SmoothBasis, ...]
 
     def validate(self) -> None:
-        numeric = all(each.input_count == 1 and not each.level_names for each in self.margins)
-        require(self.margins and numeric, "a margin is not a function of one number")
+        numeric = all(each.input_count and not each.level_names for each in self.margins)
+        require(self.margins and numeric, "a margin is not a function of numbers")
 
     def evaluate(self, inputs: Sequence[Any]) -> Floats:
         product = np.ones((len(inputs[0]), 1))
-        for basis, x in zip(self.margins, inputs, strict=True):
-            part = basis.evaluate([x])
-            columns = times([part], np.eye(basis.size)) if isinstance(part, Sparse) else part
+        edges = accumulate((basis.input_count or 1 for basis in self.margins), initial=0)
+        for basis, (first, end) in zip(self.margins, pairwise(edges), strict=True):
+            columns = as_dense(basis.evaluate(inputs[first:end]))
             width = product.shape[1] * basis.size
-            product = (product[:, :, None] * columns[:, None, :]).reshape(len(x), width)
+            product = (product[:, :, None] * columns[:, None, :]).reshape(len(product), width)
         return product
 
 
@@ -87,8 +97,18 @@ def _over_products(diagonals: Sequence[Floats]) -> Floats:
     return np.array([grid.ravel() for grid in np.meshgrid(*diagonals, indexing="ij")])
 
 
+def _narrowed(margin: Margin) -> Margin:
+    """For dense products, the margin's few functions in place of the many that they combine."""
+    if margin.basis.size == len(margin.penalty):
+        return margin
+    basis = CombinedBasis(margin.basis, margin.transform)
+    return Margin(basis, np.eye(basis.size), margin.penalty, margin.shrinkage)
+
+
 def tensor_space(margins: Sequence[Margin], description: str) -> Space:
     """Every product of the margins' functions, with a penalty for each margin."""
+    if not all(isinstance(margin.basis, cubic.CubicBasis) for margin in margins):
+        margins = list(map(_narrowed, margins))
     bases = tuple(margin.basis for margin in margins)
     splines = tuple(basis for basis in bases if isinstance(basis, cubic.CubicBasis))
     shrinkage = None
@@ -105,9 +125,9 @@ def tensor_space(margins: Sequence[Margin], description: str) -> Space:
     )
 
 
-def _centred(spline: Margin, x: Floats) -> Margin:
-    """The splines that average zero over x, with the penalty made diagonal again."""
-    means = spline.basis.means([x]) @ spline.transform
+def _centred(spline: Margin, inputs: Sequence[Any]) -> Margin:
+    """The splines that average zero over the rows, with the penalty made diagonal again."""
+    means = spline.basis.means(inputs) @ spline.transform
     centred = np.vstack([-means[1:] / means[0], np.eye(len(means) - 1)])
     free = spline.penalty[1:] == 0
     root = np.diag(np.sqrt(spline.penalty))
@@ -138,53 +158,148 @@ def _recombined(spline: Margin, columns: Floats, penalty: Floats) -> Margin:
     return Margin(spline.basis, spline.transform @ columns, penalty, shrinkage)
 
 
-def _for_each_variable(request: Request, argument: str, value: Any) -> tuple[Any, ...]:
-    count = len(request.inputs)
+@dataclass(frozen=True)
+class _Asked:
+    """One margin as it was asked for. Its `request` has its own variables."""
+
+    request: Request
+    kind: BasisType
+    k: Any
+    unpenalised: bool
+    centred: bool
+
+
+def _for_each(request: Request, argument: str, value: Any, count: int) -> tuple[Any, ...]:
+    if isinstance(value, SettingList) and not any(value.keys):
+        value = tuple(map(as_option, value.items))
     if not isinstance(value, tuple):
         return (value,) * count
     if len(value) != count:
-        request.fail(f"{argument} needs one value, or one for each of the {count} variables.")
+        what = "variables" if count == len(request.inputs) else "margins"
+        request.fail(f"{argument} needs one value, or one for each of the {count} {what}.")
     return value
 
 
-def _margin_type(request: Request, bs: Any) -> BasisType:
-    choices = sorted(name for name, kind in BASIS_TYPES.items() if not kind.is_random)
-    return BASIS_TYPES[check_choice(f"In {request.label}: bs", bs, choices)]
+def _dimensions(request: Request, d: Any) -> list[int]:
+    """d=, the number of variables in each margin."""
+    count, d = len(request.inputs), unless_missing(d)
+    given = (1.0,) * count if d is None else d if isinstance(d, tuple) else (d,)
+    if not all(each in (1, 2, 3, 4) for each in given) or sum(given) != count:
+        request.fail(f"d must be whole numbers that add up to its {count} variables.")
+    return list(map(int, given))
+
+
+def _margin_type(request: Request, bs: Any, dimension: int) -> BasisType:
+    kind = basis_named(request, bs)
+    if kind.is_random:
+        request.fail(f'bs="{kind.name}" cannot be a margin.')
+    if dimension == 1 or kind.has_surface:
+        return kind
+    return BASIS_TYPES["ts" if kind.shrinks else "tp"]  # as mgcv does
+
+
+def _asked(request: Request, given: dict[str, Any]) -> list[_Asked]:
+    dimensions = _dimensions(request, given["d"])
+    each = {
+        name: _for_each(request, name, given[name], len(dimensions))
+        for name in ("bs", "k", "m", "xt", "fx", "mc")
+    }
+    kinds = [_margin_type(request, *pair) for pair in zip(each["bs"], dimensions, strict=True)]
+    # As in mgcv, one m or xt for all the margins is meant for those that have a use for it.
+    shared_m = isinstance(given["m"], float) and any(kind.takes_m for kind in kinds)
+    shared_xt = isinstance(given["xt"], SettingList) and any(given["xt"].keys)
+    margins = []
+    for at, (first, end) in enumerate(pairwise(accumulate(dimensions, initial=0))):
+        kind, own = kinds[at], request.of_inputs(slice(first, end))
+        m = None if shared_m and not kind.takes_m else each["m"][at]
+        xt = None if shared_xt and _xt_is_anothers(kind, kinds) else unless_missing(each["xt"][at])
+        if each["mc"][at] not in (0, 1):
+            request.fail("mc must be TRUE or FALSE, or 1 or 0, for each margin.")
+        margins.append(
+            _Asked(
+                request=own,
+                kind=kind.configured(own, m, xt, dimension=end - first),
+                k=unless_default(each["k"][at]),
+                unpenalised=check_flag(f"In {request.label}: fx", each["fx"][at]),
+                centred=bool(each["mc"][at]),
+            )
+        )
+    return margins
+
+
+def _xt_is_anothers(kind: BasisType, kinds: Sequence[BasisType]) -> bool:
+    if any(each.reads_rows for each in kinds):
+        return not kind.reads_rows
+    return any(each.has_surface for each in kinds) and not kind.has_surface
+
+
+def _margin(asked: _Asked, grown: int, by_values: bool) -> tuple[Margin, int]:
+    """The margin's functions, and their number as k= counts it."""
+    kind, dimension = asked.kind, len(asked.request.inputs)
+    request = replace(asked.request, grown=grown**dimension if kind.can_grow else 0)
+    distinct = distinct_inputs(request, most=4)[0]
+    if dimension > 1 or kind.reads_rows:
+        margin = kind.surface_margin(request, asked.k, _DEFAULT_K**dimension)
+    else:
+        margin = build_margin(
+            request, kind, name=request.names[0], distinct=distinct, k=asked.k, default_k=_DEFAULT_K
+        )
+    if margin.separate is not None or kind.omits_null_space:
+        request.fail(
+            "a margin must have one penalty and its null space, so it cannot be adaptive, or have "
+            "a third m for B-splines or a second m of 0. Smooth it in an s() of its own."
+        )
+    size = kind.k_of(margin)
+    if asked.centred:
+        margin = _centred(margin, request.inputs)
+    if dimension == 1 and not kind.has_values_as_coefficients:
+        if by_values:
+            margin = _by_even_values(margin, distinct)
+        elif kind.is_truncated:
+            request.fail(f'np=FALSE is not offered with bs="{kind.name}". Drop it, or use bs="ps".')
+    return margin, size
 
 
 def _tensor(request: Request, *, interaction_only: bool) -> Space:
-    given, inputs = request.arguments(k=None, bs=_DEFAULT_BS, fx=False), request.numbers(1, 4)
-    ks = [unless_default(k) for k in _for_each_variable(request, "k", given["k"])]
-    kinds = [_margin_type(request, bs) for bs in _for_each_variable(request, "bs", given["bs"])]
-    if math.prod(k for k in ks if isinstance(k, float)) > MAX_FUNCTIONS:
+    own = {"mc": True} if interaction_only else {"pc": None}
+    given = {"mc": False, "pc": None} | request.arguments(
+        k=None, bs=_DEFAULT_BS, fx=False, m=None, d=None, xt=None, knots=None, np=True, **own
+    )
+    request, count = with_knots(request, given["knots"]), len(request.numbers(1, 4))
+    asked = _asked(request, given)
+    if math.prod(each.k for each in asked if isinstance(each.k, float)) > MAX_FUNCTIONS:
         request.fail(f"the product of the margins' k may be at most {MAX_FUNCTIONS:,}.")
-    # The margins share the growth equally.
-    grown, most = (round(size ** (1 / len(inputs))) for size in (request.grown, _LARGEST_GROWN))
-    values = distinct_inputs(request, most=4)
-    margins, sizes, largest_sizes = [], [], []
-    for name, x, distinct, k, kind in zip(request.names, inputs, values, ks, kinds, strict=True):
-        margin = build_margin(
-            replace(request, grown=grown if kind.can_grow else 0),
-            kind,
-            name=name,
-            distinct=distinct,
-            k=k,
-            default_k=_DEFAULT_K,
-        )
-        sizes.append(kind.k_of(margin))
-        largest_sizes.append(min(len(distinct), most) if kind.can_grow else sizes[-1])
-        if interaction_only:
-            margin = _centred(margin, x)
-        if not kind.has_values_as_coefficients:
-            margin = _by_even_values(margin, distinct)
-        margins.append(margin)
-    space = tensor_space(margins, f"tensor product, k = {' × '.join(map(str, sizes))}")
-    space = replace(space, has_constant=not interaction_only, k=math.prod(sizes))
-    if check_flag(f"In {request.label}: fx", given["fx"]):
+    # The variables share the growth equally.
+    grown, most = (round(size ** (1 / count)) for size in (request.grown, _LARGEST_GROWN))
+    by_values = check_flag(f"In {request.label}: np", given["np"])
+    margins, sizes = zip(*(_margin(each, grown, by_values) for each in asked), strict=True)
+    if math.prod(sizes) > 2 * MAX_FUNCTIONS:
+        request.fail(f"it would have {math.prod(sizes):,} functions. Give the margins a smaller k.")
+    space = replace(
+        tensor_space(margins, f"tensor product, k = {' × '.join(map(str, sizes))}"),
+        has_constant=not any(each.centred for each in asked),
+        k=math.prod(sizes),
+        zero_at=point_in(request, given["pc"]),
+    )
+    if all(each.unpenalised for each in asked):
         return replace(space, unpenalised=True)
-    if all(k is None for k in ks) and any(kind.can_grow for kind in kinds):
-        return replace(space, most=math.prod(largest_sizes), bins=cubic.fine_bins(values, space.k))
-    return space
+    kept = np.array([[not each.unpenalised] for each in asked])
+    space = replace(space, penalties=space.penalties * kept)
+    if not kept.all() or any(each.k is not None for each in asked):
+        return space
+    largest = [_largest(each, size, most) for each, size in zip(asked, sizes, strict=True)]
+    if not any(each.kind.can_grow for each in asked):
+        return space
+    bins = cubic.fine_bins(distinct_inputs(request, most=4), space.k)
+    return replace(space, most=math.prod(largest), bins=bins)
+
+
+def _largest(asked: _Asked, size: int, most: int) -> int:
+    """The size to which a margin may grow, if each of its variables may have `most`."""
+    request = asked.request
+    if not asked.kind.can_grow or request.names[0] in request.knots:
+        return size
+    return math.prod(min(len(values), most) for values in distinct_inputs(request, most=4))
 
 
 def te(request: Request) -> Space:

@@ -12,6 +12,7 @@ from nlreg.numerics.rows import Part, Sparse
 from nlreg.numerics.ties import with_exact_ties
 from nlreg.records import Bools, Floats, finite, record, require, shapes, within
 from nlreg.terms.smooth.bs_re import LevelBasis
+from nlreg.terms.smooth.constraints import constrained
 from nlreg.terms.smooth.curve import Curve
 from nlreg.terms.smooth.space import Request, SmoothBasis, Space
 
@@ -114,12 +115,7 @@ def as_term(
     select: bool,
 ) -> Smooth:
     """The space as a term called `name`. With `select`, its null space is penalised too."""
-    transform, penalties, first = space.transform, space.penalties, 0
-    nonlinear = np.count_nonzero(penalties, axis=0) > 0
-    if transform is None:  # a random effect has no line to be tested against
-        nonlinear[:] = False
-    if space.shrinkage is not None:
-        penalties = penalties + space.shrinkage
+    (transform, penalties, nonlinear), first = constrained(request, space, by), 0
     labels: tuple[str, ...] = (name,)
     if by is not None and space.smoother:
         request.fail("lo() takes no by=. Use s(), or make the variable a second input.")
@@ -132,11 +128,6 @@ def as_term(
             _check_levels(request, space.df, by=by, name=by_name, first=first)
     elif by is not None:
         labels = (f"{name}:{by_name}",)
-    # The intercept takes the constant, except in a varying coefficient, where it is the mean slope.
-    if transform is not None and space.has_constant and not isinstance(by, np.ndarray):
-        means = space.basis.means(request.inputs) @ transform
-        transform = transform[:, 1:] - np.outer(transform[:, 0], means[1:] / means[0])
-        penalties, nonlinear = penalties[:, 1:], nonlinear[1:]
     free = np.count_nonzero(penalties, axis=0) == 0
     if select and not space.is_fixed and free.any():
         penalties = np.vstack([penalties, free])
