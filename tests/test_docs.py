@@ -24,11 +24,7 @@ PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
     for path in sorted(ROOT.glob("docs/**/*.md"))
 }
-CODE = {
-    name: code
-    for name, text in PAGES.items()
-    if (code := "\n".join(re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE)))
-}
+CODE = [name for name, text in PAGES.items() if "```python" in text]
 MODELS = [KINDS_OF_MODEL[FITTERS[f]][0] for f in map(nl.__getattr__, nl.__all__) if f in FITTERS]
 PROPERTIES = (property, cached_property)
 
@@ -50,10 +46,22 @@ def registries_restored():
         KINDS.pop(kind, None)
 
 
+def words_and_numbers(text):
+    """Less the bars of importance and the stars of p-values, which a last digit can change."""
+    pieces = re.split(r"(-?\d+\.?\d*(?:e[-+]?\d+)?)", re.sub(r"[#*]|(?<= )\.(?=\s)", "", text))
+    return " ".join(pieces[::2]).split(), list(map(float, pieces[1::2]))
+
+
 @pytest.mark.parametrize("page", CODE)
-def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch, registries_restored):
+def test_the_code_on_a_page_prints_what_it_shows(page, tmp_path, monkeypatch, registries_restored):
     monkeypatch.chdir(tmp_path)
-    exec(compile(CODE[page], page, "exec"), {"__name__": __name__})
+    refreshed = runpy.run_path(str(ROOT / "docs/refresh_output.py"), run_name=__name__)["refreshed"]
+    shown, printed = map(words_and_numbers, (PAGES[page], refreshed(PAGES[page])))
+    advice = f"Run python docs/refresh_output.py {page}"
+    assert shown[0] == printed[0], advice
+    # Another processor rounds otherwise, which the training of a network magnifies.
+    share = 0.25 if "nl.nnet" in PAGES[page] else 0.01
+    assert shown[1] == pytest.approx(printed[1], rel=share, abs=share), advice
 
 
 def test_the_reference_lists_every_public_name_and_every_model():
