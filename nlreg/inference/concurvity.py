@@ -1,11 +1,14 @@
 """Concurvity (Buja, Hastie and Tibshirani 1989): collinearity, for curves."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from nlreg.numerics.penalised import CrossProducts
-from nlreg.records import Floats, Ints
+from nlreg.numerics.penalised import CrossProducts, Factorisation
+from nlreg.records import Bools, Floats, Ints
+
+_POWER_STEPS = 30
 
 
 def _whitening(gram: Floats, squares: Floats) -> Floats:
@@ -21,6 +24,9 @@ def concurvity(products: CrossProducts, at: Ints, beta: Floats, size: int) -> tu
     at worst, and for the coefficients `beta`."""
     if not len(at):
         return 1.0, 1.0
+    is_one_of_several = at[0] >= products.dense and len(at) < len(products.diagonal)
+    if products.coupling is not None or is_one_of_several:
+        return _beside_coupled_levels(products, at, beta)
     p = min(products.dense, size)
     gram, border = products.plain_gram[:p, :p], products.gram[products.dense :]
     squares = np.diag(gram)
@@ -38,6 +44,32 @@ def concurvity(products: CrossProducts, at: Ints, beta: Floats, size: int) -> tu
     worst = np.linalg.svd(overlap, compute_uv=False).max(initial=0) ** 2
     observed = np.square(coordinates @ overlap).sum() / max(coordinates @ coordinates, 1e-300)
     return min(worst, 1.0), min(observed, 1.0)
+
+
+def _beside_coupled_levels(products: CrossProducts, at: Ints, beta: Floats) -> tuple[float, float]:
+    """The same, by regressions that keep the levels sparse. The worst function is found by
+    alternating projections, from the fitted one and from the model's first column."""
+    products = replace(products, gram=products.plain_gram, constraints=None)
+    squares = products.column_squares() + 1e-12 * products.column_squares().max()
+    is_own, (fitted, first) = np.zeros(len(squares), bool), np.zeros((2, len(squares)))
+    is_own[at], fitted[at], first[0] = True, beta, 1
+
+    def regression_on(columns: Bools) -> Factorisation:
+        return Factorisation(products, squares * np.where(columns, 1e-8, 1e12))
+
+    on_own, on_others = regression_on(is_own), regression_on(~is_own)
+
+    def shares(function: Floats) -> list[float]:
+        found = []
+        for _ in range(_POWER_STEPS):
+            sums = products.times(function)
+            size, reproduced = max(function @ sums, 1e-300), on_others.times(sums)
+            found.append(min(float(reproduced @ sums / size), 1.0))
+            function = on_own.times(products.times(reproduced)) * is_own / np.sqrt(size)
+        return found
+
+    observed = shares(fitted)
+    return max(observed + shares(on_own.times(products.times(first)) * is_own)), observed[0]
 
 
 def observed_shares(gram: Floats, beta: Floats, groups: Sequence[Ints]) -> list[float]:

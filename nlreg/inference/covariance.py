@@ -2,19 +2,55 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from nlreg.records import Bools, Floats, Ints, record, shapes
+from nlreg.numerics.levels.coupling import Coupling
+from nlreg.numerics.levels.inverse import LevelInverse, SparseInverse
+from nlreg.records import Bools, Floats, Ints, positive, record, require, shapes, within
+
+
+@record("level_correlation")
+class LevelCorrelation:
+    """The correlations in D⁻¹, where the sparse D has `pivots` on its diagonal and `coupling`.
+
+    They are those of the coefficients from `start` on, given all the others.
+    """
+
+    start: int
+    pivots: Floats
+    coupling: Coupling
+
+    @classmethod
+    def of(cls, start: int, inverse: LevelInverse) -> "LevelCorrelation | None":
+        if not isinstance(inverse, SparseInverse):
+            return None
+        correlation = cls(start, inverse.pivots, inverse.coupling)
+        vars(correlation)["inverse"] = inverse  # which need not be factorised again
+        return correlation
+
+    def validate(self) -> None:
+        shapes(self, {"q": self.coupling.size}, pivots="q")
+        positive(self, "pivots")
+        within(self, "start", 0, 2**31)
+
+    @property
+    def span(self) -> slice:
+        return slice(self.start, self.start + len(self.pivots))
+
+    @cached_property
+    def inverse(self) -> SparseInverse:
+        return SparseInverse(self.pivots, self.coupling)
 
 
 @record("covariance")
 class Covariance:
-    """scale · (root·root' + diag(extra)).
+    """scale · (root·root' + E), where E has `extra` on its diagonal and any `correlation`.
 
-    Only the levels of one large random effect have an `extra`, so that the memory grows in
+    Only the levels of large random effects have an `extra`, so that the memory grows in
     proportion to their number. `parameters` are further rows of the root, for those of a family's
     own parameters, such as cut points, whose errors are correlated with the coefficients'.
     """
@@ -23,40 +59,88 @@ class Covariance:
     extra: Floats
     scale: float = 1.0
     parameters: Floats | None = None
+    correlation: LevelCorrelation | None = None
 
     def validate(self) -> None:
-        shapes(self, root="pr", extra="p", parameters="mr")
+        size = shapes(self, root="pr", extra="p", parameters="mr")["p"]
+        is_within = self.correlation is None or self.correlation.span.stop <= size
+        require(is_within, "it has more levels than coefficients")
 
     @property
     def joint(self) -> "Covariance":
         """That of the coefficients followed by any such parameters."""
         if (own := self.parameters) is None:
             return self
-        return Covariance(
-            np.vstack([self.root, own]), np.pad(self.extra, (0, len(own))), self.scale
-        )
+        root, extra = np.vstack([self.root, own]), np.pad(self.extra, (0, len(own)))
+        return replace(self, root=root, extra=extra, parameters=None)
 
     def times(self, factor: float) -> Self:
         return replace(self, scale=self.scale * factor)
 
     def take(self, at: slice | Ints) -> Self:
-        """The covariance of these coefficients."""
-        return replace(self, root=self.root[at], extra=self.extra[at])
+        """The covariance of these coefficients, which are not among those with a `correlation`."""
+        assert self.correlation is None or not self.extra[at].any()
+        return replace(self, root=self.root[at], extra=self.extra[at], correlation=None)
 
     def variances(self) -> Floats:
         return self.scale * (np.vecdot(self.root, self.root) + self.extra)
 
     def matrix(self) -> Floats:
         matrix = self.root @ self.root.T
-        matrix[np.diag_indices_from(matrix)] += self.extra
+        if self.correlation is None:
+            matrix[np.diag_indices_from(matrix)] += self.extra
+        else:
+            span, inverse, sizes = self._correlated
+            matrix[span, span] += sizes[:, None] * inverse.times(np.diag(sizes))
         matrix *= self.scale
         return matrix
 
     def draws(self, n: int, random: np.random.Generator) -> Floats:
         """A column for each of `n` normal draws about zero."""
-        draws, own = self.root @ random.standard_normal((self.root.shape[1], n)), self.extra > 0
-        draws[own] += np.sqrt(self.extra[own])[:, None] * random.standard_normal((own.sum(), n))
+        draws = self.root @ random.standard_normal((self.root.shape[1], n))
+        if self.correlation is None:
+            own = self.extra > 0
+            draws[own] += np.sqrt(self.extra[own])[:, None] * random.standard_normal((own.sum(), n))
+        else:
+            span, inverse, sizes = self._correlated
+            noise = random.standard_normal((len(sizes), n))
+            draws[span] += sizes[:, None] * inverse.from_noise(noise)
         return draws * np.sqrt(self.scale)
+
+    @cached_property
+    def _correlated(self) -> tuple[slice, LevelInverse, Floats]:
+        """Where E is not zero, and D⁻¹ with the sizes that scale its rows and columns to E's."""
+        assert self.correlation is not None
+        span, inverse = self.correlation.span, self.correlation.inverse
+        return span, inverse, np.sqrt(self.extra[span] / inverse.diagonal)
+
+    def extra_times(self, vector: Floats) -> Floats:
+        """E times a vector."""
+        if self.correlation is None or not vector[self.correlation.span].any():
+            return self.extra * vector
+        (span, inverse, sizes), product = self._correlated, np.zeros(len(vector))
+        product[span] = sizes * inverse.times((sizes * vector[span])[:, None])[:, 0]
+        return product
+
+    def extra_variances(self, rows: sparse.csr_array, start: int = 0) -> Floats:
+        """x'Ex for each row x, whose columns are those of the coefficients from `start` on."""
+        if self.correlation is None:
+            return rows.power(2) @ self.extra[start : start + rows.shape[1]]
+        span, inverse, sizes = self._correlated
+        columns = rows.indices + (start - span.start)
+        is_level = (columns >= 0) & (columns < len(sizes))
+        columns, edges = columns[is_level], np.append(0, np.cumsum(is_level))[rows.indptr]
+        entries = (rows.data[is_level] * sizes[columns], columns, edges)
+        return inverse.quadratic_forms(sparse.csr_array(entries, (rows.shape[0], len(sizes))))
+
+    def extra_root(self, rows: sparse.csr_array, shared: Floats | float = 0.0) -> Floats:
+        """A root of XEX', where X is `rows` with `shared` added to each."""
+        own = np.flatnonzero(self.extra)
+        dense = rows[:, own].toarray() + np.broadcast_to(shared, self.extra.shape)[own]
+        if self.correlation is None or not len(own):
+            return dense * np.sqrt(self.extra[own])
+        _, inverse, sizes = self._correlated
+        return inverse.half((dense * sizes).T).T
 
 
 @dataclass(frozen=True)
@@ -109,18 +193,15 @@ class Gradient:
     def root(self, covariance: Covariance) -> Floats:
         """A matrix whose product with its transpose is the quantities' covariance."""
         covariance = self._of_columns(covariance)
-        own = np.flatnonzero(covariance.extra)
-        of_levels = (self.varying[:, own] + self.shared[own]) * np.sqrt(covariance.extra[own])
+        of_levels = covariance.extra_root(self.varying, self.shared)
         return np.hstack([self.times(covariance.root), of_levels]) * np.sqrt(covariance.scale)
 
     def variance(self, covariance: Covariance) -> Floats:
         """Each quantity's variance, by the delta method."""
         covariance = self._of_columns(covariance)
-        root, extra = self.times(covariance.root), covariance.extra
-        own = self.varying.power(2) @ extra + 2 * (self.varying @ (extra * self.shared))
-        return covariance.scale * (
-            np.vecdot(root, root) + np.maximum(own + extra @ self.shared**2, 0)
-        )
+        root, moves = self.times(covariance.root), covariance.extra_times(self.shared)
+        own = covariance.extra_variances(self.varying) + 2 * (self.varying @ moves)
+        return covariance.scale * (np.vecdot(root, root) + np.maximum(own + self.shared @ moves, 0))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, chdtri, fdtrc, ndtri
+from scipy.special import chdtrc, chdtri, comb, fdtrc, ndtri
 
 from nlreg.inference.choice_kernels import describe_tests, replay
 from nlreg.numerics.dense import solve
@@ -31,6 +31,8 @@ _NEGLIGIBLE = 1e-8
 # The share of the correction for chosen smoothness that falls on a straight fit. It trades power
 # against lines for power against curves; this value gives about the balance of mgcv's test.
 _LINE_SHARE = 0.17
+# The least mean edf for each coefficient at which coupled random effects are tested.
+_LEAST_SHARE = 1e-3
 
 
 class Test(NamedTuple):
@@ -95,11 +97,15 @@ def explained(
     if at[-1] < products.dense:
         return _explained_by_dense(products, solution, penalty, at, noise)
     others, levels = at[at < products.dense], at[at >= products.dense]
-    drop = _explained_by_levels(products, solution, penalty[levels[0]], levels)
+    if products.coupling is None:
+        drop = _explained_by_levels(products, solution, penalty[levels], levels)
+    else:
+        drop = _explained_by_coupled_levels(products, solution, penalty, levels)
+    own = products.diagonal[levels - products.dense]
     if not len(others):
-        return drop, products.diagonal
+        return drop, own
     more, information = _explained_by_dense(products, solution, penalty, others)
-    return Explained(*np.add(drop, more)), np.append(information, products.diagonal)
+    return Explained(*np.add(drop, more)), np.append(information, own)
 
 
 def _explained_by_dense(
@@ -129,16 +135,51 @@ def _explained_by_dense(
 
 
 def _explained_by_levels(
-    products: CrossProducts, solution: Factorisation, penalty: float, at: Ints
+    products: CrossProducts, solution: Factorisation, penalty: Floats, at: Ints
 ) -> Explained:
     """Σft² for a large random effect, whose F is a diagonal less a matrix of low rank."""
     beta, root, extra = solution.beta[at], solution.root[at], solution.extra[at]
     scaled = beta / extra
     inner = np.eye(root.shape[1]) + (root.T / extra) @ root
     deviance = beta @ scaled - scaled @ root @ np.linalg.solve(inner, scaled @ root)
-    own, shared = products.diagonal * extra, penalty * np.square(root).sum(axis=1)
+    own = products.diagonal[at - products.dense] * extra
+    shared = penalty * np.square(root).sum(axis=1)
     squares = own @ (own - 2 * shared) + np.square(penalty * root.T @ root).sum()
     return Explained(float(deviance), own.sum() - shared.sum(), squares)
+
+
+def _explained_by_coupled_levels(
+    products: CrossProducts, solution: Factorisation, penalty: Floats, at: Ints
+) -> Explained:
+    """Σft² for any large random effect: the rise in the penalised deviance when it is dropped."""
+    own = np.zeros(len(penalty))
+    own[at] = penalty[at]
+    if (share := solution.edf(penalty)[at].mean()) < _LEAST_SHARE:
+        # Σf² would be lost in rounding. A smaller penalty only scales all the f alike.
+        own[at] *= max(share, 1e-14) / _LEAST_SHARE
+        penalty = np.where(own > 0, own, penalty)
+        solution = Factorisation(products, penalty)
+    held = penalty.copy()
+    held[at] += 1e12 * (products.column_squares() + penalty)[at]
+    change = solution.beta - Factorisation(products, held).beta
+    deviance = change @ (products.times(change) + penalty * change)
+    total = solution.edf(penalty)[at].sum()
+    squares = 2 * total - len(at) + own @ solution.squared_times(own[None])[0]
+    return Explained(float(deviance), total, squares)
+
+
+def after_variances(p_value: float, count: int) -> float:
+    """The p-value of random effects whose `count` variances chose the weights.
+
+    The choice takes the best mix of as many independent scores, and drops those that are negative.
+    So the square of the normal score is a binomial mixture of chi-squares (Self and Liang 1987).
+    """
+    if count < 2 or math.isnan(p_value):
+        return p_value
+    if p_value >= 0.5:
+        return 1 - 2 * (1 - p_value) / 2**count
+    df = np.arange(1, count + 1)
+    return float(comb(count, df) @ chdtrc(df, ndtri(p_value) ** 2) / 2**count)
 
 
 @cache

@@ -22,13 +22,17 @@ def rho_covariance(hessian: Floats, prior_precision: float = 0.0) -> Floats:
 
 
 def choice_df(
-    products: CrossProducts, penalty: Floats, chosen: Floats, hessian: Floats, dispersion: float
+    products: CrossProducts,
+    solution: Factorisation,
+    penalty: Floats,
+    chosen: Floats,
+    hessian: Floats,
+    dispersion: float,
 ) -> float:
     """`chosen` has a row for each chosen penalty, times its λ, and `penalty` is the whole.
 
     As in the paper, the edf with this added is at most tr(2F − F²).
     """
-    solution = Factorisation(products, penalty)
     moves = solution.times(chosen * solution.beta)
     squares = moves @ np.transpose([products.times(move) for move in moves]) / dispersion
     added = np.vdot(rho_covariance(hessian), squares)
@@ -41,7 +45,7 @@ def choice_df(
 def _root_traces(solution: Factorisation, penalty: Floats, chosen: Floats) -> Floats:
     """tr(Sⱼ V Sₖ V X'WX V) for each pair of penalties. A root of V moves by −½VSₖ times itself.
 
-    Among the levels of an eliminated random effect, only the diagonal of V is counted.
+    Among the levels of eliminated random effects, only the diagonal of V is counted.
     """
     dense, columns = solution.dense, solution.columns
     products = columns * (columns - solution.times(columns.T * penalty).T)

@@ -5,6 +5,8 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg.lapack import dlauum, dpotrf, dpotrs, dtrtri
 
+from nlreg.numerics.levels.coupling import Coupling
+from nlreg.numerics.levels.inverse import level_inverse
 from nlreg.numerics.matrix_kernels import mirror
 from nlreg.records import Floats, record
 
@@ -13,11 +15,11 @@ from nlreg.records import Floats, record
 class CrossProducts:
     """X'WX, X'Wz (`score`) and z'Wz (`squares`).
 
-    The last columns of X may be the levels of a random effect. Their own block is then the
-    `diagonal`, and `gram` has a row for every column but no column for these.
+    The last columns of X may be the levels of random effects. Their own block is then the
+    `diagonal` with any `coupling`, and `gram` has a row for every column but no column for these.
 
     If there are `constraints` A'β = 0, which only settle what the rows leave open, `gram` has AA'
-    added so that it can be factorised.
+    added so that it can be factorised. They do not bear on the levels.
     """
 
     gram: Floats
@@ -25,6 +27,7 @@ class CrossProducts:
     score: Floats
     squares: float
     constraints: Floats | None = None
+    coupling: Coupling | None = None
 
     @property
     def rank(self) -> int:
@@ -49,55 +52,77 @@ class CrossProducts:
         if len(tail):
             product[: self.dense] += tail @ self.gram[self.dense :]
             product[self.dense :] += self.diagonal * tail
+        if self.coupling is not None:
+            product[self.dense :] += self.coupling.times(tail)
         return product
+
+    def whole_gram(self) -> Floats:
+        """`gram` with the columns of the levels."""
+        own = np.diag(self.diagonal)
+        if self.coupling is not None:
+            own += (self.coupling.lower + self.coupling.lower.T).toarray()
+        return np.hstack([self.gram, np.vstack([self.gram[self.dense :].T, own])])
 
     def column_squares(self) -> Floats:
         return np.concatenate([self.gram.diagonal(), self.diagonal])
 
 
 class Factorisation:
-    """V = (X'WX + diag(penalty))⁻¹, held as root·root' + diag(extra), and β = V·X'Wz.
+    """V = (X'WX + diag(penalty))⁻¹, and β = V·X'Wz.
 
-    A random effect's levels are eliminated first, so that the cost is linear in their number.
+    The levels of random effects are eliminated first, so that the cost is linear in their number.
+    V is then root·root' plus, among those, `levels`: the inverse of their own block.
     Raises LinAlgError if the matrix is not positive definite.
     """
 
     def __init__(self, products: CrossProducts, penalty: Floats) -> None:
         p = self.dense = products.dense
-        matrix, self.extra, self.logdet = products.gram[:p].copy(), np.zeros(len(penalty)), 0.0
+        matrix, border = products.gram[:p].copy(), products.gram[p:]
         matrix.ravel()[:: p + 1] += penalty[:p]
-        if levels := len(products.diagonal):
-            border, pivots = products.gram[p:], products.diagonal + penalty[p:]
-            eliminated = border / pivots[:, None]
-            matrix -= border.T @ eliminated
-            self.extra[p:], self.logdet = 1 / pivots, np.log(pivots).sum()
-        triangle, failed = dpotrf(matrix.T, lower=True, overwrite_a=True)
+        self.levels = level_inverse(products.diagonal + penalty[p:], products.coupling)
+        self.logdet, self._eliminated = 0.0, None
+        if self.levels.size:
+            self.logdet, self._eliminated = self.levels.logdet, self.levels.times(border)
+            matrix -= border.T @ self._eliminated
+        self._triangle, failed = dpotrf(matrix.T, lower=True, overwrite_a=True)
         if failed:
             raise np.linalg.LinAlgError("the penalised cross-products are singular")
-        self.logdet += 2 * np.log(triangle.diagonal()).sum()
+        self.logdet += 2 * np.log(self._triangle.diagonal()).sum()
         self._constraints = products.constraints
-        self._triangle, self._eliminated = triangle, eliminated if levels else None
-        solved = p and not levels
-        self.beta = (
-            dpotrs(triangle, products.score, True)[0] if solved else self.times(products.score)
-        )
+        if self._constraints is not None:
+            self._directions, self._lengths = np.linalg.qr(
+                self._unconstrained_root.T @ self._constraints
+            )
+            self.logdet += 2 * np.log(np.abs(self._lengths.diagonal())).sum()
+        if p and not self.levels.size and self._constraints is None:
+            self.beta = dpotrs(self._triangle, products.score, True)[0]
+        else:
+            self.beta = self.times(products.score)
 
     @cached_property
     def root(self) -> Floats:
         root = self._unconstrained_root
         if self._constraints is None:
             return root
-        directions = root.T @ self._constraints  # orthonormal, as nothing else bears on them
-        return root - root @ directions @ directions.T
+        return root - root @ self._directions @ self._directions.T
 
     @cached_property
     def _unconstrained_root(self) -> Floats:
         head = (dtrtri(self._triangle, lower=True)[0] if self.dense else self._triangle).T
-        return head if self._eliminated is None else np.vstack([head, -self._eliminated @ head])
+        return head if self._eliminated is None else np.vstack([head, self._eliminated @ -head])
+
+    @cached_property
+    def extra(self) -> Floats:
+        """What `levels` adds to the diagonal of V."""
+        return np.concatenate([np.zeros(self.dense), self.levels.diagonal])
 
     def times(self, vectors: Floats) -> Floats:
         """V times a vector, or times each row of a matrix."""
-        return vectors @ self.root @ self.root.T + vectors * self.extra
+        product = vectors @ self.root @ self.root.T
+        if self.levels.size:
+            own = np.atleast_2d(vectors)[:, self.dense :]
+            np.atleast_2d(product)[:, self.dense :] += self.levels.times(own.T).T
+        return product
 
     @cached_property
     def diagonal(self) -> Floats:
@@ -118,8 +143,8 @@ class Factorisation:
         """1 for each coefficient, less its share of any constraint."""
         if self._constraints is None:
             return 1.0
-        root = self._unconstrained_root
-        return 1 - np.vecdot(root @ (root.T @ self._constraints), self._constraints)
+        duals = np.linalg.solve(self._lengths.T, self._constraints.T).T
+        return 1 - np.vecdot(self._unconstrained_root @ self._directions, duals)
 
     def edf(self, penalty: Floats) -> Floats:
         """The diagonal of F = V·X'WX."""
@@ -129,17 +154,23 @@ class Factorisation:
         """The diagonal of 2F − F²."""
         return self._unconstrained_df - penalty * self.squared_times(penalty[None])[0]
 
-    def squared_times(self, vectors: Floats) -> Floats:
-        """Each row of `vectors` times the matrix of V's squared elements."""
+    def squared_times(self, vectors: Floats, roughly: bool = False) -> Floats:
+        """Each row of `vectors`, which are parts of the penalty, times V's squared elements.
+
+        With `roughly`, the levels' share is estimated if it is costly. That will guide a search.
+        """
         p, squared = self.dense, self.columns**2
         if p == len(squared):
             return vectors @ squared
         out = np.hstack([vectors @ squared, vectors[:, :p] @ squared[p:].T])
-        tail, extra = self.root[p:], self.extra[p:]
+        tail, of_levels = self.root[p:], self.levels.squared_times
+        if roughly and self.levels.is_costly:
+            of_levels = self.levels.estimated_squared_times
         for row, vector in zip(out, vectors[:, p:], strict=True):
             if vector.any():
-                low_rank = np.einsum("ij,ij->i", tail @ ((tail.T * vector) @ tail), tail)
-                row[p:] += low_rank + vector * extra * (2 * self.diagonal[p:] - extra)
+                scaled = tail * vector[:, None]
+                shared = tail @ (tail.T @ scaled) + 2 * self.levels.times(scaled)
+                row[p:] += np.einsum("ij,ij->i", shared, tail) + of_levels(vector)
         return out
 
 

@@ -8,6 +8,7 @@ from operator import iadd
 from typing import TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from nlreg.errors import NlregError
 from nlreg.numerics.matrix_kernels import mirror
@@ -88,6 +89,20 @@ def transposed_times(parts: Sequence[Part], dense: Floats) -> Floats:
         else:
             block[:] = part.T @ dense
     return out
+
+
+def last_columns(parts: Sequence[Part], size: int) -> sparse.csr_array:
+    """The last `size` columns of X, which are some whole `Sparse` parts. Zeros stay as entries."""
+    columns, values, left = [], [], size
+    for part in reversed(parts):
+        if left > 0:
+            assert isinstance(part, Sparse)
+            left -= part.size
+            columns[:0] = [run + left for run in part.columns()]
+            values[:0] = list(part.values)
+    entries, places = np.hstack(values), np.hstack(columns)
+    starts = np.arange(len(entries) + 1) * entries.shape[1]
+    return sparse.csr_array((entries.ravel(), places.ravel(), starts), (len(entries), size))
 
 
 def _squared(x: Floats) -> Floats:

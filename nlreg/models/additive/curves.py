@@ -43,7 +43,7 @@ def curve(
     unknown = fit.inestimable_points(grid)
     estimate[unknown], error[unknown] = np.nan, np.nan
     if simultaneous:
-        root = gradient.times(fit.covariance.root)[~np.isnan(estimate)]
+        root = gradient.root(fit.covariance)[~np.isnan(estimate)]
         times = simultaneous_multiplier(root, level, fit.error_df)
     else:
         times = wald.multiplier(level, fit.error_df)

@@ -48,7 +48,7 @@ from nlreg.records import Floats
 from nlreg.terms.smooth.space import Space
 from nlreg.terms.smooth.term import Smooth
 
-# A random effect with more levels than this is eliminated before the rest is factorised.
+# Random effects with more coefficients than this are eliminated before the rest is factorised.
 _MANY_LEVELS = 100
 # The cross-products of more columns than this would take gigabytes.
 _MAX_COLUMNS = 12_000
@@ -110,12 +110,12 @@ def run_scoring(
     if not all(each.design.names or each.smooths for each in formulas):
         raise FormulaError("The formula has no terms and no intercept, so there is nothing to fit.")
     levels = 0
-    effects = [s for s in first.smooths if s.transform is None and len(s.labels) == 1]
-    if effects and method.is_likelihood and not local and not family.is_multivariate:
-        largest = max(effects, key=lambda smooth: smooth.raw_size)
-        if largest.raw_size > _MANY_LEVELS:
-            others = [smooth for smooth in first.smooths if smooth is not largest]
-            formulas, levels = [first._replace(smooths=[*others, largest])], largest.raw_size
+    if method.is_likelihood and not local and not family.is_multivariate:
+        large = [s for s in first.smooths if s.transform is None and s.raw_size > _MANY_LEVELS]
+        if large:
+            others = [smooth for smooth in first.smooths if smooth not in large]
+            formulas = [first._replace(smooths=[*others, *large])]
+            levels = sum(smooth.raw_size for smooth in large)
 
     def run(columns: list[Columns]) -> Fitting:
         copies, rows = family.predictors // len(columns), [c.rows(sample.scope) for c in columns]
@@ -123,7 +123,8 @@ def run_scoring(
         if (width := size - levels) > _MAX_COLUMNS:
             raise FormulaError(
                 f"The terms have {width:,} columns in all, and the limit is {_MAX_COLUMNS:,}. Use "
-                'fewer levels or a smaller k; one bs="re" term fitted by REML does not count.'
+                "fewer levels or a smaller k. Random effects do not count if REML or ML fits them "
+                "in a family of one linear predictor, without lo()."
             )
         designs = tuple(each.for_sums(width * size) for each in rows)
         offsets = tuple(each.design.offset(sample.scope) for each in formulas)

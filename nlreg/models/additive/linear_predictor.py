@@ -12,7 +12,7 @@ from nlreg.formula.language.evaluate import Scope
 from nlreg.inference.covariance import Covariance
 from nlreg.models.additive.columns import Columns
 from nlreg.models.additive.solution import Predictor, Solution
-from nlreg.numerics.rows import Part, Sparse, times, transposed_times
+from nlreg.numerics.rows import Part, Sparse, last_columns, times, transposed_times
 from nlreg.records import Floats
 from nlreg.terms.base import check_size
 from nlreg.terms.smooth.term import Smooth
@@ -153,11 +153,12 @@ class LinearPredictor:
         return self.layout.reduce(np.hstack(raw).T).T * self.included
 
     def variance(self, scope: Scope, covariance: Covariance) -> Floats:
-        root, extra = self._raw_root(covariance), covariance.extra[self.span]
+        root, levels = self._raw_root(covariance), np.count_nonzero(covariance.extra[self.span])
+        span = slice(self.layout.size - levels, self.layout.size)
 
         def of_chunk(_: slice, parts: Sequence[Part]) -> Floats:
             rows = times(parts, root)
-            return np.vecdot(rows, rows) + _variance_of_levels(parts[-1], extra)
+            return np.vecdot(rows, rows) + self._variance_of_levels(parts, span, covariance)
 
         return covariance.scale * np.concatenate(self.columns.rows(scope).map(of_chunk))
 
@@ -202,10 +203,21 @@ class LinearPredictor:
         self, term: Addend, scope: Scope, means: Floats, covariance: Covariance
     ) -> Floats:
         """The variance of one term less its mean."""
-        part, own = term.part(scope), covariance.take(self.span)
+        part = term.part(scope)
         rows = times([part], self._raw_root(covariance)[term.raw])
-        rows -= means[term.span] @ own.root[term.span]
-        return own.scale * (np.vecdot(rows, rows) + _variance_of_levels(part, own.extra[term.span]))
+        rows -= means[term.span] @ covariance.root[self.span][term.span]
+        of_levels = self._variance_of_levels([part], term.span, covariance)
+        return covariance.scale * (np.vecdot(rows, rows) + of_levels)
+
+    def _variance_of_levels(
+        self, parts: Sequence[Part], span: slice, covariance: Covariance
+    ) -> Floats | float:
+        """What eliminated levels add, where the coefficients at `span` are the last of `parts`."""
+        if not covariance.extra[self.span][span].any():
+            return 0.0
+        rows = last_columns(parts, span.stop - span.start)
+        rows.data *= self.included[span][rows.indices]
+        return covariance.extra_variances(rows, self.span.start + span.start)
 
     def _raw_root(self, covariance: Covariance) -> Floats:
         if covariance not in self._raw_roots:
@@ -225,10 +237,3 @@ def linear_predictors(
         )
         start += each.size
     return predictors
-
-
-def _variance_of_levels(part: Part, extra: Floats) -> Floats | float:
-    """What the levels of an eliminated random effect add, if `part` is theirs and ends `extra`."""
-    if not (isinstance(part, Sparse) and extra[-1] > 0):
-        return 0.0
-    return extra[-part.size :][part.start[0]] * part.values.ravel() ** 2

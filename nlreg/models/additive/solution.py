@@ -1,5 +1,7 @@
 """What fitting an additive model gives: linear predictors, and coefficients with a covariance."""
 
+from itertools import accumulate, takewhile
+
 import numpy as np
 
 from nlreg.families import Family
@@ -7,6 +9,7 @@ from nlreg.families.entangled import Entangled
 from nlreg.formula.design.design import Design, RightSide, SmoothCall, Term
 from nlreg.formula.design.inputs import Input
 from nlreg.inference.checks import Check
+from nlreg.inference.covariance import Covariance
 from nlreg.models.additive.engine.estimate import Estimate, Smoothness
 from nlreg.models.additive.engine.sandwich import Adjusted
 from nlreg.models.base.notices import Notice
@@ -89,7 +92,7 @@ class Solution:
         return [smooth for predictor in self.predictors for smooth in predictor.smooths]
 
     def validate(self) -> None:
-        size, levels = sum(predictor.size for predictor in self.predictors), 0
+        size = sum(predictor.size for predictor in self.predictors)
         require(len(self.predictors) == self.family.predictors, "it has the wrong predictors")
         require(not self.pearson < 0, "a sum of squares is negative")
         require((self.smoothness is None) == (not self.smooths), "its smoothness is amiss")
@@ -102,7 +105,6 @@ class Solution:
         if self.smoothness is not None:
             chosen = sum(len(s.labels) * len(s.penalties) for s in self.smooths if not s.fixed)
             self.smoothness.validate_against(self.estimate, chosen)
-            levels = self.smooths[-1].raw_size if self.smooths[-1].transform is None else 0
         if self.adjusted is not None:
             shapes(self.adjusted.covariance, {"p": size}, extra="p")
             if self.adjusted.noise is not None:
@@ -112,5 +114,17 @@ class Solution:
                 self.adjusted.covariance.extra > 0, self.estimate.covariance.extra > 0
             )
             require(same or not self.adjusted.covariance.extra.any(), "its covariances disagree")
-        others = self.estimate.covariance.extra[: size - levels]
-        require(not others.any(), "only the levels of a random effect have a variance of their own")
+        for each in filter(None, (self.estimate, self.adjusted)):
+            self._validate_levels(each.covariance)
+
+    def _validate_levels(self, covariance: Covariance) -> None:
+        effects = takewhile(lambda smooth: smooth.transform is None, reversed(self.smooths))
+        levels, size = np.count_nonzero(covariance.extra), len(covariance.extra)
+        is_whole = levels in accumulate((smooth.raw_size for smooth in effects), initial=0)
+        require(
+            is_whole and not covariance.extra[: size - levels].any(),
+            "only the levels of a random effect have a variance of their own",
+        )
+        if (correlation := covariance.correlation) is not None:
+            is_placed = correlation.span.stop == size and levels in (0, len(correlation.pivots))
+            require(is_placed, "the correlation is not that of the levels")

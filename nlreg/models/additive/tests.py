@@ -8,7 +8,7 @@ import numpy as np
 
 from nlreg.formula.design.design import Design
 from nlreg.inference.concurvity import concurvity, observed_shares
-from nlreg.inference.smooth_tests import Noise, Test, after_choice, explained
+from nlreg.inference.smooth_tests import Noise, Test, after_choice, after_variances, explained
 from nlreg.inference.smoothness_df import choice_df, rho_covariance
 from nlreg.models.additive.linear_predictor import Addend, LinearPredictor
 from nlreg.models.additive.solution import Solution
@@ -84,8 +84,9 @@ class PenalisedFit:
             else min(error_df, noise.df(at, information + self._penalty[at]))
         )
         p_value, chosen = drop.p_value(dispersion, df), self._chosen[:, at]
-        # One random effect has like weights on all its levels, so their choice changes nothing.
-        if not self._random[at].all() or np.count_nonzero(chosen.any(axis=1)) > 1:
+        if self._random[at].all():
+            p_value = after_variances(p_value, np.count_nonzero(chosen.any(axis=1)))
+        else:
             nonlinear = self.nonlinear[kept][at]
             bend = max(self._solution.edf(self._penalty)[at][nonlinear].sum(), 0)
             p_value = after_choice(p_value, information, chosen, nonlinear, bend)
@@ -102,7 +103,9 @@ class PenalisedFit:
         if rho is None or hessian is None or not dispersion > 0:
             return 0.0
         chosen = self._chosen * np.exp(rho)[:, None]
-        return choice_df(self._smoothness.products, self._penalty, chosen, hessian, dispersion)
+        return choice_df(
+            self._smoothness.products, self._solution, self._penalty, chosen, hessian, dispersion
+        )
 
     @property
     def unpenalised(self) -> int:

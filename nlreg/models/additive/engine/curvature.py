@@ -18,13 +18,23 @@ _STEP = 1e-3
 
 
 def exact_hessian(scored: Scored, hessian: Floats) -> Floats:
-    """`hessian`, with the rows and columns of random effects from differences of the gradient."""
+    """The search's `hessian`, made exact in the rows and columns of random effects.
+
+    Where the weights move with the fit, those come from differences of the gradient.
+    """
     problem, choice, equations = scored.problem, scored.step.choice, scored.step.equations
     predictors, kept = problem.predictors, equations.identified.kept
     chosen = [each.curve for each in predictors.curves if not each.curve.is_fixed]
     random = np.flatnonzero([curve.transform is None for curve in chosen for _ in curve.penalties])
-    if choice is None or not len(random) or choice.criterion.determinant_gradient is None:
+    if choice is None or not len(random):
         return hessian
+    solution = equations.solutions.at(scored.step.kept_penalty)
+    if choice.criterion.determinant_gradient is None:
+        if not solution.levels.is_costly:
+            return hessian
+        scaled = choice.criterion.penalties * np.exp(choice.rho)[:, None]
+        error = solution.squared_times(scaled, roughly=True) - solution.squared_times(scaled)
+        return hessian + error @ scaled.T
 
     def gradient(rho: Floats, beta: Floats) -> Floats:
         if (working := weigh(problem, beta)) is None:
@@ -39,7 +49,6 @@ def exact_hessian(scored: Scored, hessian: Floats) -> Floats:
         derivatives = criterion.at(rho).derivatives
         return rho * np.nan if derivatives is None else derivatives()[0]
 
-    solution = equations.solutions.at(scored.step.kept_penalty)
     centre, exact = gradient(choice.rho, scored.beta), hessian.copy()
     for at in random:
         rho = choice.rho.copy()

@@ -7,6 +7,7 @@ import numpy as np
 from nlreg.models.additive.engine.identifiability import Identified
 from nlreg.models.additive.engine.predictors import Predictors
 from nlreg.models.additive.engine.working import Working
+from nlreg.numerics.levels.coupling import Coupling
 from nlreg.numerics.penalised import CrossProducts, Solutions
 from nlreg.records import Floats
 
@@ -55,14 +56,26 @@ def normal_equations(
     origin, now = (beta - now)[kept], now[kept]
     gradient = predictors.reduce(working.score)[kept]
     gram = definite_gram(predictors, identified, working, gram)
-    products = CrossProducts(
-        gram, working.diagonal, gradient, working.deviance, identified.constraints
-    )
+    products = cross_products(identified, working, gram, gradient)
     if predictors.curves:
         fitted = products.times(now)
         squares = working.deviance + float(now @ (2 * gradient + fitted))
         products = replace(products, score=gradient + fitted, squares=squares)
     return Equations(predictors, identified, Solutions(products), origin, now)
+
+
+def cross_products(
+    identified: Identified, working: Working, gram: Floats, score: Floats
+) -> CrossProducts:
+    """Those of the working problem, given its `definite_gram`."""
+    return CrossProducts(
+        gram=gram,
+        diagonal=working.diagonal,
+        score=score,
+        squares=working.deviance,
+        constraints=identified.constraints,
+        coupling=Coupling.of(working.coupling),
+    )
 
 
 def definite_gram(

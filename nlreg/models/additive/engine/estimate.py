@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from nlreg.data.chunks import Chunk
-from nlreg.inference.covariance import Covariance
-from nlreg.models.additive.engine.equations import definite_gram
+from nlreg.inference.covariance import Covariance, LevelCorrelation
+from nlreg.models.additive.engine.equations import cross_products, definite_gram
 from nlreg.models.additive.engine.given_df import given_penalty
 from nlreg.models.additive.engine.scoring import Scored, local_scoring
 from nlreg.models.additive.engine.smoothness import REML, choose_rho
@@ -74,7 +74,9 @@ class Smoothness:
         finite(products, "gram", "diagonal", "score", "constraints")
         finite(self, "rho", "hessian")
         within(self, "penalty", 0, math.inf)
-        if sizes["d"] <= _MOST_FACTORISED:
+        coupled = 0 if products.coupling is None else products.coupling.size
+        require(products.coupling is None or coupled == sizes["e"], "the levels' products disagree")
+        if sizes["d"] + coupled <= _MOST_FACTORISED:
             Factorisation(products, self.penalty[estimate.kept])  # it is positive definite
 
 
@@ -107,7 +109,7 @@ def _reweighted(scored: Scored) -> Step:
     diagonal = np.where(chosen, rise * step.penalty.diagonal, penalty.diagonal)
     gram = definite_gram(predictors, identified, working, predictors.reduce_gram(working.gram))
     own = np.where(predictors.parametric, 0, beta)[identified.kept]
-    products = CrossProducts(gram, working.diagonal, own, 0, identified.constraints)
+    products = replace(cross_products(identified, working, gram, own), squares=0)
     products = replace(products, score=products.times(own) + diagonal[identified.kept] * own)
     return replace(
         step,
@@ -123,11 +125,14 @@ def estimate(scored: Scored) -> Estimate:
     root, extra, edf, ref_df, response = scored.stepper.solver.sampling(
         equations, scored.step.penalty
     )
-    among_all = equations.among_all
+    among_all, correlation = equations.among_all, None
+    if equations.products.coupling is not None:
+        levels = equations.solutions.at(scored.step.kept_penalty).levels
+        correlation = LevelCorrelation.of(len(scored.beta) - levels.size, levels)
     return Estimate(
         coefficients=scored.beta,
         kept=equations.identified.kept,
-        covariance=Covariance(among_all(root), among_all(extra)),
+        covariance=Covariance(among_all(root), among_all(extra), correlation=correlation),
         edf=among_all(edf),
         ref_df=among_all(ref_df),
         response=None if response is None else among_all(among_all(response).T).T,

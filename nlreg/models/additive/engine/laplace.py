@@ -18,8 +18,9 @@ from nlreg.families.parameters import WithParameters
 from nlreg.models.additive.engine.equations import Equations, normal_equations
 from nlreg.models.additive.engine.joint_determinant import joint_determinant_gradient
 from nlreg.models.additive.engine.working import Problem, fit_at, linear_predictor, weigh
+from nlreg.numerics.levels.inverse import LevelInverse
 from nlreg.numerics.penalised import Factorisation
-from nlreg.numerics.rows import Sparse, times, transposed_times
+from nlreg.numerics.rows import last_columns, times, transposed_times
 from nlreg.records import Floats
 
 # The term is of relative order edf/n. With more rows and a smaller share it is not worth its pass.
@@ -108,23 +109,20 @@ def _curvature(
     return problem, equations.solutions.at(penalty)
 
 
-def _raw_covariance(equations: Equations, solution: Factorisation) -> tuple[Floats, Floats]:
-    """A root of the covariance in the raw columns, and the eliminated levels' own variances."""
+def _raw_covariance(equations: Equations, solution: Factorisation) -> tuple[Floats, LevelInverse]:
+    """A root of the covariance in the raw columns, and what the eliminated levels add to it."""
     (root,) = equations.predictors.expand(equations.among_all(solution.root))
-    return root, solution.extra[solution.dense :]
+    return root, solution.levels
 
 
-def _variance(root: Floats, of_levels: Floats, chunk: Chunk) -> Floats:
+def _variance(root: Floats, of_levels: LevelInverse, chunk: Chunk) -> Floats:
     """x'Vx for each row."""
-    return np.square(times(chunk.designs[0], root)).sum(axis=1) + variance_of_levels(
-        chunk, of_levels
-    )
+    z = times(chunk.designs[0], root)
+    return np.vecdot(z, z) + variance_of_levels(chunk, of_levels)
 
 
-def variance_of_levels(chunk: Chunk, variances: Floats) -> Floats | float:
-    """What the own `variances` of an eliminated random effect's levels add to that."""
-    if not len(variances):
+def variance_of_levels(chunk: Chunk, levels: LevelInverse) -> Floats | float:
+    """What the eliminated levels add to that."""
+    if not levels.size:
         return 0.0
-    part = chunk.designs[0][-1]
-    assert isinstance(part, Sparse)
-    return variances[part.start[0]] * part.values.ravel() ** 2
+    return levels.quadratic_forms(last_columns(chunk.designs[0], levels.size))

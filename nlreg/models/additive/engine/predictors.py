@@ -25,8 +25,8 @@ class PlacedCurve(NamedTuple):
 class Predictors:
     """A layout for each linear predictor.
 
-    The last `eliminated` coefficients are the levels of a random effect, whose own cross-products
-    are diagonal. Only a single linear predictor may have any.
+    The last `eliminated` coefficients are the levels of random effects, whose own cross-products
+    are sparse. Only a single linear predictor may have any.
     """
 
     layouts: Sequence[Layout]

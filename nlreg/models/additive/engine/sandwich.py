@@ -104,7 +104,9 @@ def sandwich(
         change = meat - dispersion * (np.eye(len(prior)) - prior)
         whole = _square_root(dispersion * own @ own.T + moves @ change @ moves.T)
     extra = dispersion * estimate.covariance.extra
-    covariance = Covariance(equations.among_all(whole), extra, parameters=parameters)
+    covariance = replace(
+        estimate.covariance, root=equations.among_all(whole), extra=extra, parameters=parameters
+    )
     if tested is None:
         return Adjusted(kind, covariance, clusters=clusters)
     return Adjusted(
@@ -164,9 +166,7 @@ def _meat(
             adding = (np.ones(len(y)), (members, np.arange(len(y))))
             return sparse.csr_array(adding, (clusters, len(y))) @ scores, curvature, blocks
         if power:
-            own = np.vecdot(z[0], z[0]) + variance_of_levels(
-                chunk, solution.extra[solution.dense :]
-            )
+            own = np.vecdot(z[0], z[0]) + variance_of_levels(chunk, solution.levels)
             scores *= _inflation(information * own, power)[:, None]
         return moments(scores), curvature, blocks
 

@@ -109,7 +109,7 @@ class Criterion:
             shares = scaled / divisor
             gradient = slope * rises + scaled @ solution.diagonal - shares.sum(axis=1)
             hessian = curve * rises * rises[:, None] - 2 * slope * moves @ penalty_gradients.T
-            hessian += shares @ shares.T - solution.squared_times(scaled) @ scaled.T
+            hessian += shares @ shares.T - solution.squared_times(scaled, roughly=True) @ scaled.T
             if held is not None:
                 first, second = held.derivatives(scaled)
                 gradient, hessian = gradient + first, hessian + second
@@ -230,6 +230,8 @@ def choose_rho(criterion: Criterion, last: Choice | None) -> Choice:
         values, vectors = np.linalg.eigh(hessian[free][:, free])
         step = np.zeros(len(rho))
         step[free] = -vectors @ (gradient[free] @ vectors / np.maximum(np.abs(values), 1e-7))
+        if -step @ gradient < _GRADIENT**2:  # thousands of levels make the criterion that steep
+            return Choice(criterion, start, rho, hessian, converged=True)
         # On the way to λ = ∞ the criterion decays like exp(−ρ), where Newton moves by only 1.
         step[(step > 0.9) & (np.abs(gradient + curvatures) < 0.1 * sizes)] *= 3
         clipped = step.clip(-_MAX_STEP, _MAX_STEP)

@@ -13,8 +13,9 @@ from nlreg.families.base import Family, Fit, FittedRows, Totals
 from nlreg.families.coupled import Coupled
 from nlreg.models.additive.engine import coupled
 from nlreg.models.additive.engine.predictors import Predictors
+from nlreg.numerics.levels.coupling import LowerSums, level_products
 from nlreg.numerics.matrix_kernels import mirror
-from nlreg.numerics.rows import Sparse, cross_products, lower_gram, transposed_times
+from nlreg.numerics.rows import cross_products, lower_gram, transposed_times
 from nlreg.records import Floats
 
 
@@ -51,8 +52,9 @@ def _totals(chunk: Chunk) -> Totals:
 class Working:
     """The weighted least-squares problem at some coefficients, in the raw columns.
 
-    `gram[k][l]` is X'WX for the linear predictors k ≥ l, less the columns of an eliminated random
-    effect, whose own block is `diagonal`. `score[k]` is X'Wr for the working residuals r.
+    `gram[k][l]` is X'WX for the linear predictors k ≥ l, less the columns of eliminated random
+    effects, whose own block is `diagonal` and `coupling`. `score[k]` is X'Wr for the working
+    residuals r.
     `deviance` is infinite if some mean is impossible. `former_deviance` is the same fit's, under
     the family's former parameters. `fit` gives any chunk's means.
     """
@@ -66,6 +68,7 @@ class Working:
     score: Sequence[Floats]
     diagonal: Floats
     gram: Sequence[Sequence[Floats]]
+    coupling: LowerSums = 0.0
 
     @property
     def rounding(self) -> float:
@@ -173,7 +176,7 @@ def _sums(
 
 
 def _products(problem: Problem, chunk: Chunk, score: Floats, information: Floats) -> tuple:
-    """The `score`, `diagonal` and `gram` of `Working`, from the derivatives of each row."""
+    """The fields of `Working` from `score` on, from the derivatives of each row."""
     designs, levels = chunk.designs, problem.predictors.eliminated
     score = score.reshape(-1, len(designs))
     information = information.reshape(-1, len(designs), len(designs))
@@ -184,13 +187,7 @@ def _products(problem: Problem, chunk: Chunk, score: Floats, information: Floats
             return lower_gram(designs[high], weights, without=levels)
         return cross_products(designs[high], designs[low], weights)
 
-    diagonal: np.ndarray = np.zeros(0)
-    if levels:
-        last = designs[0][-1]
-        assert isinstance(last, Sparse)
-        diagonal = np.bincount(
-            last.start[0], information.ravel() * last.values.ravel() ** 2, levels
-        )
+    diagonal, coupling = level_products(designs[0], levels, information[:, 0, 0])
     return (
         tuple(
             transposed_times(parts, np.ascontiguousarray(score[:, k, None]))[:, 0]
@@ -198,6 +195,7 @@ def _products(problem: Problem, chunk: Chunk, score: Floats, information: Floats
         ),
         diagonal,
         tuple(tuple(block(high, low) for low in range(high + 1)) for high in range(len(designs))),
+        coupling,
     )
 
 

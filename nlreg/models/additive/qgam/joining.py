@@ -127,10 +127,9 @@ def _correlated(
         turned = covariance.root @ right.T
         shared.append(turned[:, : len(left)] @ left.T)
         own.append(turned[:, len(left) :])
-    extra = np.concatenate([each.extra for each in covariances])
-    of_levels = sparse.diags_array(np.sqrt(extra), format="csc")[:, extra > 0].toarray()
-    root = np.hstack([block_diag(*shared) @ correlation, block_diag(*own), of_levels])
-    return Covariance(root, 0 * extra)
+    of_levels = [c.extra_root(sparse.eye_array(len(c.extra), format="csr")) for c in covariances]
+    root = np.hstack([block_diag(*shared) @ correlation, block_diag(*own), block_diag(*of_levels)])
+    return Covariance(root, np.zeros(len(root)))
 
 
 def _smoothness(parts: Sequence[Smoothness]) -> Smoothness | None:
@@ -144,7 +143,7 @@ def _smoothness(parts: Sequence[Smoothness]) -> Smoothness | None:
     rho = [each.rho for each in parts if each.rho is not None]
     return Smoothness(
         products=CrossProducts(
-            gram=block_diag(*map(_whole_gram, products)),
+            gram=block_diag(*map(CrossProducts.whole_gram, products)),
             diagonal=np.zeros(0),
             score=np.concatenate([each.score for each in products]),
             squares=sum(each.squares for each in products),
@@ -154,9 +153,3 @@ def _smoothness(parts: Sequence[Smoothness]) -> Smoothness | None:
         rho=np.concatenate(rho) if rho else None,
         hessian=_blocks([each.hessian for each in parts if each.hessian is not None]),
     )
-
-
-def _whole_gram(products: CrossProducts) -> Floats:
-    """With the columns of an eliminated random effect, as only a lone predictor may have one."""
-    of_levels = np.vstack([products.gram[products.dense :].T, np.diag(products.diagonal)])
-    return np.hstack([products.gram, of_levels])

@@ -1,0 +1,1 @@
+"""The cross-products of large random effects, which are sparse, and their factorisation."""
