@@ -176,6 +176,7 @@ def _patterns(
         return {}
     family, scope = scored.problem.family, sample.scope
     weights, residuals = family.working(response.y, family.mean(fitting.eta), response.weights)
+    residuals = residuals - scored.held_back()  # no basis can follow what a shape forbids
     if np.linalg.norm(residuals) <= 1e-13 * np.linalg.norm(fitting.eta):  # only rounding is left
         return {}
     if residuals.ndim > 1:

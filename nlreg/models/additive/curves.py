@@ -47,4 +47,5 @@ def curve(
         times = simultaneous_multiplier(root, level, fit.error_df)
     else:
         times = wald.multiplier(level, fit.error_df)
-    return panel(variables, grid, wald.band(estimate, error, times), "", grid).frame
+    band = wald.band(estimate, error, fit.reach([gradient], error, times))
+    return panel(variables, grid, band, "", grid).frame

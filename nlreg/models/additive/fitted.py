@@ -13,6 +13,7 @@ from nlreg.families import Family
 from nlreg.formula.language.evaluate import Scope
 from nlreg.inference.checks import Check
 from nlreg.inference.covariance import Averages, Covariance, Gradient
+from nlreg.inference.restriction import Restriction
 from nlreg.inference.smooth_tests import Test
 from nlreg.models.additive import effects, importance
 from nlreg.models.additive.engine.sandwich import SANDWICHES
@@ -20,6 +21,7 @@ from nlreg.models.additive.engine.simple_fits import fit_matrix, null_means
 from nlreg.models.additive.influence import Influence
 from nlreg.models.additive.linear_predictor import LinearPredictor, linear_predictors
 from nlreg.models.additive.null_space import NullSpace
+from nlreg.models.additive.shaped_fit import ShapedFit, cone_of, shaped_curves
 from nlreg.models.additive.smooth_checks import smooth_checks
 from nlreg.models.additive.solution import Solution
 from nlreg.models.additive.span import Span
@@ -299,7 +301,14 @@ class FittedAdditive(Fitted):
     @cached_property
     @single_blas()
     def penalised(self) -> PenalisedFit:
-        return PenalisedFit(self.predictors, self.solution)
+        kind = ShapedFit if shaped_curves(self.predictors) else PenalisedFit
+        return kind(self.predictors, self.solution)
+
+    @cached_property
+    def restriction(self) -> Restriction | None:
+        if not ((curves := shaped_curves(self.predictors)) and self.covariance.scale > 0):
+            return None
+        return Restriction(cone_of(curves), self.solution.estimate.coefficients, self.covariance)
 
     @property
     def chose_smoothness(self) -> bool:

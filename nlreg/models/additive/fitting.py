@@ -36,6 +36,7 @@ from nlreg.models.additive.engine.simple_fits import null_means
 from nlreg.models.additive.engine.smoothness import Method
 from nlreg.models.additive.engine.solvers.backfitting import Backfitting
 from nlreg.models.additive.engine.solvers.base import InnerSolver
+from nlreg.models.additive.engine.solvers.constrained import Constrained
 from nlreg.models.additive.engine.solvers.direct import Direct
 from nlreg.models.additive.engine.solvers.local import Local
 from nlreg.models.additive.engine.steps import Stepper
@@ -144,7 +145,10 @@ def run_scoring(
 
 
 def _inner_solver(predictors: Predictors) -> InnerSolver:
-    if any(placed.curve.smoother for placed in predictors.curves):
+    is_local = any(placed.curve.smoother for placed in predictors.curves)
+    if predictors.cone is not None:
+        return Constrained(Local() if is_local else Direct())
+    if is_local:
         return Local()
     if predictors.curves and not len(predictors.chosen_penalties):
         return Backfitting()

@@ -11,6 +11,7 @@ from nlreg.inference import checks
 from nlreg.inference.checks import LEVEL, Check
 from nlreg.inference.residual_pattern import is_missed_curve
 from nlreg.models.additive.linear_predictor import Addend, LinearPredictor
+from nlreg.models.additive.shaped_fit import ShapedFit
 from nlreg.models.additive.solution import Solution
 from nlreg.models.additive.tests import PenalisedFit
 from nlreg.models.base.checks import ROWS
@@ -54,7 +55,10 @@ def smooth_checks(
         Check("concurvity", "", share, math.nan, share > _CONCURVE, term.label)
         for term, share in shares.items()
     ]
-    return [*results, *found.values()]
+    results += found.values()
+    if isinstance(penalised, ShapedFit) and fit.covariance is not None and not fit.is_exact:
+        return penalised.with_shape_checks(results, fit.covariance)
+    return results
 
 
 def _overruled(fit: Fitted, check: Check, known: Check) -> Check:

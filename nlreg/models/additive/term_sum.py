@@ -101,7 +101,7 @@ class TermSum(Predictive):
         return found
 
     def centred_terms(self, scope: Scope, column_means: Floats, se: bool) -> TermValues:
-        values, errors, constants = {}, {}, []
+        values, errors, spans, constants = {}, {}, {}, []
         refused = self.estimability.refused_terms(scope)
         for predictor in self.predictors:
             means = column_means[predictor.span] * predictor.included
@@ -115,10 +115,12 @@ class TermSum(Predictive):
             means = column_means[predictor.span] * predictor.included
             blank = np.where(refused[term], np.nan, 0) if term in refused else 0
             values[label] = predictor.partial([term], scope, means) + blank
+            first = predictor.span.start
+            spans[label] = slice(first + term.span.start, first + term.span.stop)
             if se:
                 variance = predictor.term_variance(term, scope, means, self._covariance)
                 errors[label] = np.sqrt(variance) + blank
-        return TermValues(values, errors, constants[0] if len(constants) == 1 else constants)
+        return TermValues(values, errors, constants[0] if len(constants) == 1 else constants, spans)
 
     def new_level_variance(self, scope: Scope) -> Floats:
         """The variance of the random effects, in the rows whose levels they never saw."""

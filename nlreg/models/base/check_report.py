@@ -15,6 +15,7 @@ _SIZES = {
     "basis size": "chi-squared over its df, for the mean residuals in bins",
     "correlation": "that of neighbouring residuals",
     "concurvity": "the share of the smooth that the other terms reproduce",
+    "shape": "the share of the free curve's range by which the shape moves it",
     "calibration": "chi-squared over its df, for the shares of rows below the quantile in bins",
     "proportional hazards": "the change in the log hazard ratio for a standard deviation of the "
     "term, from the first event to the last",
@@ -115,6 +116,13 @@ def _concurvity(fit: Fitted, failed: Sequence[Check]) -> str:
     )
 
 
+def _shape(fit: Fitted, failed: Sequence[Check]) -> str:
+    return (
+        f"The data contradict the shape of {_terms(failed)}: without it, the curve is plainly not "
+        f"{failed[0].along}. Compare the fit of a smooth with no shape."
+    )
+
+
 def _proportional_hazards(fit: Fitted, failed: Sequence[Check]) -> str:
     return (
         f"The hazards are not proportional: the effect of {_terms(failed)} changes with time, so "
@@ -139,4 +147,5 @@ _WORDS = {
     "basis size": _basis_size,
     "correlation": _correlation,
     "concurvity": _concurvity,
+    "shape": _shape,
 }

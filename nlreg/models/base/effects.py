@@ -165,7 +165,7 @@ def _band(fit: Fitted, effect: Averages, grid: Table, on_response: bool) -> wald
         error = fit.link_se(fit.design.scope(grid))
     else:
         return {"fit": estimate}
-    times = wald.multiplier(_LEVEL, fit.error_df)
+    times = fit.reach(effect.gradients, error, wald.multiplier(_LEVEL, fit.error_df))
     if on_response:
         return wald.band_of_means(fit.family, estimate, error, times)
     return wald.band(estimate, error, times)

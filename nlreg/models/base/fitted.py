@@ -20,9 +20,11 @@ from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.language.lists import formulas_in
 from nlreg.formula.sample import Sample
 from nlreg.inference.checks import Check
-from nlreg.inference.covariance import Averages, Covariance
+from nlreg.inference.covariance import Averages, Covariance, Gradient
 from nlreg.inference.importance import mean_rises, permutation_count
+from nlreg.inference.restriction import Restriction
 from nlreg.inference.smooth_tests import Test
+from nlreg.inference.wald import Times
 from nlreg.models.base import checks
 from nlreg.models.base.call import Call, clusters_of, prepared
 from nlreg.models.base.conformal import GivenFolds, Split, copies_in, sorted_sizes
@@ -129,6 +131,24 @@ class Fitted(Predictive):
     def covariance(self) -> Covariance | None:
         """That of `coefficients`, which every test and interval uses."""
         return None
+
+    @property
+    def restriction(self) -> Restriction | None:
+        """The known shapes that intervals and draws must respect, if there are any."""
+        return None
+
+    def draws(self, n: int, random: np.random.Generator) -> Floats:
+        """Columns of changes in the coefficients, and then in the covariance's `parameters`."""
+        assert self.covariance is not None
+        changes = self.covariance.joint.draws(n, random)
+        return changes if self.restriction is None else self.restriction.draws(changes)
+
+    def reach(self, gradients: Sequence[Gradient], errors: Floats, times: float) -> Times:
+        """How many standard errors away the limits of these quantities are: Wald's `times`, unless
+        shapes hold them back. The gradients' rows stand end to end."""
+        if self.restriction is None or not gradients:
+            return times
+        return self.restriction.reach_of_gradients(gradients, errors, times)
 
     @property
     def covariance_name(self) -> str:

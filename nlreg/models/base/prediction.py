@@ -12,6 +12,7 @@ from nlreg.inference import wald
 from nlreg.models.base import distribution
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.predictive import Predictive
+from nlreg.models.base.reach import reach_of_rows, reach_of_term
 from nlreg.models.base.response import new_response
 from nlreg.records import Floats
 
@@ -104,16 +105,19 @@ def _confidence_band(
     family, times = fit.family, wald.multiplier(level, fit.error_df)
     errors = np.sqrt(np.einsum("ikk->ik", covariance))
     if scale == "link":
-        return wald.band(link, errors, times)
+        return wald.band(link, errors, reach_of_rows(fit, source, scope, errors, times))
     if family.mean_is_expected and not family.is_multivariate:
-        return wald.band_from_link(family, link[:, 0], errors[:, 0], times)
+        return wald.band_from_link(
+            family, link[:, 0], errors[:, 0], reach_of_rows(fit, source, scope, errors[:, 0], times)
+        )
     jacobian = family.expected_jacobian(link)
-    variances = np.vecdot(jacobian @ covariance, jacobian)
+    variances, slopes = np.vecdot(jacobian @ covariance, jacobian), None
     if fit.covariance is not None and (own := fit.covariance.parameters) is not None:
         slopes = family.parameter_jacobian(link)
         shared = source.link_changes(scope, fit.covariance.root @ own.T).transpose(0, 2, 1)
         variances += np.vecdot(slopes @ (own @ own.T) + 2 * jacobian @ shared, slopes)
-    return wald.band_of_means(family, family.expected_at(link), np.sqrt(variances), times)
+    reach = reach_of_rows(fit, source, scope, np.sqrt(variances), times, jacobian, slopes)
+    return wald.band_of_means(family, family.expected_at(link), np.sqrt(variances), reach)
 
 
 def _check_request(
@@ -177,8 +181,10 @@ def _terms(
     terms = source.centred_terms(scope, fit.column_means, se)
     columns: dict[Any, Floats] = terms.values
     if se:
-        times = wald.multiplier(level, fit.error_df)
-        bands = {name: wald.band(columns[name], terms.errors[name], times) for name in columns}
+        times, bands = wald.multiplier(level, fit.error_df), {}
+        for name, errors in terms.errors.items():
+            reach = reach_of_term(fit, source, scope, terms.spans[name], errors, times)
+            bands[name] = wald.band(columns[name], errors, reach)
         columns = {(part, name): band[part] for part in _BAND for name, band in bands.items()}
     frame = pd.DataFrame(columns, index)
     frame.attrs["constant"] = terms.constant

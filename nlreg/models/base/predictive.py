@@ -14,12 +14,14 @@ from nlreg.records import Floats
 class TermValues(NamedTuple):
     """Each term less its training mean, by label, with standard errors if they were asked for.
 
-    `constant` completes their sum: a number, or one for each linear predictor.
+    `constant` completes their sum: a number, or one for each linear predictor. `spans` are the
+    terms' coefficients.
     """
 
     values: dict[str, Floats]
     errors: dict[str, Floats]
     constant: float | list[float]
+    spans: dict[str, slice]
 
 
 class Predictive:

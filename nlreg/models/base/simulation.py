@@ -29,7 +29,7 @@ def simulate(fit: Fitted, new: Any, n: int, what: str, seed: int, exclude: Any) 
             raise NlregError("what='coef' draws all the coefficients. Leave out new= and exclude=.")
         names, values = fit.coefficients
         _check_size(len(names), n)
-        return pd.DataFrame(values[:, None] + covariance.draws(n, random), names, copy=False)
+        return pd.DataFrame(values[:, None] + fit.draws(n, random)[: len(names)], names, copy=False)
     source = fit.predictive(exclude)
     scope, index = read_rows(fit, source, new)
     _check_size(
@@ -39,7 +39,7 @@ def simulate(fit: Fitted, new: Any, n: int, what: str, seed: int, exclude: Any) 
     if covariance is None:
         link = link.repeat(n, axis=1)
     else:
-        draws, own = np.split(covariance.joint.draws(n, random), [len(covariance.root)])
+        draws, own = np.split(fit.draws(n, random), [len(covariance.root)])
         link = link + source.link_changes(scope, draws)
         if what == "mean" and len(own):
             means = np.stack(list(map(family.expected_after, own.T, link.swapaxes(0, 1))), axis=1)

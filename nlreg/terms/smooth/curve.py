@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from nlreg.records import Bools, Floats
+from nlreg.terms.smooth.shape import Shape
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Curve:
     df: float | None = None
     lam: float | None = None
     smoother: Callable[[Floats], Floats] | None = None
+    shape: Shape | None = None
 
     @property
     def size(self) -> int:

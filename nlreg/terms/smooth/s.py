@@ -13,6 +13,7 @@ from nlreg.terms.smooth import cubic
 from nlreg.terms.smooth.arguments import point_in, unless_default, with_knots
 from nlreg.terms.smooth.margins import build_margin
 from nlreg.terms.smooth.registry import BasisType, basis_named
+from nlreg.terms.smooth.shaped_spline import has_shape, shaped_spline
 from nlreg.terms.smooth.space import MAX_FUNCTIONS, Request, Space
 
 _DEFAULT_BS = "tp"
@@ -22,6 +23,8 @@ KNOTS_PER_DF = 4
 
 
 def s(request: Request) -> Space:
+    if has_shape(request):
+        return shaped_spline(request)
     kind = basis_named(request, request.options.get("bs", _DEFAULT_BS))
     if kind.is_random:
         return kind.random_effect(request)

@@ -14,6 +14,7 @@ from nlreg.numerics.threads import blocks, map_threads
 from nlreg.numerics.ties import with_exact_ties
 from nlreg.records import Floats, finite, record, shapes
 from nlreg.terms.smooth import not_offered
+from nlreg.terms.smooth.shape import Shape
 
 # The most basis functions that one smooth may have, random effects aside.
 MAX_FUNCTIONS = 2000
@@ -118,6 +119,7 @@ class Space:
     at_quantiles: str | None = None
     # The point at which it is zero, if its mean is not.
     zero_at: tuple[float, ...] | None = None
+    shape: Shape | None = None
 
     @property
     def is_fixed(self) -> bool:

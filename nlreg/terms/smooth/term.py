@@ -14,6 +14,7 @@ from nlreg.records import Bools, Floats, finite, record, require, shapes, within
 from nlreg.terms.smooth.bs_re import LevelBasis
 from nlreg.terms.smooth.constraints import constrained
 from nlreg.terms.smooth.curve import Curve
+from nlreg.terms.smooth.shape import Shape
 from nlreg.terms.smooth.space import Request, SmoothBasis, Space
 
 
@@ -35,6 +36,7 @@ class Smooth:
     fixed: bool
     nonlinear: Bools
     first_level: int = 0
+    shape: Shape | None = None
 
     def validate(self) -> None:
         size = self.basis.size
@@ -44,6 +46,8 @@ class Smooth:
         within(self, "first_level", 0, 1)
         within(self, "penalties", 0, math.inf)
         finite(self, "transform")
+        if self.shape is not None:
+            self.shape.validate_against(self.nonlinear, has_transform=self.transform is not None)
 
     @property
     def raw_size(self) -> int:
@@ -87,6 +91,7 @@ class Smooth:
                 df=space.df,
                 lam=space.lam,
                 smoother=space.smoother,
+                shape=self.shape,
             )
         edges = range(start, start + self.raw_size + 1, self.basis.size)
         return [replace(curve, raw=raw) for raw in map(slice, edges, edges[1:])]
@@ -142,4 +147,5 @@ def as_term(
         fixed=space.is_fixed,
         nonlinear=nonlinear,
         first_level=first,
+        shape=space.shape,
     )

@@ -89,7 +89,7 @@ def for_inference(scored: Scored) -> Scored:
 
 
 def _reweighted(scored: Scored) -> Step:
-    """The equations of `covariance_family` whose solution is the present fit."""
+    """The equations of `covariance_family` whose solution is the present fit, before any shapes."""
     problem, beta, step = scored.problem, scored.beta, scored.step
     predictors, identified, fit = (
         problem.predictors,
@@ -108,7 +108,7 @@ def _reweighted(scored: Scored) -> Step:
     penalty, chosen = given_penalty(predictors, working), predictors.chosen_penalties.any(axis=0)
     diagonal = np.where(chosen, rise * step.penalty.diagonal, penalty.diagonal)
     gram = definite_gram(predictors, identified, working, predictors.reduce_gram(working.gram))
-    own = np.where(predictors.parametric, 0, beta)[identified.kept]
+    own = np.where(predictors.parametric, 0, beta + step.held_back())[identified.kept]
     products = replace(cross_products(identified, working, gram, own), squares=0)
     products = replace(products, score=products.times(own) + diagonal[identified.kept] * own)
     return replace(

@@ -15,8 +15,10 @@ from nlreg.data.chunks import Chunk
 from nlreg.families import Family
 from nlreg.families.entangled import Entangled
 from nlreg.inference.covariance import Covariance
+from nlreg.models.additive.engine.solvers.constrained import Face
 from nlreg.models.additive.engine.steps import Step, Stepper
 from nlreg.models.additive.engine.working import Problem, Working, fit_at, weigh
+from nlreg.numerics.penalised import Factorisation
 from nlreg.numerics.rows import transposed_times
 from nlreg.records import Bools, Floats
 
@@ -47,7 +49,9 @@ def is_joint(family: Family) -> TypeGuard[Entangled]:
     return family.estimated and not family.has_orthogonal_parameters
 
 
-def _profile(family: Entangled, problem: Problem, step: Step, beta: Floats) -> _Profile:
+def _profile(
+    family: Entangled, problem: Problem, step: Step, beta: Floats, inverse: Factorisation | Face
+) -> _Profile:
     equations, fit = step.equations, fit_at(problem, beta)
 
     def sums(chunk: Chunk) -> tuple[Floats, Floats, Floats]:
@@ -57,7 +61,7 @@ def _profile(family: Entangled, problem: Problem, step: Step, beta: Floats) -> _
 
     score, raw, information = problem.chunks.reduce(sums)
     shared = problem.predictors.reduce([raw])[equations.identified.kept]
-    moves = equations.solutions.at(step.kept_penalty).times(shared.T).T
+    moves = inverse.times(shared.T).T
     return _Profile(score, shared, moves, information)
 
 
@@ -91,7 +95,7 @@ class JointStep:
         """`step` is the one at known parameters."""
         family, equations, alone = problem.family, step.equations, step.proposal - beta
         assert is_joint(family)
-        profile = _profile(family, problem, step, beta)
+        profile = _profile(family, problem, step, beta, step.inverse)
         slope = family.determinant_slope(stepper.fit_for_parameters(problem, step, beta, deviance))
         # With tiny weights the determinant would outweigh the likelihood.
         slope *= min(problem.totals.weight / problem.totals.observations, 1)
@@ -111,7 +115,10 @@ class JointStep:
         return cls(
             family=family,
             beta=beta,
-            of_coefficients=alone - equations.among_all(profile.moves @ move),
+            of_coefficients=step.with_shapes(
+                step.proposal - equations.among_all(profile.moves @ move)
+            )
+            - beta,
             of_parameters=move,
             whole=whole,
             size=step.size + float(gradient @ whole),
@@ -150,7 +157,7 @@ def joint_root(
     parameters; and the rows that those parameters add to it, unless they are taken as known."""
     if not is_joint(family := problem.family):
         return root, None
-    profile = _profile(family, problem, step, beta)
+    profile = _profile(family, problem, step, beta, step.equations.solutions.at(step.kept_penalty))
     own = profile.root(family.is_free)
     return np.hstack([root, -profile.moves @ own]), np.pad(own, ((0, 0), (root.shape[1], 0)))
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nlreg.models.additive.engine.layout import Layout
+from nlreg.numerics.cone import Cone
 from nlreg.records import Bools, Floats, Ints
 from nlreg.terms.smooth.curve import Curve
 
@@ -78,6 +79,12 @@ class Predictors:
         for row, (at, penalty) in zip(penalties, chosen, strict=True):
             row[at] = penalty
         return penalties
+
+    @cached_property
+    def cone(self) -> Cone | None:
+        """The coefficients for which every smooth has its shape; None if no smooth has one."""
+        blocks = [curve.shape.on(at) for curve, _, at in self.curves if curve.shape is not None]
+        return Cone.of(blocks) if blocks else None
 
     def constant(self, levels: Floats) -> Floats:
         """The coefficients that hold each predictor at its level, or at 0 with no intercept."""

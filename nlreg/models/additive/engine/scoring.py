@@ -14,6 +14,7 @@ from nlreg.data.chunks import Chunk
 from nlreg.errors import DataError
 from nlreg.families.base import Family, Fit
 from nlreg.families.parameters import WithParameters
+from nlreg.models.additive.engine.adaptation import adapted
 from nlreg.models.additive.engine.joint import JointStep, is_joint
 from nlreg.models.additive.engine.steps import Step, Stepper
 from nlreg.models.additive.engine.working import (
@@ -67,6 +68,13 @@ class Scored:
             partial(linear_predictor, self.problem.family, coefficients)
         )
 
+    def held_back(self) -> Floats | float:
+        """How much further each row's linear predictor would go without the shapes of smooths."""
+        if self.step.face is None:
+            return 0.0
+        move = self.problem.predictors.expand(self.step.held_back())
+        return shaped(self.problem.family, self.problem.chunks.gather(partial(_product, move)))
+
     def drift(self) -> Floats:
         """How far the step `runaway` moves each row's linear predictor."""
         assert self.runaway is not None
@@ -78,7 +86,11 @@ def local_scoring(problem: Problem, stepper: Stepper) -> Scored:
     """Fit by Fisher scoring, halving any step that is impossible or makes the fit worse."""
     levels = _starting_levels(problem)
     constant = problem.predictors.constant(levels)
-    step = stepper.step(problem, weigh_start(problem, constant), constant, None, choose=True)
+    start = weigh_start(problem, constant)
+    step = stepper.step(problem, start, constant, None, choose=True)
+    if problem.family.is_linear and (predictors := adapted(problem.predictors, step)):
+        problem = replace(problem, predictors=predictors)
+        step = stepper.step(problem, start, constant, None, choose=True)
     scored = Scored(problem, stepper, step, step.proposal, iterations=1, converged=True)
     if problem.family.is_linear:
         return scored
@@ -96,9 +108,29 @@ def local_scoring(problem: Problem, stepper: Stepper) -> Scored:
             f"No coefficients were found that keep every mean valid for the {problem.family.name} "
             f"family with the {problem.family.link} link. Add an intercept, or use the log link."
         )
+    scored = _iterate(scored, taken, null_deviance, worst)
+    problem, is_settled = scored.problem, scored.converged and scored.runaway is None
+    if is_settled and (predictors := adapted(problem.predictors, scored.step)):
+        problem = replace(problem, predictors=predictors)
+        if working := weigh(problem, scored.beta):
+            again = _iterate(
+                replace(scored, problem=problem), (scored.beta, working), null_deviance, worst
+            )
+            return replace(again, iterations=scored.iterations + again.iterations)
+    return scored
+
+
+def _iterate(
+    scored: Scored, first: tuple[Floats, Working], null_deviance: float, worst: float
+) -> Scored:
+    """Go on from the step that was `scored`, which led to the `first` fit. No fit's deviance may be
+    above `worst`."""
+    problem, stepper, step = scored.problem, scored.stepper, scored.step
+    taken: tuple[Floats, Working] | None = first
     estimates: list[Family] = []  # of its own parameters, since they were last extrapolated
     joint: JointStep | None = None
     for iteration in range(1, MAX_ITERATIONS):
+        assert taken is not None
         beta, working = taken
         step = stepper.step(problem, working, beta, step, choose=iteration <= _LAST_CHOICE)
         scored = Scored(problem, stepper, step, beta, iteration, converged=True)
@@ -175,6 +207,10 @@ def _tolerances(scored: Scored, working: Working, null_deviance: float) -> tuple
     if scored.iterations < _PATIENCE:
         return negligible, 1e-7 * max(dispersion, null)
     return max(negligible, 1e-5 * max(dispersion, 1e-6 * null)), max(dispersion, null)
+
+
+def _product(coefficients: list[Floats], chunk: Chunk) -> Floats:
+    return chunk.product(coefficients)
 
 
 def _moves(direction: list[Floats], chunk: Chunk) -> Floats:

@@ -4,11 +4,10 @@ Where the family has shape parameters, or does not suit the data, the expected i
 from the observed, and Fisher scoring alone takes many short or swinging steps.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from nlreg.numerics.penalised import Factorisation
 from nlreg.records import Floats
 
 REMEMBERED = 7
@@ -21,8 +20,10 @@ class Visit(NamedTuple):
     score: Floats
 
 
-def corrected_step(visits: Sequence[Visit], penalty: Floats, fisher: Factorisation) -> Floats:
-    """The step from the last visit: that of limited-memory BFGS, begun at `fisher`'s matrix."""
+def corrected_step(
+    visits: Sequence[Visit], penalty: Floats, fisher: Callable[[Floats], Floats]
+) -> Floats:
+    """The step from the last visit: that of limited-memory BFGS, begun at `fisher`'s step."""
     pairs = []
     for before, after in pairwise(visits):
         move = after.beta - before.beta
@@ -33,7 +34,7 @@ def corrected_step(visits: Sequence[Visit], penalty: Floats, fisher: Factorisati
     for move, fall, curvature in reversed(pairs):
         shares.append(move @ gradient / curvature)
         gradient = gradient - shares[-1] * fall
-    step = fisher.times(gradient)
+    step = fisher(gradient)
     for (move, fall, curvature), share in zip(pairs, reversed(shares), strict=True):
         step = step + (share - fall @ step / curvature) * move
     return step

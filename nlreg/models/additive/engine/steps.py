@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -21,7 +22,9 @@ from nlreg.models.additive.engine.smoothness import (
     starting_rho,
 )
 from nlreg.models.additive.engine.solvers.base import InnerSolver
+from nlreg.models.additive.engine.solvers.constrained import Face, projection, within_shapes
 from nlreg.models.additive.engine.working import Problem, Working, fit_at
+from nlreg.numerics.penalised import Factorisation
 from nlreg.records import Floats
 
 # Smoothness is chosen again only when a step would gain less than this share of the deviance.
@@ -53,6 +56,34 @@ class Step:
     @property
     def kept_penalty(self) -> Floats:
         return self.penalty.diagonal[self.equations.identified.kept]
+
+    @cached_property
+    def face(self) -> Face | None:
+        """Where the shapes of smooths hold the proposal back; None if they do not."""
+        if self.equations.predictors.cone is None:
+            return None
+        kept = self.equations.identified.kept
+        face = Face(self.equations, self.kept_penalty, self.proposal[kept])
+        return face if face.binding.any() else None
+
+    @property
+    def inverse(self) -> Factorisation | Face:
+        """The inverse of the curvature, for moves along which the same constraints bind."""
+        return self.face or self.equations.solutions.at(self.kept_penalty)
+
+    def with_shapes(self, beta: Floats) -> Floats:
+        """The nearest coefficients in which every smooth has its shape."""
+        if self.equations.predictors.cone is None:
+            return beta
+        onto = projection(self.equations, self.kept_penalty)
+        return self.equations.among_all(onto.nearest(beta[self.equations.identified.kept]))
+
+    def held_back(self) -> Floats:
+        """How much further the step would go without the shapes."""
+        if self.face is None:
+            return np.zeros(len(self.proposal))
+        free = self.equations.among_all(self.equations.origin + self.face.solution.beta)
+        return free - self.with_shapes(free)
 
 
 @dataclass(frozen=True)
@@ -198,11 +229,16 @@ def _corrected(step: Step, last: Step, beta: Floats, score: Floats) -> Step:
     equations, penalty = step.equations, step.kept_penalty
     kept = equations.identified.kept
     visits = (*last.visits, Visit(beta[kept], score[kept]))[-REMEMBERED:]
-    move = corrected_step(visits, penalty, equations.solutions.at(penalty))
-    return replace(step, proposal=beta + equations.among_all(move), visits=visits)
+    if (face := step.face) is not None:  # only moves within one face tell its curvature
+        visits = tuple(each for each in visits if face.holds(each.beta))
+        if not face.holds(beta[kept]):
+            return step
+    move = equations.among_all(corrected_step(visits, penalty, step.inverse.times))
+    return replace(step, proposal=step.with_shapes(beta + move), visits=visits)
 
 
 def _is_near(equations: Equations, criterion: Criterion, choice: Choice, size: float) -> bool:
     """Far from its fit, the working model would chase a few rows that it has left behind."""
-    solution = equations.solutions.at(criterion.total(choice.rho))
-    return bool(np.less_equal(equations.step_size(solution.beta), _NEAR * size))
+    penalty = criterion.total(choice.rho)
+    solution = within_shapes(equations, penalty, equations.solutions.at(penalty).beta)
+    return bool(np.less_equal(equations.step_size(solution), _NEAR * size))

@@ -62,13 +62,32 @@ def survival(
         column += fit.covariance.scale * np.vecdot(changes, changes)
     errors = np.sqrt(variance)
     with np.errstate(over="ignore"):
-        factor = np.exp(np.minimum(wald.multiplier(level, fit.error_df) * errors, 300))
+        below, above = np.exp(
+            np.minimum(_reach(fit, source, scope, at, errors, level) * errors, 300)
+        )
         return {
             "fit": np.exp(-hazard),
             "se": np.exp(-hazard) * hazard * errors,
-            "lower": np.exp(-hazard * factor),
-            "upper": np.exp(-hazard / factor),
+            "lower": np.exp(-hazard * above),
+            "upper": np.exp(-hazard / below),
         }
+
+
+def _reach(
+    fit: FittedCox, source: TermSum, scope: Scope, at: Ints, errors: Floats, level: float
+) -> Floats:
+    """The standard errors from each log cumulative hazard down to its limit, and up."""
+    times = wald.multiplier(level, fit.error_df)
+    if (restriction := fit.restriction) is None:
+        return np.full((2, 1, 1), times)
+
+    def changes(positions: Ints, matrix: Floats) -> Floats:
+        return (
+            source.link_changes(scope, matrix)[:, :, 0] - fit.baseline.columns[positions] @ matrix
+        )
+
+    pairs = zip(at.T, errors.T, strict=True)
+    return np.stack([restriction.reach(partial(changes, p), e, times) for p, e in pairs], axis=2)
 
 
 class MeanSurvival(Predictive):

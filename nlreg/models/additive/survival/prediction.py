@@ -130,7 +130,7 @@ def simulate(fit: FittedCox, new: Any, n: int, what: str, seed: int, exclude: An
     stratum = strata_of(fit, new)
     # A time is yet to be drawn, so its baseline has the error of the stratum's last entry.
     time = _own_times(fit, new) if what == "mean" else np.full(scope.n, np.inf)
-    at, changes = baseline.positions(time, stratum), fit.covariance.draws(n, random)
+    at, changes = baseline.positions(time, stratum), fit.draws(n, random)
     link = source.link(scope)[:, None] + source.link_changes(scope, changes)[:, :, 0]
     link -= baseline.columns[at] @ changes
     link[np.isnan(time) | (stratum < 0)] = np.nan

@@ -13,7 +13,7 @@ from nlreg.data.table import Table
 from nlreg.errors import NlregError, check_choice, check_count, check_flag, check_number
 from nlreg.inference import wald
 from nlreg.inference.bands import simultaneous_multiplier
-from nlreg.inference.covariance import Averages
+from nlreg.inference.covariance import Averages, Gradient
 from nlreg.inference.multiplicity import ADJUSTMENTS, adjusted
 from nlreg.models.base.clusters import read_clusters
 from nlreg.models.base.fitted import Fitted
@@ -68,13 +68,14 @@ class Estimates:
     root: Floats | None
     df: float
     method: str
+    gradients: Sequence[Gradient] = ()
 
 
 def avg_predictions(fit: Fitted, question: Question) -> Margins:
     source = fit.predictive(question.exclude)
     rows = population(fit, source, question.data, question.at, question.by, also_set={})
     keys, found = _estimate(fit, source, question, rows, [Prediction()])
-    times = _multiplier(question, found)
+    times = _reach(fit, question, found)
     if question.scale == "response" and not fit.family.is_identity:
         band = wald.band_of_means(fit.family, found.values, found.errors, times)
     else:
@@ -90,7 +91,7 @@ def avg_slopes(fit: Fitted, variables: Any, question: Question, adjust: str | No
     rows = population(fit, source, question.data, question.at, question.by, also_set={})
     quantities = [requests.slope(fit, variable, rows) for variable in wanted]
     keys, found = _estimate(fit, source, question, rows, quantities, adjust)
-    band = wald.band(found.values, found.errors, _multiplier(question, found))
+    band = wald.band(found.values, found.errors, _reach(fit, question, found))
     p_values = _p_values(found.values, found.errors, found.df, adjust)
     return _report(fit, question, rows, found, Answer("slope", keys, band, p_values, adjust))
 
@@ -125,7 +126,7 @@ def avg_comparisons(
         for v, given in wanted.items()
     ]
     keys, found = _estimate(fit, source, question, rows, quantities, adjust)
-    values, errors, times = found.values, found.errors, _multiplier(question, found)
+    values, errors, times = found.values, found.errors, _reach(fit, question, found)
     # Means of opposite signs have a ratio with no logarithm.
     by_logs = ratio and not (values <= 0).any()
     if by_logs:
@@ -151,6 +152,10 @@ def _report(
         simultaneous=question.simultaneous,
         exclude=question.exclude,
     )
+
+
+def _reach(fit: Fitted, question: Question, found: Estimates) -> wald.Times:
+    return fit.reach(found.gradients, found.errors, _multiplier(question, found))
 
 
 def _multiplier(question: Question, found: Estimates) -> float:
@@ -213,14 +218,14 @@ def _estimate(
             return keys, Estimates(values, errors, None, fit.error_df, "those of the predictions")
         return keys, Estimates(values, np.full(len(values), np.nan), None, math.inf, "")
     errors = np.concatenate([each.standard_errors(covariance).ravel("F") for each in found])
-    root = None
+    root, gradients = None, [one for each in found for one in each.gradients]
     if question.simultaneous:
-        root = np.vstack([one.root(covariance) for each in found for one in each.gradients])
+        root = np.vstack([each.root(covariance) for each in gradients])
     method = "by the delta method"
     if fit.covariance_name:
         method += f", and the covariance is {fit.covariance_name}"
     errors[np.isnan(values)] = np.nan
-    return keys, Estimates(values, errors, root, fit.error_df, method)
+    return keys, Estimates(values, errors, root, fit.error_df, method, gradients)
 
 
 def _refit_average(refit: Fitted, question: Question) -> Average:
