@@ -16,6 +16,8 @@ from nlreg.errors import DataError, suggest
 _STORED_INDEX = re.compile(r"__index_level_\d+__").fullmatch
 # The key in a snapshot's `attrs` that lists the columns which were a pandas index.
 _INDEX_COLUMNS = "index_columns"
+# The column that holds offset=, where that is an array, as in R's model frame.
+OFFSET_COLUMN = "(offset)"
 _COPIES_ON_WRITE = not pd.__version__.startswith("2.")
 
 
@@ -90,6 +92,10 @@ class Frame:
 def no_such_column(name: str, known: tuple[str, ...]) -> str:
     """The message for a name that the data lack."""
     advice = suggest(name, known) or f" The columns are {listed(known, 8) or 'none'}."
+    if name == OFFSET_COLUMN:
+        advice = (
+            " offset= was an array. Add the new rows' offsets under that name, or give it as text."
+        )
     return f"The data have no column {name!r}.{advice}"
 
 

@@ -15,7 +15,7 @@ from nlreg.formula.language.evaluate import Scope, error_in
 from nlreg.formula.language.parser import parse_expression
 from nlreg.formula.language.syntax import Name, names_in
 from nlreg.formula.language.values import Logical, Value, numbers
-from nlreg.records import Floats, Ints
+from nlreg.records import Bools, Floats, Ints
 
 
 def chosen_rows(
@@ -46,6 +46,20 @@ def new_weights(data: Any, weights: str, env: Mapping[str, Any]) -> Floats | Non
         except NlregError:
             return None
     return _read_weights(weights, frame, env, None)
+
+
+def read_numbers(argument: str, given: Any, frame: Frame, env: Mapping[str, Any]) -> Floats:
+    """An array or an expression, as a number for each row."""
+    what = _described(argument, given)
+    values = _numbers(what, _evaluate(argument, given, frame, env))
+    return _one_for_each_row(what, values, frame.n)
+
+
+def read_flags(argument: str, given: Any, frame: Frame, env: Mapping[str, Any]) -> Bools:
+    values = read_numbers(argument, given, frame, env)
+    if not np.isin(values, (0, 1)).all():
+        raise DataError(f"{_described(argument, given)} must be True or False in every row.")
+    return values == 1
 
 
 def _evaluate(argument: str, given: Any, frame: Frame, env: Mapping[str, Any]) -> Value:
@@ -114,9 +128,7 @@ def _is_zero_or_one(values: Floats) -> bool:
 
 def _read_weights(weights: Any, frame: Frame, env: Mapping[str, Any], rows: Ints | None) -> Floats:
     """The weights of these rows (None for all), with NaN where one is missing."""
-    what = _described("weights", weights)
-    values = _numbers(what, _evaluate("weights", weights, frame, env))
-    values = _one_for_each_row(what, values, frame.n)
+    what, values = _described("weights", weights), read_numbers("weights", weights, frame, env)
     values = np.ascontiguousarray(values if rows is None else values[rows])
     check_finite(what, values)
     if negative := int((values < 0).sum()):

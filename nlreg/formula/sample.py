@@ -1,6 +1,6 @@
 """From a formula and the user's data to the rows that a model fits, with their design."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from nlreg.data.columns import Column, Factor
-from nlreg.data.frames import Frame
+from nlreg.data.frames import OFFSET_COLUMN, Frame
 from nlreg.data.reading import read_columns
 from nlreg.data.row_labels import RowLabels, row_labels
 from nlreg.data.table import Table, Variable, missing_rows
 from nlreg.errors import FormulaError, check_choice
+from nlreg.formula.design.arguments import requiring, with_offset
 from nlreg.formula.design.design import Design
 from nlreg.formula.design.learning import Learner, with_levels
 from nlreg.formula.design.merging import draft_all
@@ -112,6 +113,12 @@ class Sample:
             n_excluded=0,
         )
 
+    def take(self, rows: Ints) -> "Sample":
+        """The sample of these positions, with the same design."""
+        y = None if self.y is None else self.y[rows]
+        table, weights = self.table.take(rows), self.weights[rows]
+        return replace(self, table=table, y=y, weights=weights, rows=self.rows[rows])
+
     def held_out(self, rows: Ints) -> Table:
         """These positions as a table for the design of any fold.
 
@@ -134,13 +141,16 @@ def prepare(
     smooths: bool | str = False,
     response: str = "required",
     survival: bool = False,
+    offset: str | None = None,
+    required: Sequence[str] = (),
 ) -> Sample:
     """Read the columns that `formula` names, choose the rows, and learn the design from them.
 
     Rows outside `subset` or of weight zero go first. Terms then learn from all the values of their
     variables, as in R, and only after that do incomplete rows go. With `coding="indicators"` there
     is no intercept, and every level has a column. `smooths` is as for `blueprint.draft`.
-    With `survival`, the formula may hold Surv() and strata().
+    With `survival`, the formula may hold Surv() and strata(). `offset` is an expression to add to
+    its offsets, and rows that lack a `required` column are incomplete.
     """
     check_choice("na_action", na_action, ("omit", "fail"))
     env, recipe = check_env(env), read_recipe(preprocess)
@@ -148,17 +158,20 @@ def prepare(
         parse_formula(each)  # a mistake in the formula is reported before one in the data
     frame = Frame(data)
     blueprint, functions = draft_all(
-        formula, frame.names, frame.index_columns, env=env, smooths=smooths
+        formula, frame.names, (*frame.index_columns, OFFSET_COLUMN), env=env, smooths=smooths
     )
     if survival:
         blueprint = for_survival(blueprint)
+    if offset is not None:
+        blueprint, more = with_offset(blueprint, offset, frame.names, env)
+        functions |= more
     if blueprint.outcome is None and response == "required":
         raise FormulaError(f"The formula {formula} has no response. Name one on the left of ~.")
     rows, case_weights = chosen_rows(frame, subset, weights, env)
     n_excluded = 0 if rows is None else frame.n - int(np.count_nonzero(np.bincount(rows)))
     # The response, and terms that were subtracted, whose missing values also remove rows.
     others = [*filter(None, [blueprint.outcome]), *blueprint.removed]
-    other_names = [name for each in others for name in each.variables]
+    other_names = [name for each in others for name in each.variables] + list(required)
     variables, whole = _read(frame, [*blueprint.predictors, *other_names], rows)
     training = Training(
         table=Table({name: whole.columns[name] for name in blueprint.predictors}, whole.n),
@@ -176,7 +189,10 @@ def prepare(
     evaluated = [learner.evaluate(each, logical=False) for each in others]
     training.missing.update(learner.missing)
     training.y = evaluated[0].column if blueprint.outcome else None
-    plan = Plan(blueprint, recipe, coding == "indicators")
+    training.missing |= {
+        name: missing_in_others[name] for name in required if name in missing_in_others
+    }
+    plan = Plan(requiring(blueprint, required), recipe, coding == "indicators")
     design, scope = training.learn(plan)
     if training.y is not None:
         outcome, training.y = with_levels(evaluated[0], training.y)

@@ -67,6 +67,11 @@ def _check_comparable(fits: Sequence[Fitted]) -> None:
             raise NlregError(f"Models 1 and {number} differ in family or link. Compare their AIC.")
         if fit.covariance_name != first.covariance_name:
             raise NlregError(f"Models 1 and {number} differ in vcov= or cluster=. Fit them alike.")
+        if fit.has_independent_rows != first.has_independent_rows:
+            raise NlregError(
+                f"Only one of models 1 and {number} has correlated errors. Give both rho=. To see "
+                "whether it is needed, read the interval of rho in the summary, or compare AIC."
+            )
         if fit.family.is_robust:
             raise NlregError(
                 "Robust fits have no likelihood to compare. Use anova() of the larger."
@@ -89,7 +94,7 @@ def _nested(fits: Sequence[Fitted], trace: bool) -> doc.Table:
     tested_drop = drop.copy()
     own_tests: dict[int, Test] = {}
     for row in range(1, len(fits)):
-        if fits[row].has_sandwich:
+        if not fits[row].deviance_is_testable:
             df[row], own_tests[row] = _with_sandwich(fits[row - 1], fits[row], df[row])
         elif fits[row - 1].chose_smoothness or fits[row].chose_smoothness:
             df[row], test = _after_choice(fits[row - 1], fits[row], df[row])
@@ -98,7 +103,7 @@ def _nested(fits: Sequence[Fitted], trace: bool) -> doc.Table:
             if test is not None:
                 own_tests[row] = test
     error_df = math.inf if known else left[largest]
-    if fits[largest].has_sandwich:
+    if not fits[largest].deviance_is_testable:
         error_df = fits[largest].error_df
     statistic, p_value = test_columns(tested_drop, df, dispersion, error_df)
     for row, test in own_tests.items():
@@ -116,6 +121,8 @@ def _nested(fits: Sequence[Fitted], trace: bool) -> doc.Table:
     note = "Each model against the one before it"
     if fits[0].has_sandwich:
         note += f", by the larger one's covariance: {fits[0].covariance_name}."
+    elif not fits[0].has_independent_rows:
+        note += ", by the larger one's covariance, which allows for its correlated errors."
     else:
         note += "." if known else f", with the dispersion of model {largest + 1}."
     if any(abs(fit.edf - fit.reference_df) > 1e-6 for fit in fits):
@@ -144,14 +151,15 @@ def _after_choice(before: Fitted, after: Fitted, df: float) -> tuple[float, Test
 
 
 def _with_sandwich(before: Fitted, after: Fitted, df: float) -> tuple[float, Test]:
-    """A change in deviance assumes the family's variance, so the added terms are tested instead."""
+    """A change in deviance assumes independent rows of the family's variance, so the added terms
+    are tested instead."""
     if before.chose_smoothness or after.chose_smoothness:
         df, test = _after_choice(before, after, df)
     else:
         test = after.test_added_terms(before) if df >= 0 else before.test_added_terms(after)
     if test is None:
         raise NlregError(
-            "With vcov= or cluster=, anova() compares smooth models only if one has all the "
+            "With vcov=, cluster= or rho=, anova() compares smooth models only if one has all the "
             "other's terms, or a smooth in place of a line. Use the larger one's summary()."
         )
     return df, test

@@ -19,7 +19,7 @@ from nlreg.formula.language.lists import as_text, formulas_in
 from nlreg.formula.language.parser import parse_formula
 from nlreg.formula.language.syntax import Call as FunctionCall
 from nlreg.formula.language.syntax import Name, walk
-from nlreg.models.base.call import Call, Source, check_names
+from nlreg.models.base.call import Call, Source, check_names, row_arguments
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.model import FITTERS
 from nlreg.records import record
@@ -84,9 +84,8 @@ def read_call(
     check_names(fixed, [*parameters, "grid", "folds", "rule", "metric", "n_jobs"])
     given = {name: each.default for name, each in parameters.items()} | fixed
     options = options_of(fitter, fixed)
-    source = Source(
-        snapshot(data), given["weights"], given["subset"], given["env"], given["cluster"]
-    )
+    of_rows = ("weights", "subset", "env", "cluster", *row_arguments(options))
+    source = Source(snapshot(data), **{name: given[name] for name in of_rows})
     call = Call(
         formula=formula,
         options=options,

@@ -12,11 +12,12 @@ import numpy as np
 import pandas as pd
 
 from nlreg.data.columns import Factor
-from nlreg.data.frames import Frame
+from nlreg.data.frames import OFFSET_COLUMN, Frame
 from nlreg.data.levels import MISSING, Levels, drop_unused
 from nlreg.data.reading import read_columns
 from nlreg.data.row_labels import RowLabels, row_labels
 from nlreg.data.table import Table, Variable
+from nlreg.data.timeline import Timeline
 from nlreg.formula.design.blueprint import Blueprint, modelled_inputs
 from nlreg.formula.design.design import Design
 from nlreg.formula.design.inputs import Input
@@ -49,11 +50,15 @@ class StoredRows:
     integers: tuple[str, ...]
     weights: Floats | None
     clusters: Ints | None = None
+    timeline: Timeline | None = None
 
     def validate(self) -> None:
         self.table.validate_against(self.variables)
         require(len(self.labels.index) == self.table.n, "the labels are not those of the rows")
         shapes(self, {"n": self.table.n}, weights="n", clusters="n")
+        require(
+            not self.timeline or len(self.timeline.times) == self.table.n, "the times are others'"
+        )
 
     def frame(self) -> pd.DataFrame:
         columns = {}
@@ -78,7 +83,17 @@ class StoredSource:
         source = Source(None, env={**env, **self.constants}, first_given=self.first_given)
         if (rows := self.rows) is None:
             return source
-        return replace(source, data=rows.frame(), weights=rows.weights, cluster=rows.clusters)
+        data, offset = rows.frame(), self.first_given.get("offset")
+        if offset is None and "offset" in self.first_given:
+            offset = Frame(data).column(OFFSET_COLUMN)
+        return replace(
+            source,
+            data=data,
+            weights=rows.weights,
+            cluster=rows.clusters,
+            offset=offset,
+            timeline=rows.timeline,
+        )
 
 
 @record("stored_model")
@@ -134,13 +149,14 @@ def _as_stored(model: Fitted, data: bool) -> Fitted:
     source, sample, rows = model.call.source, model.training, None
     assert source is not None
     given = {"weights": source.weights, "subset": source.subset, "cluster": source.cluster}
+    given |= {"offset": source.offset, "AR_start": source.AR_start}
     first_given = {
         name: value if isinstance(value, str) else None
         for name, value in given.items()
         if value is not None
     }
     if sample is not None:
-        rows, clusters = _used_rows(sample, source.data), model.clusters
+        rows, clusters, timeline = _used_rows(sample, source.data), model.clusters, model.timeline
         trim_levels = _level_trimmer(rows, sample.plan.blueprint)
         if data:
             design = trim_levels(model.design)
@@ -152,7 +168,7 @@ def _as_stored(model: Fitted, data: bool) -> Fitted:
             )
             model = replace(model, design=design, training=sample)
             variables = tuple(map(trim_levels, rows.variables))
-            rows = replace(rows, variables=variables, clusters=clusters)
+            rows = replace(rows, variables=variables, clusters=clusters, timeline=timeline)
         else:
             rows, design = None, _without_open_text(trim_levels(model.design))
             model = replace(model.without_rows(), design=design)

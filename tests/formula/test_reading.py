@@ -114,4 +114,4 @@ def test_later_changes_to_the_weights_do_not_reach_the_fit(make):
 
 def test_offset_as_an_argument_is_said_not_to_be_offered():
     with pytest.raises(nl.NlregError, match=r"offset= is not offered.*offset\(z\)"):
-        nl.glm("y ~ x", DATA, offset="x")
+        nl.rlm("y ~ x", DATA, offset="x")

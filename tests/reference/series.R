@@ -48,12 +48,12 @@ offsets <- list(
 given <- lapply(list(c("serial", "gaussian"), c("cases", "poisson"), c("cases", "quasipoisson"),
                      c("hit", "binomial"), c("amount", "Gamma(link='log')"), c("cases", "nb"),
                      c("serial", "scat")), function(case) {
-  formula <- paste(case[1], four)
+  formula <- paste(case[1], gsub("k=10", "bs='cr', k=10", four))
   fit <- bam(as.formula(formula), eval(parse(text = case[2])), d, rho = 0.5, AR.start = start,
              discrete = case[2] != "gaussian")
   curve(fit, d[some, ], formula = formula, family = case[2], scale = fit$sig2)
 })
-weighted <- bam(as.formula(paste("serial", four)), data = d, weights = w, rho = 0.6)
+weighted <- bam(as.formula(given[[1]]$formula), data = d, weights = w, rho = 0.6)
 
 estimated <- function(fit) {
   curve(fit$gam, d[some, ], rho = coef(fit$lme$modelStruct$corStruct, unconstrained = FALSE))

@@ -14,7 +14,15 @@ from nlreg.inference.basis_size import Residuals, is_long_tailed
 from nlreg.inference.checks import Check
 from nlreg.models.additive.engine.estimate import estimate
 from nlreg.models.additive.engine.smoothness import REML, Method
-from nlreg.models.additive.fitting import Fitting, Terms, designs_for, finish, run_scoring
+from nlreg.models.additive.fitting import (
+    Fitting,
+    Scoring,
+    Terms,
+    designs_for,
+    finish,
+    run_scoring,
+    score_independent,
+)
 from nlreg.models.additive.solution import Solution
 from nlreg.models.base.call import Call
 from nlreg.models.base.notices import LongTail
@@ -78,6 +86,7 @@ def fit_growing(
     method: Method,
     select: bool,
     start: Sequence[Request],
+    scoring: Scoring = score_independent,
 ) -> tuple[Solution, Floats, list[Request]]:
     """The fit, its means, and the smooths' last requests, from which a later fit may `start`.
 
@@ -104,7 +113,7 @@ def fit_growing(
         for formula, design in enumerate(designs):
             own = [term for at, term in terms.items() if places[at].formula == formula]
             formulas.append(Terms(design, [t.space for t in own], [t.smooth for t in own]))
-        return run_scoring(sample, response, formulas, method)
+        return run_scoring(sample, response, formulas, method, scoring)
 
     spread = map_threads if sample.n > CHUNK else map
     terms: dict[int, _Term] = {}
@@ -174,8 +183,7 @@ def _patterns(
     scored = fitting.scored
     if not growing or scored.runaway is not None or not scored.converged:
         return {}
-    family, scope = scored.problem.family, sample.scope
-    weights, residuals = family.working(response.y, family.mean(fitting.eta), response.weights)
+    scope, (weights, residuals) = sample.scope, fitting.working(response)
     residuals = residuals - scored.held_back()  # no basis can follow what a shape forbids
     if np.linalg.norm(residuals) <= 1e-13 * np.linalg.norm(fitting.eta):  # only rounding is left
         return {}
@@ -232,8 +240,7 @@ def _is_lookup_table(term: _Term, y: Floats) -> bool:
 def _prediction_error(fitting: Fitting, response: Response) -> float:
     """The GCV score or, where the family fixes the dispersion, Mallows' Cp."""
     scored, n = fitting.scored, np.count_nonzero(response.weights)
-    family = scored.problem.family
-    deviance = family.deviance(response.y, family.mean(fitting.eta), response.weights)
+    family, deviance = fitting.family, fitting.deviance(response)
     edf = float(estimate(scored).edf.sum())
     if family.selection_dispersion:
         return deviance / family.selection_dispersion + 2 * edf

@@ -148,6 +148,12 @@ class FittedAdditive(Fitted):
     # ---- Prediction ----
 
     def predictive(self, exclude: Any = None) -> TermSum:
+        if self.offset_argument_predicts or not self.call.offset_text:
+            return self.as_fitted(exclude)
+        source = self.sum.without_last_offset()
+        return source if exclude is None else source.without(exclude)
+
+    def as_fitted(self, exclude: Any = None) -> TermSum:
         return self.sum if exclude is None else self.sum.without(exclude)
 
     def link(self, scope: Scope) -> Floats:
@@ -184,7 +190,7 @@ class FittedAdditive(Fitted):
     def averages(
         self, rows: Table, weights: Floats, grid: Table, scale: str, most: int | None = None
     ) -> Averages:
-        return self.sum.averages(rows, weights, grid, scale, most)
+        return self.predictive().averages(rows, weights, grid, scale, most)
 
     @cached_property
     def _centring_means(self) -> Floats:
@@ -347,12 +353,12 @@ class FittedAdditive(Fitted):
         return tests
 
     def test_added_terms(self, smaller: Fitted) -> Test | None:
-        if self.has_sandwich and not self.solution.smooths:
+        if not (self.deviance_is_testable or self.solution.smooths):
             assert isinstance(smaller, FittedAdditive)
             pairs = zip(self.predictors, smaller.predictors, strict=True)
             blocks = [restrictions(self, own, smaller, other) for own, other in pairs]
             return wald_test(self, block_diag(*blocks))
-        if not ((self.chose_smoothness or self.has_sandwich) and smaller.is_sum_of_terms):
+        if (self.deviance_is_testable and not self.chose_smoothness) or not smaller.is_sum_of_terms:
             return None
         assert isinstance(smaller, FittedAdditive)
         pairs = zip(self.predictors, smaller.predictors, strict=True)
@@ -360,7 +366,9 @@ class FittedAdditive(Fitted):
         if len(found := [each for each in added if each is not None]) < len(added):
             return None
         tested = np.concatenate(found)
-        return self.test(tested) if self.has_sandwich or self.penalised.has_chosen(tested) else None
+        if self.deviance_is_testable and not self.penalised.has_chosen(tested):
+            return None
+        return self.test(tested)
 
     @property
     def parameter_count(self) -> float:

@@ -1,6 +1,6 @@
 """Fitting an additive model whose smooths are built: run local scoring, and say what went wrong."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import starmap
@@ -15,6 +15,7 @@ from nlreg.families import Family, Response
 from nlreg.families.distributional import Distributional
 from nlreg.formula.design.design import Design, RightSide
 from nlreg.formula.sample import Sample
+from nlreg.inference.autocorrelation import Autocorrelation
 from nlreg.inference.checks import Check
 from nlreg.inference.covariance import Covariance
 from nlreg.models.additive.columns import Columns
@@ -77,6 +78,38 @@ class Fitting:
         pairs = zip(self.columns, self.scored.problem.predictors.spans, strict=True)
         return np.concatenate([columns.restore(coefficients[span]) for columns, span in pairs])
 
+    # A fit with correlated errors scores decorrelated rows, and replaces what follows.
+
+    @property
+    def plain(self) -> Scored:
+        """The fit of the rows as they are, with their own family."""
+        return self.scored
+
+    @property
+    def family(self) -> Family:
+        return self.plain.problem.family
+
+    def working(self, response: Response) -> tuple[Floats, Floats]:
+        """The working weights, and working residuals that are independent."""
+        return self.family.working(response.y, self.family.mean(self.eta), response.weights)
+
+    def deviance(self, response: Response) -> float:
+        return self.family.deviance(response.y, self.family.mean(self.eta), response.weights)
+
+    def pearson(self, response: Response, mean: Floats, edf: float) -> float:
+        return self.family.pearson(response.y, mean, response.weights, edf)
+
+    def autocorrelation(self) -> Autocorrelation | None:
+        return None
+
+
+Scoring = Callable[[Sequence[Columns], Problem, Stepper], Fitting]
+
+
+def score_independent(columns: Sequence[Columns], problem: Problem, stepper: Stepper) -> Fitting:
+    scored = local_scoring(problem, stepper)
+    return Fitting(columns, scored, scored.linear_predictor())
+
 
 def designs_for(design: Design, family: Family) -> list[Design]:
     """One design that all the linear predictors share, or one for each.
@@ -101,7 +134,11 @@ def designs_for(design: Design, family: Family) -> list[Design]:
 
 
 def run_scoring(
-    sample: Sample, response: Response, formulas: Sequence[Terms], method: Method
+    sample: Sample,
+    response: Response,
+    formulas: Sequence[Terms],
+    method: Method,
+    scoring: Scoring = score_independent,
 ) -> Fitting:
     """`formulas` are as `designs_for` gives them."""
     family, first = response.family, formulas[0]
@@ -134,8 +171,7 @@ def run_scoring(
         predictors = Predictors(layouts * copies, eliminated=levels)
         centre = columns[0].centre if columns[0].whitening is None else None
         stepper = Stepper(_inner_solver(predictors), method, centre)
-        scored = local_scoring(Problem.of(chunks, predictors, family), stepper)
-        return Fitting(columns * copies, scored, scored.linear_predictor())
+        return scoring(columns * copies, Problem.of(chunks, predictors, family), stepper)
 
     columns = [Columns(each.design, each.smooths) for each in formulas]
     if len(columns) == 1:  # the conditioning of only one design is watched
@@ -165,7 +201,7 @@ def finish(
 ) -> tuple[Solution, Floats]:
     """Gather the covariance and the dispersion, and say what went wrong."""
     scored, restore = for_inference(fitting.scored), fitting.restore
-    family, y, weights = scored.problem.family, response.y, response.weights
+    family, y, weights = fitting.family, response.y, response.weights
     mean, found = family.mean(fitting.eta), estimate(scored)
     if family.is_robust and family.robustness_weights(y - mean, weights).min() < _IGNORED:
         notes = [*notes, NoScale()]
@@ -174,13 +210,15 @@ def finish(
             notes = [*notes, held]
             if held.vanished:
                 warn(held.sentence)
-    pearson = family.pearson(y, mean, weights, found.edf.sum())
+    pearson = fitting.pearson(response, mean, found.edf.sum())
     tested = smoothness(scored) if scored.problem.predictors.curves else None
     adjusted = None
     if not sample.scope.in_fold:  # where a refit only predicts
         if tested is not None and tested.hessian is not None and not family.is_robust:
             tested = replace(tested, hessian=exact_hessian(scored, tested.hessian))
-        adjusted = _adjusted(call, sample, scored, found, tested=tested, pearson=pearson)
+        adjusted = _adjusted(
+            call, sample, scored, found, family=family, tested=tested, pearson=pearson
+        )
 
     def completed(covariance: Covariance) -> Covariance:
         covariance = joint_covariance(scored.problem, scored.step, scored.beta, covariance)
@@ -195,10 +233,10 @@ def finish(
     choice = scored.step.choice
     converged = scored.converged and (choice is None or choice.converged)
     if scored.runaway is not None:
-        notes = [separation(sample, scored), *notes]
+        notes = [separation(sample, fitting.plain), *notes]
         warn(notes[0].sentence)
     elif not converged:
-        warn(_unconverged_message(sample, scored), ConvergenceWarning)
+        warn(_unconverged_message(sample, fitting.plain), ConvergenceWarning)
     elif found.response is not None and _overshoots(response, family, mean, found, sample):
         notes = [Unstable(sample.design.response_label or ""), *notes]
         warn(notes[0].sentence)
@@ -218,6 +256,7 @@ def finish(
         notes=tuple(notes),
         checks=tuple(checks),
         adjusted=adjusted,
+        autocorrelation=fitting.autocorrelation(),
     )
     return fit, mean
 
@@ -227,6 +266,7 @@ def _adjusted(
     sample: Sample,
     scored: Scored,
     found: Estimate,
+    family: Family,
     tested: Smoothness | None,
     pearson: float,
 ) -> Adjusted | None:
@@ -236,7 +276,7 @@ def _adjusted(
         if kind is None and _needs_wider_bands(scored):
             return Adjusted("unconditional", nondegenerate_covariance(scored.step))
         return None
-    family, df = problem.family, problem.totals.observations - found.edf.sum()
+    df = problem.totals.observations - found.edf.sum()
     if df <= LEAST_DF:
         raise NlregError("vcov= and cluster= need residuals, and this fit has no residual df.")
     dispersion = 1.0 if family.known_dispersion else pearson / df

@@ -15,11 +15,14 @@ from nlreg.models.additive.engine.smoothness import Method
 from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.gam_summary import CoxGamSummary, GamSummary
 from nlreg.models.additive.model import AdditiveModel
-from nlreg.models.additive.options import FamilyOptions
+from nlreg.models.additive.series.fitted import FittedSeries
+from nlreg.models.additive.series.model import SeriesModel
+from nlreg.models.additive.series.options import SeriesOptions
+from nlreg.models.additive.series.summary import SeriesSummary
 from nlreg.models.additive.solution import Solution
 from nlreg.models.additive.survival.fitted import FittedCox
 from nlreg.models.additive.survival.model import CoxModel
-from nlreg.models.base.call import Call, Source
+from nlreg.models.base.call import Call, Source, WithRowArguments, prepared
 from nlreg.models.base.model import fitter, model_of
 from nlreg.models.base.response import read_response
 from nlreg.numerics.threads import single_blas
@@ -39,7 +42,9 @@ _NEAREST_METHODS = {
 
 
 @record("gam_options")
-class GamOptions(FamilyOptions):
+class GamOptions(SeriesOptions, WithRowArguments):
+    row_arguments = ("offset", "AR_start")
+
     method: str = "REML"
     select: bool = False
     gamma: float = 1.0
@@ -69,6 +74,7 @@ class FittedGam(FittedAdditive):
     name = "gam"
     options_type: ClassVar[type] = GamOptions
     reading: ClassVar[Mapping[str, Any]] = {"smooths": True}
+    offset_argument_predicts = False
 
     @classmethod
     def family_of(cls, options: GamOptions) -> Family:
@@ -76,9 +82,11 @@ class FittedGam(FittedAdditive):
 
     @classmethod
     def prepare(cls, call: Call) -> tuple[Call, Sample]:
+        if call.source is not None and call.source.data is not None:
+            call.options.check_against(call.source)
         if call.options.resolved.is_survival:
             return FittedCoxGam.prepare_times(call)
-        return super().prepare(call)
+        return prepared(call, **cls.reading, required=call.options.timing_columns)
 
     @classmethod
     def solve(cls, call: Call, sample: Sample, response: Response) -> tuple[Solution, Floats]:
@@ -88,12 +96,19 @@ class FittedGam(FittedAdditive):
     def learn(cls, call: Call, sample: Sample) -> "FittedGam":
         if call.options.resolved.is_survival:
             return FittedCoxGam.learn_hazard(call, sample)
+        if call.options.is_correlated:
+            return FittedSeriesGam.learn_series(call, sample)
         solution, means = cls.solve(call, sample, read_response(sample, call.options.resolved))
         return FittedGam(call, sample.design, sample, solution).with_cache(means=means)
 
 
 @record("cox_gam")
 class FittedCoxGam(FittedGam, FittedCox):
+    pass
+
+
+@record("series_gam")
+class FittedSeriesGam(FittedGam, FittedSeries):
     pass
 
 
@@ -174,6 +189,10 @@ class CoxGam(CoxModel, Gam, fitted=FittedCoxGam, summary=CoxGamSummary):
     """A proportional hazards model with smooth terms (Wood, Pya and Säfken 2016)."""
 
 
+class SeriesGam(SeriesModel, Gam, fitted=FittedSeriesGam, summary=SeriesSummary):
+    """A generalised additive model with AR(1) errors."""
+
+
 @fitter(FittedGam)
 def gam(
     formula: str | Sequence[str],
@@ -191,6 +210,12 @@ def gam(
     method: str = "REML",
     select: bool = False,
     gamma: float = 1.0,
+    offset: Any = None,
+    rho: float | str | None = None,
+    time: str | None = None,
+    time_step: Any = None,
+    series: Any = None,
+    AR_start: Any = None,
 ) -> Gam:
     """Fit a generalised additive model. The first arguments are those of `lm`.
 
@@ -202,6 +227,13 @@ def gam(
     - `gamma`: above 1, it makes those terms smoother, as if there were n / `gamma` rows.
     - `select`: penalise those terms' linear parts too, so that a term can shrink away.
     - `vcov`: as in `lm`, or `"unconditional"` to allow for the uncertainty of the smoothness.
+    - `offset`: an expression or an array. As in mgcv it is in the fit, and is zero in every
+      prediction. For predictions that include it, write `offset()` in the formula.
+    - `rho`: the correlation of AR(1) errors one time step apart, or `"REML"` to estimate it.
+    - `time`, `series`: the column of numbers or dates, and the column or columns that tell
+      independent series apart. Without `time`, the rows are taken to be in order.
+    - `time_step`: a number, or a duration such as `"7 days"`. By default it is inferred.
+    - `AR_start`: for rows in order, True where a series begins, as bam's `AR.start`.
 
     >>> wage = nl.datasets.load("wage")
     >>> fit = nl.gam("wage ~ s(year, df=4) + s(age, df=5) + education", wage)
@@ -209,8 +241,17 @@ def gam(
     [4.0, 5.0]
     """
     options = GamOptions(
-        family=family, link=link, method=method, select=select, gamma=gamma, vcov=vcov
+        family=family,
+        link=link,
+        method=method,
+        select=select,
+        gamma=gamma,
+        rho=rho,
+        time=time,
+        time_step=time_step,
+        series=series,
+        vcov=vcov,
     )
-    source = Source(data, weights, subset, env, cluster)
+    source = Source(data, weights, subset, env, cluster, offset=offset, AR_start=AR_start)
     call = Call(as_text(formula), options, na_action, preprocess, source)
     return model_of(FittedGam.from_call(call))

@@ -20,7 +20,7 @@ from nlreg.models.additive.survival.fitted import FittedCox
 from nlreg.models.additive.survival.model import CoxModel
 from nlreg.models.additive.survival.summary import CoxSummary
 from nlreg.models.additive.wald_tests import wald_test
-from nlreg.models.base.call import Call, Source
+from nlreg.models.base.call import Call, Source, WithRowArguments
 from nlreg.models.base.digest import from_rows
 from nlreg.models.base.model import fitter, model_of
 from nlreg.models.base.response import read_response
@@ -32,7 +32,7 @@ from nlreg.report import document as doc
 
 
 @record("lm_options")
-class LmOptions(CovarianceOptions):
+class LmOptions(CovarianceOptions, WithRowArguments):
     pass
 
 
@@ -87,7 +87,7 @@ class Lm(AdditiveModel, fitted=FittedLm, summary=LmSummary):
 
 
 @record("glm_options")
-class GlmOptions(FamilyOptions):
+class GlmOptions(FamilyOptions, WithRowArguments):
     pass
 
 
@@ -153,6 +153,7 @@ def lm(
     env: Mapping[str, Any] | None = None,
     cluster: Any = None,
     vcov: str | None = None,
+    offset: Any = None,
 ) -> Lm:
     """Fit a linear model by least squares.
 
@@ -170,12 +171,15 @@ def lm(
     `lm`, `glm`, `rlm`, `gam` and `smooth_spline` also take `vcov`: `"HC0"` to `"HC3"` for a
     sandwich covariance, which every test and interval then uses.
 
+    `lm`, `glm` and `gam` take `offset`: an expression such as `"log(years)"`, or an array. In `lm`
+    and `glm` it is the same as `offset()` in the formula, so predictions include it.
+
     >>> fit = nl.lm("wage ~ poly(age, 4)", nl.datasets.load("wage"))
     >>> fit.coef.round(1).tolist()
     [111.7, 447.1, -478.3, 125.5, -77.9]
     """
     options = LmOptions(vcov=vcov)
-    source = Source(data, weights, subset, env, cluster)
+    source = Source(data, weights, subset, env, cluster, offset=offset)
     call = Call(as_text(formula), options, na_action, preprocess, source)
     return model_of(FittedLm.from_call(call))
 
@@ -192,6 +196,7 @@ def glm(
     env: Mapping[str, Any] | None = None,
     cluster: Any = None,
     vcov: str | None = None,
+    offset: Any = None,
     family: Any = "gaussian",
     link: Any = None,
 ) -> Glm:
@@ -210,6 +215,6 @@ def glm(
     701.2
     """
     options = GlmOptions(family=family, link=link, vcov=vcov)
-    source = Source(data, weights, subset, env, cluster)
+    source = Source(data, weights, subset, env, cluster, offset=offset)
     call = Call(as_text(formula), options, na_action, preprocess, source)
     return model_of(FittedGlm.from_call(call))

@@ -12,7 +12,15 @@ from nlreg.models.base.fitted import Fitted
 from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats
 
-_RESIDUALS = ("deviance", "pearson", "working", "response", "standardized", "studentized")
+_RESIDUALS = (
+    "deviance",
+    "pearson",
+    "working",
+    "response",
+    "standardized",
+    "studentized",
+    "normalized",
+)
 
 
 class Influence:
@@ -41,7 +49,7 @@ class Influence:
 
     @np.errstate(divide="ignore", invalid="ignore")
     def cooks_distance(self) -> Floats:
-        scores = self._standardised(self.residuals("pearson"))
+        scores = self._standardised(self._independent("pearson"))
         return scores**2 * self.leverage / (1 - self.leverage) / self._fit.edf
 
     def residuals(self, type: str) -> Floats:
@@ -58,8 +66,13 @@ class Influence:
             return diagnostics(fit)[0]["standardized"].to_numpy()
         if type == "deviance":
             return family.deviance_residuals(y, mean, weights)
-        scores = self._standardised(self.residuals("deviance"))
+        if type == "normalized":
+            return self._independent("pearson") / np.sqrt(fit.dispersion)
+        scores = self._standardised(self._independent("deviance"))
         return scores if type == "standardized" else self._studentised(scores)
+
+    def _independent(self, type: str) -> Floats:
+        return self._fit.decorrelated(self.residuals(type))
 
     def _standardised(self, residuals: Floats) -> Floats:
         left = 1 - self.leverage
@@ -69,8 +82,9 @@ class Influence:
     def _studentised(self, standardised: Floats) -> Floats:
         """Williams's (1987) approximation to the deletion residual, as R's rstudent."""
         fit, leverage = self._fit, self.leverage
-        deviances, pearson = self.residuals("deviance"), self.residuals("pearson")
+        deviances, pearson = self._independent("deviance"), self._independent("pearson")
         drop = deviances**2 + leverage * pearson**2 / (1 - leverage)
         if not fit.family.known_dispersion:
-            drop /= (fit.deviance - deviances**2 / (1 - leverage)) / (fit.df_residual - 1)
+            whole = fit.deviance if fit.has_independent_rows else deviances @ deviances
+            drop /= (whole - deviances**2 / (1 - leverage)) / (fit.df_residual - 1)
         return np.sign(standardised) * np.sqrt(drop)

@@ -153,14 +153,14 @@ class LinearPredictor:
         return self.layout.reduce(np.hstack(raw).T).T * self.included
 
     def variance(self, scope: Scope, covariance: Covariance) -> Floats:
-        root, levels = self._raw_root(covariance), np.count_nonzero(covariance.extra[self.span])
+        rows = self.columns.rows(scope)
+        return np.concatenate(rows.map(lambda _, parts: self.variance_of_parts(parts, covariance)))
+
+    def variance_of_parts(self, parts: Sequence[Part], covariance: Covariance) -> Floats:
+        rows, levels = times(parts, self._raw_root(covariance)), np.count_nonzero(covariance.extra[self.span])
         span = slice(self.layout.size - levels, self.layout.size)
-
-        def of_chunk(_: slice, parts: Sequence[Part]) -> Floats:
-            rows = times(parts, root)
-            return np.vecdot(rows, rows) + self._variance_of_levels(parts, span, covariance)
-
-        return covariance.scale * np.concatenate(self.columns.rows(scope).map(of_chunk))
+        of_levels = self._variance_of_levels(parts, span, covariance)
+        return covariance.scale * (np.vecdot(rows, rows) + of_levels)
 
     def quadratic_form(self, scope: Scope, matrix: Floats) -> Floats:
         """x'Mx for each row x of the model matrix."""

@@ -126,7 +126,8 @@ class AdditiveModel(Model):
     def resid(self, type: str = "deviance") -> pd.Series:
         """Residuals: "deviance", "pearson", "working", "response", "standardized" or "studentized".
 
-        The last two are R's `rstandard` and `rstudent`.
+        The last two are R's `rstandard` and `rstudent`. "normalized" is nlme's: Pearson's over
+        their standard deviation. With `rho`, these three are decorrelated.
 
         >>> fit = nl.glm("cylinders ~ weight", nl.datasets.load("auto"), family="poisson")
         >>> bool(np.isclose((fit.resid("deviance") ** 2).sum(), fit.deviance))

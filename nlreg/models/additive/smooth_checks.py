@@ -71,7 +71,7 @@ def _overruled(fit: Fitted, check: Check, known: Check) -> Check:
 def _seen(fit: Fitted, terms: Sequence[Addend], rows: Ints) -> dict[Addend, _Rows]:
     response, scope = fit.response, fit.design.scope(fit.sample.table.take(rows))
     scores, information = fit.family.derivatives(
-        response.y[rows], fit.means[rows], response.weights[rows]
+        fit.decorrelated_response[rows], fit.means[rows], response.weights[rows]
     )
     scale = fit.family.selection_dispersion or fit.dispersion
     seen = {}

@@ -8,6 +8,7 @@ from nlreg.families import Family
 from nlreg.families.entangled import Entangled
 from nlreg.formula.design.design import Design, RightSide, SmoothCall, Term
 from nlreg.formula.design.inputs import Input
+from nlreg.inference.autocorrelation import Autocorrelation
 from nlreg.inference.checks import Check
 from nlreg.inference.covariance import Covariance
 from nlreg.models.additive.engine.estimate import Estimate, Smoothness
@@ -85,6 +86,7 @@ class Solution:
     notes: tuple[Notice, ...] = ()
     checks: tuple[Check, ...] = ()
     adjusted: Adjusted | None = None
+    autocorrelation: Autocorrelation | None = None
 
     @property
     def smooths(self) -> list[Smooth]:

@@ -134,6 +134,20 @@ class TermSum(Predictive):
                 )
         return total
 
+    def without_last_offset(self) -> "TermSum":
+        """The sum less the argument offset=. Its design reads only the variables that are left."""
+        design, (first, *others) = self.design, self._solution.predictors
+        design = replace(design, offsets=design.offsets[:-1])
+        if not design.steps:  # preprocessing may read any variable
+            unused = set(design.offset_only).difference(*(o.variables for o in design.offsets))
+            design = replace(
+                design, variables=tuple(v for v in design.variables if v.name not in unused)
+            )
+        first = replace(first, offsets=first.offsets[:-1])
+        solution = replace(self._solution, predictors=(first, *others))
+        predictors = linear_predictors(solution, design, {})
+        return TermSum(self._fit, solution, design, predictors, self._spaces)
+
     def without(self, exclude: Any) -> "TermSum":
         """The sum with these terms at zero. Its design reads only the variables that are left."""
         omitted = _omitted([term for each in self.predictors for term in each.terms], exclude)

@@ -20,8 +20,8 @@ from nlreg.report import document as doc
 def term_tests(fit: FittedAdditive, smooths: doc.Table | None) -> doc.Table:
     """The parametric terms' tests, and then the rows of the table of `smooths`."""
     family, groups = fit.family, fit.predictors_by_formula
-    refit = not (fit.solution.smooths or family.is_linear or family.is_robust or fit.has_sandwich)
-    refit = refit and len(groups) == 1
+    refit = not (fit.solution.smooths or family.is_linear or family.is_robust)
+    refit = refit and fit.deviance_is_testable and len(groups) == 1
     labels, results = [], []
     for predictors in groups:
         terms = predictors[0].design.terms

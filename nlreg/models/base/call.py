@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, ClassVar
 
-from nlreg.data.frames import snapshot, snapshot_of_rows
+from nlreg.data.frames import OFFSET_COLUMN, Frame, snapshot, snapshot_of_rows
+from nlreg.data.timeline import Timeline
 from nlreg.errors import NlregError, suggest
 from nlreg.formula.design.design import Design
 from nlreg.formula.language.lists import as_text
-from nlreg.formula.rows import new_weights
+from nlreg.formula.rows import new_weights, read_numbers
 from nlreg.formula.sample import Sample, prepare
 from nlreg.models.base.clusters import read_clusters
 from nlreg.models.base.not_offered import advice_on
@@ -20,6 +21,9 @@ from nlreg.records import (
 )
 from nlreg.report.labels import Entries, Labels, labels_in
 
+# The arguments from which a timeline is made.
+_TIMING = frozenset(("data", "time", "time_step", "series", "AR_start"))
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
@@ -27,6 +31,7 @@ class Source:
 
     A loaded model has only the rows that were used, already subset and with their weights and
     clusters as arrays. `first_given` then holds those arguments for other data: text, or None.
+    It also has those rows' `timeline`, since the gaps between them can no longer be seen.
     """
 
     data: Any
@@ -35,9 +40,12 @@ class Source:
     env: Mapping[str, Any] | None = None
     cluster: Any = None
     first_given: dict[str, str | None] = field(default_factory=dict)
+    offset: Any = None
+    AR_start: Any = None
+    timeline: Timeline | None = None
 
     def as_given(self, name: str) -> Any:
-        """`weights`, `subset` or `cluster`, as the user wrote it."""
+        """An argument that is lined up with the rows, as the user wrote it."""
         return self.first_given.get(name, getattr(self, name))
 
     def changed(self, **changes: Any) -> "Source":
@@ -53,6 +61,16 @@ class Source:
                 )
             changes[name] = text
         return replace(self, first_given={}, **changes)
+
+
+class WithRowArguments:
+    """Options whose fitting function also takes these fields of `Source`."""
+
+    row_arguments: ClassVar[tuple[str, ...]] = ("offset",)
+
+
+def row_arguments(options: Any) -> tuple[str, ...]:
+    return options.row_arguments if isinstance(options, WithRowArguments) else ()
 
 
 @record("call")
@@ -82,7 +100,15 @@ class Call:
             "env",
             "cluster",
         ]
-        return own + shared
+        return own + shared + list(row_arguments(self.options))
+
+    @property
+    def offset_text(self) -> str | None:
+        """The argument `offset` in words, if it was given."""
+        source = self.source
+        if source is None or (source.offset is None and "offset" not in source.first_given):
+            return None
+        return text if isinstance(text := source.as_given("offset"), str) else "an array"
 
     def new_weights(self, data: Any) -> Floats | None:
         """The weights of new rows, if the call's are an expression over columns that these have."""
@@ -97,8 +123,12 @@ class Call:
         def among(holder: Any) -> dict[str, Any]:
             return {f.name: changes[f.name] for f in fields(holder) if f.name in changes}
 
-        source = (self.source or Source(None)).changed(**among(Source))
-        options = replace(self.options, **among(self.options))
+        own = among(self.options)  # svr's offset is its kernel's
+        of_rows = {name: value for name, value in among(Source).items() if name not in own}
+        source = (self.source or Source(None)).changed(**of_rows)
+        if not _TIMING.isdisjoint(changes):
+            source = replace(source, timeline=None)
+        options = replace(self.options, **own)
         labels = Labels(self.labels).updated(labels_in(changes.get("data"))).entries
         return replace(self, options=options, source=source, labels=labels, **among(self))
 
@@ -129,7 +159,15 @@ def prepared(call: Call, **reading: Any) -> tuple[Call, Sample]:
         subset=snapshot_of_rows(source.subset),
         env=copy(source.env),
         cluster=snapshot_of_rows(source.cluster),
+        offset=snapshot_of_rows(source.offset),
+        AR_start=snapshot_of_rows(source.AR_start),
     )
+    if (offset := source.offset) is not None and not isinstance(offset, str):
+        values = read_numbers("offset", offset, Frame(kept.data), source.env or {})
+        kept, offset = (
+            replace(kept, data=kept.data.assign(**{OFFSET_COLUMN: values})),
+            OFFSET_COLUMN,
+        )
     sample = prepare(
         call.formula,
         kept.data,
@@ -138,6 +176,7 @@ def prepared(call: Call, **reading: Any) -> tuple[Call, Sample]:
         na_action=call.na_action,
         preprocess=call.preprocess,
         env=source.env,
+        offset=offset,
         **reading,
     )
     call = replace(call, source=kept, labels=_labels(call, sample.design))

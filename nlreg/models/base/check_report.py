@@ -14,6 +14,7 @@ _SIZES = {
     "excess zeros": "the zeros observed over those expected",
     "basis size": "chi-squared over its df, for the mean residuals in bins",
     "correlation": "that of neighbouring residuals",
+    "autocorrelation": "that of the decorrelated residuals, at the lag where it stands out most",
     "concurvity": "the share of the smooth that the other terms reproduce",
     "shape": "the share of the free curve's range by which the shape moves it",
     "calibration": "chi-squared over its df, for the shares of rows below the quantile in bins",
@@ -100,11 +101,27 @@ def _basis_size(fit: Fitted, failed: Sequence[Check]) -> str:
 
 def _correlation(fit: Fitted, failed: Sequence[Check]) -> str:
     worst = max(failed, key=lambda check: check.size)
+    cure = "For a time series, add terms for any seasons, and give rho='REML' with time=."
+    if not fit.has_independent_rows:
+        cure = "rho= does not account for it. Add terms for any seasons."
     return (
         f"The residuals are correlated along {worst.along} ({worst.size:.2f} between neighbours), "
         "as in a time series, spatial data or clustered rows, so the standard errors and p-values "
-        f"of {_terms(failed)} are too small. Add terms for any seasons. For clusters, add a random "
-        'effect, s(g, bs="re"), or give cluster=; for a series, cluster= can name long periods.'
+        f"of {_terms(failed)} are too small. {cure} For clusters, add a random effect, "
+        's(g, bs="re"), or give cluster=.'
+    )
+
+
+def _autocorrelation(fit: Fitted, failed: Sequence[Check]) -> str:
+    cure = (
+        "Add terms for any seasons or for what differs between series, or give cluster=, naming "
+        "series or long periods."
+    )
+    if failed[0].along == "lag 1" and not isinstance(fit.call.options.rho, str):
+        cure = "Use rho='REML'."
+    return (
+        f"Autocorrelation: the AR(1) errors leave a correlation of {failed[0].size:.2f} at "
+        f"{failed[0].along}, so standard errors and p-values may be wrong. {cure}"
     )
 
 
@@ -146,6 +163,7 @@ _WORDS = {
     "excess zeros": _excess_zeros,
     "basis size": _basis_size,
     "correlation": _correlation,
+    "autocorrelation": _autocorrelation,
     "concurvity": _concurvity,
     "shape": _shape,
 }

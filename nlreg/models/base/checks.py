@@ -43,15 +43,20 @@ def unequal_variance(
     return [Check("unequal variance", along, size, p_value, bool(failed))]
 
 
-def counts(response: Response, mean: Floats, df: float, allowed_for: bool) -> list[Check]:
-    """Overdispersion and excess zeros, where the family fixes the variance of counts."""
+def counts(
+    response: Response, independent: Floats, mean: Floats, df: float, allowed_for: bool
+) -> list[Check]:
+    """Overdispersion and excess zeros, where the family fixes the variance of counts.
+
+    `independent` is the response with any correlation taken out of its residuals.
+    """
     family = response.family
     if not (family.is_discrete and family.known_dispersion) or family.is_multivariate:
         return []
     trials = response.weights if response.trials is None else response.trials
     if family.is_categorical and not (response.y % 1).any() and response.trials is None:
         return []
-    pearson = family.pearson(response.y, mean, response.weights, len(mean) - df)
+    pearson = family.pearson(independent, mean, response.weights, len(mean) - df)
     if not family.is_categorical and (response.weights != 1).any():
         return _rates(response, mean, pearson, df, allowed_for)
     if (trials <= 1).all() and family.is_categorical:

@@ -31,12 +31,17 @@ def diagnostics(fit: Fitted) -> tuple[pd.DataFrame, str]:
         fitted, y = means.max(axis=1), (y == means.argmax(axis=1)).astype(float)
     else:
         if (found := _quantile_residuals(fit, uniform)) is not None:
-            residual = standardized = found
+            # Counts' are partly random, and so are less correlated than their errors.
+            residual = standardized = found if family.is_discrete else fit.decorrelated(found)
         elif family.has_additive_error:
             residual, kind = y - means, "Residual"
+            if not fit.has_independent_rows:
+                residual = fit.decorrelated(residual * np.sqrt(weights)) / np.sqrt(weights)
+                kind = "Decorrelated residual"
             standardized = _standardized(fit, residual * np.sqrt(weights))
         else:
             residual, kind = family.deviance_residuals(y, means, weights), DEVIANCE_RESIDUAL
+            residual = fit.decorrelated(residual)
             standardized = _standardized(fit, residual)
         fitted = family.expected(means)
         if family.has_class_columns:  # ordered classes, by their numbers from 1

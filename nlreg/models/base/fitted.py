@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from nlreg.data.table import Table, Variable
+from nlreg.data.timeline import Timeline
 from nlreg.errors import FormulaError, NlregError, collected_warnings, suggest
 from nlreg.families import GAUSSIAN, Family, Response
 from nlreg.formula.design.design import Design
@@ -161,6 +162,11 @@ class Fitted(Predictive):
         return False
 
     @property
+    def deviance_is_testable(self) -> bool:
+        """If not, nested models are compared by the larger one's covariance."""
+        return self.has_independent_rows and not self.has_sandwich
+
+    @property
     def pearson(self) -> float:
         """The sum of squared Pearson residuals."""
         return self.deviance
@@ -203,13 +209,38 @@ class Fitted(Predictive):
         """The test of the terms that this adds to `smaller`, if it has one of its own for them."""
         return None
 
+    # ---- What a model with correlated errors supplies ----
+
+    has_independent_rows: ClassVar[bool] = True
+
+    @property
+    def timeline(self) -> Timeline | None:
+        """Where the training rows lie in time."""
+        return None
+
+    def decorrelated(self, residuals: Floats) -> Floats:
+        """The training rows' residuals, which have one variance, made independent."""
+        return residuals
+
+    def correlated_chances(
+        self, new: Any, draws: int, random: np.random.Generator
+    ) -> Floats | None:
+        """Uniform draws for these rows, as correlated as their errors; None if those are not."""
+        return None
+
     # ---- What a sum of terms supplies ----
+
+    offset_argument_predicts: ClassVar[bool] = True  # in mgcv, offset= is only in the fit
 
     def predictive(self, exclude: Any = None) -> Predictive:
         """What predicts with the terms in `exclude` at zero."""
         if exclude is not None:
             raise NlregError(f"exclude= is for sums of terms, which {self.name}() does not fit.")
         return self
+
+    def as_fitted(self, exclude: Any = None) -> Predictive:
+        """The same for the training rows, with any offset that is in no prediction."""
+        return self.predictive(exclude)
 
     @property
     def column_means(self) -> Floats:
@@ -463,9 +494,15 @@ class Fitted(Predictive):
         response = replace(self.response.take(rows), family=self.family)
         columns = {variable.name: table.columns[variable.name][rows] for variable in self.variables}
         means, allowed_for = self.means[rows], self.has_sandwich
-        found = checks.unequal_variance(response, means, columns, allowed_for)
+        independent = replace(response, y=self.decorrelated_response[rows])
+        found = checks.unequal_variance(independent, means, columns, allowed_for)
         df = self.df_residual * len(rows) / self.sample.n
-        return found + checks.counts(response, means, df, allowed_for)
+        return found + checks.counts(response, independent.y, means, df, allowed_for)
+
+    @property
+    def decorrelated_response(self) -> Floats:
+        """The means plus independent residuals, for checks that assume those."""
+        return self.response.y
 
     # ---- Residuals for prediction intervals ----
 

@@ -30,7 +30,7 @@ def simulate(fit: Fitted, new: Any, n: int, what: str, seed: int, exclude: Any) 
         names, values = fit.coefficients
         _check_size(len(names), n)
         return pd.DataFrame(values[:, None] + fit.draws(n, random)[: len(names)], names, copy=False)
-    source = fit.predictive(exclude)
+    source = fit.as_fitted(exclude) if new is None else fit.predictive(exclude)
     scope, index = read_rows(fit, source, new)
     _check_size(
         max(scope.n * family.predictors, 0 if covariance is None else len(covariance.root)), n
@@ -49,7 +49,8 @@ def simulate(fit: Fitted, new: Any, n: int, what: str, seed: int, exclude: Any) 
     if what == "mean":
         return _frame(family.expected(mean), index, n, family.columns("response"))
     weights = distribution.row_weights(fit, new, scope.n).repeat(n)
-    drawn = _responses(fit, mean, weights, random).reshape(scope.n, n)
+    chances = fit.correlated_chances(new, n, random)
+    drawn = _responses(fit, mean, weights, random, chances).reshape(scope.n, n)
     if family.classes:
         labels = np.array([*family.classes, None], object)
         return pd.DataFrame(labels[np.nan_to_num(drawn, nan=-1).astype(int)], index, dtype=object)
@@ -71,8 +72,17 @@ def _frame(mean: Floats, index: pd.Index, n: int, classes: tuple[str, ...]) -> p
     return pd.concat({name: _frame(column, index, n, ()) for name, column in pairs})
 
 
-def _responses(fit: Fitted, mean: Floats, weights: Floats, random: np.random.Generator) -> Floats:
-    """NaN where the mean is missing, or is one that the family cannot have."""
+def _responses(
+    fit: Fitted,
+    mean: Floats,
+    weights: Floats,
+    random: np.random.Generator,
+    correlated: Floats | None,
+) -> Floats:
+    """NaN where the mean is missing, or is one that the family cannot have.
+
+    Responses that are not independent are the quantiles at the `correlated` probabilities.
+    """
     family, drawn = fit.family, np.full(len(mean), np.nan)
     if family.has_class_columns:
         chances = family.expected(mean)
@@ -82,6 +92,9 @@ def _responses(fit: Fitted, mean: Floats, weights: Floats, random: np.random.Gen
         return drawn
     known = family.possible(mean) & (weights > 0)
     of_response = distribution.of_response(fit, mean[known], weights[known])
-    outcomes = of_response.rvs(size=(np.count_nonzero(known),), random_state=random)
+    if correlated is None:
+        outcomes = of_response.rvs(size=(np.count_nonzero(known),), random_state=random)
+    else:
+        outcomes = of_response.ppf(correlated.ravel()[known])
     drawn[known] = family.from_outcome(outcomes, weights[known])
     return drawn

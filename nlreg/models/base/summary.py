@@ -155,6 +155,10 @@ class Summary(Generic[F]):
     def report(self) -> Report:
         fit = self.fit
         head = [doc.Field("Formula", fit.design.formula), *self.settings()]
+        if offset := fit.call.offset_text:
+            if not fit.offset_argument_predicts:
+                offset += "; as in mgcv, it is in the fitted values and left out of predictions"
+            head.append(doc.Field("Offset", offset))
         if fit.covariance_name:
             head.append(doc.Field("Covariance", fit.covariance_name))
         head.append(doc.Field("Rows", self.rows_used()))

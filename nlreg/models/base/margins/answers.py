@@ -247,6 +247,11 @@ def _clusters(fit: Fitted, cluster: Any) -> Ints | None:
             "The bootstrap refits to the training rows, but the model was saved with data=False. "
             "Save it with its data."
         )
+    if cluster is None and fit.clusters is None and not fit.has_independent_rows:
+        raise NlregError(
+            "The errors are correlated, so single rows cannot be resampled. Leave bootstrap= out, "
+            "or add cluster=, naming series or long periods."
+        )
     if cluster is None:
         return fit.clusters
     assert fit.call.source is not None

@@ -1,0 +1,1 @@
+"""Additive models whose errors are correlated in time."""
