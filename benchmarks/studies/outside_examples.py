@@ -22,6 +22,7 @@ FITTERS = {"bam": "gam", "scam": "gam", "earth": "mars", "gamlss": "gam"}
 # These say how R is to compute or print, and not what.
 UNNEEDED = {"trace", "control", "nthreads", "cluster", "discrete", "chunk.size", "optimizer"}
 UNNEEDED |= {"keepxy", "n.cyc", "multicore", "ncores", "x", "y", "model", "samfrac", "gc.level"}
+UNNEEDED |= {"optim.method", "not.exp", "use.chol"}
 
 
 def value_of(entry: dict) -> object:
