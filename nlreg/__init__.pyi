@@ -13,6 +13,7 @@ from .models.additive.qgam.model import qgam as qgam
 from .models.additive.rlm import rlm as rlm
 from .models.additive.smooth_spline import smooth_spline as smooth_spline
 from .models.anova import anova as anova
+from .models.documents import document as document
 from .models.knn.model import knn as knn
 from .models.loess.model import loess as loess
 from .models.mars.model import mars as mars

@@ -102,6 +102,7 @@ class Family:
     estimated: bool = field(default=False, kw_only=True)
 
     name: ClassVar[str]  # as a summary prints it
+    in_full: ClassVar[str] = ""  # as a paper's Methods name and cite it, if `title` will not do
     links: ClassVar[tuple[str, ...]]  # the default first
     arguments: ClassVar[tuple[str, ...]] = ("link",)  # of R's call, in their order
     mean_range: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
@@ -145,7 +146,7 @@ class Family:
     @property
     def phrase(self) -> str:
         """The family and the link, for a sentence."""
-        return f"{self.title} and the {self.link} link"
+        return f"{self.in_full or self.title} and the {self.link} link"
 
     @property
     def title(self) -> str:
@@ -237,6 +238,19 @@ class Family:
         if self.link == "identity":
             return response
         return "log odds" if self.link == "logit" else f"{self.link}({response})"
+
+    def ratio_name(self, position: int) -> str:
+        """What the exponential of a coefficient of this linear predictor is; "" if no ratio."""
+        link = self.link if self.classes else self.link_names[position]
+        if self.is_survival or (link == "cloglog" and self.is_categorical):
+            return "hazard ratio"
+        if link == "logit":
+            return "odds ratio"
+        if link != "log":
+            return ""
+        if self.is_discrete:
+            return "risk ratio" if self.is_categorical else "rate ratio"
+        return "ratio of means" if self.mean_is_expected else "ratio"
 
     @property
     def legend(self) -> str:

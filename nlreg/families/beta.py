@@ -25,6 +25,7 @@ class Beta(WithParameters):
     moved: int | None = field(default=None, kw_only=True)
 
     name = "beta"
+    in_full = "the beta family (Ferrari and Cribari-Neto 2004)"
     links = ("logit", "probit", "cloglog", "cauchit")
     arguments = ("theta", "link", "eps")
     mean_range = (0, 1)

@@ -43,6 +43,7 @@ class BoxCoxNormal(Distributional):
     """Cole and Green's (1992) L, M and S are nu, mu and sigma."""
 
     name = "BCCG"
+    in_full = "the Box–Cox normal family (Cole and Green 1992)"
     inflation_rate = 4.0
     arguments: ClassVar[tuple[str, ...]] = ("mu_link", "sigma_link", "nu_link", "link")
     links = ("identity", "log")
@@ -114,6 +115,7 @@ class BoxCoxT(BoxCoxNormal):
     """Rigby and Stasinopoulos (2006)."""
 
     name = "BCT"
+    in_full = "the Box–Cox t family (Rigby and Stasinopoulos 2006)"
     inflation_rate = 7.0
     arguments = ("mu_link", "sigma_link", "nu_link", "tau_link", "link")
     parameter_names = (*BoxCoxNormal.parameter_names, "tau")

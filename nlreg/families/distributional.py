@@ -111,7 +111,7 @@ class Distributional(Family):
 
     @property
     def phrase(self) -> str:
-        return f"{self.title}, with a linear predictor for each of its parameters,"
+        return f"{self.in_full or self.title}, with a linear predictor for each of its parameters,"
 
     # ---- The response and the links ----
 

@@ -47,6 +47,7 @@ class GammaLocationScale(Distributional):
     b: float | None = None
 
     name = "gammals"
+    in_full = "the gamma family (Rigby and Stasinopoulos 2005)"
     inflation_rate = 2.0
     arguments = ("link", "b")
     later_links = ("log",)

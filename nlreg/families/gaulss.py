@@ -19,6 +19,7 @@ class GaussianLocationScale(Distributional):
     b: float | None = None
 
     name = "gaulss"
+    in_full = "the Gaussian family (Rigby and Stasinopoulos 2005)"
     inflation_rate = 3.0
     arguments = ("link", "b")
     links = ("identity", "log")

@@ -51,6 +51,7 @@ class ExtremeValue(Distributional):
     shape_link: str = "logit"
 
     name = "gevlss"
+    in_full = "the generalised extreme value family (Coles 2001)"
     inflation_rate = 11.0
     links = ("identity", "log")
     parameter_names = ("mu", "sigma", "xi")

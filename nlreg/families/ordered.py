@@ -66,6 +66,7 @@ class OrderedCategorical(Entangled):
     unknown: tuple[int, ...] = field(default=(), kw_only=True)
 
     name = "ordered categorical"
+    in_full = "proportional odds for ordered classes (McCullagh 1980)"
     links = ("logit",)
     canonical_link = "logit"  # as `derivatives` gives the observed information
     arguments = ("theta", "link", "R")

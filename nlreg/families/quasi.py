@@ -45,6 +45,7 @@ class QuasiGaussian(Quasi, Gaussian):
 @family("quasibinomial")
 class QuasiBinomial(Quasi, Binomial):
     name = "quasibinomial"
+    in_full = "the quasi-binomial family (Wedderburn 1974)"
 
     @property
     def scoring_family(self) -> Family:
@@ -54,6 +55,7 @@ class QuasiBinomial(Quasi, Binomial):
 @family("quasipoisson")
 class QuasiPoisson(Quasi, Poisson):
     name = "quasipoisson"
+    in_full = "the quasi-Poisson family (Wedderburn 1974)"
 
     def start(self, y: Floats, weights: Floats, totals: Totals) -> Floats:
         return y + 0.1 * (totals.positive_y / totals.rows or 1)  # the response may have units

@@ -33,6 +33,7 @@ class ScaledT(WithParameters):
     unit: float | None = field(default=None, kw_only=True)
 
     name = "scaled t"
+    in_full = "the scaled t family (Lange, Little and Taylor 1989)"
     links = ("identity", "log", "inverse")
     arguments = ("theta", "link", "min_df")
 

@@ -96,6 +96,7 @@ class Shash(Distributional):
     phi_penalty: float = 1e-3
 
     name = "shash"
+    in_full = "the sinh-arcsinh family (Jones and Pewsey 2009)"
     inflation_rate = 10.0
     arguments = ("link", "b", "phiPen")
     later_links = ("logeb", "identity", "identity")

@@ -34,6 +34,7 @@ class Tweedie(WithParameters):
     unit: float | None = field(default=None, kw_only=True)
 
     name = "Tweedie"
+    in_full = "the Tweedie family (Tweedie 1984)"
     links = ("log", "identity", "sqrt", "inverse")
     arguments = ("theta", "link", "a", "b")
     mean_range = (0, math.inf)

@@ -39,6 +39,7 @@ class ZeroInflatedPoisson(Entangled):
     centre: float = field(default=0.0, kw_only=True)
 
     name = "zero-inflated Poisson"
+    in_full = "the zero-inflated Poisson family (Wood, Pya and Säfken 2016)"
     links = ("log",)
     canonical_link = "log"  # as `derivatives` gives the observed information
     arguments = ("theta", "link", "b")

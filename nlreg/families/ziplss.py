@@ -85,6 +85,7 @@ class HurdlePoisson(Distributional):
     """The linear predictors are log(lambda) and cloglog(p). mgcv calls both links "identity"."""
 
     name = "ziplss"
+    in_full = "the Poisson hurdle family (Wood, Pya and Säfken 2016)"
     later_links = ("identity",)
     mean_range = (0.0, math.inf)
     is_discrete = True

@@ -1,8 +1,9 @@
 """Fit a table's columns to the width of a page, by wrapping them or splitting the table."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
-from nlreg.report.layout import BAR_WIDTH, Cells, split_estimate
+from nlreg.report.grid import BAR_WIDTH, Cells, split_estimate
 from nlreg.report.wrapping import typeset_width, width
 
 _GAP = 2
@@ -49,10 +50,11 @@ def fit_columns(
         return [list(zip(columns, widths, strict=True))]
     first, *others = zip(columns, floors, strict=True)
     tables = [[first]]
-    for column, floor in others:
+    for (column, floor), after in zip_longest(others, others[1:]):
         used = _span([size for _, size in tables[-1]])
-        # Leave room for significance codes, which must not be parted from their numbers.
-        if column.role != "stars" and len(tables[-1]) > 1 and used + floor + 3 + 2 * _GAP > room:
+        # Leave room for significance codes or limits, which must not be parted from their numbers.
+        needs = floor + (after[1] if after and after[0].role == "limits" else 3) + 2 * _GAP
+        if column.role not in ("stars", "limits") and len(tables[-1]) > 1 and used + needs > room:
             tables.append([first])
         tables[-1].append((column, floor))
     return tables

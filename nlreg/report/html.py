@@ -5,8 +5,9 @@ from html import escape
 from typing import Unpack
 
 from nlreg.report.document import Document, Heading, Note, Picture
-from nlreg.report.layout import Cells, Grid, Pairs, Role, lay_out, split_estimate
-from nlreg.report.rounding import split_power
+from nlreg.report.grid import INDENT, Cells, Grid, Role, split_estimate, unpadded
+from nlreg.report.layout import Pairs, lay_out
+from nlreg.report.rounding import split_powers
 from nlreg.report.style import Settings
 
 # The selectors are long so as to outweigh the striped, right-aligned tables of notebooks.
@@ -15,6 +16,12 @@ div.nlreg{line-height:1.4;overflow-wrap:break-word}
 div.nlreg p{margin:.9em 0;max-width:48em;white-space:pre-wrap}
 div.nlreg p.title{font-size:1.2em;font-weight:bold}
 div.nlreg p.heading{font-size:1.1em;font-weight:bold;margin-top:1.4em}
+div.nlreg h1{font-size:1.6em;line-height:1.2}
+div.nlreg h2{font-size:1.25em;margin:1.5em 0 .4em}
+div.nlreg h3,div.nlreg h4{font-size:1.05em;margin:1.3em 0 .3em}
+div.nlreg h2,div.nlreg h3,div.nlreg h4{break-after:avoid}
+div.nlreg p.reference{margin:.35em 0;padding-left:1.5em;text-indent:-1.5em}
+div.nlreg p.bullet{display:list-item;margin:.3em 0 .3em 1.5em}
 div.nlreg p.note{font-size:.85em;margin:.3em 0 0;max-width:56em;opacity:.85}
 div.nlreg div.block{margin:1.1em 0;overflow-x:auto;break-inside:avoid}
 div.nlreg div.block table{border:0;border-collapse:collapse;color:inherit;font-size:inherit;\
@@ -34,6 +41,11 @@ div.nlreg div.block table.grid tr>td.long{min-width:14em;overflow-wrap:anywhere;
 white-space:pre-wrap}
 div.nlreg div.block table tr>.estimate{text-align:center}
 div.nlreg div.block table tr>.stars{padding-left:.2em}
+div.nlreg div.block table tr>.limits{padding-left:.4em}
+div.nlreg div.block table tr.level>:first-child{padding-left:1.2em}
+div.nlreg div.block table tr.section>*{font-weight:bold;padding-top:.5em}
+div.nlreg div.block table caption.numbered{font-weight:normal}
+div.nlreg div.block table.numbered{min-width:min(36em,100%)}
 div.nlreg div.block table tr>.bar{padding-left:.6em}
 div.nlreg .bar span{background:#2b8cc4;display:inline-block;height:.7em;print-color-adjust:exact}
 div.nlreg span.whole{display:inline-block;text-align:right}
@@ -71,21 +83,20 @@ def to_html(report: Document, *, standalone: bool = False, **settings: Unpack[Se
     # The last two classes keep MathJax from reading the dollar signs in names.
     lines = ['<div class="nlreg tex2jax_ignore mathjax_ignore">', f"<style>\n{_CSS}\n</style>"]
     if title:
-        lines.append(f'<p class="title" role="heading" aria-level="1">{_text(title)}</p>')
+        lines.append(_heading(title, 1, report.is_paper))
     for block in blocks:
         match block:
             case Grid():
                 lines += _table(block)
             case Pairs():
                 lines += _fields(block)
-            case Heading(text):
-                lines.append(f'<p class="heading" role="heading" aria-level="2">{_text(text)}</p>')
-            case Note(text):
-                lines.append(f"<p>{_text(text)}</p>")
-            case Picture(png, caption, inches):
-                source = "data:image/png;base64," + base64.b64encode(png).decode()
-                image = f'<img src="{source}" width="{inches * 110:.0f}" alt="{escape(caption)}">'
-                lines.append(f"<figure>{image}<figcaption>{_text(caption)}</figcaption></figure>")
+            case Heading(text, level):
+                lines.append(_heading(text, level + 1, report.is_paper))
+            case Note(text, form):
+                opening = "<p>" if form == "paragraph" else f'<p class="{form}">'
+                lines.append(f"{opening}{_text(text)}</p>")
+            case Picture():
+                lines.append(_figure(block))
     body = "\n".join([*lines, "</div>\n"])
     return _PAGE.format(title=_text(title or "Report"), body=body) if standalone else body
 
@@ -94,12 +105,35 @@ def _text(text: str) -> str:
     return escape(text, quote=False)
 
 
+def _heading(text: str, level: int, is_paper: bool) -> str:
+    """A report within a notebook adds nothing to its table of contents."""
+    if is_paper:
+        return f"<h{level}>{_text(text)}</h{level}>"
+    kind = "title" if level == 1 else "heading"
+    return f'<p class="{kind}" role="heading" aria-level="{level}">{_text(text)}</p>'
+
+
+def _caption(lead: str, text: str) -> str:
+    return (f"<b>{lead}</b>" if lead else "") + _text(text)
+
+
+def _figure(picture: Picture) -> str:
+    source = "data:image/png;base64," + base64.b64encode(picture.png).decode()
+    key = f' id="{picture.label}"' if picture.label else ""
+    size, words = f"{picture.inches * 110:.0f}", escape(picture.caption)
+    caption = f"<figcaption>{_caption(picture.lead, picture.caption)}</figcaption>"
+    return f'<figure{key}><img src="{source}" width="{size}" alt="{words}">{caption}</figure>'
+
+
 def _value(text: str, role: Role) -> str:
     if role in ("text", "stars"):
         return _text(text)
-    before, power, after = split_power(_text(text))
-    typeset = before + (f"&nbsp;&times;&nbsp;10<sup>{power}</sup>" if power else "") + after
-    return typeset.replace("-", "&minus;")
+    number, spare = unpadded(text)
+    typeset = "".join(
+        before + (f"&nbsp;&times;&nbsp;10<sup>{power}</sup>" if power else "")
+        for before, power in split_powers(_text(number))
+    ).replace("-", "&minus;")
+    return f'<span style="padding-right:{spare}ch">{typeset}</span>' if spare else typeset
 
 
 def _cells(column: Cells) -> list[str]:
@@ -120,11 +154,14 @@ def _cells(column: Cells) -> list[str]:
 
 def _table(grid: Grid) -> list[str]:
     key = f' id="{grid.label}"' if grid.label else ""
+    kind = "grid numbered" if grid.number else "grid"
     lines = [
         '<div class="block">',
-        f'<table class="grid"{key} data-quarto-disable-processing="true">',
+        f'<table class="{kind}"{key} data-quarto-disable-processing="true">',
     ]
-    if grid.title:
+    if grid.number:
+        lines.append(f'<caption class="numbered">{_caption(grid.lead, grid.title)}</caption>')
+    elif grid.title:
         lines.append(f"<caption>{_text(grid.title)}</caption>")
     roles = [
         "long"
@@ -138,10 +175,12 @@ def _table(grid: Grid) -> list[str]:
     )
     lines += [f"<thead><tr>{header}</tr></thead>", "<tbody>"]
     for position, row in enumerate(zip(*map(_cells, grid.columns), strict=True)):
+        rank = "rule" if position == grid.footer else grid.rank(position)
+        texts = (row[0].removeprefix(INDENT), *row[1:]) if rank == "level" else row
         cells = "".join(
-            f'<td class="{role}">{cell}</td>' for role, cell in zip(roles, row, strict=True)
+            f'<td class="{role}">{cell}</td>' for role, cell in zip(roles, texts, strict=True)
         )
-        lines.append(('<tr class="rule">' if position == grid.footer else "<tr>") + cells + "</tr>")
+        lines.append(("<tr>" if rank == "row" else f'<tr class="{rank}">') + cells + "</tr>")
     notes = [f'<p class="note">{_text(note)}</p>' for note in grid.notes]
     return [*lines, "</tbody>", "</table>", *notes, "</div>"]
 

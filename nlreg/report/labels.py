@@ -17,6 +17,19 @@ Entries = dict[str, tuple[str, dict[str, str]]]
 
 # Quoted text, a name in backticks, or a name that is neither a function's nor an argument's.
 _NAME = re.compile(r""""[^"]*"|'[^']*'|`([^`]+)`|(?<![\w.])([^\W\d][\w.]*+)(?!\(| ?=[^=])""")
+# Unicode reserves these three for a program's own use, so no text holds them.
+_OPEN, _LEVEL, _CLOSE = "\ufdd0\ufdd1\ufdd2"
+_MARKED = re.compile(f"{_OPEN}([^{_LEVEL}{_CLOSE}]*)(?:{_LEVEL}([^{_CLOSE}]*))?{_CLOSE}")
+
+
+def named(name: str) -> str:
+    """A variable or a term within a report's text, which gets its label when that is printed."""
+    return f"{_OPEN}{name}{_CLOSE}"
+
+
+def named_level(variable: str, level: str) -> str:
+    """The same for a level."""
+    return f"{_OPEN}{variable}{_LEVEL}{level}{_CLOSE}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +66,7 @@ class Labels:
 
     def name(self, text: str) -> str:
         """The label of a variable, an expression, a term or a coefficient."""
-        if not self.entries:
+        if not self.entries or _OPEN in text:
             return text
         if own := self._own(text):
             return own
@@ -68,6 +81,20 @@ class Labels:
             if (key := _level_key(level)) in self.entries[name][1]:
                 return self.entries[name][1][key]
         return str(level)
+
+    def filled(self, text: str) -> str:
+        """The text with a label for whatever is `named` in it.
+
+        >>> Labels().updated({"y": "Yield"}).filled(f"The mean of {named('y')}")
+        'The mean of Yield'
+        """
+
+        def label(found: re.Match[str]) -> str:
+            if found[2] is not None:
+                return self.level(found[1], found[2])
+            return self.name(found[1][1:-1] if re.fullmatch("`[^`]+`", found[1]) else found[1])
+
+        return _MARKED.sub(label, text) if _OPEN in text else text
 
     def _own(self, name: str) -> str:
         return self.entries[name][0] if name in self.entries else ""

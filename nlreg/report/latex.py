@@ -2,22 +2,25 @@
 
 import math
 import re
+from itertools import takewhile
 from typing import Unpack
 
 from nlreg.errors import check_number
 from nlreg.report import latex_text
 from nlreg.report.column_widths import fit_type
 from nlreg.report.document import Document, Heading, Note, Picture
+from nlreg.report.grid import INDENT, Cells, Grid, Role, split_estimate, unpadded
 from nlreg.report.latex_text import escape
-from nlreg.report.layout import Cells, Grid, Pairs, Role, lay_out, split_estimate
+from nlreg.report.layout import Pairs, lay_out
 from nlreg.report.style import Settings
 from nlreg.report.wrapping import typeset_width, wrap
 
 # Type sizes to try for a table, with the digits that an inch of each holds in a 10 pt document.
 _SIZES = {r"\small": 15.7, r"\footnotesize": 17.0, r"\scriptsize": 18.1}
 _DIGIT_EM = 0.5
-# The lines of a table that a page of the article class holds, with its title and notes.
-_LINES = 38
+# The lines of a table that a page of the article class holds, with its title and notes; and
+# of a whole paper, whose text is this many inches wide.
+_LINES, _PAPER_LINES, _PAPER_WIDTH = 38, 48, 6.5
 
 _PAGE = """\
 \\documentclass{{article}}
@@ -25,16 +28,39 @@ _PAGE = """\
 \\begin{{document}}
 {body}\\end{{document}}
 """
-_ALIGNMENT = {"number": "r", "estimate": "c", "stars": r"@{\,}l"}
+_PAPER = r"""\documentclass{{article}}
+\usepackage[textwidth={inches:g}in,textheight=9in,centering]{{geometry}}
+\usepackage{{booktabs,graphicx}}
+\renewcommand{{\topfraction}}{{0.95}}\renewcommand{{\bottomfraction}}{{0.95}}
+\renewcommand{{\textfraction}}{{0.05}}\renewcommand{{\floatpagefraction}}{{0.8}}
+\setcounter{{topnumber}}{{4}}\setcounter{{bottomnumber}}{{4}}\setcounter{{totalnumber}}{{6}}
+\setlength{{\parindent}}{{0pt}}\setlength{{\parskip}}{{0.6em}}
+\frenchspacing\raggedbottom\emergencystretch=4em
+\makeatletter\setlength{{\@fptop}}{{0pt}}\setlength{{\@fpsep}}{{2em}}
+% Tables and figures stay within their section.
+\let\plainsection\section
+\def\section{{\par\ifx\@deferlist\@empty\else\clearpage\fi\suppressfloats[t]\plainsection}}
+\makeatother
+\begin{{document}}
+{body}\end{{document}}
+"""
+_ALIGNMENT = {"number": "r", "estimate": "c", "stars": r"@{\,}l", "limits": r"@{\ }l"}
+_HANGING = r"\raggedright\hangindent=1em"
+_SECTIONS = ("section", "subsection", "subsubsection", "paragraph", "paragraph", "paragraph")
 
 
 def to_latex(
-    report: Document, *, standalone: bool = False, width: float = 4.8, **settings: Unpack[Settings]
+    report: Document,
+    *,
+    standalone: bool = False,
+    width: float | None = None,
+    **settings: Unpack[Settings],
 ) -> str:
     r"""The report as LaTeX to ``\input`` or, if `standalone`, as a whole document.
 
     A table that is taken alone, or given a caption or label, is a numbered float. Tables are
-    fitted to text `width` inches wide; the default is that of the article class.
+    fitted to text `width` inches wide; the default is the article class's 4.8, or 6.5 for all of
+    an `nl.document`.
 
     >>> table = nl.lm("wage ~ age", nl.datasets.load("wage")).summary()["coefficients"]
     >>> r"\caption{Wage by age}\label{tab:wage}" in table.to_latex(
@@ -42,22 +68,57 @@ def to_latex(
     ... )
     True
     """
-    inches = check_number("width", width, least=2, most=20)
+    is_whole = report.is_paper and standalone
+    inches = _PAPER_WIDTH if is_whole else 4.8
+    if width is not None:
+        inches = check_number("width", width, least=2, most=20)
     title, blocks = lay_out(report, report.style.updated(settings))
-    paragraphs = [rf"\subsection*{{{_prose(title)}}}"] if title else []
+    paragraphs = [_title(title, report.is_paper)] if title else []
     for block in blocks:
         match block:
             case Grid():
-                is_alone = not title and len(blocks) == 1
-                paragraphs += _table(block, inches, floating=block.captioned or is_alone)
+                floating = block.captioned or (not title and len(blocks) == 1)
+                paragraphs += _table(block, inches, floating, _PAPER_LINES if is_whole else _LINES)
             case Pairs():
                 paragraphs.append(_fields(block))
-            case Heading(text):
-                paragraphs.append(rf"\subsubsection*{{{_prose(text)}}}")
-            case Note(text) | Picture(caption=text):
-                paragraphs.append(_flush_left([_prose(text)]))
+            case Heading(text, level):
+                section = _SECTIONS[level - 1 if report.is_paper else level + 1]
+                paragraphs.append(rf"\{section}*{{{_prose(text)}}}")
+            case Note():
+                paragraphs.append(_note(block, report.is_paper))
+            case Picture():
+                paragraphs.append(_figure(block, inches))
     body = latex_text.with_definitions("\n\n".join(paragraphs)) + "\n"
+    if is_whole:
+        return _PAPER.format(body=body, inches=inches)
     return _PAGE.format(body=body) if standalone else body
+
+
+def _title(title: str, is_paper: bool) -> str:
+    if is_paper:
+        return rf"\begin{{center}}\LARGE {_prose(title)}\end{{center}}\suppressfloats[t]"
+    return rf"\subsection*{{{_prose(title)}}}"
+
+
+def _note(note: Note, is_paper: bool) -> str:
+    text = _prose(note.text)
+    if note.form == "bullet":
+        return rf"\noindent\hangindent=1.5em\makebox[1.5em]{{\textbullet}}{text}"
+    if note.form == "reference":
+        return rf"\noindent\hangindent=1.5em\relax {text}"
+    return text if is_paper else _flush_left([text])
+
+
+def _figure(picture: Picture, inches: float) -> str:
+    """A figure that lies in no file leaves a frame in its place."""
+    share = min(picture.inches / inches, 1)
+    image = r"\fbox{Write this document with save() to include its figures.}"
+    if picture.file:
+        size = rf"width={share:.3f}\linewidth,height=0.85\textheight,keepaspectratio"
+        image = rf"\includegraphics[{size}]{{{picture.file}}}"
+    key = rf"\label{{{picture.label}}}" if picture.label else ""
+    caption = rf"\caption{{{_prose(picture.caption)}}}{key}"
+    return "\n".join([r"\begin{figure}[!htbp]", r"\centering", image, caption, r"\end{figure}"])
 
 
 def _prose(text: str, longest: int = 40) -> str:
@@ -71,7 +132,10 @@ def _prose(text: str, longest: int = 40) -> str:
 
 
 def _value(text: str, role: Role) -> str:
-    return f"${latex_text.number(text)}$" if text and role == "number" else _prose(text)
+    if not text or role not in ("number", "limits"):
+        return _prose(text)
+    number, spare = unpadded(text)
+    return f"${latex_text.number(number)}$" + (rf"\phantom{{{'0' * spare}}}" if spare else "")
 
 
 def _flush_left(lines: list[str]) -> str:
@@ -96,10 +160,10 @@ def _fields(block: Pairs) -> str:
     return _flush_left(lines)
 
 
-def _table(grid: Grid, inches: float, floating: bool) -> list[str]:
+def _table(grid: Grid, inches: float, floating: bool, lines_a_page: int) -> list[str]:
     """A table in as many pieces as the width and the height of a page require."""
     chosen, tables = fit_type(grid.columns, [int(inches * digits) for digits in _SIZES.values()])
-    tabulars = [each for columns in tables for each in _tabulars(columns, grid.footer)]
+    tabulars = [each for columns in tables for each in _tabulars(columns, grid, lines_a_page)]
     setup = list(_SIZES)[chosen] + r"\frenchspacing\setlength{\tabcolsep}{0.5em}"
     note_size = r"\scriptsize" if chosen else r"\footnotesize"
     pieces = []
@@ -128,11 +192,18 @@ def _table(grid: Grid, inches: float, floating: bool) -> list[str]:
     return pieces
 
 
-def _tabulars(columns: list[tuple[Cells, int]], footer: int | None) -> list[str]:
+def _tabulars(columns: list[tuple[Cells, int]], grid: Grid, lines: int) -> list[str]:
     """The rows, a page at a time, each time under the header."""
     alignment = "".join(_ALIGNMENT.get(column.role, "l") for column, _ in columns)
     header = " & ".join(_label(column, size) for column, size in columns)
     cells = [_cells(column, size) for column, size in columns]
+    for at, rank in enumerate(grid.ranks):
+        column, size = columns[0]
+        if rank == "level":
+            name = column.cells[at].removeprefix(INDENT)
+            cells[0][at] = r"\quad " + _wrapped(name, size - len(INDENT), "t", _HANGING)
+        elif rank == "section":
+            cells[0][at] = rf"\textbf{{{cells[0][at]}}}"
     pages: list[list[str]] = [[]]
     used = 0
     for at, row in enumerate(zip(*cells, strict=True)):
@@ -143,11 +214,16 @@ def _tabulars(columns: list[tuple[Cells, int]], footer: int | None) -> list[str]
             for column, size in columns
         )
         # A row with no name holds standard errors, which stay under their estimates.
-        if used + height > _LINES and used and (row[0] or used > _LINES):
+        is_full = used + height > lines and (row[0] or used > lines)
+        # A variable moves to the next page with its levels, if they would fit there.
+        block = 1 + len(list(takewhile("level".__eq__, grid.ranks[at + 1 : at + lines // 2])))
+        if used and (is_full or (grid.rank(at) != "level" and block > 1 and used + block > lines)):
             pages.append([])
             used = 0
-        if at == footer and used:
+        if at == grid.footer and used:
             pages[-1].append(r"\midrule")
+        elif grid.rank(at) == "section" and used:
+            pages[-1].append(r"\addlinespace")
         pages[-1].append(" & ".join(row) + r" \\")
         used += max(height, 1)
     top = [
@@ -176,7 +252,7 @@ def _label(column: Cells, size: int) -> str:
 
 def _cells(column: Cells, size: int) -> list[str]:
     match column.role:
-        case "number":
+        case "number" | "limits":
             return [_value(cell, "number") for cell in column.cells]
         case "bar":
             return [rf"\rule{{{int(cell) * 0.08:.2f}em}}{{1ex}}" for cell in column.cells]
@@ -189,4 +265,4 @@ def _cells(column: Cells, size: int) -> list[str]:
                 else _wrapped(cell, size, "t", r"\centering")
                 for cell in column.cells
             ]
-    return [_wrapped(cell, size, "t", r"\raggedright\hangindent=1em") for cell in column.cells]
+    return [_wrapped(cell, size, "t", _HANGING) for cell in column.cells]

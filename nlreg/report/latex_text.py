@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from nlreg.report.rounding import split_power
+from nlreg.report.rounding import split_powers
 
 # The default font encoding has other glyphs at the places of < > | " _ and the like.
 _SYMBOLS = {
@@ -71,20 +71,25 @@ def escape(text: str) -> str:
 
 # XeLaTeX and LuaLaTeX take any letter, and pdflatex those that the document's packages declare.
 # Otherwise its code point is printed, where pdflatex would stop.
+LACKS_LETTER = "nlreg: no such letter"  # in the log
 FALLBACK = (
     r"\providecommand{\nlregchar}[2]{\ifdefined\Umathcode #1\else"
     r"\ifcsname u8:\detokenize{#1}\endcsname\def\nlregOT{OT1}"
     r"\expandafter\ifx\csname f@encoding\endcsname\nlregOT{\fontencoding{T1}\selectfont #1}"
-    r"\else #1\fi\else{[U+#2]}\allowbreak\fi\fi}"
+    r"\else #1\fi\else{[U+#2]}\typeout{" + LACKS_LETTER + r"}\allowbreak\fi\fi}"
 )
 
 
 def number(text: str) -> str:
     """A rounded number in math mode, with a true minus and power of ten."""
-    before, power, after = split_power(text)
-    body = before + (rf"{{\times}}10^{{{power}}}" if power else "") + after
-    body = body.replace("%", r"\%").replace("<", "{<}").replace("Inf", r"\infty")
-    return body.replace("NA", r"\mathrm{NA}")
+    spaced = re.sub(r" ?\b(?!Inf)[A-Za-z]{2,} ?", r"\\mbox{\g<0>}", text)
+    body = "".join(
+        before + (rf"{{\times}}10^{{{power}}}" if power else "")
+        for before, power in split_powers(spaced)
+    )
+    # In braces, a sign takes none of the space that it would as an operator or a relation.
+    body = re.sub(r"[<>,]|(?<=\})-", r"{\g<0>}", body)
+    return body.replace("%", r"\%").replace("Inf", r"\infty")
 
 
 def _character(char: str) -> str:

@@ -5,7 +5,8 @@ import re
 from typing import Unpack
 
 from nlreg.report.document import Document, Heading, Note, Picture
-from nlreg.report.layout import Cells, Grid, Pairs, lay_out, split_estimate
+from nlreg.report.grid import Cells, Grid, split_estimate
+from nlreg.report.layout import Pairs, lay_out
 from nlreg.report.style import Settings
 from nlreg.report.wrapping import width
 
@@ -18,10 +19,13 @@ _MARKUP = re.compile(
 _OPENING = re.compile(
     r"^(\(?(?:\d+|[a-zA-Z]|[ivxlcdm]+|[IVXLCDM]+)(?=[.)](?: |$))|Table(?=:)|(?=[-+:=%]))"
 )
+_RANKS = {"section": "**{}**", "row": "{}", "level": "&emsp;{}"}
 
 
 def to_markdown(report: Document, **settings: Unpack[Settings]) -> str:
-    """The report as Markdown. A caption and label are written as pandoc and Quarto take them.
+    """The report as Markdown. A caption stands in bold over its table, as GitHub shows it.
+
+    With a label that begins with "tbl", it is written as Quarto and pandoc-crossref number it.
 
     >>> fit = nl.lm("wage ~ age", nl.datasets.load("wage"))
     >>> ": Wage by age {#tbl-wage}" in fit.summary().to_markdown(
@@ -30,20 +34,20 @@ def to_markdown(report: Document, **settings: Unpack[Settings]) -> str:
     True
     """
     title, blocks = lay_out(report, report.style.updated(settings))
-    paragraphs = [f"### {_escape(title)}"] if title else []
+    top = "#" if report.is_paper else "###"
+    paragraphs = [f"{top} {_escape(title)}"] if title else []
     for block in blocks:
         match block:
             case Grid():
                 paragraphs += _table(block)
             case Pairs():
                 paragraphs += _fields(block)
-            case Heading(text):
-                paragraphs.append(f"#### {_escape(text)}")
-            case Note(text):
-                paragraphs.append(_line(text))
-            case Picture(png, caption):
-                source = "data:image/png;base64," + base64.b64encode(png).decode()
-                paragraphs.append(f"![{_escape(caption)}]({source})")
+            case Heading(text, level):
+                paragraphs.append(f"{top}{'#' * level} {_escape(text)}")
+            case Note(text, form):
+                paragraphs.append(f"- {_line(text)}" if form == "bullet" else _line(text))
+            case Picture():
+                paragraphs += _figure(block)
     return "\n\n".join(paragraphs) + "\n"
 
 
@@ -62,22 +66,53 @@ def _fields(block: Pairs) -> list[str]:
     return [*title, "\\\n".join(_line(f"{label}: {value}") for label, value, _ in block.pairs)]
 
 
+def _figure(picture: Picture) -> list[str]:
+    source = picture.file or "data:image/png;base64," + base64.b64encode(picture.png).decode()
+    # With no text in the brackets, pandoc adds no caption of its own to the one that GitHub needs.
+    return [f"![]({source})", _caption(picture.lead, picture.caption)]
+
+
+def _caption(lead: str, text: str) -> str:
+    return f"**{lead.strip()}** {_escape(text)}".strip() if lead else _line(text)
+
+
 def _table(grid: Grid) -> list[str]:
-    columns = [_column(column) for column in grid.columns if column.role != "bar"]
+    columns = [
+        _column(column, grid if at == 0 else None)
+        for at, column in enumerate(_with_limits(grid.columns))
+        if column.role != "bar"
+    ]
     table = "\n".join("| " + " | ".join(row) + " |" for row in zip(*columns, strict=True))
     notes = [_line(note) for note in grid.notes]
-    if grid.captioned:
-        key = f" {{#{grid.label}}}" if grid.label else ""
-        return [table, f": {_escape(grid.title)}{key}", *notes]
-    return [*([f"**{_escape(grid.title)}**"] if grid.title else []), table, *notes]
+    if grid.number:
+        return [_caption(grid.lead, grid.title), table, *notes]
+    if grid.label.startswith("tbl"):
+        return [table, f": {_escape(grid.title)} {{#{grid.label}}}", *notes]
+    anchor = f'<span id="{grid.label}"></span>' if grid.label else ""
+    title = anchor + (f"**{_escape(grid.title)}**" if grid.title.strip() else "")
+    return [*filter(None, [title]), table, *notes]
 
 
-def _column(column: Cells) -> list[str]:
+def _with_limits(columns: list[Cells]) -> list[Cells]:
+    """Limits join their estimates, since Markdown would draw a rule between them."""
+    joined: list[Cells] = []
+    for column in columns:
+        if column.role == "limits":
+            before = joined.pop()
+            cells = [" ".join(pair) for pair in zip(before.cells, column.cells, strict=True)]
+            column = Cells(f"{before.label} {column.label}", cells, "number")
+        joined.append(column)
+    return joined
+
+
+def _column(column: Cells, ranked: Grid | None) -> list[str]:
     """The label, the rule that sets the alignment, and the cells, padded to read well as source."""
     cells = column.cells
     if column.role == "estimate":
         cells = ["".join(split_estimate(cell) or cell) for cell in cells]
     texts = [_escape(text) for text in (column.label, *cells)]
+    for row, rank in enumerate(ranked.ranks if ranked else (), 1):
+        texts[row] = _RANKS[rank].format(texts[row])
     size = max(3, *map(width, texts))
     left = {"number": size, "estimate": size // 2}.get(column.role, 0)
     padded = []

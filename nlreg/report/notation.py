@@ -22,6 +22,8 @@ _OPERATORS = {
     "∞": "Inf",
     "→": "->",
     "′": "'",
+    "“": '"',
+    "”": '"',
     "…": "...",
 }
 _GREEK = {
@@ -52,4 +54,4 @@ def in_ascii(text: str, users_text: str = "") -> str:
             return found[0]
         return _POWER.sub(r"^\g<0>", found[0]).translate(_SPELLINGS)
 
-    return text if text.isascii() else _SYMBOL.sub(spelt, text)
+    return text if text.isascii() else _SYMBOL.sub(spelt, text).replace("Säfken", "Saefken")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self, Unpack
 
 from nlreg.errors import NlregError, suggest
-from nlreg.report import html, latex, markdown, text, word
+from nlreg.report import html, latex, markdown, saving, text, word
 from nlreg.report.document import Document, Table
 from nlreg.report.style import Settings
 
@@ -28,6 +28,7 @@ class Report(Document):
     to_markdown = markdown.to_markdown
     to_latex = latex.to_latex
     to_docx = word.to_docx
+    save = saving.save
 
     @property
     def tables(self) -> dict[str, "pd.DataFrame"]:
@@ -83,13 +84,16 @@ class Report(Document):
 
     # A notebook shows the HTML; Quarto and nbconvert take what suits the document they make.
     def _repr_html_(self) -> str:
-        return html.to_html(self)
+        return html.to_html(self._on_screen())
 
     def _repr_markdown_(self) -> str:
-        return markdown.to_markdown(self)
+        return markdown.to_markdown(self._on_screen())
 
     def _repr_latex_(self) -> str:
-        return latex.to_latex(self)
+        return latex.to_latex(self._on_screen())
+
+    def _on_screen(self) -> Self:
+        return replace(self, style=replace(self.style, on_screen=True))
 
     def _tables(self) -> list[Table]:
         return [part for part in self.parts if isinstance(part, Table)]
@@ -98,6 +102,8 @@ class Report(Document):
 def _frame(table: Table) -> "pd.DataFrame":
     import pandas as pd
 
+    if table.data is not None:
+        return table.data.copy()
     columns: dict[str, object] = {}
     for column in table.columns:
         columns[column.name] = column.values

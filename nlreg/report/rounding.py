@@ -4,11 +4,12 @@ import math
 import re
 from collections.abc import Sequence
 
-from nlreg.report.document import Kind
+from nlreg.report.document import Estimate, Kind
 from nlreg.report.style import Codes, Style
 
 # Outside this range a number has more zeros or digits than the eye can count.
 _SMALL, _LARGE = 1e-4, 1e10
+_MOST_DECIMALS, _LEAST_RATIO = 6, 0.001
 
 _POWER = re.compile(r"e([+-])0*(\d+)")
 
@@ -44,6 +45,8 @@ def format_column(values: Sequence[float], kind: Kind, style: Style) -> list[str
             return [_p_value(value, style) for value in values]
         case "count":
             return _fixed(values, 0)
+        case "total":
+            return [f"{value:,.0f}" if math.isfinite(value) else "" for value in values]
         case "df":
             whole = not any(1e-8 < value % 1 < 1 - 1e-8 for value in values)
             return _fixed(values, 0 if whole else max(digits - 2, 1))
@@ -74,6 +77,59 @@ def format_estimates(
     return _fixed(values, max(digits - 1 - _exponent(smallest, digits), 0))
 
 
+def format_intervals(estimates: Sequence[Estimate], style: Style) -> list[tuple[str, str]]:
+    """The estimates of one variable, each with its limits, as journals round them.
+
+    Differences share the decimals that give the narrowest interval's half two digits, or one less
+    than `style.digits`. Ratios have two decimals, fewer from 10 up, and more where the width of
+    the interval or a limit near zero needs them.
+
+    >>> format_intervals([Estimate(10.924, 6.159, 15.689)], Style(digits=3))
+    [('10.9', '(6.2 to 15.7)')]
+    >>> format_intervals([Estimate(1.00214, 1.00171, 1.00257, is_ratio=True)], Style(digits=3))
+    [('1.0021', '(1.0017 to 1.0026)')]
+    """
+    digits = max(style.digits - 1, 1)
+    differences = [each for each in estimates if not each.is_ratio]
+    shared = _decimals([(each.upper - each.lower) / 2 for each in differences], digits)
+    if shared is None:  # with no limits, the largest estimate has the digits
+        sizes = [abs(each.value) for each in differences if math.isfinite(each.value)]
+        shared = _decimals([max(sizes, default=0)], digits + 1) or 0
+    texts = []
+    for each in estimates:
+        numbers = [each.value, each.lower, each.upper]
+        if each.is_ratio:
+            value, lower, upper = (_ratio(x, each.upper - each.lower, digits) for x in numbers)
+        elif shared > _MOST_DECIMALS:
+            value, lower, upper = (_scientific(x, digits + 1) for x in numbers)
+        else:
+            value, lower, upper = _fixed(numbers, shared)
+        limits = f"({lower} to {upper})" if lower and upper and not each.words else ""
+        texts.append((each.words or value, limits))
+    return texts
+
+
+def _decimals(sizes: Sequence[float], digits: int) -> int | None:
+    """Those that give the least positive size so many digits; None if there is no such size."""
+    least = min((size for size in sizes if 0 < size < math.inf), default=None)
+    return None if least is None else max(digits - 1 - _exponent(least, digits), 0)
+
+
+def _ratio(value: float, width: float, digits: int) -> str:
+    if not math.isfinite(value):
+        return _special(value)
+    if value < _LEAST_RATIO:
+        return f"<{_LEAST_RATIO:g}"
+    if value > 1 / _LEAST_RATIO and not width < value:
+        return f">{1 / _LEAST_RATIO:.0f}"
+    usual = _decimals([max(value, 1)], digits + 1) or 0
+    if value < 0.1:
+        usual = _decimals([value], digits) or 0
+    # A width of 0.03 needs no third decimal, but one of 0.02 does.
+    for_width = _decimals([width * 4], digits) or 0
+    return f"{value:.{min(max(usual, for_width), _MOST_DECIMALS + 3)}f}"
+
+
 def significance_code(p_value: float, codes: Codes) -> str:
     """The code of the strictest level that the p-value is below."""
     for code, level in codes:
@@ -82,12 +138,17 @@ def significance_code(p_value: float, codes: Codes) -> str:
     return ""
 
 
-def split_power(text: str) -> tuple[str, str, str]:
-    """A rounded number cut at its power of ten: ``(1.2e-05)`` gives ``(1.2``, ``-5``, ``)``."""
-    found = _POWER.search(text)
-    if not found:
-        return text, "", ""
-    return text[: found.start()], found[1].strip("+") + found[2], text[found.end() :]
+def split_powers(text: str) -> list[tuple[str, str]]:
+    """Rounded numbers, cut into pieces that each end with a power of ten or with none.
+
+    >>> split_powers("(1.2e-05)")
+    [('(1.2', '-5'), (')', '')]
+    """
+    pieces = [*_POWER.split(text), "", ""]
+    return [
+        (before, sign.strip("+") + power)
+        for before, sign, power in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True)
+    ]
 
 
 def _special(value: float) -> str:
@@ -115,22 +176,14 @@ def _exponent(size: float, digits: int) -> int:
 def _significant(values: Sequence[float], digits: int) -> list[str]:
     """Common decimals that give the smallest value its digits, as R's format() does.
 
-    Once the largest value has gained four digits by this, the smallest gives up one. A value that
-    would cost it more than five is written with a power of ten, and leaves the column alone.
+    If the largest value would gain more than two digits by this, each has its own decimals.
     """
     sizes = [abs(value) for value in values if _SMALL <= abs(value) < _LARGE]
-    decimals, least = 0, math.inf
-    if sizes:
-        most = max(digits + 3 - max(_exponent(max(sizes), digits), -1), 0)
-        least = max(10.0 ** (max(digits - 2, 0) - most - 1), _SMALL)
-        smallest = min(size for size in sizes if size >= least)
-        wanted = max(digits - 1 - _exponent(smallest, digits), 0)
-        decimals = wanted
-        if wanted > most and digits > 1:
-            decimals = wanted - 1
+    shared = _decimals(sizes, digits) or 0
+    is_shared = not sizes or shared <= max(digits + 1 - _exponent(max(sizes), digits), 0)
     return [
-        f"{value:z.{decimals}f}"
-        if least <= abs(value) < _LARGE or value == 0
+        f"{value:z.{shared if is_shared else _decimals([abs(value)], digits) or 0}f}"
+        if _SMALL <= abs(value) < _LARGE or value == 0
         else _scientific(value, digits)
         for value in values
     ]
@@ -140,6 +193,10 @@ def _p_value(value: float, style: Style) -> str:
     if value < style.smallest_p:
         return f"<{style.smallest_p:g}"
     decimals = min(max(style.digits, 3), 6)
+    if style.journal and value > 0.99:
+        return ">0.99"
+    if style.journal and value >= 0.1:
+        decimals -= 1
     if value == 0 or value >= 10.0**-decimals:
         return f"{value:.{decimals}f}"
     return _scientific(value, max(style.digits - 2, 1))

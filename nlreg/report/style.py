@@ -11,6 +11,7 @@ from nlreg.report.labels import Given, Labels
 Codes = tuple[tuple[str, float], ...]
 
 R_CODES: Codes = (("***", 0.001), ("**", 0.01), ("*", 0.05), (".", 0.1))
+_JOURNAL = {"digits": 3, "smallest_p": 0.001}
 
 
 class Settings(TypedDict, total=False):
@@ -28,7 +29,11 @@ class Settings(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Style:
-    """Checked settings. `stars` runs from the strictest level; `rows=None` leaves it to tables."""
+    """Checked settings. `stars` runs from the strictest level; `rows=None` leaves it to tables.
+
+    A `journal` has its own way with p-values. Only `on_screen` are long tables cut short. `given`
+    names the settings that the user chose.
+    """
 
     digits: int = 4
     stars: Codes = R_CODES
@@ -38,13 +43,38 @@ class Style:
     caption: str = ""
     label: str = ""
     labels: Labels = field(default_factory=Labels)
+    journal: bool = False
+    on_screen: bool = False
+    given: frozenset[str] = frozenset()
 
     def updated(self, settings: Settings) -> "Style":
         """This style with the user's settings in place of its own."""
         if not settings:
             return self
         given = {k: _checked(k, value) for k, value in settings.items() if k != "labels"}
-        return replace(self, labels=self.labels.updated(settings.get("labels")), **given)
+        labels = self.labels.updated(settings.get("labels"))
+        return replace(self, labels=labels, given=self.given.union(given), **given)
+
+    def for_journal(self) -> "Style":
+        """With a journal's digits and p-values, where the user has chosen none."""
+        own: dict[str, Any] = {k: v for k, v in _JOURNAL.items() if k not in self.given}
+        return replace(self, journal=True, **own)
+
+    def within(self, outer: "Style") -> "Style":
+        """This style for one part of a document, whose own chosen settings come first."""
+        chosen = outer.given - {"caption", "label"}
+        return replace(
+            self,
+            labels=self.labels.updated(outer.labels),
+            on_screen=outer.on_screen,
+            given=self.given | chosen,
+            **{name: getattr(outer, name) for name in chosen},
+        )
+
+    @property
+    def p_value_codes(self) -> Codes:
+        """Those beside a column of p-values. Journals print none there."""
+        return self.stars if "stars" in self.given or not self.journal else ()
 
 
 def check_digits(digits: object) -> int:

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import zip_longest
 from typing import Unpack
 
 from nlreg.report.column_widths import fit_columns
 from nlreg.report.document import Document, Fields, Heading, Note, Picture, Table
-from nlreg.report.layout import BAR_WIDTH, Cells, Grid, Pairs, lay_out
+from nlreg.report.grid import BAR_WIDTH, Cells, Grid
+from nlreg.report.layout import Pairs, lay_out
 from nlreg.report.notation import in_ascii
 from nlreg.report.style import Settings, Style
 from nlreg.report.wrapping import width, wrap
@@ -25,7 +27,7 @@ def to_text(report: Document, **settings: Unpack[Settings]) -> str:
     >>> "0.7073" in fit.summary().to_text(digits=4, stars=False)
     True
     """
-    style = report.style.updated(settings)
+    style = replace(report.style.updated(settings), on_screen=True)
     users_text = "\n".join(_users_text(report, style))
     title, blocks = lay_out(report, style, spell=lambda text: in_ascii(text, users_text))
     paragraphs = [wrap(title, LINE_WIDTH)] if title else []
@@ -38,8 +40,14 @@ def to_text(report: Document, **settings: Unpack[Settings]) -> str:
             case Heading(text):
                 lines = wrap(text, LINE_WIDTH)
                 paragraphs.append([*lines, "-" * max(map(width, lines))])
-            case Note(text) | Picture(caption=text):
+            case Note(text, "paragraph"):
                 paragraphs.append(wrap(text, LINE_WIDTH))
+            case Note(text, form):
+                first, *rest = wrap(text, LINE_WIDTH - 2)
+                lead = "- " if form == "bullet" else ""
+                paragraphs.append([lead + first, *("  " + line for line in rest)])
+            case Picture():
+                paragraphs.append(wrap(block.lead + block.caption, LINE_WIDTH))
     return "\n\n".join(["\n".join(lines) for lines in paragraphs])
 
 
@@ -50,7 +58,9 @@ def _users_text(report: Document, style: Style) -> Iterator[str]:
         yield from (label, *levels.values())
     yield from (code for code, _ in style.stars)
     for part in report.parts:
-        if isinstance(part, Fields):
+        if isinstance(part, Document):
+            yield from _users_text(part, part.style)
+        elif isinstance(part, Fields):
             yield from (str(field.value) for field in part.fields if field.label in _QUOTED_FIELDS)
         elif isinstance(part, Table):
             for column in (*part.columns, *part.footer):
@@ -95,7 +105,7 @@ def _fields(block: Pairs) -> list[str]:
 
 
 def _table(grid: Grid) -> list[str]:
-    lines = _title(grid.title)
+    lines = wrap(grid.lead + grid.title, LINE_WIDTH) if grid.number else _title(grid.title)
     for position, columns in enumerate(fit_columns(grid.columns, LINE_WIDTH)):
         padded = [_pad(column, size, first=at == 0) for at, (column, size) in enumerate(columns)]
         rows = [_row(cells) for cells in zip(*padded, strict=True)]
@@ -119,7 +129,7 @@ def _pad(column: Cells, size: int, first: bool) -> list[str]:
         cells = ["#" * round(int(cell) * BAR_WIDTH / 100) for cell in cells]
     elif role == "estimate":
         label, *cells = [text + " " * ((size - width(text)) // 2) for text in (label, *cells)]
-    gap = " " if role == "stars" else "  "
+    gap = " " if role in ("stars", "limits") else "  "
     if first:
         gap = ""
     right = role in ("number", "estimate")

@@ -7,9 +7,10 @@ from typing import Any, Unpack
 
 from nlreg.files import atomic_write
 from nlreg.report.column_widths import fit_type
-from nlreg.report.document import Document, Heading, Note, Picture
-from nlreg.report.layout import Cells, Grid, Pairs, Role, lay_out, split_estimate
-from nlreg.report.rounding import split_power
+from nlreg.report.document import Document, Heading, Note, Picture, Rank
+from nlreg.report.grid import INDENT, Cells, Grid, Role, split_estimate, unpadded
+from nlreg.report.layout import Pairs, lay_out
+from nlreg.report.rounding import split_powers
 from nlreg.report.style import Settings
 from nlreg.report.wrapping import typeset_width
 
@@ -23,6 +24,8 @@ _TYPE_POINTS, _SCALES = 9.5, (1, 8.5 / 9.5, 7.5 / 9.5)
 _EMU_PER_TWIP, _EMU_PER_POINT, _EMU_PER_INCH = 635, 12700, 914400
 # Rows past this many are let run over a page.
 _KEPT_TOGETHER = 30
+_TALLEST = 7.8  # inches of a figure, which leaves room on the page for its caption
+_NOTE_STYLES = {"paragraph": "Normal", "bullet": "List Bullet", "reference": "Bibliography"}
 
 
 def to_docx(report: Document, path: str | os.PathLike[str], **settings: Unpack[Settings]) -> None:
@@ -35,24 +38,23 @@ def to_docx(report: Document, path: str | os.PathLike[str], **settings: Unpack[S
     """
     title, blocks = lay_out(report, report.style.updated(settings))
     document = _new_document(title)
+    if report.is_paper:
+        _number_pages(document)
     if title:
-        document.add_heading(title, 1)
-    for block in blocks:
+        document.add_heading(title, 0 if report.is_paper else 1)
+    for position, block in enumerate(blocks):
         match block:
             case Grid():
+                _caption(document.add_paragraph(style="Caption"), block, position)
                 _table(document, block)
             case Pairs():
                 _fields(document, block)
-            case Heading(text):
-                document.add_heading(text, 2)
-            case Note(text):
-                document.add_paragraph(text)
-            case Picture(png, caption, inches):
-                size = min(int(inches * _EMU_PER_INCH), _PAGE * _EMU_PER_TWIP)
-                paragraph = document.add_paragraph()
-                paragraph.add_run().add_picture(io.BytesIO(png), width=size)
-                paragraph.paragraph_format.keep_with_next = True
-                document.add_paragraph(caption, "Table Note")
+            case Heading(text, level):
+                document.add_heading(text, level if report.is_paper else level + 1)
+            case Note(text, form):
+                document.add_paragraph(text, _NOTE_STYLES[form])
+            case Picture():
+                _figure(document, block, position)
     # python-docx leaves its archive open if a write fails, so it writes to memory.
     document.save(contents := io.BytesIO())
     with atomic_write(path) as file:
@@ -71,15 +73,19 @@ def _new_document(title: str) -> Any:
     properties = document.core_properties
     properties.title, properties.author, properties.comments = title[:255], "", ""
     document.sections[0].left_margin = document.sections[0].right_margin = _EMU_PER_INCH
-    for name in ("Table Text", "Table Note"):
+    for name in ("Table Text", "Table Note", "Figure Caption", "Bibliography"):
         added = document.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
         added.base_style = document.styles["Normal"]
     # Type size, and space above and below, in points.
     for name, (size, above, below) in {
         "Normal": (11, 9, 0),
-        "Heading 1": (14, 12, 3),
+        "Title": (18, 0, 6),
+        "Heading 1": (14, 16, 0),
         "Heading 2": (12, 16, 0),
-        "Caption": (11, 12, 4),
+        "Heading 3": (11, 12, 0),
+        "Caption": (10.5, 14, 4),
+        "Figure Caption": (10.5, 3, 6),
+        "Bibliography": (10, 4, 0),
         "Table Text": (_TYPE_POINTS, 1, 1),
         "Table Note": (9, 3, 0),
     }.items():
@@ -91,6 +97,9 @@ def _new_document(title: str) -> Any:
         spacing.space_before, spacing.space_after = above * _EMU_PER_POINT, below * _EMU_PER_POINT
         spacing.line_spacing = 1
     document.styles["Caption"].paragraph_format.keep_with_next = True
+    document.styles["Title"].element.pPr.remove_all("w:pBdr")
+    hanging = document.styles["Bibliography"].paragraph_format
+    hanging.left_indent, hanging.first_line_indent = _EMU_PER_INCH // 4, -_EMU_PER_INCH // 4
     return document
 
 
@@ -109,13 +118,10 @@ def _write(paragraph: Any, text: str, role: Role) -> None:
     if role in ("text", "stars"):
         paragraph.add_run(text)
         return
-    before, power, after = (piece.replace("-", "−") for piece in split_power(text))
-    if not power:
-        paragraph.add_run(before)
-        return
-    paragraph.add_run(before + "\xa0×\xa010")
-    paragraph.add_run(power).font.superscript = True
-    paragraph.add_run(after)
+    for before, power in split_powers(text):
+        paragraph.add_run(before.replace("-", "−") + ("\xa0×\xa010" if power else ""))
+        if power:
+            paragraph.add_run(power.replace("-", "−")).font.superscript = True
 
 
 def _fields(document: Any, block: Pairs) -> None:
@@ -145,23 +151,65 @@ def _bookmark(label: str) -> str:
     return (name if name[0].isalpha() else f"table_{name}")[:40]
 
 
-def _caption(document: Any, grid: Grid) -> None:
-    paragraph = document.add_paragraph(style="Caption")
+def _field(paragraph: Any, instruction: str, value: int) -> None:
+    """A number that Word keeps up to date. It shows `value` until then."""
+    from docx.oxml.ns import qn
+
+    for kind in ("begin", "separate", "end"):
+        _add(paragraph.add_run()._r, "fldChar", fldCharType=kind)
+        if kind == "begin":
+            code = _add(paragraph.add_run()._r, "instrText")
+            code.text = f" {instruction} "
+            code.set(qn("xml:space"), "preserve")
+        elif kind == "separate":
+            paragraph.add_run(str(value))
+
+
+def _number_pages(document: Any) -> None:
+    from docx.enum.text import WD_ALIGN_PARAGRAPH
+
+    paragraph = document.sections[0].footer.paragraphs[0]
+    paragraph.style, paragraph.alignment = "Table Note", WD_ALIGN_PARAGRAPH.CENTER
+    _field(paragraph, "PAGE", 1)
+
+
+def _numbered(paragraph: Any, kind: str, block: Grid | Picture, position: int) -> None:
+    """Word numbers a table or a figure by a field, and refers to it by a bookmark."""
+    if block.label:
+        _add(paragraph._p, "bookmarkStart", id=position, name=_bookmark(block.label))
+    paragraph.add_run(f"{kind} ")
+    _field(paragraph, rf"SEQ {kind} \* ARABIC", block.number or 1)
+    if block.label:
+        _add(paragraph._p, "bookmarkEnd", id=position)
+    paragraph.add_run(". ")
+    for run in paragraph.runs:
+        run.bold = True
+
+
+def _caption(paragraph: Any, grid: Grid, position: int) -> None:
     if grid.captioned:
-        # Word numbers the table by this field, and refers to it by the bookmark.
-        if grid.label:
-            _add(paragraph._p, "bookmarkStart", id=0, name=_bookmark(grid.label))
-        paragraph.add_run("Table ")
-        number = _add(paragraph._p, "fldSimple", instr=r"SEQ Table \* ARABIC")
-        _add(_add(number, "r"), "t").text = "1"
-        if grid.label:
-            _add(paragraph._p, "bookmarkEnd", id=0)
-        paragraph.add_run(". ")
-    paragraph.add_run(grid.title)
+        _numbered(paragraph, "Table", grid, position)
+    paragraph.add_run(grid.title).bold = not grid.number
+
+
+def _figure(document: Any, picture: Picture, position: int) -> None:
+    from docx.enum.text import WD_ALIGN_PARAGRAPH
+
+    paragraph = document.add_paragraph()
+    paragraph.alignment = WD_ALIGN_PARAGRAPH.CENTER
+    paragraph.paragraph_format.keep_with_next = True
+    width = min(int(picture.inches * _EMU_PER_INCH), _PAGE * _EMU_PER_TWIP)
+    shape = paragraph.add_run().add_picture(io.BytesIO(picture.png), width=width)
+    if (share := _TALLEST * _EMU_PER_INCH / shape.height) < 1:
+        shape.width, shape.height = int(shape.width * share), int(shape.height * share)
+    shape._inline.docPr.set("descr", picture.caption)
+    caption = document.add_paragraph(style="Figure Caption")
+    if picture.number:
+        _numbered(caption, "Figure", picture, position)
+    caption.add_run(picture.caption)
 
 
 def _table(document: Any, grid: Grid) -> None:
-    _caption(document, grid)
     printed = [column for column in grid.columns if column.role != "bar"]
     chosen, tables = fit_type(printed, [int(_PAGE / (_WIDE_DIGIT * each)) - 2 for each in _SCALES])
     for position, columns in enumerate(tables):
@@ -183,7 +231,7 @@ def _tabulate(document: Any, columns: list[tuple[Cells, int]], grid: Grid, scale
     # The schema wants the margins before the look, which python-docx has already added.
     table._tbl.tblPr.insert(len(table._tbl.tblPr) - 2, margins)
     for target, (column, size) in zip(table.columns, columns, strict=True):
-        digits = size + (1 if column.role == "stars" else 2)
+        digits = size + (1 if column.role in ("stars", "limits") else 2)
         target.width = int(digits * scale * _WIDE_DIGIT * _EMU_PER_TWIP)
     style = document.styles["Table Text"].style_id
     points = [_point(column, size) for column, size in columns]
@@ -201,16 +249,29 @@ def _tabulate(document: Any, columns: list[tuple[Cells, int]], grid: Grid, scale
             rules["top"] = 4
         if at == last:
             rules["bottom"] = 8
+        # A long table breaks between variables, and keeps its last row with its notes.
+        rank = grid.rank(at - 1) if at else "row"
+        is_kept = last <= _KEPT_TOGETHER or rank == "section" or grid.rank(at) == "level" or not at
         for cell, (column, _), point in zip(row.cells, columns, points, strict=True):
             _rule(cell, rules, header=at == 0)
             paragraph = cell.paragraphs[0]
             paragraph._p.style = style
-            if last <= _KEPT_TOGETHER and (at < last or grid.notes):
+            if is_kept if at < last else grid.notes:
                 paragraph.paragraph_format.keep_with_next = True
             _fill(paragraph, column, row=at, point=point, scale=scale)
+            if column is columns[0][0]:
+                _set_rank(paragraph, rank)
             if scale < 1:
                 for run in paragraph.runs:
                     run.font.size = round(scale * _TYPE_POINTS * _EMU_PER_POINT)
+
+
+def _set_rank(paragraph: Any, rank: Rank) -> None:
+    if rank == "level":
+        paragraph.text = paragraph.text.removeprefix(INDENT)
+        paragraph.paragraph_format.left_indent = len(INDENT) * _DIGIT * _EMU_PER_TWIP
+    elif rank == "section":
+        paragraph.runs[0].bold = True
 
 
 def _point(column: Cells, size: int) -> float:
@@ -248,4 +309,10 @@ def _fill(paragraph: Any, column: Cells, *, row: int, point: float, scale: float
         return
     if column.role == "estimate":
         paragraph.alignment = WD_ALIGN_PARAGRAPH.CENTER
-    _write(paragraph, text, "number" if row and column.role == "number" else "text")
+    if not row or column.role not in ("number", "limits"):
+        _write(paragraph, text, "text")
+        return
+    number, spare = unpadded(text)
+    if spare:
+        paragraph.paragraph_format.right_indent = int(spare * scale * _DIGIT * _EMU_PER_TWIP)
+    _write(paragraph, number.replace(" ", "\xa0"), "number")

@@ -1,6 +1,5 @@
 """Choose a model's settings by resampling."""
 
-from collections.abc import Iterator
 from dataclasses import fields
 from functools import cached_property
 from os import PathLike
@@ -16,6 +15,7 @@ from nlreg.models.base.model import Model, Result, model_of, summary_of
 from nlreg.numerics.threads import single_blas
 from nlreg.records import record, require, shapes, within
 from nlreg.report import document as doc
+from nlreg.report.labels import Given, Labels
 from nlreg.report.report import Report
 from nlreg.selection import tuning_report
 from nlreg.selection.comparable import Entrant, scorer_for
@@ -213,26 +213,23 @@ class Tuned(Result):
             self.results, self.grid.names, metric=metric, chosen=self.chosen, **settings
         )
 
-    def report(self, path: str | PathLike[str], **settings: Any) -> None:
-        """Write the search, the summary, the plots and a methods paragraph to one file.
+    def sections(self, labels: Given | Labels = None) -> Report:
+        """Methods and Results for the search and the chosen model, which `report` writes.
 
         >>> nl.tune(nl.knn, "accel ~ times", nl.datasets.load("mcycle")).report("tuned.html")
         """
-        from nlreg.models.base.figures import figures
-        from nlreg.models.base.presentation import methods_paragraph, write_report
+        from nlreg.models.base.presentation import fit_sections
+        from nlreg.plots import canvas
 
-        def all_figures() -> Iterator[tuple["Figure", str]]:
-            if self.grid.names:
-                caption = "The resampled performance of each candidate. The chosen one is ringed."
-                yield self.plot(), caption
-            yield from figures(summary)
-
-        summary = summary_of(self.fit)
         search = tuning_report.methods(
             self.grid, self.scores, chosen=self.chosen, metric=self.metric, rule=self.rule
         )
-        methods = methods_paragraph(self.fit, f"{summary.methods()} {search}")
-        write_report(path, self.summary().styled(**settings), methods, all_figures)
+        before: list[Any] = [Report("", tuple(self._search_parts()))]
+        if self.grid.names:
+            caption = "The resampled performance of each candidate. The chosen one is ringed."
+            with canvas.detached():
+                before.append((self.plot(), caption))
+        return fit_sections(summary_of(self.fit.labelled(labels)), search, before)
 
     def save(self, path: str | PathLike[str], *, data: bool = True) -> None:
         """Write the search and the chosen model to a file, as a model's `save` does.

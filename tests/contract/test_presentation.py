@@ -87,9 +87,9 @@ def test_a_report_in_word_has_the_tables_and_the_plots(fits, tmp_path):
     fits["loess"].report(tmp_path / "fit.docx")
     document = docx.Document(tmp_path / "fit.docx")
     assert len(document.inline_shapes) == 2
-    assert len(document.tables) == len(fits["loess"].summary().tables)
-    with pytest.raises(nl.NlregError, match=r"\.html or \.docx"):
-        fits["loess"].report(tmp_path / "fit.pdf")
+    assert len(document.tables) == len(fits["loess"].sections().tables) > 2
+    with pytest.raises(nl.NlregError, match=r"\.docx, \.html, \.md, \.tex or \.pdf"):
+        fits["loess"].report(tmp_path / "fit.rtf")
 
 
 def test_standardized_residuals_are_rs_rstandard(data):

@@ -1,18 +1,26 @@
 """The words and tables of a generalised additive model's summary."""
 
 import math
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
 from nlreg.models.additive.fitted import FittedAdditive
+from nlreg.models.additive.joint_tests import JointTests
 from nlreg.models.additive.summary import AdditiveSummary
 from nlreg.models.additive.survival.fitted import FittedCox
 from nlreg.models.additive.survival.summary import CoxSummary
 from nlreg.models.additive.variance_components import variance_components
 from nlreg.report import document as doc
+from nlreg.report.prose import capitalised, listed, one, sentences
 
 _SMOOTHS_SHOWN = 60
+_CRITERIA = {
+    "REML": "restricted maximum likelihood (Wood 2011)",
+    "ML": "maximum marginal likelihood (Wood 2011)",
+    "GCV": "generalised cross-validation (Craven and Wahba 1979)",
+}
 
 F = TypeVar("F", bound=FittedAdditive)
 
@@ -58,8 +66,8 @@ class GamSummary(AdditiveSummary[F]):
             doc.Column("p_nonlinear", "p (nonlinear)", bends[1], "p_value"),
         )
         note = (
-            "Each given all other terms. "
-            "With A the influence matrix, edf = tr A and Ref. df = tr(2A − A²)."
+            "edf is the effective degrees of freedom, 1 for a straight line; Ref. df is that of "
+            "the test. Each term is tested given all the others."
         )
         if fit.chose_smoothness:
             note += " The p-values allow for the choice of smoothness."
@@ -80,8 +88,9 @@ class GamSummary(AdditiveSummary[F]):
         parts: list[doc.Part] = []
         if self.parametric.any():
             parts.append(self.tested_coefficients("Parametric coefficients", self.parametric))
-        if bases := [doc.Field(*pair) for pair in self.bases.items()]:
-            parts += [self.smooths(), doc.Fields(tuple(bases[:_SMOOTHS_SHOWN]), "Bases")]
+        parts += self.joint_tests()
+        if bases := [doc.Field(*pair, is_term=True) for pair in self.bases.items()]:
+            parts += [self.smooths(), doc.Fields(tuple(bases), "Bases", shown=_SMOOTHS_SHOWN)]
         if (components := self.variance_components()) is not None:
             parts.append(components)
         return parts + self.details()
@@ -93,25 +102,103 @@ class GamSummary(AdditiveSummary[F]):
         df = None if fit.family.known_dispersion else fit.nobs - fit.penalised.unpenalised
         return variance_components(fit.penalised, fit.dispersion, df)
 
-    def methods(self) -> str:
-        how = "backfitting"
-        if self.chosen_by:
-            how = f"penalised likelihood, with the smoothness chosen by {self.chosen_by}"
-        text = f"A generalised additive model with {self.fit.family.phrase} was fitted by {how}."
-        text += self._bases_sentence
-        return f"{text} Standard errors come from the joint covariance of all the coefficients."
+    def joint_tests(self) -> list[doc.Table]:
+        """If a basis or an interaction has several coefficients, tests of all terms that have."""
+        groups = self.fit.predictors_by_formula
+        tested = [
+            (predictors, [term])
+            for predictors in groups
+            for term in predictors[0].design.terms
+            if len(term.names) > 1
+        ]
+        if all(len(term.inputs) == 1 and term.inputs[0].levels for _, (term,) in tested):
+            return []
+        labels = [
+            predictors[0].qualified(term.label) if len(groups) > 1 else term.label
+            for predictors, (term,) in tested
+        ]
+        tests = JointTests(self.fit, None)
+        columns = (doc.Column("term", "", labels, "text"), *tests.columns(tested))
+        note = f"{tests.name} tests that all of a term's coefficients are zero, given the others."
+        return [doc.Table("joint_tests", "Joint tests", columns, note, _SMOOTHS_SHOWN)]
+
+    # ---- In a paper ----
 
     @property
-    def _bases_sentence(self) -> str:
-        bases = ", ".join(f"{label} ({basis})" for label, basis in self.bases.items())
-        return f" The smooths were {bases}." if bases else ""
+    def _kinds(self) -> set[bool]:
+        """Whether each penalised term is a random effect."""
+        return {t.is_random for each in self.fit.predictors for t in each.terms if t.smooth}
+
+    def name_in_words(self) -> str:
+        family = self.fit.family
+        if family.is_survival or True not in self._kinds or self.title != GamSummary.title:
+            return self.title
+        kind = "additive mixed model" if False in self._kinds else "linear mixed model"
+        return capitalised(kind) if family.is_linear else f"Generalised {kind}"
+
+    def methods(self) -> str:
+        fit, name = self.fit, self.name_in_words().lower()
+        source = "Wood 2017" if True in self._kinds else "Hastie and Tibshirani 1990; Wood 2017"
+        how = "penalised likelihood" if self._kinds else "iteratively reweighted least squares"
+        if fit.solution.sweeps:
+            how = "backfitting (Buja, Hastie and Tibshirani 1989)"
+        errors = "normal errors" if fit.family.is_linear else fit.family.phrase
+        return f"{capitalised(one(name))} ({source}) with {errors} was fitted by {how}."
+
+    def smoothness_in_words(self) -> str:
+        if not self.chosen_by:
+            return ""
+        fit, options = self.fit, self.fit.call.options
+        names = {False: "smoothing parameters", True: "variance components"}
+        subject = listed(names[kind] for kind in sorted(self._kinds))
+        how = _CRITERIA[options.method]
+        if options.method == "GCV" and fit.family.known_dispersion:
+            how = "Mallows' Cp (Craven and Wahba 1979)"
+        elif options.method != "GCV" and not fit.family.is_linear:
+            how = f"the Laplace approximation to {how}"
+        if options.gamma != 1:
+            how += f", with each degree of freedom counted {options.gamma:g} times"
+        text = f"The {subject} were estimated by {how}."
+        if options.select:
+            text += " A further penalty let each smooth shrink to zero (Marra and Wood 2011)."
+        return text
+
+    def estimation_in_words(self) -> str:
+        tests = ""
+        if False in self._kinds and self.chosen_by:
+            tests = "The p-values of the smooths are approximate, and allow for that estimation."
+        if self._kinds == {True} and not self.fit.has_sandwich:
+            tests = "Tests of the fixed effects take the variance components as known."
+        return sentences(self.smoothness_in_words(), tests, super().estimation_in_words())
+
+    def paper_tables(self) -> list[doc.Table]:
+        """Whether each smooth is a straight line, which the journal's table does not say."""
+        if False not in self._kinds:
+            return []
+        table = self.smooths()
+        has_test = np.flatnonzero(np.isfinite(np.array(table.columns[-1].values, float)))
+        headings = {"term": "Smooth", "p_value": "p, no effect", "p_nonlinear": "p, linear effect"}
+        columns = tuple(
+            replace(
+                each,
+                label=headings.get(each.name, each.label),
+                values=[each.values[at] for at in has_test],
+            )
+            for each in table.columns
+        )
+        note = (
+            "The p-values test that the term has no effect, and that it is a straight line. edf, "
+            "effective degrees of freedom (1 for a straight line); Ref. df, those of the test."
+        )
+        return (
+            [doc.Table("smooths", "Tests of the smooth terms", columns, note)]
+            if len(has_test)
+            else []
+        )
 
 
 class CoxGamSummary(GamSummary[FittedCox], CoxSummary):
     title = "Additive Cox proportional hazards model"
 
     def methods(self) -> str:
-        text = CoxSummary.methods(self)
-        if self.chosen_by:
-            text += f" The smoothness was chosen by {self.chosen_by}."
-        return text + self._bases_sentence
+        return CoxSummary.methods(self)

@@ -128,8 +128,8 @@ class GlmSummary(AdditiveSummary[FittedGlm]):
 
     def methods(self) -> str:
         return (
-            f"A generalised linear model with {self.fit.family.phrase} was "
-            "fitted by iteratively reweighted least squares. Coefficients have Wald tests."
+            "A generalised linear model (Nelder and Wedderburn 1972) with "
+            f"{self.fit.family.phrase} was fitted by iteratively reweighted least squares."
         )
 
 

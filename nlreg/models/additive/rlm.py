@@ -50,8 +50,8 @@ class RlmSummary(AdditiveSummary[FittedRlm]):
     def methods(self) -> str:
         return (
             "A linear model was fitted by M-estimation with Huber's loss "
-            f"(k = {self.fit.call.options.k:g}), with the scale estimated from the median absolute "
-            "residual."
+            f"(Huber 1964) and the tuning constant {self.fit.call.options.k:g}. The scale was "
+            "estimated from the median absolute residual."
         )
 
 

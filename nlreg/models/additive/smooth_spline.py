@@ -29,6 +29,7 @@ from nlreg.records import (
     record,
 )
 from nlreg.report import document as doc
+from nlreg.report.labels import named
 from nlreg.report.rounding import format_number
 from nlreg.terms.smooth.cubic import fine_bins
 from nlreg.terms.smooth.s import KNOTS_PER_DF, check_df, distinct_inputs, smoothing_spline
@@ -180,10 +181,18 @@ class SmoothSplineSummary(GamSummary[FittedSmoothSpline]):
         return fields
 
     def methods(self) -> str:
-        how = f", chosen by {self.chosen_by}" if self.chosen_by else ""
         return (
-            f"A cubic smoothing spline was fitted with {self.fit.edf:.2f} degrees of freedom{how}."
+            "A cubic smoothing spline (Green and Silverman 1994) was fitted with "
+            f"{self.fit.edf:.2f} degrees of freedom."
         )
+
+    def terms_in_words(self) -> str:
+        return f"The predictor was {named(self.fit.variables[0].name)}."
+
+    def smoothness_in_words(self) -> str:
+        kind = "leave-one-out" if self.chosen_by == "LOOCV" else "generalised"
+        how = "REML (Wood 2011)" if self.chosen_by == "REML" else f"{kind} cross-validation"
+        return f"The smoothing parameter was chosen by {how}." if self.chosen_by else ""
 
 
 class SmoothSpline(Gam, fitted=FittedSmoothSpline, summary=SmoothSplineSummary):

@@ -8,16 +8,24 @@ import numpy as np
 from nlreg.data.table import Variable
 from nlreg.errors import first_few
 from nlreg.inference import wald
+from nlreg.models.additive import methods
 from nlreg.models.additive.effects import variable_groups
 from nlreg.models.additive.equation import fitted_equation
 from nlreg.models.additive.fitted import FittedAdditive
-from nlreg.models.additive.term_tests import term_tests
+from nlreg.models.additive.footnotes import coefficient_meanings
+from nlreg.models.additive.joint_tests import JointTests
+from nlreg.models.additive.journal import coefficient_table
+from nlreg.models.additive.term_tests import is_tested_by_refits, term_tests
+from nlreg.models.base import wording
 from nlreg.models.base.fitted import LEAST_DF
+from nlreg.models.base.journal import Request, has_all_rows
 from nlreg.models.base.response import family_field
 from nlreg.models.base.summary import PANELS, Summary
 from nlreg.records import Bools
 from nlreg.report import document as doc
 from nlreg.report.equation import Equation
+from nlreg.report.prose import sentences
+from nlreg.report.report import Report
 
 F = TypeVar("F", bound=FittedAdditive)
 
@@ -64,23 +72,35 @@ class AdditiveSummary(Summary[F]):
             note += f" Not estimable, being constant or collinear with earlier terms: {listed}."
         return doc.Table("coefficients", title, columns, note, _COEFFICIENTS_SHOWN)
 
+    @property
+    def scale_in_words(self) -> str:
+        """What the linear predictor is."""
+        fit, link = self.fit, self.fit.family.link
+        if not wording.is_binary(fit):
+            response = wording.response(fit)
+            return response if link == "identity" else f"{link}(mean of {response})"
+        if link == "logit":
+            return f"the log odds of {wording.event(fit)}"
+        chance = f"probability of {wording.event(fit)}"
+        return f"the {chance}" if link == "identity" else f"{link}({chance})"
+
     def _scale_note(self) -> str:
-        family, design = self.fit.family, self.fit.design
+        """What the coefficients mean. That depends on the kinds of term."""
+        fit, family = self.fit, self.fit.family
         if family.legend:
-            return f"On the scale of each linear predictor: {family.legend}."
-        if family.is_multivariate:
-            return f"Log odds of each class against {family.classes[0]}."
-        if family.link == "identity":
-            scale = design.response_label or ""
+            scale = f"Estimates are on the scale of each linear predictor: {family.legend}."
+        elif family.is_multivariate and family.classes:
+            first = wording.response_class(fit, family.classes[0])
+            scale = f"Estimates are log odds of each class against {first}."
+        elif any(each.design.terms for each in fit.predictors):
+            scale = f"Estimates are effects on {self.scale_in_words}."
+        elif fit.design.smooths:
+            scale = (
+                f"The intercept is the level of {self.scale_in_words} about which the smooths vary."
+            )
         else:
-            scale = "the log odds" if family.link == "logit" else f"{family.link}(mean)"
-            if family.classes:
-                scale += f" of {family.classes[1]} against {family.classes[0]}"
-        if design.terms or not design.intercept:
-            return f"The change in {scale} for a unit rise in the column, the others held fixed."
-        if design.smooths:
-            return f"The constant in {scale}, about which the smooths vary."
-        return f"The constant in {scale}."
+            scale = f"The intercept is the estimate of {self.scale_in_words}."
+        return sentences(scale, *coefficient_meanings(fit))
 
     def body(self) -> list[doc.Part]:
         return [self.coefficients(), *self.details()]
@@ -88,10 +108,13 @@ class AdditiveSummary(Summary[F]):
     def details(self) -> list[doc.Part]:
         """The knots of any parametric splines, and the rows that a robust fit down-weights."""
         knots = dict(pair for term in self.fit.design.terms for pair in term.knots)
-        fields = [doc.Field(label, tuple(at.tolist()), "number") for label, at in knots.items()]
+        fields = [
+            doc.Field(label, tuple(at.tolist()), "number", is_term=True)
+            for label, at in knots.items()
+        ]
         parts: list[doc.Part] = []
         if fields:
-            parts.append(doc.Fields(tuple(fields[:_COEFFICIENTS_SHOWN]), "Knots"))
+            parts.append(doc.Fields(tuple(fields), "Knots", shown=_COEFFICIENTS_SHOWN))
         if self.fit.family.is_robust:
             parts.append(self._down_weighted())
         return parts
@@ -112,7 +135,7 @@ class AdditiveSummary(Summary[F]):
             doc.Column("residual", "Residual", fit.residuals[rows]),
             doc.Column("weight", "Weight", weights[rows]),
         )
-        return doc.Table("down_weighted", title, columns, note, _ROWS_SHOWN)
+        return doc.Table("down_weighted", title, columns, note, _ROWS_SHOWN, is_excerpt=True)
 
     def statistics(self) -> dict[str, doc.Field]:
         fit, fields = self.fit, super().statistics()
@@ -165,6 +188,42 @@ class AdditiveSummary(Summary[F]):
 
     def term_tests(self) -> doc.Table:
         return term_tests(self.fit, self.smooths() if self.fit.solution.smooths else None)
+
+    def variance_components(self) -> doc.Table | None:
+        """The standard deviations of its random effects, if it has any."""
+        return None
+
+    # ---- In a paper ----
+
+    def terms_in_words(self) -> str:
+        return methods.terms_in_words(self.fit)
+
+    def estimation_in_words(self) -> str:
+        fit = self.fit
+        return sentences(methods.parameters_in_words(fit), methods.covariance_in_words(fit))
+
+    def cautions(self) -> str:
+        fit = self.fit
+        separated = "The predictors fit some responses perfectly, so some estimates are infinite."
+        return sentences(separated if fit.solution.separated else "", super().cautions())
+
+    def to_refit(self) -> FittedAdditive:
+        """The fit from which likelihood-ratio tests drop terms."""
+        return self.fit
+
+    def journal_table(self, request: Request) -> Report:
+        fit = self.fit
+        refits = request.test is None and has_all_rows(fit) and is_tested_by_refits(fit)
+        return coefficient_table(
+            fit,
+            request,
+            JointTests(fit, self.to_refit() if refits else None),
+            outcome=self.outcome_in_words(),
+            components=self.variance_components(),
+        )
+
+    def paper_tables(self) -> list[doc.Table]:
+        return []
 
 
 def _counted(count: int, noun: str) -> str:

@@ -20,12 +20,11 @@ from nlreg.report import document as doc
 def term_tests(fit: FittedAdditive, smooths: doc.Table | None) -> doc.Table:
     """The parametric terms' tests, and then the rows of the table of `smooths`."""
     family, groups = fit.family, fit.predictors_by_formula
-    refit = not (fit.solution.smooths or family.is_linear or family.is_robust)
-    refit = refit and fit.deviance_is_testable and len(groups) == 1
+    refit = is_tested_by_refits(fit)
     labels, results = [], []
     for predictors in groups:
         terms = predictors[0].design.terms
-        explain = partial(_deviance_without, fit) if refit else partial(_wald, fit, predictors)
+        explain = partial(deviance_without, fit) if refit else partial(wald_drop, fit, predictors)
         for term in terms:
             above = [other for other in terms if term.parts < other.parts]
             results.append(np.subtract(explain([term, *above]), explain(above)))
@@ -58,7 +57,14 @@ def term_tests(fit: FittedAdditive, smooths: doc.Table | None) -> doc.Table:
     return doc.Table("anova", "Terms", tuple(columns), note)
 
 
-def _wald(
+def is_tested_by_refits(fit: FittedAdditive) -> bool:
+    """Whether its terms have likelihood-ratio tests, in place of Wald's."""
+    family = fit.family
+    by_wald = fit.solution.smooths or family.is_linear or family.is_robust
+    return not by_wald and fit.deviance_is_testable and len(fit.predictors_by_formula) == 1
+
+
+def wald_drop(
     fit: FittedAdditive, predictors: Sequence[LinearPredictor], terms: Sequence[Term]
 ) -> tuple[float, float]:
     """β'V⁻¹β for the terms' coefficients, and their number."""
@@ -74,7 +80,7 @@ def _wald(
         return np.divide(chi_squared(beta[at], covariance.root), covariance.scale), len(at)
 
 
-def _deviance_without(fit: FittedAdditive, terms: Sequence[Term]) -> tuple[float, float]:
+def deviance_without(fit: FittedAdditive, terms: Sequence[Term]) -> tuple[float, float]:
     """The rise in deviance and the fall in rank when the model is refitted without the terms."""
     if not terms:
         return 0.0, 0.0

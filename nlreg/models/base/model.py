@@ -15,12 +15,15 @@ from nlreg.formula.language.lists import updated
 from nlreg.models.base import diagnostics, effects, prediction
 from nlreg.models.base.call import check_names
 from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.journal import Request
+from nlreg.models.base.methods import methods_section
 from nlreg.models.base.questions import Names, Questions
 from nlreg.models.base.summary import Summary
 from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats
 from nlreg.report.equation import Equation
-from nlreg.report.labels import Given
+from nlreg.report.labels import Given, Labels
+from nlreg.report.paper import HasSections
 from nlreg.report.report import Report
 
 if TYPE_CHECKING:
@@ -31,7 +34,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-class Result:
+class Result(HasSections):
     """What holds a fit: a model, or a search with the model that it chose."""
 
     fit: Fitted
@@ -256,6 +259,64 @@ class Model(Result, Questions):
         return summary_of(self.fit.labelled(labels)).report()
 
     @single_blas()
+    def journal_table(
+        self,
+        *,
+        labels: Given = None,
+        exponentiate: bool | None = None,
+        level: float = 0.95,
+        per: Mapping[str, float] | None = None,
+        at: Mapping[str, Any] | None = None,
+        intercept: bool = False,
+        test: str | None = None,
+        bootstrap: int | None = None,
+        seed: int = 0,
+    ) -> Report:
+        """The table that a paper prints: each variable with its levels, estimates and p-value.
+
+        - `exponentiate`: by default, give odds, rate or hazard ratios wherever the link has them.
+        - `per`: the rise for which to give a slope, as in ``{"age": 10}``.
+        - `at`: a reference and the values to compare with it, as in ``{"age": [40, 20, 60]}``. By
+          default a curve has its 10th and 90th percentiles compared with its median.
+        - `intercept`: show it too.
+        - `test`: "Wald", in place of a generalised linear model's likelihood-ratio tests.
+
+        A model with no coefficients to interpret, such as `mars` or `nnet`, has its average
+        comparisons, and `bootstrap=200` gives them intervals.
+
+        >>> wage = nl.datasets.load("wage")
+        >>> fit = nl.glm("I(wage > 150) ~ age + jobclass", wage, family="binomial")
+        >>> fit.journal_table(per={"age": 10}).table[["label", "n", "estimate"]].round(2)
+                    label       n  estimate
+        0     age, per 10     NaN      1.26
+        1        jobclass     NaN       NaN
+        2   1. Industrial  1544.0       NaN
+        3  2. Information  1456.0      2.39
+        """
+        request = Request(
+            exponentiate=exponentiate,
+            level=level,
+            per={} if per is None else per,
+            at={} if at is None else at,
+            intercept=intercept,
+            test=test,
+            bootstrap=bootstrap,
+            seed=seed,
+        )
+        request.check(self.fit)
+        return self._labelled_summary(labels).journal_table(request)
+
+    def methods(self, *, labels: Given = None) -> Report:
+        """The paragraphs of a paper's Methods, and the works that they cite.
+
+        >>> fit = nl.gam("accel ~ s(times)", nl.datasets.load("mcycle"))
+        >>> "(Wood 2011)" in fit.methods().to_html()
+        True
+        """
+        summary = self._labelled_summary(labels)
+        return Report("", tuple(methods_section(summary))).styled(labels=summary.fit.labels)
+
+    @single_blas()
     def tidy(
         self, conf_int: bool = False, exponentiate: bool = False, level: float = 0.95
     ) -> pd.DataFrame:
@@ -406,17 +467,16 @@ class Model(Result, Questions):
 
         return plot_importance(self._labelled_summary(labels), ax=ax)
 
-    def report(self, path: str | PathLike[str], **settings: Any) -> None:
-        """Write the summary, the plots and a methods paragraph to one .html or .docx file.
+    @single_blas()
+    def sections(self, labels: Given | Labels = None) -> Report:
+        """Its Methods and Results, as the document that `report` writes.
 
-        >>> nl.lm("mpg ~ weight", nl.datasets.load("auto")).report("fit.html")
+        >>> "Table 1" in str(nl.lm("mpg ~ weight", nl.datasets.load("auto")).sections())
+        True
         """
-        from nlreg.models.base.figures import figures
-        from nlreg.models.base.presentation import methods_paragraph, write_report
+        from nlreg.models.base.presentation import fit_sections
 
-        results = self.summary().styled(**settings)
-        methods = methods_paragraph(self.fit, self._summary.methods())
-        write_report(path, results, methods, lambda: figures(self._summary))
+        return fit_sections(summary_of(self.fit.labelled(labels)))
 
     def save(self, path: str | PathLike[str], *, data: bool = True) -> None:
         """Write the model to a file that `nl.load` opens, in this and every later release.

@@ -10,11 +10,16 @@ from nlreg.data.table import Variable
 from nlreg.errors import NlregError, check_choice
 from nlreg.inference import wald
 from nlreg.inference.importance import Importance
+from nlreg.models.base import wording
 from nlreg.models.base.check_report import failures
 from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.journal import Request
+from nlreg.models.base.journal_averages import average_table
 from nlreg.models.base.response import check_exponentiable
 from nlreg.report import document as doc
 from nlreg.report.equation import Equation, Name, Summand
+from nlreg.report.labels import named
+from nlreg.report.prose import listed
 from nlreg.report.report import Report
 
 if TYPE_CHECKING:
@@ -36,7 +41,10 @@ class Summary(Generic[F]):
     title: ClassVar[str]
 
     def methods(self) -> str:
-        """What was fitted and how, in a few sentences for a paper."""
+        """What was fitted and how, in a few sentences for a paper.
+
+        Cite a work by its key in report/references.py, as in "(Wood 2011)".
+        """
         raise NotImplementedError
 
     # ---- What a model may change ----
@@ -119,6 +127,43 @@ class Summary(Generic[F]):
         """The table of `anova` for these fits, if they are all of a kind that has its own."""
         return None
 
+    # ---- What a model may change in a paper ----
+
+    def name_in_words(self) -> str:
+        """The kind of model, for a title."""
+        return self.title
+
+    def outcome_in_words(self) -> str:
+        """What is modelled, for a title."""
+        return wording.outcome(self.fit)
+
+    def response_in_words(self) -> str:
+        """A sentence that names the response, and its event or classes."""
+        return wording.response_sentence(self.fit)
+
+    def terms_in_words(self) -> str:
+        """Sentences on the predictors."""
+        names = [named(variable.name) for variable in self.fit.variables]
+        if len(names) > 1:
+            return f"The predictors were {listed(names)}."
+        return f"The predictor was {names[0]}." if names else ""
+
+    def estimation_in_words(self) -> str:
+        """Sentences on the inference, for a second paragraph."""
+        return ""
+
+    def cautions(self) -> str:
+        """What a paper's reader must be told of how the fit ended, or ""."""
+        return "" if self.fit.converged else "The fit did not converge."
+
+    def journal_table(self, request: Request) -> Report:
+        return average_table(self.fit, request)
+
+    def paper_tables(self) -> list[doc.Table]:
+        """Those that follow the journal's table. By default, the summary's, if not too long."""
+        tables = [part for part in self.body() if isinstance(part, doc.Table)]
+        return [table for table in tables if not table.is_excerpt]
+
     # ---- The whole ----
 
     def coefficient_table(
@@ -126,7 +171,8 @@ class Summary(Generic[F]):
     ) -> doc.Table:
         names, values = self.fit.coefficients
         columns = (doc.Column("term", "", names, "text"), doc.Column("estimate", heading, values))
-        return doc.Table("coefficients", title, columns, note, shown)
+        is_excerpt = not self.has_comparable_coefficients
+        return doc.Table("coefficients", title, columns, note, shown, is_excerpt=is_excerpt)
 
     def tidy(self, *, conf_int: bool, exponentiate: bool, level: float) -> pd.DataFrame:
         fit, frame = self.fit, self.coefficients().frame()

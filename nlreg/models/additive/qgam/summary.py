@@ -10,9 +10,11 @@ from nlreg.errors import NlregError
 from nlreg.inference.smooth_tests import Test
 from nlreg.models.additive.gam_summary import GamSummary
 from nlreg.models.additive.qgam.fitted import FittedQgam
+from nlreg.models.base import wording
 from nlreg.models.base.fitted import Fitted
 from nlreg.records import Bools
 from nlreg.report import document as doc
+from nlreg.report.prose import sentences
 
 
 class QgamSummary(GamSummary[FittedQgam]):
@@ -39,14 +41,12 @@ class QgamSummary(GamSummary[FittedQgam]):
         table = super().tested_coefficients(title, shown)
         return replace(table, shown=table.shown and table.shown * len(self.fit.predictors))
 
-    def _scale_note(self) -> str:
-        family, label = self.fit.family, self.fit.design.response_label
-        scale = f"each quantile of {label}"
-        if not family.is_multivariate:
-            scale = f"{family.target} of {label}"
-        if self.fit.predictors[0].design.terms:
-            return f"The change in {scale} for a unit rise in the column, the others held fixed."
-        return f"The constant in {scale}."
+    @property
+    def scale_in_words(self) -> str:
+        return self.outcome_in_words()
+
+    def outcome_in_words(self) -> str:
+        return f"{self.fit.family.target} of {wording.response(self.fit)}"
 
     @property
     def bases(self) -> dict[str, str]:
@@ -93,13 +93,19 @@ class QgamSummary(GamSummary[FittedQgam]):
             f"An additive model of {fit.family.target} was fitted by a smoothed pinball loss "
             f"(Fasiolo et al. 2021), with the learning rate {self._learning_rate}."
         )
-        if bases := ", ".join(f"{label} ({basis})" for label, basis in self.bases.items()):
-            text += f" The smooths were {bases}."
-        if fit.chose_smoothness:
-            text += " Their smoothness minimised the marginal loss."
         if fit.family.is_multivariate:
             text += " The quantiles were fitted separately, and each row's predictions sorted."
         return text
+
+    def smoothness_in_words(self) -> str:
+        return "The smoothing parameters minimised the marginal loss." if self.chosen_by else ""
+
+    def estimation_in_words(self) -> str:
+        intervals = "Confidence intervals come from the calibrated covariance of the coefficients."
+        return sentences(self.smoothness_in_words(), intervals)
+
+    def paper_tables(self) -> list[doc.Table]:
+        return [*super().paper_tables(), self.calibration()]
 
     def tests_among(self, fits: Sequence[Fitted]) -> doc.Table:
         """A change in the pinball loss has no known distribution, so the added terms are tested."""

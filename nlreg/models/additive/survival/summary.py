@@ -9,6 +9,7 @@ from scipy.special import chdtrc
 
 from nlreg.errors import NlregError
 from nlreg.inference import wald
+from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.summary import AdditiveSummary
 from nlreg.models.additive.survival import frames
 from nlreg.models.additive.survival.fitted import FittedCox
@@ -16,6 +17,7 @@ from nlreg.models.additive.term_tests import term_tests
 from nlreg.models.base.fitted import Fitted
 from nlreg.records import Bools
 from nlreg.report import document as doc
+from nlreg.report.labels import named
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,8 +37,19 @@ class CoxSummary(AdditiveSummary[Any]):
     def rows_used(self) -> str:
         return f"{super().rows_used()}; {self.fit.event_count:,} with an event"
 
-    def _scale_note(self) -> str:
-        return "The change in the log hazard for a unit rise in the column, the others held fixed."
+    @property
+    def scale_in_words(self) -> str:
+        return "the log hazard"
+
+    def outcome_in_words(self) -> str:
+        return named(self.fit.follow_up.time_label)
+
+    def response_in_words(self) -> str:
+        time = named(self.fit.follow_up.time_label)
+        return f"The response was the time to the event, {time}, which could be right-censored."
+
+    def to_refit(self) -> FittedAdditive:
+        return self.fit.with_intercept()
 
     def coefficients(self) -> doc.Table:
         return super().tested_coefficients("Coefficients", np.ones_like(self.parametric))
@@ -75,10 +88,10 @@ class CoxSummary(AdditiveSummary[Any]):
         fit, how = self.fit, "partial likelihood"
         if fit.solution.smooths:
             how = "penalised partial likelihood"
-        text = f"A Cox proportional hazards model was fitted to {fit.event_count:,} events by {how}"
+        text = f"A proportional hazards model (Cox 1972) was fitted by {how}"
         if strata := fit.follow_up.strata:
             text += f", with a baseline hazard for each of {len(strata):,} strata"
-        return f"{text}. Tied times were handled by Breslow's method."
+        return f"{text}. Tied times were handled by the method of Breslow (1974)."
 
     def term_tests(self) -> doc.Table:
         if self.fit.solution.smooths or self.fit.has_sandwich:

@@ -1,0 +1,179 @@
+"""The journal's table of a sum of terms: its scale, its sections and its footnote."""
+
+import math
+from dataclasses import replace
+
+from nlreg.errors import NlregError
+from nlreg.inference import wald
+from nlreg.models.additive.fitted import FittedAdditive
+from nlreg.models.additive.joint_tests import JointTests
+from nlreg.models.additive.journal_rows import TermRows
+from nlreg.models.additive.methods import random_parts
+from nlreg.models.base import journal, wording
+from nlreg.models.base.journal import Request, Row
+from nlreg.models.base.response import check_exponentiable
+from nlreg.report import document as doc
+from nlreg.report.labels import named
+from nlreg.report.prose import capitalised
+from nlreg.report.report import Report
+
+_RANDOM = "Random effects (SD)"
+
+
+def coefficient_table(
+    fit: FittedAdditive,
+    request: Request,
+    tests: JointTests,
+    *,
+    outcome: str,
+    components: doc.Table | None,
+) -> Report:
+    """`outcome` is what the title says is modelled. `components` are those of the variance."""
+    if request.bootstrap:
+        raise NlregError(
+            f"{fit.name}() has standard errors of its own. For the bootstrap, use "
+            "avg_comparisons(bootstrap=200)."
+        )
+    family, groups = fit.family, fit.predictors_by_formula
+    ratios = _ratio_names(fit, request)[: len(groups)]
+    rows: list[Row] = []
+    shown: set[str] = set()
+    for at, (predictors, ratio) in enumerate(zip(groups, ratios, strict=True)):
+        maker = TermRows(fit, predictors, request, tests, is_ratio=bool(ratio))
+        own = maker.rows()
+        if len(groups) > 1 and own:
+            name = predictors[0].name or ""
+            rows.append(Row(_section(fit, at, ratios), rank="section"))
+            own = [replace(row, section=name) for row in own]
+        rows, shown = rows + own, shown | maker.shown
+    for name in request.per:
+        if f"per {name}" not in shown:
+            raise NlregError(f"per= is for a variable that is a term as it stands, unlike {name}.")
+    if components is not None:
+        rows += _random_rows(fit, components, request.level)
+    if not rows:
+        raise NlregError(f"{fit.design.formula} has no coefficient to put in a table.")
+    measure = ratios[0] if len(set(ratios)) == 1 else ""
+    headings = {"": capitalised(measure or "estimate")}
+    if len(groups[0]) > 1:
+        headings = {each: _against_first(fit, each) for each in family.classes[1:]}
+    title = f"Estimated effects on {outcome}"
+    if family.is_survival:
+        title = "Log hazard ratios"
+    if measure:
+        title = _plural(f"adjusted {measure}" if len(fit.variables) > 1 else measure)
+        title = capitalised(title if family.is_survival else f"{title} for {outcome}")
+    elif family.link == "logit":
+        title = f"Log odds ratios for {outcome}"
+    notes = _notes(fit, shown, ratios, tests)
+    if components is not None:
+        scale = "" if family.is_identity else ", on the scale of the linear predictor"
+        notes.append(
+            f"A random effect has its number of groups and standard deviation (SD){scale}."
+        )
+        if not family.is_identity:
+            notes.append("The other estimates are conditional on the random effects.")
+    return journal.journal_report(fit, request, rows, title=title, headings=headings, notes=notes)
+
+
+def _ratio_names(fit: FittedAdditive, request: Request) -> list[str]:
+    """For each linear predictor, what its estimates are ratios of; "" where they are not ratios."""
+    names = [fit.family.ratio_name(at) for at in range(len(fit.predictors))]
+    if request.exponentiate is False:
+        return [""] * len(names)
+    if request.exponentiate and not any(names):
+        check_exponentiable(fit.design, fit.family)  # which leaves a response such as log(y)
+        return ["ratio of geometric means" if fit.family.is_linear else "ratio"] * len(names)
+    return names
+
+
+def _plural(measure: str) -> str:
+    return measure.replace("ratio", "ratios")
+
+
+def _against_first(fit: FittedAdditive, name: str) -> str:
+    first = fit.family.classes[0]
+    return f"{wording.response_class(fit, name)} vs {wording.response_class(fit, first)}"
+
+
+def _section(fit: FittedAdditive, position: int, ratios: list[str]) -> str:
+    name = fit.predictors[position].name or ""
+    if fit.family.classes:
+        return _against_first(fit, name)
+    if ratios[position]:
+        return f"{name} ({_plural(ratios[position])})"
+    link = fit.family.link_names[position]
+    return name if link == "identity" else f"{name} ({link} scale)"
+
+
+def _random_rows(fit: FittedAdditive, components: doc.Table, level: float) -> list[Row]:
+    """Standard deviations. Their limits are symmetric in the logarithm, and given at 95%."""
+    words, sizes = {}, {}
+    tests = dict(zip(fit.penalised.labels, fit.smooth_tests, strict=True))
+    for predictor in fit.predictors:
+        for term in predictor.terms:
+            if term.is_random and term.smooth is not None and len(term.smooth.labels) == 1:
+                groups, slope = random_parts(term)
+                text = f"{groups}: slope in {slope}" if slope else f"{groups}: intercept"
+                label = predictor.qualified(term.smooth.labels[0])
+                words[label] = f"{predictor.name}, {text}" if predictor.name else text
+                sizes[label] = term.span.stop - term.span.start
+    power = wald.multiplier(level, math.inf) / wald.multiplier(0.95, math.inf)
+    rows = [Row(_RANDOM, rank="section")]
+    for label, sd, upper in components.frame()[["term", "sd", "upper"]].to_numpy():
+        factor = (upper / sd) ** power if sd > 0 else math.inf
+        # With a column for each class, a deviation stands under its own.
+        estimate, classes = doc.Estimate(sd, sd / factor, sd * factor), fit.predictors_by_formula[0]
+        estimates = [
+            estimate
+            if len(classes) == 1 or label.startswith(each.qualified(""))
+            else doc.Estimate()
+            for each in classes
+        ]
+        text, n = words.get(label, named(label)), sizes.get(label, math.nan)
+        p_value = tests[label][0].p_value if label in tests else math.nan
+        row = Row(text, label, rank="level", estimates=estimates, n=n, p_value=p_value)
+        rows.append(replace(row, section="random"))
+    return rows
+
+
+def _notes(fit: FittedAdditive, shown: set[str], ratios: list[str], tests: JointTests) -> list[str]:
+    """Only what is true of the rows that are `shown`."""
+    family, notes = fit.family, []
+    if family.has_class_columns and not family.is_multivariate:
+        notes.append("The odds are those of being in a higher class, at any cut point.")
+    elif family.legend:
+        notes.append(f"In this model, {family.legend}.")
+    elif not (any(ratios) or family.link == "identity"):
+        notes.append(f"Estimates are on the scale of the {family.link} link.")
+    if "slope" in shown:
+        notes.append("A linear term has the estimate for a rise of one unit, unless stated.")
+    if "percentiles" in shown:
+        notes.append(journal.PERCENTILES.format("nonlinear term"))
+    if "test alone" in shown:
+        notes.append("A term with no estimate is a curve or surface, which a figure shows best.")
+    if "levels alone" in shown:
+        notes.append("With no intercept, the first factor's rows are baselines, not comparisons.")
+    elif "intercept" in shown and any(ratios):
+        notes.append("The intercept is the baseline, not a ratio.")
+    if "interaction" in shown:
+        kind = "a ratio of ratios" if any(ratios) else "a difference between effects"
+        notes.append(
+            f"An interaction is {kind}, and its predictors' own rows hold with the others in it at "
+            "their reference level or zero."
+        )
+    if fit.design.preprocessing:
+        notes.append("A slope is in the units of the predictor after preprocessing.")
+    if "not estimable" in shown:
+        cause = "its column is constant or collinear with earlier terms"
+        if fit.solution.separated:
+            cause = f"it or its reference predicts the response perfectly, or {cause}"
+        notes.append(f"A row is not estimable if {cause}.")
+    if any(each.design.terms for each in fit.predictors):
+        which = "for parametric terms, " if fit.solution.smooths else ""
+        notes.append(f"Each p-value tests the whole term ({which}by the {tests.name} test).")
+    elif "smooth" in shown:
+        notes.append("Each p-value tests that the term has no effect.")
+    if fit.covariance_name:
+        notes.append(f"The covariance is {fit.covariance_name}.")
+    return notes

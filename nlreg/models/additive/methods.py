@@ -1,0 +1,198 @@
+"""The terms of an additive model, and its inference, in the words of a paper's Methods."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from nlreg.formula.design.design import Term
+from nlreg.models.additive.fitted import FittedAdditive
+from nlreg.models.additive.linear_predictor import Addend, LinearPredictor
+from nlreg.report.labels import named
+from nlreg.report.prose import capitalised, listed, one, sentences
+from nlreg.report.rounding import format_number
+
+# A basis is cited by the first of these phrases that is in its description.
+_SOURCES = {
+    "tensor": "Wood 2006",
+    "increasing": "Pya and Wood 2015",
+    "decreasing": "Pya and Wood 2015",
+    "convex": "Pya and Wood 2015",
+    "concave": "Pya and Wood 2015",
+    "thin plate": "Wood 2003",
+    "P-spline": "Eilers and Marx 1996",
+    "Duchon": "Duchon 1977",
+    "Gaussian process": "Kammann and Wand 2003",
+    "smoothing spline": "Green and Silverman 1994",
+    "local": "Cleveland 1979",
+    "": "Wood 2017",
+}
+_EXPANSIONS = {
+    "poly": "a polynomial of degree {count} in {name}",
+    "bs": "a B-spline in {name} with {count} degrees of freedom",
+    "ns": "a natural cubic spline in {name} with {count} degrees of freedom",
+}
+
+
+def terms_in_words(fit: FittedAdditive) -> str:
+    """Terms of one kind share a sentence, and formulas that are alike are described once."""
+    names: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for first, *_ in fit.predictors_by_formula:
+        names[_formula_in_words(first)].append(first.name or "")
+    texts = []
+    for clauses, own in names.items():
+        if len(names) > 1:
+            first, *others = clauses or ["the model had only a constant"]
+            clauses = (f"for {listed(own)}, {first}", *others)
+        texts += [f"{capitalised(clause)}." for clause in clauses]
+    if len(names) > 1 and fit.family.legend:
+        texts.insert(0, f"In this family, {fit.family.legend}.")
+    return sentences(*texts)
+
+
+def _formula_in_words(predictor: LinearPredictor) -> tuple[str, ...]:
+    """Sentences, without their capitals and full stops."""
+    clauses = _smooths([term for term in predictor.terms if term.smooth and not term.is_random])
+    if parametric := _parametric(predictor.design.terms):
+        clauses.append(f"the model {'also ' if clauses else ''}had {parametric}")
+    if random := [random_in_words(term) for term in predictor.terms if term.is_random]:
+        if len(random) > 1:
+            clauses.append(
+                f"the random effects, assumed normal and independent, were {listed(random)}"
+            )
+        else:
+            clauses.append(f"there was {random[0]}, assumed to be normally distributed")
+    if offsets := [named(each.label) for each in predictor.design.offsets]:
+        clauses.append(f"the offset was {' + '.join(offsets)}")
+    return tuple(clauses)
+
+
+def _smooths(terms: Sequence[Addend]) -> list[str]:
+    """A clause for each basis, with the sizes that it had."""
+    by_basis: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for term in terms:
+        assert term.smooth is not None
+        basis, _, size = term.smooth.description.partition(", ")
+        if df := re.search(r"\bdf = ([\d.]+)", term.label):
+            size = f"{df[1]} degrees of freedom"
+        by_basis[basis][size].append(_smoothed(term))
+    clauses = []
+    for basis, sizes in by_basis.items():
+        names = [name for own in sizes.values() for name in own]
+        source = next(key for phrase, key in _SOURCES.items() if phrase in f"{basis} {list(sizes)}")
+        usual, *others = sorted(sizes, key=lambda size: -len(sizes[size]))
+        size = f" with {_size(usual)}" if usual else ""
+        if others:
+            size += f" ({'; '.join(f'{each} for {listed(sizes[each])}' for each in others)})"
+        subject = f"the smooth effect of {names[0]} was"
+        if len(names) > 1:
+            subject = f"the smooth effects of {listed(names)} were each"
+        clauses.append(f"{subject} represented by {one(basis)} ({source}){size}")
+    return clauses
+
+
+def _size(size: str) -> str:
+    return re.sub(r"\bk = ", "basis dimension k = ", size)
+
+
+def _smoothed(term: Addend) -> str:
+    assert term.call is not None
+    names, by = [named(each) for each in term.call.input_labels], term.call.by_argument
+    text = names[0]
+    if len(names) > 1:
+        text = " × ".join(names) if term.call.function == "ti" else f"{listed(names)} jointly"
+    if by is None:
+        return text
+    return (
+        f"{text} at each level of {named(by.label)}"
+        if by.levels
+        else f"{named(by.label)} as it varies with {text}"
+    )
+
+
+def random_parts(term: Addend) -> tuple[str, str]:
+    """The groups of a random effect, and what varies between them: "" for the intercept."""
+    assert term.call is not None
+    inputs = [*term.call.arguments, *filter(None, [term.call.by_argument])]
+    groups = " × ".join(named(each.label) for each in inputs if each.levels)
+    return groups, " × ".join(named(each.label) for each in inputs if not each.levels)
+
+
+def random_in_words(term: Addend) -> str:
+    groups, slope = random_parts(term)
+    if not groups:
+        return f"a random coefficient of {slope}"
+    kind = f"a random slope in {slope}" if slope else "a random intercept"
+    return f"{kind} for each of the {term.span.stop - term.span.start:,} levels of {groups}"
+
+
+def _parametric(terms: Sequence[Term]) -> str:
+    lines, bases, factors, products = [], [], [], []
+    for term in terms:
+        if len(term.inputs) > 1:
+            products.append(" × ".join(named(each.label) for each in term.inputs))
+        elif term.inputs[0].levels:
+            factors.append(named(term.label))
+        elif len(term.names) > 1:
+            bases.append(_expansion(term))
+        else:
+            lines.append(named(term.label))
+    pieces = [
+        *_some(lines, "a linear term in", "linear terms in"),
+        *bases,
+        *_some(factors, "the categorical predictor", "the categorical predictors"),
+        *_some(products, "the interaction", "the interactions"),
+    ]
+    if len(pieces) > 2 and any(" and " in piece for piece in pieces):
+        return f"{'; '.join(pieces[:-1])}; and {pieces[-1]}"
+    return ", and ".join(pieces) if len(pieces) == 2 and " and " in pieces[0] else listed(pieces)
+
+
+def _some(names: list[str], singular: str, plural: str) -> list[str]:
+    return [f"{plural if len(names) > 1 else singular} {listed(names)}"] if names else []
+
+
+def _expansion(term: Term) -> str:
+    function, count = term.label.partition("(")[0], len(term.names)
+    is_plain = len(term.variables) == 1 and term.label.startswith(
+        f"{function}({term.variables[0]},"
+    )
+    if function in _EXPANSIONS and is_plain:
+        return _EXPANSIONS[function].format(name=named(term.variables[0]), count=count)
+    return f"the {count} columns of {named(term.label)}"
+
+
+def parameters_in_words(fit: FittedAdditive) -> str:
+    """The family's own, such as the negative binomial's theta."""
+    family = fit.family
+    values = [f"{name} = {format_number(at, 3)}" for name, at in family.parameters.items()]
+    if not values or family.is_robust or family.classes:
+        return ""
+    how = "estimated as" if family.estimated else "fixed at"
+    subject = "parameters were" if len(values) > 1 else "parameter was"
+    return f"The family's own {subject} {how} {listed(values)}."
+
+
+def covariance_in_words(fit: FittedAdditive) -> str:
+    adjusted = fit.solution.adjusted
+    if adjusted is not None and adjusted.clusters:
+        return (
+            f"Standard errors allow for {adjusted.clusters:,} clusters of observations, by the "
+            f"{adjusted.kind} sandwich estimator (Liang and Zeger 1986)."
+        )
+    if adjusted is not None and fit.has_sandwich:
+        return (
+            f"Standard errors are robust to unequal variance, by the {adjusted.kind} sandwich "
+            "estimator (MacKinnon and White 1985)."
+        )
+    if adjusted is not None:
+        return (
+            "Confidence intervals come from the Bayesian covariance of the coefficients, with a "
+            "correction for the uncertainty of the smoothing parameters "
+            "(Wood, Pya and Säfken 2016)."
+        )
+    if any(term.smooth and not term.is_random for each in fit.predictors for term in each.terms):
+        return (
+            "Confidence intervals come from the Bayesian covariance of the coefficients (Marra and "
+            "Wood 2012)."
+        )
+    return "" if fit.family.is_linear else "Confidence intervals are Wald intervals."
