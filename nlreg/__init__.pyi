@@ -23,6 +23,7 @@ from .models.som.model import som as som
 from .models.svm.model import svr as svr
 from .selection.comparison import compare as compare
 from .selection.resampling import folds as folds
+from .selection.stepwise.result import stepwise as stepwise
 from .selection.tuning import tune as tune
 from .storage import load as load
 

@@ -23,8 +23,7 @@ from nlreg.formula.preprocess import imputes, read_recipe
 from nlreg.models.base.model import FITTERS
 from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats
-from nlreg.selection.comparable import Entrant, scorer_for
-from nlreg.selection.comparison import scores_on_test
+from nlreg.models.base.scoring.new_rows import read_new_rows
 from nlreg.selection.grid import options_of
 
 
@@ -117,11 +116,11 @@ class _Estimator(BaseEstimator):
         """Minus the log-likelihood per row, as `tune` computes it. Less is better."""
         check_is_fitted(self)
         fit, frame = self.model_.fit, self._frame(X, reset=False)
-        scorer = scorer_for(fit.sample, [Entrant(type(fit), fit.family)], "log_score")
         rows = frame.assign(**{fit.design.response_label: self._response(y)})
         with single_blas():
-            scores, _ = scores_on_test({"": fit}, scorer, rows)
-        return float(scores[scorer.metric("log_score")][0])
+            test = read_new_rows([fit], rows)
+            scorer = test.scorer("log_score")
+            return test.models[0].scores(scorer)[scorer.metric("log_score")]
 
     def _predict(self, X: Any) -> Floats:
         check_is_fitted(self)

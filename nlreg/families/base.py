@@ -511,9 +511,15 @@ class Family:
         self, response: Response, mean: Floats, dispersion: float
     ) -> dict[str, float]:
         """Proper scores of rows that the fit did not see (Gneiting and Raftery 2007)."""
+        losses = self.held_out_losses(response, mean, dispersion)
+        return {name: float(np.average(v, weights=response.weights)) for name, v in losses.items()}
+
+    def held_out_losses(
+        self, response: Response, mean: Floats, dispersion: float
+    ) -> dict[str, Floats]:
+        """Each row's own score, for those of them that are means over the rows."""
         each: Any = dispersion if self.known_dispersion else dispersion / response.weights
-        densities = self.log_density(response.y, mean, each)
-        return {"log_score": -float(np.average(densities, weights=response.weights))}
+        return {"log_score": -self.log_density(response.y, mean, each)}
 
     # ---- Fitting ----
 

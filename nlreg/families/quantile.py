@@ -104,11 +104,10 @@ class Quantile(Family):
     def own_metrics(self) -> tuple[str, ...]:
         return ("pinball",)
 
-    def held_out_scores(
+    def held_out_losses(
         self, response: Response, mean: Floats, dispersion: float
-    ) -> dict[str, float]:
-        loss = self.deviance(response.y, mean, response.weights)
-        return {"pinball": loss / float(response.weights.sum())}
+    ) -> dict[str, Floats]:
+        return {"pinball": self.unit_deviance(response.y, mean)}
 
 
 @record("quantiles_family")

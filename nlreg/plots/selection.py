@@ -17,6 +17,7 @@ from nlreg.plots.canvas import COLOURS, GREY, literal
 from nlreg.report.rounding import format_number
 
 _METRICS = {"rmse": "RMSE", "mae": "MAE", "r_squared": "R²", "auc": "AUC", "gcv": "GCV"}
+_METRICS |= {"aic": "AIC", "bic": "BIC", "brier": "Brier score"}
 # More lines than this in a panel cannot be followed.
 _MOST_LINES = 8
 _MOST_PANELS = 12
@@ -112,26 +113,37 @@ def plot_tuning(
 
 def plot_comparison(frame: pd.DataFrame, *, metric: str = "rmse", ax: Axes | None = None) -> Figure:
     """Draw each `model`'s resampled `metric` with one standard error, and any test error."""
-    check_choice("metric", metric, list(frame.columns))
+    check_choice("metric", metric, [name.removeprefix("test_") for name in frame.columns])
     names = frame["model"].tolist()
     wide, tall = canvas.rows_size(names)
     figure, ax = canvas.single_panel(ax, (4 + wide, max(1.4 * tall + 1.1, 2)))
-    rows = np.arange(len(frame))
-    tested = f"test_{metric}" in frame and frame[f"test_{metric}"].notna().any()
-    shift = 0.12 if tested else 0
-    errors = frame.get(f"{metric}_se")
-    resampled = ax.errorbar(
-        frame[metric], rows - shift, xerr=errors, fmt="o", color=COLOURS[0], ms=5
-    )
-    handles = {"Cross-validated, ± 1 standard error": resampled.lines[0]}
-    if tested:
-        (handles["Test set"],) = ax.plot(
-            frame[f"test_{metric}"], rows + shift, "D", color=COLOURS[1], ms=4.5
-        )
+    styles = {
+        metric: ("Cross-validated", "o", COLOURS[0]),
+        f"test_{metric}": ("Test set", "D", COLOURS[1]),
+    }
+    drawn = [name for name in styles if name in frame and frame[name].notna().any()]
+    handles = {}
+    for position, name in enumerate(drawn):
+        (label, marker, colour), errors = styles[name], frame.get(f"{name}_se")
+        rows = np.arange(len(frame)) + 0.24 * (position - (len(drawn) - 1) / 2)
+        marks = ax.errorbar(frame[name], rows, xerr=errors, fmt=marker, color=colour, ms=5)
+        handles[label if errors is None else f"{label}, ± 1 standard error"] = marks.lines[0]
     canvas.name_rows(ax, names)
     ax.grid(axis="y", color=GREY, alpha=0.2, linewidth=0.6)
     ax.set_xlabel(_metric(metric))
     canvas.legend_above(ax, list(handles.values()), list(handles), room=90)
+    return figure
+
+
+def plot_path(steps: Sequence[str], path: pd.DataFrame, metric: str, ax: Axes | None) -> Figure:
+    """Draw the `metric` of a stepwise search after each of its `steps`, from the top down."""
+    wide, tall = canvas.rows_size(steps)
+    figure, ax = canvas.single_panel(ax, (4 + wide, max(1.1 * tall + 0.9, 2)))
+    errors, rows = path.get(f"{metric}_se"), np.arange(len(path))
+    ax.errorbar(path[metric], rows, xerr=errors, fmt="o-", color=COLOURS[0], ms=4, elinewidth=0.7)
+    canvas.name_rows(ax, steps)
+    ax.grid(axis="y", color=GREY, alpha=0.2, linewidth=0.6)
+    ax.set_xlabel(_metric(metric) if errors is None else f"{_metric(metric)} ± 1 standard error")
     return figure
 
 

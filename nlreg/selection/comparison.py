@@ -1,64 +1,39 @@
-"""Compare models on the same folds, and on a test set."""
+"""Compare models on the same folds, on a test set, or on both."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from functools import reduce
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from nlreg.data.table import missing_rows
-from nlreg.errors import DataError, NlregError, check_flag, check_number, warn
+from nlreg.errors import DataError, NlregError, check_flag, check_number, collected_warnings, warn
 from nlreg.formula.sample import Sample
+from nlreg.models.base.call import Call
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.model import Model, Result
-from nlreg.models.base.response import read_response
+from nlreg.models.base.scoring.classes import Classified
+from nlreg.models.base.scoring.entrants import Entrant, why_no_log_score
+from nlreg.models.base.scoring.estimates import estimates
+from nlreg.models.base.scoring.metrics import Scorer, in_prose
+from nlreg.models.base.scoring.new_rows import NewRows, read_new_rows
 from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats
 from nlreg.report import document as doc
-from nlreg.report.report import Report
-from nlreg.selection.comparable import Entrant, check_comparable, scorer_for, why_no_log_score
-from nlreg.selection.comparison_report import main_table, optimism_notes, other_metrics
-from nlreg.selection.metrics import Scorer, in_classes
-from nlreg.selection.nesting import nested_batches
-from nlreg.selection.scores import Scores
+from nlreg.report.labels import Given, Labels
+from nlreg.selection import comparison_report as words
+from nlreg.selection.choice import Choice, with_search
+from nlreg.selection.comparable import check_comparable, scorer_for
+from nlreg.selection.comparison_result import Comparison as Comparison
+from nlreg.selection.comparison_result import HeldOut
+from nlreg.selection.nesting import nested_batches, selected_batches
 from nlreg.selection.search import validation_for
+from nlreg.selection.stepwise.result import Stepwise
 from nlreg.selection.tasks import Batch
-from nlreg.selection.tuning import Tuned, with_search
+from nlreg.selection.tuning import Tuned
 from nlreg.selection.tuning_report import caution, remarks
 from nlreg.selection.validation import Validation
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Report):
-    """A report on the models `names`, whose resampled `scores` were ranked by `metric`."""
-
-    names: tuple[str, ...]
-    scores: Scores
-    metric: str
-
-    @property
-    def fold_results(self) -> pd.DataFrame:
-        """The metric in each fold, with a column for each model.
-
-        >>> nl.compare([nl.lm("mpg ~ weight", nl.datasets.load("auto"))]).fold_results.shape
-        (10, 1)
-        """
-        frame = pd.DataFrame(self.scores.by_fold[self.metric].T, columns=self.names, copy=True)
-        return frame.rename_axis("fold")
-
-    def plot(self, *, ax: "Axes | None" = None) -> "Figure":
-        """Each model's resampled error with one standard error, and any test error.
-
-        >>> figure = nl.compare([nl.lm("mpg ~ weight", nl.datasets.load("auto"))]).plot()
-        """
-        from nlreg.plots.selection import plot_comparison
-
-        return plot_comparison(self.table, metric=self.metric, ax=ax)
+_TITLE = "Comparison of models"
 
 
 @single_blas()
@@ -71,15 +46,19 @@ def compare(
     nested: bool = False,
     level: float = 0.95,
     n_jobs: int | None = None,
+    labels: Given = None,
 ) -> Comparison:
-    """Cross-validate fitted or tuned models of one response on the same folds.
+    """Cross-validate models of one response on the same folds, and score them on a test set.
 
-    `models` is a dict from name to model, or a list. `folds`, `metric` and `n_jobs` are as in
-    `tune`; the default folds are the first tuned model's. `test` holds further rows to score.
-    A tuned model's `best` counts as the tuned model.
-    With `nested`, a tuned model's whole search is repeated inside each fold, so that its error is
-    free of the optimism of having been chosen. Each model's difference from the best has an
-    interval at `level` that allows for the overlap of the folds (Nadeau and Bengio 2003).
+    - `models`: a dict from name to model, or a list. The `best` of a tuned or stepwise result
+      counts as that result. A stepwise result selects its terms again in each fold.
+    - `folds`, `metric`, `n_jobs`: as in `tune`. The default folds are the first tuned model's.
+    - `test`: further rows to score. With `folds=False` nothing is refitted, and the models are
+      ranked on these rows alone. So they are, by default, if they do not share their training rows.
+    - `nested`: repeat a tuned model's whole search inside each fold, so that its error is free of
+      the optimism of having been chosen.
+    - `level`: that of the interval for each model's difference from the best. It allows for the
+      overlap of the folds (Nadeau and Bengio 2003).
 
     >>> auto = nl.datasets.load("auto")
     >>> line, curve = nl.lm("mpg ~ horsepower", auto), nl.gam("mpg ~ s(horsepower)", auto)
@@ -88,32 +67,32 @@ def compare(
     (True, 0.0)
     """
     given, nested = _named(models), check_flag("nested", nested)
-    check_number("level", level, above=0, below=1)
-    fits = {name: each.fit for name, each in given.items()}
-    tuned = {name: each for name, each in given.items() if isinstance(each, Tuned)}
-    searched = {name: each for name, each in tuned.items() if each.scores.finished.sum() > 1}
-    check_comparable({repr(name): fit.sample for name, fit in fits.items()})
+    level = check_number("level", level, above=0, below=1)
+    fits = {name: each.fit.labelled(labels) for name, each in given.items()}
+    if isinstance(folds, int | np.bool_) and not folds:
+        if test is None:
+            raise NlregError("With folds=False the models are judged on a test set. Give test=.")
+        if nested:
+            raise NlregError("nested=True repeats a search in each fold, so it needs folds.")
+        return _on_test(fits, test, metric, level)
+    try:
+        check_comparable({repr(name): fit.sample for name, fit in fits.items()})
+    except NlregError:
+        if test is None or folds is not None or nested:
+            raise
+        why = (
+            "The models were not cross-validated, as that needs them all to hold the same "
+            "training rows and weights."
+        )
+        return _on_test(fits, test, metric, level, why)
+
     first = next(iter(fits.values()))
     entrants = [Entrant(type(fit), fit.family) for fit in fits.values()]
     scorer = scorer_for(first.sample, entrants, metric)
     metric = scorer.metric(metric)
-    tested, test_note = ({}, "") if test is None else scores_on_test(fits, scorer, test)
-
-    if tuned and folds is None:
-        validation = Validation(len(fits), next(iter(tuned.values())).scores.folds, scorer)
-    else:
-        # The model with the most variables can best tell duplicate rows from chance ties.
-        widest = max(fits.values(), key=lambda fit: len(fit.sample.table.columns))
-        validation = validation_for(
-            widest.call, widest.sample, scorer, folds=folds, count=len(fits)
-        )
-    batches = []
-    for number, (name, fit) in enumerate(fits.items()):
-        if nested and name in searched:
-            batches += nested_batches(searched[name], number, validation, n_jobs)
-        elif not (name in tuned and _reuse(tuned[name], number, validation)):
-            batches.append(Batch(type(fit), fit.sample, {number: fit.call}))
-    validation.run(batches, n_jobs)
+    rows = None if test is None else read_new_rows(list(fits.values()), test)
+    tested = {} if rows is None else _test_scores(rows, rows.scorer_like(scorer))
+    validation = _cross_validated(given, scorer, folds, nested, n_jobs)
     scores = validation.scores()
     problems = [f"{name!r} failed. {e}" for name, e in zip(fits, scores.errors, strict=True) if e]
     if len(problems) == len(fits):
@@ -121,32 +100,117 @@ def compare(
     for message in (*problems, *caution(scores)):
         warn(message)
 
+    searched = _searched(given)
+    selected = [name for name, each in given.items() if isinstance(each, Stepwise)]
     marks = dict.fromkeys(searched, "nested" if nested else "optimistic")
+    marks |= dict.fromkeys(selected, "nested")
+    weighted = ", weighted" if first.sample.weighted else ""
     head = (
-        doc.Field("Response", first.design.response_label),
-        doc.Field(
-            "Rows", f"{first.nobs:,}, weighted" if first.sample.weighted else f"{first.nobs:,}"
-        ),
+        doc.Field("Response", first.design.response_label, is_term=True),
+        doc.Field("Rows", f"{first.nobs:,}{weighted}"),
         doc.Field("Resampling", scores.folds.description),
-        *([doc.Field("Test set", test_note)] if tested else []),
+        *([doc.Field("Test set", rows.description)] if rows else []),
     )
-    notes = [*problems, *optimism_notes(searched, scores.folds, nested), *remarks(scores)]
-    if scorer.by_fit and scorer.metrics[0] == "rmse":
-        notes.append(f"{why_no_log_score(entrants, scorer.y)} Only the means are judged.")
+    notes = [*problems, *words.optimism_notes(searched, scores.folds, nested)]
+    if selected:
+        notes.append(f"Terms were selected again in each fold for {', '.join(map(repr, selected))}.")
+    notes += [*remarks(scores), *_means_only(entrants, scorer)]
     tables = [
-        main_table(
+        words.main_table(
             fits, scores, scorer=scorer, metric=metric, tested=tested, marks=marks, level=level
         )
     ]
     if len(scorer.metrics) > 1:
-        tables.append(other_metrics(fits, scores, metric, tested))
-    parts: tuple[doc.Part, ...] = (doc.Fields(head), *tables, *map(doc.Note, notes))
+        tables.append(words.other_metrics(fits, scores, metric, tested))
+    held_out = {}
+    if scorer.is_for_classes and rows:
+        held_out["test"] = _test_predictions(fits, rows, rows.scorer_like(scorer))
+    if scorer.is_for_classes:
+        held_out["folds"] = _fold_predictions(fits, validation)
     return Comparison(
-        "Comparison of models", parts, names=tuple(fits), scores=scores, metric=metric
+        _TITLE,
+        (doc.Fields(head), *tables, *map(doc.Note, notes)),
+        names=tuple(fits),
+        scores=scores,
+        metric=metric,
+        response=first.design.response_label or "",
+        held_out=held_out,
+        models=words.models_table(fits),
+        findings=words.findings(tables[0], metric),
+        methods=words.methods(fits, metric, scores.folds, rows, level),
+    ).styled(labels=_all_labels(fits))
+
+
+def _on_test(
+    fits: dict[str, Fitted], test: Any, metric: str | None, level: float, *notes: str
+) -> Comparison:
+    rows, first = read_new_rows(list(fits.values()), test), next(iter(fits.values()))
+    scorer = rows.scorer(metric)
+    metric = scorer.metric(metric)
+    pairs = zip(fits, rows.models, strict=True)
+    found = {name: estimates(model, scorer, rows.clusters) for name, model in pairs}
+    if all(np.isnan(each[metric].value) for each in found.values()):
+        raise DataError(
+            f"The test set gives no {in_prose(metric)}, as its response does not vary enough: it "
+            "may have one class, one value or no event. Use another metric, or more rows."
+        )
+    head = (
+        doc.Field("Response", first.design.response_label, is_term=True),
+        doc.Field("Test set", rows.description),
     )
+    tables = words.tables_on_test(fits, found, rows=rows, metric=metric, level=level)
+    return Comparison(
+        _TITLE,
+        (doc.Fields(head), *tables, *map(doc.Note, [*notes, *_means_only(rows.entrants, scorer)])),
+        names=tuple(fits),
+        scores=None,
+        metric=metric,
+        response=first.design.response_label or "",
+        held_out={"test": _test_predictions(fits, rows, scorer)} if scorer.is_for_classes else {},
+        models=words.models_table(fits),
+        findings=words.findings(tables[0], metric),
+        methods=words.methods(fits, metric, None, rows, level),
+    ).styled(labels=_all_labels(fits))
 
 
-def _named(models: Any) -> dict[str, Model | Tuned]:
+def _cross_validated(
+    given: dict[str, Model | Choice], scorer: Scorer, folds: Any, nested: bool, n_jobs: int | None
+) -> Validation:
+    tuned = [each for each in given.values() if isinstance(each, Tuned)]
+    if tuned and folds is None:
+        validation = Validation(len(given), tuned[0].scores.folds, scorer)
+    else:
+        # The model with the most variables can best tell duplicate rows from chance ties.
+        call, sample = max(map(_whole_call, given.values()), key=lambda p: len(p[1].table.columns))
+        validation = validation_for(call, sample, scorer, folds=folds, count=len(given))
+    # Probabilities of classes are kept for their curves, and a search has kept none.
+    batches, keep_means, searched = [], scorer.is_for_classes, _searched(given)
+    for number, (name, each) in enumerate(given.items()):
+        if isinstance(each, Stepwise):
+            batches += selected_batches(each, number, validation, n_jobs)
+        elif nested and name in searched:
+            batches += nested_batches(searched[name], number, validation, n_jobs)
+        elif keep_means or not (isinstance(each, Tuned) and _reuse(each, number, validation)):
+            batches.append(Batch(type(each.fit), each.fit.sample, {number: each.fit.call}))
+    validation.run(batches, n_jobs, keep_means)
+    return validation
+
+
+def _whole_call(model: Model | Choice) -> tuple[Call, Sample]:
+    """Its call and rows, with all the variables that it could choose from."""
+    if isinstance(model, Stepwise):
+        with collected_warnings():
+            return model.fit.prepare(model.call)
+    return model.fit.call, model.fit.sample
+
+
+def _searched(given: dict[str, Model | Choice]) -> dict[str, Tuned]:
+    """The tuned models that had a choice."""
+    tuned = {name: each for name, each in given.items() if isinstance(each, Tuned)}
+    return {name: each for name, each in tuned.items() if each.scores.finished.sum() > 1}
+
+
+def _named(models: Any) -> dict[str, Model | Choice]:
     if isinstance(models, list | tuple):
         models = {f"({number})": model for number, model in enumerate(models, 1)}
     if not isinstance(models, Mapping) or not models:
@@ -172,46 +236,38 @@ def _reuse(tuned: Tuned, number: int, validation: Validation) -> bool:
     return True
 
 
-def scores_on_test(
-    fits: dict[str, Fitted], scorer: Scorer, test: Any
-) -> tuple[dict[str, Floats], str]:
-    """Each metric of each model, on the test rows that all can predict; and those rows in words."""
-    first = next(iter(fits.values()))
-    tables = [fit.design.read(test)[0] for fit in fits.values()]
-    pairs = list(zip(fits.values(), tables, strict=True))
-    means = [fit.mean(fit.design.scope(table)) for fit, table in pairs]
-    y, weights = first.design.response(test), first.call.new_weights(test)
-    usable = np.ones(len(y), bool) if weights is None else weights > 0
-    for missing in map(missing_rows, (y, *means)):
-        if missing is not None:
-            usable &= ~missing
-    if not usable.any():
-        raise DataError("The test set has no row that is complete for every model.")
-    y = in_classes(y[usable], scorer.family)
-    kept = np.ones(len(y)) if weights is None else weights[usable]
-    samples = [replace(f.sample, table=table.take(usable), y=y, weights=kept) for f, table in pairs]
-    response = read_response(samples[0], scorer.family)
-    scorer = replace(scorer, y=response.y, weights=response.weights).with_variance_of(slice(None))
-    values = np.array(
-        [
-            _scores_on(rows, fit, mean[usable], scorer)
-            for rows, fit, mean in zip(samples, fits.values(), means, strict=True)
-        ]
-    )
-    words = f"{usable.sum():,} rows"
-    if first.sample.weighted:
-        words += ", unweighted" if weights is None else ", weighted"
-    if not usable.all():
-        words += f" ({np.count_nonzero(~usable):,} left out)"
-    scores = dict(zip(scorer.metrics, values.T, strict=True))
-    entrants = [Entrant(type(fit), fit.family) for fit in fits.values()]
-    if "log_score" in scores and (obstacle := why_no_log_score(entrants, scorer.y)):
+def _test_scores(rows: NewRows, scorer: Scorer) -> dict[str, Floats]:
+    """Each metric of each model."""
+    found = [model.scores(scorer) for model in rows.models]
+    scores = {name: np.array([each[name] for each in found]) for name in scorer.metrics}
+    if "log_score" in scores and (obstacle := why_no_log_score(rows.entrants, scorer.y)):
         warn(f"In the test set: {obstacle}")
         scores["log_score"][:] = np.nan
-    return scores, words
+    return scores
 
 
-def _scores_on(rows: Sample, fit: Fitted, mean: Floats, scorer: Scorer) -> list[float]:
-    if not scorer.by_fit:
-        return scorer(mean)
-    return scorer.of_fit(fit, read_response(rows, fit.family), mean, rows.scope)[0]
+def _test_predictions(fits: dict[str, Fitted], rows: NewRows, scorer: Scorer) -> HeldOut:
+    pairs = zip(fits, rows.models, strict=True)
+    return HeldOut({name: Classified(scorer, model.expected) for name, model in pairs}, 1.0)
+
+
+def _fold_predictions(fits: dict[str, Fitted], validation: Validation) -> HeldOut:
+    held, folds = np.concatenate(validation.folds.held), range(len(validation.folds))
+    scorer = validation.scorer.take(held)
+    models = {
+        name: Classified(scorer, np.concatenate([validation.means[number, at] for at in folds]))
+        for number, name in enumerate(fits)
+        if number not in validation.errors
+    }
+    return HeldOut(models, len(held) / validation.tested.sum())
+
+
+def _means_only(entrants: list[Entrant], scorer: Scorer) -> list[str]:
+    if scorer.by_fit and scorer.metrics[0] == "rmse":
+        return [f"{why_no_log_score(entrants, scorer.y)} Only the means are judged."]
+    return []
+
+
+def _all_labels(fits: dict[str, Fitted]) -> Labels:
+    """Where two models label a variable, the first one's label holds."""
+    return reduce(Labels.updated, [fit.labels for fit in reversed(fits.values())])

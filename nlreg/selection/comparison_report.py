@@ -7,14 +7,22 @@ from scipy.special import stdtrit
 
 from nlreg.families import GAUSSIAN, Family
 from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.model import summary_of
+from nlreg.models.base.scoring.estimates import Estimate
+from nlreg.models.base.scoring.new_rows import NewRows
 from nlreg.records import Floats
 from nlreg.report import document as doc
-from nlreg.selection.metrics import (
+from nlreg.models.base.scoring.metrics import (
+    DEFINITIONS,
     LABELS,
     Scorer,
     in_prose,
     sign,
 )
+from nlreg.models.base.methods import software
+from nlreg.report.labels import named
+from nlreg.report.prose import listed, sentences
+from nlreg.report.rounding import format_number
 from nlreg.selection.resampling import Folds
 from nlreg.selection.scores import Scores, mean_and_deviation
 from nlreg.selection.tuning import Tuned
@@ -104,6 +112,108 @@ def other_metrics(
         *(doc.Column(f"test_{n}", f"Test {in_prose(n)}", tested[n]) for n in others if tested),
     )
     return doc.Table("metrics", "Other measures", columns, definition(scores))
+
+
+def tables_on_test(
+    fits: dict[str, Fitted],
+    found: dict[str, dict[str, Estimate]],
+    *,
+    rows: NewRows,
+    metric: str,
+    level: float,
+) -> list[doc.Table]:
+    """The models on a test set alone, from the best by `metric`. `found` is by model and metric."""
+    losses = np.nan_to_num([sign(metric) * found[name][metric].value for name in fits], nan=np.inf)
+    names = [list(fits)[at] for at in np.argsort(losses, kind="stable")]
+    own, clusters = [found[name][metric] for name in names], rows.clusters
+    gaps = [each.minus(own[0]) for each in own]
+    difference = np.array([each.value for each in gaps])
+    units = len(rows.rows) if clusters is None else clusters.max() + 1
+    errors = [math.nan, *(each.std_error(clusters) for each in gaps[1:])]
+    half = stdtrit(units - 1, (1 + level) / 2) * np.array(errors)
+    model = doc.Column("model", "", names, "text")
+    columns = (
+        model,
+        doc.Column("edf", "edf", [fits[name].edf for name in names], "df"),
+        doc.Column(f"test_{metric}", LABELS[metric], [each.value for each in own]),
+        doc.Column(f"test_{metric}_se", "SE", [each.std_error(clusters) for each in own]),
+        doc.Column("difference", "Vs. best", difference),
+        doc.Column("lower", "Lower", difference - half),
+        doc.Column("upper", "Upper", difference + half),
+    )
+    note = (
+        f"Vs. best is the paired difference in {in_prose(metric)}, with {100 * level:g}% limits. "
+        "They allow for the choice of the test rows, but not of the training rows."
+    )
+    tables = [doc.Table("comparison", f"Test {in_prose(metric)}, from the best", columns, note)]
+    metrics = list(found[names[0]])
+    others = [
+        doc.Column(f"test_{each}", LABELS[each], [found[name][each].value for name in names])
+        for each in metrics
+        if each != metric
+    ]
+    if others:
+        note = " ".join(DEFINITIONS[each] for each in metrics if each in DEFINITIONS)
+        tables.append(doc.Table("metrics", "Other measures", (model, *others), note))
+    return tables
+
+
+def methods(
+    fits: dict[str, Fitted], metric: str, folds: Folds | None, test: NewRows | None, level: float
+) -> tuple[str, ...]:
+    """The comparison's paragraphs for a paper: how it was done, and then each model."""
+    first = next(iter(fits.values()))
+    response = named(first.design.response_label or "")
+    subject = f"{len(fits):,} models of {response} (@models) were compared"
+    limits = f"Paired differences from the best model have {100 * level:g}% confidence intervals"
+    if len(fits) == 1:
+        subject, limits = f"A model of {response} (@models) was judged", ""
+    if folds is None:
+        assert test is not None
+        design = sentences(
+            f"{subject} by {in_prose(metric)} on a test set of {test.description}.",
+            limits and f"{limits}.",
+        )
+    else:
+        design = sentences(
+            f"{subject} by held-out {in_prose(metric)}, on {first.nobs:,} observations, using "
+            f"{folds.description} (Stone 1974).",
+            "All preprocessing and fitting were repeated within each fold.",
+            limits and f"{limits} that allow for the overlap of the folds (Nadeau and Bengio 2003).",
+            f"The final fits were scored on a test set of {test.description}." if test else "",
+        )
+    each = [f"Model {name}: {summary_of(fit).methods()}" for name, fit in fits.items()]
+    return sentences(design, software()), *each
+
+
+def findings(table: doc.Table, metric: str) -> str:
+    """What the main table shows, in a few sentences."""
+    frame = table.frame().set_index("model")
+    column = metric if metric in frame else f"test_{metric}"
+    best = (sign(metric) * frame[column]).idxmin()
+    value, error = (format_number(frame[each][best], 3) for each in (column, f"{column}_se"))
+    measure = f"{'held-out' if column == metric else 'test'} {in_prose(metric)}"
+    lead = f"Model {best} had the best {measure}, {value}"
+    if len(frame) == 1:
+        lead = f"The {measure} was {value}"
+    others = frame.dropna(subset="lower")
+    is_worse = others["lower"] * others["upper"] > 0
+    worse, close = list(others.index[is_worse]), list(others.index[~is_worse])
+    return sentences(
+        f"{lead} (standard error {error}; @comparison).",
+        f"The interval for the difference from it excluded zero for {listed(worse)}." if worse else "",
+        f"The data did not tell it apart from {listed(close)}." if close else "",
+    )
+
+
+def models_table(fits: dict[str, Fitted]) -> doc.Table:
+    """What each model is."""
+    columns = (
+        doc.Column("model", "Model", list(fits), "text"),
+        doc.Column("method", "Method", [summary_of(fit).title for fit in fits.values()], "text"),
+        doc.Column("formula", "Formula", [fit.design.formula for fit in fits.values()], "text"),
+    )
+    return doc.Table("models", "The models", columns)
 
 
 def optimism_notes(searched: dict[str, Tuned], folds: Folds, nested: bool) -> list[str]:

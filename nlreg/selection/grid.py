@@ -24,7 +24,7 @@ from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.model import FITTERS
 from nlreg.records import record
 from nlreg.report.rounding import format_number
-from nlreg.selection.metrics import LABELS
+from nlreg.models.base.scoring.metrics import LABELS
 
 MOST_CANDIDATES = 100_000
 # These choose or weight the rows, on which all candidates must agree.
@@ -71,9 +71,12 @@ def shown(value: Any) -> str:
 
 
 def read_call(
-    fitter: Any, formula: str, data: Any, fixed: dict[str, Any]
+    fitter: Any, formula: Any, data: Any, fixed: dict[str, Any], own: Iterable[str]
 ) -> tuple[type[Fitted], Call, set[str]]:
-    """The model that `fitter` fits, its call with nothing fitted yet, and the arguments given."""
+    """The model that `fitter` fits, its call with nothing fitted yet, and the arguments given.
+
+    `own` names the other arguments of the function that was called, for a misspelling's hint.
+    """
     if isinstance(fitter, partial):
         fitter, fixed = fitter.func, fitter.keywords | fixed
     if not (inspect.isfunction(fitter) and fitter in FITTERS):
@@ -81,7 +84,7 @@ def read_call(
             f"The first argument must be a fitting function such as nl.mars, not {fitter!r:.60}."
         )
     parameters = inspect.signature(fitter).parameters
-    check_names(fixed, [*parameters, "grid", "folds", "rule", "metric", "n_jobs"])
+    check_names(fixed, [*parameters, *own])
     given = {name: each.default for name, each in parameters.items()} | fixed
     options = options_of(fitter, fixed)
     of_rows = ("weights", "subset", "env", "cluster", *row_arguments(options))

@@ -5,11 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from nlreg.errors import NlregError
+from nlreg.errors import NlregError, collected_warnings
+from nlreg.models.base.call import Call
 from nlreg.records import Ints
 from nlreg.selection import resampling
 from nlreg.selection.resampling import Folds
 from nlreg.selection.search import Search
+from nlreg.selection.stepwise.result import Stepwise
+from nlreg.selection.stepwise.search import Selection
 from nlreg.selection.tasks import Batch, message_of
 from nlreg.selection.tuning import Tuned
 from nlreg.selection.validation import Validation
@@ -20,7 +23,7 @@ def nested_batches(tuned: Tuned, number: int, outer: Validation, n_jobs: int | N
     kind, call, sample = type(tuned.fit), tuned.fit.call, tuned.fit.sample
     # The folds are known to be these rows' own, though a saved file keeps only some columns.
     whole, folds = Search(kind, call, tuned.grid, tuned.metric), replace(tuned.folds, order=None)
-    groups = _groups(tuned)
+    groups = _groups(tuned.scores.folds, call)
     for candidate, problem in whole.errors.items():
         if tuned.scores.finished[candidate]:  # a saved file has only the chosen formula's columns
             raise NlregError(
@@ -45,9 +48,35 @@ def nested_batches(tuned: Tuned, number: int, outer: Validation, n_jobs: int | N
     ]
 
 
-def _groups(tuned: Tuned) -> Ints | None:
+def selected_batches(
+    found: Stepwise, number: int, outer: Validation, n_jobs: int | None
+) -> list[Batch]:
+    """In each outer fold, the terms that a stepwise search of its training rows alone chooses."""
+    kind, call, sample = type(found.fit), found.call, found.fit.sample
+    whole = Selection(kind, call, found.options)
+    wins: dict[tuple[int, ...], list[int]] = {}
+    for fold in range(len(outer.folds)):
+        rows, inner = sample.rows[outer.folds.train(fold)], None
+        if found.folds is not None:
+            inner = _inner_folds(replace(found.folds, order=None), rows, _groups(found.folds, call))
+        try:
+            with collected_warnings():
+                selection = Selection(kind, call.changed(subset=rows), found.options)
+                chosen = selection.run(selection.judge(inner, n_jobs))[-1].terms
+            wins.setdefault(chosen, []).append(fold)
+        except NlregError as error:
+            outer.fail(number, message_of(error), fold)
+            return []
+    batches = []
+    for terms, won in wins.items():
+        own_call, own_sample = whole.candidates.prepare(terms)
+        batches.append(Batch(kind, own_sample, {number: own_call}, won))
+    return batches
+
+
+def _groups(folds: Folds, call: Call) -> Ints | None:
     """Each row's group, if the search's folds named a column of groups that its data have."""
-    order, source = tuned.scores.folds.order, tuned.fit.call.source
+    order, source = folds.order, call.source
     if order is None or order.key_is_time or source is None or order.key not in source.data:
         return None
     return pd.factorize(source.data[order.key], use_na_sentinel=False)[0]

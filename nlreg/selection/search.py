@@ -16,9 +16,11 @@ from nlreg.models.base.conformal import copies_in
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.response import read_response
 from nlreg.records import Bools, Floats, Ints
-from nlreg.selection.comparable import Entrant, check_comparable, scorer_for
+from nlreg.models.base.scoring.entrants import Entrant
+from nlreg.selection.comparable import check_comparable, scorer_for
 from nlreg.selection.grid import Grid
-from nlreg.selection.metrics import Scorer, in_prose, sign
+from nlreg.models.base.scoring.metrics import Scorer, in_prose, sign
+from nlreg.selection.rare_classes import with_known_classes
 from nlreg.selection.resampling import default_folds, read_folds
 from nlreg.selection.scores import Scores
 from nlreg.selection.tasks import Batch, message_of
@@ -205,4 +207,5 @@ def validation_for(
         )
     data = None if call.source is None else call.source.data
     folds = read_folds(folds, index=index, data=data, rows=sample.rows, counted=counted)
-    return Validation(count, folds, scorer)
+    folds, cautions = with_known_classes(folds, scorer)
+    return Validation(count, folds, scorer, cautions)

@@ -3,7 +3,7 @@
 import itertools
 import time
 from collections.abc import Generator, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,8 @@ from nlreg.models.base.response import read_response
 from nlreg.numerics.threads import serial, single_blas, thread_count
 from nlreg.progress import Cancellation, cancellable, check_cancelled
 from nlreg.records import Floats, Ints
-from nlreg.selection.metrics import Scorer
+from nlreg.models.base.scoring.metrics import Scorer
+from nlreg.selection.rare_classes import scored_rows
 
 # Brief fits spend their time in Python, where threads only get in each other's way. So tasks on a
 # table of few cells stay in the calling thread while they average under _BRIEF seconds.
@@ -94,6 +95,13 @@ class Task:
     keep_means: bool
     cancellation: Cancellation
 
+    @property
+    def held_scorer(self) -> Scorer:
+        """What judges the held-out rows. Those of a class that the fold lacks have no weight."""
+        scorer = self.scorer.take(self.held)
+        counts = scored_rows(self.scorer, self.training, self.held)
+        return replace(scorer, weights=scorer.weights * counts)
+
 
 def _run(task: Task) -> Outcome:
     batch, outcome = task.batch, Outcome(task.fold)
@@ -121,7 +129,7 @@ _Judged = tuple[int, list[float], Floats, bool]
 
 
 def _judge_means(task: Task, kept: Sample, table: Table, outcome: Outcome) -> Iterator[_Judged]:
-    batch, scorer = task.batch, task.scorer.take(task.held)
+    batch, scorer = task.batch, task.held_scorer
     found = _predictions(batch.kind, batch.calls, kept, table, errors=outcome.errors)
     for candidate, mean, converged in found:
         if (undefined := scorer.undefined(mean)).any():
@@ -132,7 +140,7 @@ def _judge_means(task: Task, kept: Sample, table: Table, outcome: Outcome) -> It
 
 def _judge_fits(task: Task, kept: Sample, table: Table, outcome: Outcome) -> Iterator[_Judged]:
     """Each candidate is fitted alone, and scored under its own parameters."""
-    batch, scorer = task.batch, task.scorer.take(task.held)
+    batch, scorer = task.batch, task.held_scorer
     for candidate, call in batch.calls.items():
         try:
             fit = batch.kind.learn(call, kept)
@@ -143,6 +151,7 @@ def _judge_fits(task: Task, kept: Sample, table: Table, outcome: Outcome) -> Ite
                 mean[impossible] = np.average(fit.means, axis=0, weights=fit.response.weights)
                 outcome.cautions.append(_UNPREDICTED)
             response = read_response(batch.sample, fit.family).take(task.held)
+            response = replace(response, weights=response.weights * (scorer.weights > 0))
             scores, expected = scorer.of_fit(fit, response, mean, scope)
         except Exception as error:
             outcome.errors[candidate] = message_of(error)

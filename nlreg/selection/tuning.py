@@ -18,7 +18,9 @@ from nlreg.report import document as doc
 from nlreg.report.labels import Given, Labels
 from nlreg.report.report import Report
 from nlreg.selection import tuning_report
-from nlreg.selection.comparable import Entrant, scorer_for
+from nlreg.selection.choice import Choice, with_folds
+from nlreg.models.base.scoring.entrants import Entrant
+from nlreg.selection.comparable import scorer_for
 from nlreg.selection.grid import Grid, default_grid, read_call, read_grid
 from nlreg.selection.resampling import Folds
 from nlreg.selection.scores import Scores
@@ -30,12 +32,9 @@ from nlreg.selection.widening import beyond_edges, widen
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# The other fields of the search that chose each model, for as long as the model lives.
-_SEARCHES: WeakKeyDictionary[Model, dict[str, Any]] = WeakKeyDictionary()
-
 
 @record("tuned")
-class Tuned(Result):
+class Tuned(Choice):
     """A finished search. `best` is candidate number `chosen`, fitted to all the rows.
 
     Other attributes and methods, such as `predict`, `coef` and `importance`, are those of `best`.
@@ -49,10 +48,6 @@ class Tuned(Result):
     metric: str
     rule: str
     edges: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        search = {each.name: getattr(self, each.name) for each in fields(self)}
-        _SEARCHES.setdefault(search.pop("best"), search)
 
     def validate(self) -> None:
         scores, count, sample = self.scores, len(self.grid.candidates), self.fit.training
@@ -73,19 +68,6 @@ class Tuned(Result):
         )
         notes = tuning_report.edges(self.grid, self.scores, self.metric, self.edges)
         return [*parts, *map(doc.Note, notes)]
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.__post_init__()
-
-    def __getattr__(self, name: str) -> Any:
-        # Copying and unpickling look for special methods before there is a `best`.
-        if name.startswith("__") or name == "best":
-            raise AttributeError(name)
-        return getattr(self.best, name)
-
-    def __dir__(self) -> list[str]:
-        return sorted({*super().__dir__(), *dir(self.best)})
 
     def __repr__(self) -> str:
         settings = f"; {self.grid.describe(self.chosen)}" if self.grid.names else ""
@@ -182,14 +164,14 @@ class Tuned(Result):
         columns |= zip(names, means.reshape(len(held), -1).T, strict=True)
         return pd.DataFrame(columns, sample.index[held]).sort_values("row", kind="stable")
 
-    def summary(self) -> Report:
+    def summary(self, *, labels: Given = None) -> Report:
         """The search, and then the summary of the chosen model.
 
         >>> report = nl.tune(nl.knn, "accel ~ times", nl.datasets.load("mcycle")).summary()
         >>> list(report.tables)[:2]
         ['tuning', 'coefficients']
         """
-        model = self.best.summary()
+        model = self.best.summary(labels=labels)
         if self.grid.names:
             title, heading = f"{model.title}, tuned", "The chosen model, on all the rows"
         else:
@@ -231,24 +213,6 @@ class Tuned(Result):
                 before.append((self.plot(), caption))
         return fit_sections(summary_of(self.fit.labelled(labels)), search, before)
 
-    def save(self, path: str | PathLike[str], *, data: bool = True) -> None:
-        """Write the search and the chosen model to a file, as a model's `save` does.
-
-        >>> nl.tune(nl.lm, "mpg ~ poly(year, d)", nl.datasets.load("auto"), {"d": 2}).save("fit")
-        >>> nl.load("fit").best_params
-        {'d': 2}
-        """
-        from nlreg.storage import save
-
-        save(self, path, data=data)
-
-
-def with_search(model: Model | Tuned) -> Model | Tuned:
-    """The search whose `best` this model is, if there was one; otherwise the model."""
-    if isinstance(model, Model) and model in _SEARCHES:
-        return Tuned(model, **_SEARCHES[model])
-    return model
-
 
 @single_blas()
 def tune(
@@ -270,9 +234,10 @@ def tune(
       supplies a grid, which is widened while the best is at its edge, or is only cross-validated.
     - `folds`: from `nl.folds`, a number, or a list of arrays of held-out row positions.
     - `rule`: "best", or "one_se" for the simplest candidate within a standard error of the best.
-    - `metric`: "rmse", "mae", "r_squared", "deviance", "log_score", "accuracy" or "auc"; for
-      survival, "partial_log_score" or "concordance"; for quantiles, "pinball". The default is RMSE
-      for a Gaussian response, the deviance for the other classic families, and else the log score.
+    - `metric`: "rmse", "mae", "r_squared", "deviance" or "log_score"; for classes also
+      "log_loss", "brier", "accuracy" or "auc"; for survival, "partial_log_score" or "concordance";
+      for quantiles, "pinball". The default is RMSE for a Gaussian response, the deviance for the
+      other classic families, and else the log score.
     - `n_jobs`: the number of threads. `joblib.parallel_config` chooses processes or Dask instead.
     - Other arguments go to `fitter`.
 
@@ -284,7 +249,8 @@ def tune(
     ({'d': 2}, 3)
     """
     check_choice("rule", rule, ("best", "one_se"))
-    kind, call, given = read_call(fitter, formula, data, fixed)
+    own = ("grid", "folds", "rule", "metric", "n_jobs")
+    kind, call, given = read_call(fitter, formula, data, fixed, own)
     is_default = grid is None
     grid = default_grid(kind, call, given) if is_default else grid
     search = Search(kind, call, read_grid(grid, call, given), metric)
@@ -315,13 +281,9 @@ def tune(
             validation.fail(chosen, f"On all the rows: {message_of(error)}")
     for message in (*tuning_report.failures(search.grid, scores), *tuning_report.caution(scores)):
         warn(message)
-    # Folds by group or time, or the user's own, say that the intervals cannot assume independence.
-    used = validation.folds
-    if used.order is not None or used.method in ("rolling", "given"):
-        best = best.tuned_on(GivenFolds(used.n, used.held, used.training))
     edges = tuple(name for name in beyond_edges(search, scores, metric) if name not in closed)
     return Tuned(
-        best=model_of(best),
+        best=model_of(with_folds(best, validation.folds)),
         grid=search.grid,
         scores=scores,
         chosen=chosen,

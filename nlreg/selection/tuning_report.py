@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from nlreg.errors import counted
 from nlreg.report import document as doc
 from nlreg.report.rounding import format_number
 from nlreg.selection.grid import Grid, shown
-from nlreg.selection.metrics import AMONG_ROWS, DEFINITIONS, LABELS, in_prose, sign
+from nlreg.models.base.scoring.metrics import AMONG_ROWS, DEFINITIONS, LABELS, in_prose, sign
 from nlreg.selection.scores import Scores
 
 _CANDIDATES_SHOWN = 15
@@ -75,6 +76,9 @@ def definition(scores: Scores) -> str:
             note += f" {DEFINITIONS[name]}"
         if scores.pooled and name in AMONG_ROWS:
             note += f" {LABELS[name]} needs larger folds."
+    if "auc" in scores.by_fold and not scores.pooled:
+        if count := int(np.isnan(scores.by_fold["auc"]).all(axis=0).sum()):
+            note += f" AUC leaves out {counted(count, 'fold')} with held-out rows of one class."
     return note
 
 

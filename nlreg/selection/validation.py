@@ -15,7 +15,7 @@ from nlreg.errors import NlregError
 from nlreg.models.base.response import read_response
 from nlreg.progress import Cancellation, progress
 from nlreg.records import Bools, Floats
-from nlreg.selection.metrics import AMONG_ROWS, Scorer, in_classes
+from nlreg.models.base.scoring.metrics import AMONG_ROWS, Scorer, in_classes
 from nlreg.selection.resampling import Folds
 from nlreg.selection.scores import Scores
 from nlreg.selection.tasks import Batch, Outcome, Task, run_tasks
@@ -26,7 +26,7 @@ _MOST_NOTES = 4
 class Validation:
     """The scores of `count` candidates so far, on `folds` of the rows that `scorer` describes."""
 
-    def __init__(self, count: int, folds: Folds, scorer: Scorer) -> None:
+    def __init__(self, count: int, folds: Folds, scorer: Scorer, cautions: Iterable[str] = ()) -> None:
         self.folds = folds
         # For each fold: its held-out rows, their weight, and its training rows.
         self.sizes, self.tested = np.empty((len(folds), 3)), np.zeros(folds.n, bool)
@@ -39,7 +39,7 @@ class Validation:
         self.means: dict[tuple[int, int], Floats] = {}
         # Each text is kept with the first fold that gave it, whichever fold finished first.
         self.errors: dict[int, tuple[int, str]] = {}
-        self.cautions: list[tuple[int, str]] = []
+        self.cautions = [(-1, text) for text in cautions]
         self.notes: list[tuple[int, str]] = []
 
     def fail(self, candidate: int, message: str, fold: int = -1) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from nlreg.errors import NlregError
 from nlreg.models.base.call import Call
 from nlreg.selection.grid import Grid, read_grid
-from nlreg.selection.metrics import sign
+from nlreg.models.base.scoring.metrics import sign
 from nlreg.selection.scores import Scores
 from nlreg.selection.search import Search
 from nlreg.selection.validation import Validation

@@ -18,6 +18,7 @@ from nlreg.data.reading import read_columns
 from nlreg.data.row_labels import RowLabels, row_labels
 from nlreg.data.table import Table, Variable
 from nlreg.data.timeline import Timeline
+from nlreg.errors import collected_warnings
 from nlreg.formula.design.blueprint import Blueprint, modelled_inputs
 from nlreg.formula.design.design import Design
 from nlreg.formula.design.inputs import Input
@@ -28,6 +29,7 @@ from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.model import Model, model_of, summary_of
 from nlreg.records import Floats, Ints, record, require, shapes
 from nlreg.selection.resampling import Folds
+from nlreg.selection.stepwise.result import Stepwise
 from nlreg.selection.tuning import Tuned
 
 _EXACT_INTEGERS = 2**53
@@ -126,6 +128,8 @@ class Storing:
         if isinstance(value, Tuned) and value.fit.training is not None:
             folds = _renumbered(value.folds, value.fit.training.rows, self._data)
             return replace(value, scores=replace(value.scores, folds=folds))
+        if isinstance(value, Stepwise):
+            return _with_stored_scope(value, self._data)
         if isinstance(value, Design):
             names: dict[str, Any] = {name: FunctionName(name) for name in value.functions}
             return replace(value, functions=names)
@@ -148,13 +152,6 @@ def _as_stored(model: Fitted, data: bool) -> Fitted:
     """The model with no trace of other rows or columns and, without `data`, none of its own."""
     source, sample, rows = model.call.source, model.training, None
     assert source is not None
-    given = {"weights": source.weights, "subset": source.subset, "cluster": source.cluster}
-    given |= {"offset": source.offset, "AR_start": source.AR_start}
-    first_given = {
-        name: value if isinstance(value, str) else None
-        for name, value in given.items()
-        if value is not None
-    }
     if sample is not None:
         rows, clusters, timeline = _used_rows(sample, source.data), model.clusters, model.timeline
         trim_levels = _level_trimmer(rows, sample.plan.blueprint)
@@ -172,9 +169,32 @@ def _as_stored(model: Fitted, data: bool) -> Fitted:
         else:
             rows, design = None, _without_open_text(trim_levels(model.design))
             model = replace(model.without_rows(), design=design)
-    stored: Any = StoredSource(rows, first_given | source.first_given, model.design.constants)
+    stored: Any = StoredSource(rows, _first_given(source), model.design.constants)
     # A dot, or a column that it leaves out, would mean something else among the stored columns.
     return replace(model, call=replace(model.call, formula=model.design.expanded, source=stored))
+
+
+def _first_given(source: Source) -> dict[str, str | None]:
+    given = {"weights": source.weights, "subset": source.subset, "cluster": source.cluster}
+    given |= {"offset": source.offset, "AR_start": source.AR_start}
+    texts = {k: v if isinstance(v, str) else None for k, v in given.items() if v is not None}
+    return texts | source.first_given
+
+
+def _with_stored_scope(found: Stepwise, data: bool) -> Stepwise:
+    """With `data`, it keeps the columns of every candidate term, so that it can select again."""
+    call, rows, folds, constants = found.call, None, None, {}
+    assert call.source is not None
+    if data and found.fit.training is not None:
+        with collected_warnings():
+            sample = found.fit.prepare(call)[1]
+        rows, constants = _used_rows(sample, call.source.data), sample.design.constants
+        trim_levels = _level_trimmer(rows, sample.plan.blueprint)
+        variables = tuple(map(trim_levels, rows.variables))
+        rows = replace(rows, variables=variables, clusters=found.fit.clusters, timeline=found.fit.timeline)
+        folds = found.folds and found.folds.among(sample.rows)
+    stored: Any = StoredSource(rows, _first_given(call.source), constants)
+    return replace(found, call=replace(call, source=stored), folds=folds)
 
 
 def _renumbered(folds: Folds, rows: Ints, data: bool) -> Folds:

@@ -260,7 +260,8 @@ def test_a_group_that_a_fold_lacks_has_no_random_effect(group):
 
 def test_a_class_that_a_fold_lacks_stops_nothing():
     frame = FRAME.assign(c=np.append(1, np.where(FRAME["z"][1:] > 0, 2, 3)))
-    tuned = nl.tune(nl.glm, "c ~ x", frame, folds=FOLDS, family="multinomial")
+    with pytest.warns(nl.NlregWarning, match="no training row of the class '1'"):
+        tuned = nl.tune(nl.glm, "c ~ x", frame, folds=FOLDS, family="multinomial")
     assert np.isfinite(tuned.results[["deviance", "accuracy", "auc"]]).all(axis=None)
     assert tuned.predictions["predicted_1"][0] < 1e-4
 

@@ -12,6 +12,7 @@ from nlreg.inference.effects import Panel
 from nlreg.models.base.diagnostics import DEVIANCE_RESIDUAL, diagnostics
 from nlreg.models.base.effects import panels
 from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.scoring.importance import importance_on
 from nlreg.models.base.summary import Summary
 from nlreg.plots import diagnostics as residual_plots
 from nlreg.plots import effects, importance
@@ -90,12 +91,12 @@ def plot_diagnostics(fit: Fitted, *, ax: Any = None) -> Figure:
     )
 
 
-def plot_importance(summary: Summary, *, ax: Axes | None = None) -> Figure:
+def plot_importance(summary: Summary, data: Any = None, *, ax: Axes | None = None) -> Figure:
     """A bar for each of the most important variables."""
     if not summary.fit.variables:
         formula = summary.fit.design.formula
         raise NlregError(f"There is no importance to plot: {formula} has no predictor.")
-    frame = summary.importance().frame()
+    frame = (summary.importance() if data is None else importance_on(summary, data, None)).frame()
     frame["variable"] = frame["variable"].map(summary.fit.labels.name)
     return importance.plot_importance(frame, ax=ax)
 

@@ -18,6 +18,8 @@ from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.journal import Request
 from nlreg.models.base.methods import methods_section
 from nlreg.models.base.questions import Names, Questions
+from nlreg.models.base.scoring.importance import importance_on
+from nlreg.models.base.scoring.report import Score, score
 from nlreg.models.base.summary import Summary
 from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats
@@ -359,12 +361,32 @@ class Model(Result, Questions):
         return diagnostics.augmented(source.data.iloc[self.fit.sample.rows], added)
 
     @single_blas()
-    def importance(self, method: str | None = None) -> pd.DataFrame:
+    def score(self, test: Any, threshold: float | None = None, *, labels: Given = None) -> Score:
+        """How well the model predicts the rows of `test`, as a report with a `table` and `plot()`.
+
+        Numbers get RMSE, MAE and R². Classes get AUC, accuracy, log loss, the Brier score and a
+        confusion matrix; of two, the event is predicted above `threshold`, by default 0.5.
+
+        >>> credit = nl.datasets.load("credit")
+        >>> fit = nl.glm("Status ~ Seniority + Records + Amount", credit[:3000], family="binomial")
+        >>> fit.score(credit[3000:]).table[["metric", "value"]].head(2).round(2)
+             metric  value
+        0       auc   0.76
+        1  accuracy   0.75
+        """
+        return score(self.fit.labelled(labels), test, threshold)
+
+    @single_blas()
+    def importance(self, method: str | None = None, *, data: Any = None) -> pd.DataFrame:
         """Each variable's `importance` (the top is 100) and the raw measure, largest first.
+
+        With `data`, such as a test set, it is the permutation importance on those rows.
 
         >>> nl.lm("mpg ~ weight + year", nl.datasets.load("auto")).importance()["variable"][0]
         'weight'
         """
+        if data is not None:
+            return importance_on(self._summary, data, method).frame()
         return self._summary.importance(method).frame()
 
     def effects(self, variable: str | Sequence[str], scale: str | None = None) -> pd.DataFrame:
@@ -458,14 +480,14 @@ class Model(Result, Questions):
 
         return plot_centiles(self.fit.labelled(labels), self.predict, variable, q, at or {}, ax)
 
-    def plot_importance(self, *, labels: Given = None, ax: "Axes | None" = None) -> "Figure":
-        """A bar for each of the most important variables.
+    def plot_importance(self, *, data: Any = None, labels: Given = None, ax: "Axes | None" = None) -> "Figure":
+        """A bar for each of the most important variables. `data` is as for `importance`.
 
         >>> figure = nl.lm("mpg ~ weight + year", nl.datasets.load("auto")).plot_importance()
         """
         from nlreg.models.base.figures import plot_importance
 
-        return plot_importance(self._labelled_summary(labels), ax=ax)
+        return plot_importance(self._labelled_summary(labels), data, ax=ax)
 
     @single_blas()
     def sections(self, labels: Given | Labels = None) -> Report:

@@ -106,7 +106,11 @@ class FittedCox(FittedAdditive):
     def mean(self, scope: Scope) -> Floats:
         """The hazard relative to that of the average training row."""
         change = self.sum.estimability.changes_to_shortest(scope)[0]
-        return self.family.mean(self.predictors[0].link(scope) + change - self.links.mean())
+        if self.training is None:
+            centre = self.column_means @ self.solution.estimate.coefficients
+        else:
+            centre = self.links.mean()
+        return self.family.mean(self.predictors[0].link(scope) + change - centre)
 
     # ---- Measures of fit ----
 

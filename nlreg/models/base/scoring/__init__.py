@@ -1,0 +1,1 @@
+"""Judging predictions: the metrics, their standard errors, and the report on a test set."""
