@@ -43,6 +43,10 @@ described <- function(name, call, where, rows) {
   others <- lapply(given, function(x) tryCatch(plain(eval(x, data, where)), error = function(e) plain(x)))
   if (!is.null(given$family)) {
     family <- given$family
+    if (is.call(family)) for (at in seq_along(family)[-1]) {
+      value <- tryCatch(eval(family[[at]], where), error = function(e) NULL)
+      if (is.numeric(value)) family[[at]] <- as.vector(value)
+    }
     others$family <- list(values = if (is.character(family)) family else text_of(family))
   }
   list(
@@ -55,21 +59,28 @@ answer_of <- function(fit) {
   if (inherits(fit, "earth")) return(list(gcv = fit$gcv))
   if (inherits(fit, "gamlss")) return(list(deviance = deviance(fit), edf = fit$df.fit))
   band <- if (inherits(fit, "loess")) predict(fit, se = TRUE) else predict(fit, se.fit = TRUE)
-  list(link = unname(as.matrix(band$fit)), se = unname(as.matrix(band$se.fit)))
+  answer <- list(link = unname(as.matrix(band$fit)), se = unname(as.matrix(band$se.fit)))
+  if (inherits(fit, "scam")) answer$method <- "GCV"
+  if (inherits(fit, "gam") && !inherits(fit, "qgam")) answer$method <- fit$method
+  answer
 }
 
 count <- 0
+seen <- character()
 recording <- function(name, real, topic) {
   force(real)
   force(name)
   function(...) {
     where <- parent.frame()
     call <- if (name == "earth") sys.call() else match.call(real, sys.call())
+    # A simulation repeats one call many times, and its data may be drawn within the call.
+    is_new <- !paste(topic, text_of(call)) %in% seen && !grepl("rnorm", text_of(call))
+    seen <<- c(seen, paste(topic, text_of(call)))
     running <- call
     running[[1]] <- if (name == "gamlss") quote(gamlss::gamlss) else real
     fit <- eval(running, where)
     if (is.list(fit) && !is.null(fit$call)) fit$call <- call
-    try(silent = TRUE, {
+    if (is_new) try(silent = TRUE, {
       if (startsWith(name, "avg_")) {
         model <- eval(call$model, where)
         stopifnot(class(model)[1] %in% c("lm", "glm"))

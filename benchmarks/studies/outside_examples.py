@@ -48,8 +48,9 @@ def values_of(entries: dict | list) -> dict:
 def refit(record: dict):
     name, formula = record["fitter"][0], record["formula"]
     given = {k: v for k, v in values_of(record["arguments"]).items() if k not in UNNEEDED}
-    if name in ("gam", "scam") and not record["source"][0].startswith(("gam:", "text")):
-        given.setdefault("method", "GCV.Cp")  # R's default, where ours is REML
+    if "method" in record["answer"]:  # R's default is often GCV, where ours is REML
+        by_gcv = record["answer"]["method"][0] in ("GCV", "UBRE", "GCV.Cp")
+        given.setdefault("method", "GCV.Cp" if by_gcv else "REML")
     if name == "gamlss":
         others = (given.pop(f"{each}.formula", None) for each in ("sigma", "nu", "tau"))
         formula = [*formula, *(each or "~ 1" for each in others)]

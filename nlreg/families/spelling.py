@@ -4,9 +4,10 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from nlreg.errors import NlregError, check_choice, suggest
+from nlreg.errors import NlregError, suggest
 from nlreg.families.base import FAMILIES, Family
 from nlreg.families.links import LINKS
+from nlreg.families.not_offered import GAMLSS, refusal
 
 _R_CALL = re.compile(r"([\w.]+)\s*\((.*)\)")
 # Its name, if it has one, and its value, within whose brackets a comma does not end it.
@@ -22,8 +23,6 @@ _STATSMODELS = {
     "NegativeBinomial": "negative_binomial",
     "Tweedie": "tweedie",
 }
-# Families of R's packages that are refused by name, so that no near spelling is suggested.
-_NOT_OFFERED = ("mvn", "twlss", "gumbls", "cnorm", "clog", "cpois", "bcg", "gfam", "bcpe")
 
 
 def resolve_family(family: Any, link: Any = None) -> Family:
@@ -55,9 +54,8 @@ def _read_call(text: str) -> tuple[str, dict[str, Any]]:
     call = _R_CALL.fullmatch(text.strip())
     written = call[1] if call else text
     name = written.lower().replace(".", "_").replace(" ", "_")
-    if name in _NOT_OFFERED and name not in FAMILIES:  # a user may have added it
-        raise NlregError(f"The family {written} is not offered. These are: {', '.join(FAMILIES)}.")
-    check_choice("family", name, FAMILIES)
+    if written in GAMLSS or name not in FAMILIES:
+        raise NlregError(refusal(written, name, FAMILIES))
     given = _ARGUMENT.findall(re.sub(r"[\s\"']", "", call[2])) if call else []
     return name, _match_arguments(name, given)
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+import nlreg as nl
 from nlreg.families import resolve_family
 from nlreg.families.base import FAMILIES
 
@@ -18,3 +19,18 @@ from nlreg.families.base import FAMILIES
 def test_arguments_are_read_as_r_reads_them(monkeypatch, written, expected):
     monkeypatch.setitem(FAMILIES, "echo", (dict, ("theta", "link", "b", "min_df")))
     assert resolve_family(f"echo({written})") == expected
+
+
+@pytest.mark.parametrize(
+    ("written", "advice"),
+    [
+        ("NBI", "Use family='nb'"),
+        ("ZIP", "hurdle"),  # gamlss's is a mixture, and must not be taken for mgcv's ziP
+        ("SHASH()", "lower case"),
+        ("cnorm", "cox.ph"),
+        ("weibull", "The main ones are gaussian"),
+    ],
+)
+def test_a_family_that_is_not_offered_names_the_nearest(written, advice):
+    with pytest.raises(nl.NlregError, match=advice):
+        nl.glm("mpg ~ year", nl.datasets.load("auto"), family=written)
