@@ -64,7 +64,7 @@ class Chunks:
 
     def reduce(self, function: Callable[[Chunk], T]) -> T:
         """The sum of `function` over the chunks. It returns numbers, arrays or tuples of them."""
-        return reduce(_add, self.map(function))
+        return reduce(add, self.map(function))
 
     def gather(self, function: Callable[[Chunk], Floats]) -> Floats:
         """A value for each row. This is for what no sum gives, such as a median."""
@@ -72,9 +72,9 @@ class Chunks:
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
 
-def _add(total: Any, addend: Any) -> Any:
+def add(total: Any, addend: Any) -> Any:
     if isinstance(total, tuple):
-        return tuple(map(_add, total, addend))
+        return tuple(map(add, total, addend))
     total += addend
     return total
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sized
 from copy import copy
 from functools import cached_property
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,10 @@ class Frame:
             keys, self.n = data.column_names, data.num_rows
         else:
             advice = " Call .collect() on it first." if hasattr(data, "collect") else ""
+            if isinstance(data, str | PathLike) or _library(data) == "dask":
+                advice = (
+                    " Only lm(), glm(), gam(), qgam() and predict() read files and Dask frames."
+                )
             raise DataError(
                 "The data must be a pandas or polars DataFrame, an Arrow table or a dict of "
                 f"columns, not {type(data).__name__}.{advice}"

@@ -51,7 +51,7 @@ def new_weights(data: Any, weights: str, env: Mapping[str, Any]) -> Floats | Non
 def read_numbers(argument: str, given: Any, frame: Frame, env: Mapping[str, Any]) -> Floats:
     """An array or an expression, as a number for each row."""
     what = _described(argument, given)
-    values = _numbers(what, _evaluate(argument, given, frame, env))
+    values = as_numbers(what, _evaluate(argument, given, frame, env))
     return _one_for_each_row(what, values, frame.n)
 
 
@@ -81,7 +81,7 @@ def _evaluate(argument: str, given: Any, frame: Frame, env: Mapping[str, Any]) -
         return scope.learn(node)[1]
 
 
-def _numbers(what: str, value: Value) -> Floats:
+def as_numbers(what: str, value: Value) -> Floats:
     try:
         return np.asarray(numbers(value))
     except NlregError as error:
@@ -108,9 +108,9 @@ def _subset_rows(subset: Any, frame: Frame, env: Mapping[str, Any]) -> Ints:
     if isinstance(subset, pd.Series) and subset.dtype.kind in "iu" and (subset > 1).any():
         subset = subset.to_numpy()  # positions, whose own index means nothing
     value = _evaluate("subset", subset, frame, env)
-    values = _numbers(what, value)
+    values = as_numbers(what, value)
     # With one or two rows, 0 and 1 are taken for positions.
-    zero_one = values.shape == (frame.n,) and frame.n > 2 and _is_zero_or_one(values)
+    zero_one = values.shape == (frame.n,) and frame.n > 2 and is_zero_or_one(values)
     if isinstance(value, Logical) or zero_one:
         return np.flatnonzero(_one_for_each_row(what, values, frame.n) == 1)
     if isinstance(subset, str):
@@ -122,7 +122,7 @@ def _subset_rows(subset: Any, frame: Frame, env: Mapping[str, Any]) -> Ints:
     return values.astype(np.intp)
 
 
-def _is_zero_or_one(values: Floats) -> bool:
+def is_zero_or_one(values: Floats) -> bool:
     return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
 
 
@@ -130,10 +130,14 @@ def _read_weights(weights: Any, frame: Frame, env: Mapping[str, Any], rows: Ints
     """The weights of these rows (None for all), with NaN where one is missing."""
     what, values = _described("weights", weights), read_numbers("weights", weights, frame, env)
     values = np.ascontiguousarray(values if rows is None else values[rows])
+    check_weights(what, values)
+    return values
+
+
+def check_weights(what: str, values: Floats) -> None:
     check_finite(what, values)
     if negative := int((values < 0).sum()):
         raise DataError(
             f"{what} is negative in {counted(negative, 'row')} (as low as "
             f"{np.nanmin(values):g}). Weights must be zero or more."
         )
-    return values

@@ -1,6 +1,6 @@
 """From a formula and the user's data to the rows that a model fits, with their design."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -13,7 +13,7 @@ from nlreg.data.frames import OFFSET_COLUMN, Frame
 from nlreg.data.reading import read_columns
 from nlreg.data.row_labels import RowLabels, row_labels
 from nlreg.data.table import Table, Variable, missing_rows
-from nlreg.errors import FormulaError, check_choice
+from nlreg.errors import FormulaError, NlregError, check_choice
 from nlreg.formula.design.arguments import requiring, with_offset
 from nlreg.formula.design.design import Design
 from nlreg.formula.design.learning import Learner, with_levels
@@ -31,7 +31,11 @@ from nlreg.records import Floats, Ints, positive, record, require, shapes, squar
 
 @record("sample")
 class Sample:
-    """The rows used in a fit. `table` has their source predictors, before any preprocessing."""
+    """The rows used in a fit. `table` has their source predictors, before any preprocessing.
+
+    Of data that are larger than memory it has only some: so many that were `drawn` at random, and
+    then those that add a level or an extreme value. `all_rows` reads the others, and is not saved.
+    """
 
     design: Design
     table: Table
@@ -43,6 +47,8 @@ class Sample:
     n_missing: int
     n_excluded: int
     plan: Plan
+    drawn: int = 0
+    all_rows: Any = None
 
     def validate(self) -> None:
         n, y = self.n, self.y
@@ -52,6 +58,8 @@ class Sample:
         shapes(self, {"n": n}, weights="n", rows="n")
         positive(self, "n", "weights")
         within(self, "rows", 0, n - 1)
+        within(self, "drawn", 0, n)
+        require(self.all_rows is None, "it has rows that no file can hold")
         require(len(self.labels.index) == n, "the labels are not those of the rows")
         require((y is None) == (self.design.outcome is None), "the response is not the formula's")
         if isinstance(y, Factor):
@@ -65,6 +73,16 @@ class Sample:
     def n(self) -> int:
         """The number of rows used."""
         return self.table.n
+
+    @property
+    def whole(self) -> Any:
+        """The `AllRows` of which these rows are a sample, or None if there are no others."""
+        if self.drawn and self.all_rows is None:
+            raise NlregError(
+                "This needs all the training rows, but they were not in memory, and the saved "
+                "model has only a sample of them. Pass the data to predict(), or to update()."
+            )
+        return self.all_rows
 
     @cached_property
     def scope(self) -> Scope:
@@ -89,6 +107,11 @@ class Sample:
 
         The response keeps its units and levels, so that folds can be compared.
         """
+        if self.drawn:
+            raise NlregError(
+                "Refitting to resampled rows needs them in memory, and this model's are not. Fit "
+                "it to a frame, such as a sample of the data."
+            )
         old = self.design
         variables = {each.name: each for each in old.variables}
         training = Training(
@@ -143,6 +166,7 @@ def prepare(
     survival: bool = False,
     offset: str | None = None,
     required: Sequence[str] = (),
+    new_scope: Callable[..., Scope] = Scope,
 ) -> Sample:
     """Read the columns that `formula` names, choose the rows, and learn the design from them.
 
@@ -151,6 +175,7 @@ def prepare(
     is no intercept, and every level has a column. `smooths` is as for `blueprint.draft`.
     With `survival`, the formula may hold Surv() and strata(). `offset` is an expression to add to
     its offsets, and rows that lack a `required` column are incomplete.
+    Terms learn in a `new_scope`.
     """
     check_choice("na_action", na_action, ("omit", "fail"))
     env, recipe = check_env(env), read_recipe(preprocess)
@@ -181,11 +206,12 @@ def prepare(
         variables=variables,
         functions=functions,
         omit=na_action == "omit",
+        new_scope=new_scope,
     )
     if case_weights is not None and (missing := missing_rows(case_weights)) is not None:
         training.missing["the weights"] = missing
     missing_in_others = missing_by_column({name: whole.columns[name] for name in other_names})
-    learner = Learner(Scope(whole, variables, functions), missing_in_others)
+    learner = Learner(new_scope(whole, variables, functions), missing_in_others)
     evaluated = [learner.evaluate(each, logical=False) for each in others]
     training.missing.update(learner.missing)
     training.y = evaluated[0].column if blueprint.outcome else None

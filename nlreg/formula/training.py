@@ -71,6 +71,7 @@ class Training:
     functions: dict[str, Callable[..., Any]]
     in_fold: bool = False
     omit: bool = True
+    new_scope: Callable[..., Scope] = Scope
     missing: dict[str, Bools] = field(default_factory=dict)
     n_missing: int = 0
 
@@ -113,7 +114,9 @@ class Training:
             blueprint, working = stage.blueprint, stage.table
             missing_in_columns = missing_by_column(working.columns)
         learner = Learner(
-            Scope(working, self.variables, self.functions, raw=self.table, in_fold=self.in_fold),
+            self.new_scope(
+                working, self.variables, self.functions, raw=self.table, in_fold=self.in_fold
+            ),
             missing_in_columns,
         )
         for inputs in blueprint.terms:

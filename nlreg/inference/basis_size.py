@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc
@@ -44,6 +45,14 @@ def is_long_tailed(space: Space, inputs: Sequence[Column]) -> bool:
     return _middle_share(space, inputs) < _LONG_TAIL_SHARE
 
 
+class Binned(NamedTuple):
+    """The scores and the weights summed in each bin, and the Pearson `squares` of all `rows`."""
+
+    totals: Floats
+    squares: float
+    rows: int
+
+
 @dataclass(frozen=True)
 class Residuals:
     """The working residuals of one linear predictor, along the inputs of one smooth.
@@ -69,18 +78,16 @@ class Residuals:
             return max(1, int(self.space.k * share))
         return self.space.k
 
-    @cached_property
-    def _spectra(self) -> tuple[Floats, Floats]:
-        """For each level of `by`, the squared cosine coefficients of the binned scores, lowest
-        frequency first; and what they average where the rows are independent."""
-        from scipy.fft import dctn
+    def shape(self, bins: Sequence[Floats]) -> list[int]:
+        """The number of levels of `by`, and of bins along each input."""
+        return [len(self.by.levels) if isinstance(self.by, Factor) else 1, *map(len, bins)]
 
-        by, bins = self.by, self.space.bins
-        shape = [len(by.levels) if isinstance(by, Factor) else 1, *map(len, bins)]
-        totals, dispersion, n = np.zeros((math.prod(shape), 2)), 0.0, len(self.scores)
+    def binned_at(self, bins: Sequence[Floats]) -> Binned:
+        by, n = self.by, len(self.scores)
+        totals, squares = np.zeros((math.prod(self.shape(bins)), 2)), 0.0
         for rows in blocks(n, CHUNK):
             score, weight = self.scores[rows], np.ascontiguousarray(self.weights[rows])
-            dispersion += float(score @ (score / np.maximum(weight, 1e-300))) / n
+            squares += float(score @ (score / np.maximum(weight, 1e-300)))
             cells, found = np.zeros((2, len(score)), np.int32)
             if isinstance(by, Factor):
                 cells += by.codes[rows]
@@ -91,8 +98,20 @@ class Residuals:
                 cells *= len(edges)
                 cells += found
             add_to_bins(cells, np.ascontiguousarray(score), weight, totals)
+        return Binned(totals, squares, n)
+
+    def binned(self) -> Binned:
+        return self.binned_at(self.space.bins)
+
+    @cached_property
+    def _spectra(self) -> tuple[Floats, Floats]:
+        """For each level of `by`, the squared cosine coefficients of the binned scores, lowest
+        frequency first; and what they average where the rows are independent."""
+        from scipy.fft import dctn
+
+        (totals, squares, n), shape = self.binned(), self.shape(self.space.bins)
         sums, variances = totals.T.reshape(2, *shape)
-        binned = sums / np.sqrt(np.maximum(variances * dispersion, 1e-300))
+        binned = sums / np.sqrt(np.maximum(variances * (squares / n), 1e-300))
         power = dctn(binned, axes=range(1, len(shape)), norm="ortho").reshape(shape[0], -1) ** 2
         order = np.argsort(np.square(np.indices(shape[1:])).sum(axis=0).ravel(), kind="stable")
         return power[:, order], np.mean(variances.reshape(shape[0], -1) > 0, axis=1).clip(0.5)

@@ -113,18 +113,22 @@ def _is_evenly_spaced(distinct: Floats) -> bool:
     return bool(np.mean(np.abs(steps / np.quantile(steps, 0.4) - 1) < 0.12) > 0.45)
 
 
+def cell_edges(distinct: Sequence[Floats], n: int) -> tuple[Floats, ...]:
+    """For each input's distinct values in `n` rows, the lower edges of the cells of the grid."""
+    most = math.ceil(min(n, _MOST_CELLS) ** (1 / len(distinct)))
+    return tuple(values[:: math.ceil(len(values) / most)].copy() for values in distinct)
+
+
 def _cell_scores(
     inputs: Sequence[Floats], distinct: Sequence[Floats], scores: Floats, weights: Floats
 ) -> tuple[Floats, float]:
     """The standardised sum of the scores in each cell of a grid, in which tied rows share a cell;
     and the dispersion within the cells, which is infinite if they have too few rows to show it."""
-    most = math.ceil(min(len(scores), _MOST_CELLS) ** (1 / len(inputs)))
     shape, cells = [], []
-    for x, values in zip(inputs, distinct, strict=True):
-        edges = values[:: math.ceil(len(values) / most)]
+    for x, edges in zip(inputs, cell_edges(distinct, len(scores)), strict=True):
         shape.append(len(edges))
         cells.append(np.empty(len(x), np.int32))
-        locate(np.ascontiguousarray(edges), np.ascontiguousarray(x), cells[-1])
+        locate(edges, np.ascontiguousarray(x), cells[-1])
     cell = np.ravel_multi_index(cells, shape)
     sums, variances = (np.bincount(cell, each, math.prod(shape)) for each in (scores, weights))
     grid = sums / np.sqrt(variances.clip(1e-300))

@@ -109,6 +109,10 @@ def place_knots(distinct: Floats, out: Floats) -> int:
             below += 1
         step = position[below + 1] - position[below]
         knot = values[below + 1] if goal - position[below] >= 0.5001 * step else values[below]
+        if stride > 1 and step < 0.5 / len(out):
+            # A value between the two, so that a few rows more or fewer move the knot but little.
+            place = (below + min((goal - position[below]) / step, 1.0)) * stride
+            knot = distinct[min(int(place + 0.4999), len(distinct) - 1)]
         if count == 0 or knot > out[count - 1]:
             out[count] = knot
             count += 1

@@ -162,6 +162,7 @@ def _as_stored(model: Fitted, data: bool) -> Fitted:
                 design=design if sample.design is model.design else trim_levels(sample.design),
                 rows=np.arange(sample.n),
                 labels=rows.labels,
+                all_rows=None,
             )
             model = replace(model, design=design, training=sample)
             variables = tuple(map(trim_levels, rows.variables))

@@ -146,14 +146,8 @@ class Learner:
         for name in given.variables:
             if name in self.missing_in_columns:
                 missing = missing & ~self.missing_in_columns[name]
-        constants = [each.value for each in walk(given.expression) if isinstance(each, Constant)]
-        meant = any(isinstance(value, float) and math.isnan(value) for value in constants)
-        if missing.any() and not missing.all() and not meant:
-            warn(
-                f"{given.label} is undefined (NaN) in {missing.sum():,} of {len(missing):,} rows, "
-                "which are left out as incomplete. If that is not meant, change the expression; "
-                "if it is, leave them out with subset=."
-            )
+        if not self.scope.is_sample:
+            warn_of_undefined(given, int(missing.sum()), len(missing))
 
     def smooth(self, call: SmoothBlueprint, groups: Sequence[Input]) -> Callable[[], SmoothCall]:
         """Evaluate a smooth's arguments. Call the result after `learn_levels`.
@@ -210,6 +204,18 @@ class Learner:
                 column = found.column if rows is None else found.column[rows]
                 found.input, found.column = with_levels(found, column)
                 into.evaluated[found.input] = found.column
+
+
+def warn_of_undefined(given: Input, count: int, n: int) -> None:
+    """Warn that an input is NaN in so many of `n` rows that have its columns."""
+    constants = [each.value for each in walk(given.expression) if isinstance(each, Constant)]
+    meant = any(isinstance(value, float) and math.isnan(value) for value in constants)
+    if 0 < count < n and not meant:
+        warn(
+            f"{given.label} is undefined (NaN) in {count:,} of {n:,} rows, "
+            "which are left out as incomplete. If that is not meant, change the expression; "
+            "if it is, leave them out with subset=."
+        )
 
 
 def with_levels(found: Evaluated, column: Column) -> tuple[Input, Column]:

@@ -65,6 +65,8 @@ class Scope:
     levels that training lacked.
     """
 
+    is_sample = False  # of more rows, on which its expressions are checked and warned of
+
     def __init__(
         self,
         table: Table,
@@ -219,13 +221,13 @@ class Scope:
         if target.role == "constant" and not constant:
             raise FormulaError("It takes constants, not columns. Use cbind() to join columns.")
         if target.role in ("summary", "constant"):
-            return _folded(node, _invoke(target, [*values, *settings]))
+            return _folded(node, self.learn_from(node, target, arguments, values, settings))
         if any(isinstance(each, Constant) for each in arguments):
             raise FormulaError("It needs a column of the data, and was given a constant.")
         convert = as_factor if target.role == "factor" else _finite_numbers
         columns = [(key, convert(value)) for key, value in values]
         try:
-            transform = _invoke(target, [*columns, *settings])
+            transform = self.learn_from(node, target, arguments, columns, settings)
         except NlregError:
             if not (self.in_fold and target.role == "factor"):
                 raise
@@ -235,6 +237,17 @@ class Scope:
             transform = named_by_date(transform, date) if date else named_as_typed(transform)
         learned = Learned(transform, arguments, deparse(node))
         return learned, self._apply(learned, [column for _, column in columns])
+
+    def learn_from(
+        self,
+        call: Node,
+        target: Function,
+        nodes: Sequence[Node],
+        values: list[tuple[str, Any]],
+        settings: list[tuple[str, Any]],
+    ) -> Any:
+        """What a call learns from the `values` of its arguments `nodes`."""
+        return _invoke(target, [*values, *settings])
 
     def _date_in(self, node: Node) -> Variable | None:
         """The variable that shows an expression's values as dates, if they are dates."""

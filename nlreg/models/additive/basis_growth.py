@@ -9,6 +9,7 @@ import numpy as np
 
 from nlreg.families import Response
 from nlreg.formula.design.design import SmoothCall
+from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.sample import Sample
 from nlreg.inference.basis_size import Residuals, is_long_tailed
 from nlreg.inference.checks import Check
@@ -23,6 +24,7 @@ from nlreg.models.additive.fitting import (
     run_scoring,
     score_independent,
 )
+from nlreg.models.additive.large.patterns import pooled
 from nlreg.models.additive.solution import Solution
 from nlreg.models.base.call import Call
 from nlreg.models.base.notices import LongTail
@@ -39,7 +41,12 @@ _MOST_CODES, _ROWS_PER_CODE = 100, 10
 def smooth_requests(sample: Sample, calls: Sequence[SmoothCall]) -> list[Request]:
     return [
         Request(
-            call.label, call.input_labels, call.inputs(sample.scope), call.options, call.positional
+            call.label,
+            call.input_labels,
+            call.inputs(sample.scope),
+            call.options,
+            call.positional,
+            all_rows=sample.whole,
         )
         for call in calls
     ]
@@ -115,7 +122,7 @@ def fit_growing(
             formulas.append(Terms(design, [t.space for t in own], [t.smooth for t in own]))
         return run_scoring(sample, response, formulas, method, scoring)
 
-    spread = map_threads if sample.n > CHUNK else map
+    spread = map_threads if sample.n > CHUNK and not sample.drawn else map
     terms: dict[int, _Term] = {}
     while True:
         terms |= zip(
@@ -183,36 +190,46 @@ def _patterns(
     scored = fitting.scored
     if not growing or scored.runaway is not None or not scored.converged:
         return {}
-    scope, (weights, residuals) = sample.scope, fitting.working(response)
-    residuals = residuals - scored.held_back()  # no basis can follow what a shape forbids
+    is_shared, count = fitting.columns[0] is fitting.columns[-1], fitting.family.predictors
+    watched = [
+        (position, predictor)
+        for position in growing
+        for predictor in (range(count) if is_shared else [places[position].formula])
+    ]
+
+    def along(scope: Scope, weights: Floats, residuals: Floats) -> list[Residuals]:
+        """One for each of `watched`."""
+        if residuals.ndim > 1:
+            scores = np.einsum("ikl,il->ki", weights, residuals)
+            weights = np.einsum("ikk->ki", weights)
+        else:
+            scores, weights = np.multiply(weights, residuals, out=residuals)[None], weights[None]
+        return [
+            Residuals(
+                space=spaces[position],
+                inputs=[np.asarray(x) for x in places[position].call.inputs(scope)],
+                by=places[position].call.by(scope),
+                scores=scores[predictor],
+                weights=weights[predictor],
+                by_distance=spaces[position].at_quantiles is not None,
+            )
+            for position, predictor in watched
+        ]
+
+    weights, residuals = fitting.working(response)
+    # No basis can follow what a shape forbids.
+    residuals = residuals - (fitting.plain if sample.drawn else scored).held_back()
     if np.linalg.norm(residuals) <= 1e-13 * np.linalg.norm(fitting.eta):  # only rounding is left
         return {}
-    if residuals.ndim > 1:
-        scores, weights = np.einsum("ikl,il->ki", weights, residuals), np.einsum("ikk->ki", weights)
-    else:
-        scores, weights = np.multiply(weights, residuals, out=residuals)[None], weights[None]
-
-    def screen(position: int) -> list[Residuals]:
-        call, formula, _ = places[position]
-        is_shared = fitting.columns[0] is fitting.columns[-1]
-        own = slice(None) if is_shared else slice(formula, formula + 1)
-        inputs, by = [np.asarray(x) for x in call.inputs(scope)], call.by(scope)
-        space = spaces[position]
-        seen = [
-            Residuals(
-                space=space,
-                inputs=inputs,
-                by=by,
-                scores=score,
-                weights=weight,
-                by_distance=space.at_quantiles is not None,
-            )
-            for score, weight in zip(scores[own], weights[own], strict=True)
-        ]
-        return [residuals for residuals in seen if residuals.has_pattern]
-
-    found = (map_threads if sample.n > CHUNK else map)(screen, growing)
-    return {position: some for position, some in zip(growing, found, strict=True) if some}
+    seen = along(sample.scope, weights, residuals)
+    if sample.drawn:
+        seen = pooled(scored, along, seen, [places[at].call.input_labels for at, _ in watched])
+    verdicts = (map_threads if sample.n > CHUNK else map)(lambda each: each.has_pattern, seen)
+    found: dict[int, list[Residuals]] = {}
+    for (position, _), each, has_pattern in zip(watched, seen, verdicts, strict=True):
+        if has_pattern:
+            found.setdefault(position, []).append(each)
+    return found
 
 
 def _size_needed(patterns: Sequence[Residuals], is_curve: bool) -> int:
@@ -239,7 +256,7 @@ def _is_lookup_table(term: _Term, y: Floats) -> bool:
 
 def _prediction_error(fitting: Fitting, response: Response) -> float:
     """The GCV score or, where the family fixes the dispersion, Mallows' Cp."""
-    scored, n = fitting.scored, np.count_nonzero(response.weights)
+    scored, n = fitting.scored, fitting.plain.problem.totals.observations
     family, deviance = fitting.family, fitting.deviance(response)
     edf = float(estimate(scored).edf.sum())
     if family.selection_dispersion:

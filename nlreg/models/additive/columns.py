@@ -11,6 +11,7 @@ from scipy.linalg import qr, solve_triangular
 from nlreg.formula.design.design import Design, SmoothCall, Term
 from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.language.syntax import Name
+from nlreg.formula.large.all_rows import AllRows
 from nlreg.models.additive.engine.layout import Layout
 from nlreg.numerics.aliasing import independent_columns
 from nlreg.numerics.rows import CHUNK, Part, Rows, Sparse
@@ -115,16 +116,29 @@ class Columns:
         centre[: 1 if self.design.intercept else None] = 0
         return replace(self, centre=centre)
 
-    def whitened(self, scope: Scope) -> "Columns":
-        """With all parametric columns dense and orthogonal, by QR; an aliased one becomes zero."""
+    def whitened(self, scope: Scope, all_rows: AllRows | None = None) -> "Columns":
+        """With all parametric columns dense and orthogonal, by QR; an aliased one becomes zero.
+
+        That holds over `all_rows`, if the scope has only a sample of them.
+        """
         p = len(self._order)
         dense = replace(self, centre=None, whitening=np.eye(p)).centred(scope)
         assert dense.centre is not None
-        triangle = np.zeros((0, p))
-        for rows in blocks(scope.n, CHUNK):
-            x = self.design.matrix(scope.take(rows)) - dense.centre
-            triangle = qr(np.vstack([triangle, x]), mode="r", check_finite=False)[0][:p]
-        triangle /= np.sqrt(scope.n)
+
+        def merged(parts: Sequence[Floats]) -> Floats:
+            return qr(np.vstack(parts), mode="r", check_finite=False)[0][:p]
+
+        def triangle_of(scope: Scope) -> Floats:
+            triangle = np.zeros((0, p))
+            for rows in blocks(scope.n, CHUNK):
+                triangle = merged([triangle, self.design.matrix(scope.take(rows)) - dense.centre])
+            return triangle
+
+        if all_rows is None or p <= self.design.intercept:
+            triangle = triangle_of(scope) / np.sqrt(scope.n)
+        else:
+            triangle = all_rows.reduce(lambda batch: triangle_of(batch.sample.scope), merge=merged)
+            triangle = triangle / np.sqrt(all_rows.n)
         stored = np.zeros(p, bool)
         for term in self.design.terms:
             stored[term.span] = all(

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.linalg import block_diag
 
+from nlreg.data.large.source import LargeData
 from nlreg.data.table import Table
 from nlreg.families import Family
 from nlreg.formula.language.evaluate import Scope
@@ -19,6 +21,7 @@ from nlreg.models.additive import effects, importance
 from nlreg.models.additive.engine.sandwich import SANDWICHES
 from nlreg.models.additive.engine.simple_fits import fit_matrix, null_means
 from nlreg.models.additive.influence import Influence
+from nlreg.models.additive.large.totals import null_deviance_of, totals
 from nlreg.models.additive.linear_predictor import LinearPredictor, linear_predictors
 from nlreg.models.additive.null_space import NullSpace
 from nlreg.models.additive.shaped_fit import ShapedFit, cone_of, shaped_curves
@@ -28,8 +31,10 @@ from nlreg.models.additive.span import Span
 from nlreg.models.additive.term_sum import TermSum
 from nlreg.models.additive.tests import PenalisedFit, added_coefficients
 from nlreg.models.additive.wald_tests import restrictions, wald_test
+from nlreg.models.base.call import Call
 from nlreg.models.base.digest import from_rows
 from nlreg.models.base.fitted import LEAST_DF, Coefficients, Fitted
+from nlreg.models.base.large import prepared_large
 from nlreg.models.base.predictive import Predictive
 from nlreg.numerics.distinct import spread, spread_by
 from nlreg.numerics.threads import single_blas
@@ -50,6 +55,7 @@ class FittedAdditive(Fitted):
     solution: Solution
 
     is_sum_of_terms = True
+    reads_large_data: ClassVar[bool] = True
 
     def validate(self) -> None:
         known = {*self.design.terms, *self.design.smooths, *self.design.offsets}
@@ -101,6 +107,21 @@ class FittedAdditive(Fitted):
         values[estimate.kept] = estimate.coefficients[estimate.kept]
         names = [each.qualified(name) for each in self.predictors for name in each.column_names]
         return Coefficients(names, values)
+
+    # ---- Data that are larger than memory ----
+
+    @classmethod
+    def from_large(cls, call: Call, large: LargeData) -> Self:
+        if not cls.reads_large_data:
+            return super().from_large(call, large)
+        prepared = prepared_large(call, large, cls.family_of(call.options), **cls.reading)
+        return cls.learn(*prepared).with_totals()
+
+    def with_totals(self) -> Self:
+        """The fit with its measures over all the rows, and not over the sample."""
+        null_deviance = null_deviance_of(self, self.predictors, self.has_constant)
+        digest, pearson, _ = totals(self, self.predictors, null_deviance)
+        return replace(self, digest=digest, solution=replace(self.solution, pearson=pearson))
 
     # ---- What the columns span ----
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import starmap
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from nlreg.errors import ConvergenceWarning, FormulaError, NlregError, warn
 from nlreg.families import Family, Response
 from nlreg.families.distributional import Distributional
 from nlreg.formula.design.design import Design, RightSide
+from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.sample import Sample
 from nlreg.inference.autocorrelation import Autocorrelation
 from nlreg.inference.checks import Check
@@ -42,6 +44,8 @@ from nlreg.models.additive.engine.solvers.direct import Direct
 from nlreg.models.additive.engine.solvers.local import Local
 from nlreg.models.additive.engine.steps import Stepper
 from nlreg.models.additive.engine.working import Problem
+from nlreg.models.additive.large.clusters import Clusters
+from nlreg.models.additive.large.streamed import Streamed, score_all_rows, total
 from nlreg.models.additive.solution import Predictor, Solution
 from nlreg.models.base.call import Call, clusters_of
 from nlreg.models.base.fitted import LEAST_DF
@@ -101,6 +105,20 @@ class Fitting:
 
     def autocorrelation(self) -> Autocorrelation | None:
         return None
+
+
+@dataclass(frozen=True)
+class _LargeFitting(Fitting):
+    """`scored` is of all the rows. `eta` and `in_sample` are that same fit in the sample's."""
+
+    in_sample: Scored
+
+    @property
+    def plain(self) -> Scored:
+        return self.in_sample
+
+    def deviance(self, response: Response) -> float:
+        return total(self.scored, self.family.deviance)
 
 
 Scoring = Callable[[Sequence[Columns], Problem, Stepper], Fitting]
@@ -164,20 +182,29 @@ def run_scoring(
                 "fewer levels or a smaller k. Random effects do not count if REML or ML fits them "
                 "in a family of one linear predictor, without lo()."
             )
-        designs = tuple(each.for_sums(width * size) for each in rows)
-        offsets = tuple(each.design.offset(sample.scope) for each in formulas)
-        chunks = InMemory(designs * copies, offsets * copies, response.y, response.weights)
+
+        def chunks_of(scope: Scope, response: Response) -> InMemory:
+            designs = tuple(each.rows(scope).for_sums(width * size) for each in columns)
+            offsets = tuple(each.design.offset(scope) for each in columns)
+            return InMemory(designs * copies, offsets * copies, response.y, response.weights)
+
         layouts = [c.layout(each.spaces) for c, each in zip(columns, formulas, strict=True)]
         predictors = Predictors(layouts * copies, eliminated=levels)
         centre = columns[0].centre if columns[0].whitening is None else None
         stepper = Stepper(_inner_solver(predictors), method, centre)
-        return scoring(columns * copies, Problem.of(chunks, predictors, family), stepper)
+        problem = Problem.of(chunks_of(sample.scope, response), predictors, family)
+        if sample.whole is None:
+            return scoring(columns * copies, problem, stepper)
+        designs = tuple(each.design for each in columns) * copies
+        scored = score_all_rows(sample.whole, chunks_of, designs, problem, stepper)
+        in_sample = scored.on(problem.chunks)
+        return _LargeFitting(columns * copies, scored, in_sample.linear_predictor(), in_sample)
 
     columns = [Columns(each.design, each.smooths) for each in formulas]
     if len(columns) == 1:  # the conditioning of only one design is watched
         with suppress(IllConditioned):
             return run([columns[0].centred(sample.scope)])
-    return run([each.whitened(sample.scope) for each in columns])
+    return run([each.whitened(sample.scope, sample.whole) for each in columns])
 
 
 def _inner_solver(predictors: Predictors) -> InnerSolver:
@@ -279,6 +306,8 @@ def _adjusted(
     df = problem.totals.observations - found.edf.sum()
     if df <= LEAST_DF:
         raise NlregError("vcov= and cluster= need residuals, and this fit has no residual df.")
+    if sample.drawn and not family.known_dispersion:  # so far it is only the sample's
+        pearson = total(scored, partial(family.pearson, edf=found.edf.sum()))
     dispersion = 1.0 if family.known_dispersion else pearson / df
     if kind in ("conditional", "unconditional"):
         if clusters is not None:
@@ -286,10 +315,15 @@ def _adjusted(
         return unconditional(scored, found, dispersion)
     if clusters is None:
         return sandwich(scored, found, tested, dispersion, kind, clusters=0)
-    chunks = problem.chunks.with_extra(cluster=clusters)
-    scored = replace(scored, problem=replace(problem, chunks=chunks))
+    if isinstance(chunks := problem.chunks, Streamed):
+        assert call.source is not None
+        everywhere = Clusters.find(chunks.rows, call.source.cluster)
+        chunks, count = chunks.with_clusters(everywhere), everywhere.count
+    else:
+        chunks, count = chunks.with_extra(cluster=clusters), int(clusters.max()) + 1
+    scored = scored.on(chunks)
     kind = kind or ("HC1" if family.is_linear else "HC0")
-    return sandwich(scored, found, tested, dispersion, kind, int(clusters.max()) + 1)
+    return sandwich(scored, found, tested, dispersion, kind, count)
 
 
 def _needs_wider_bands(scored: Scored) -> bool:
@@ -351,5 +385,5 @@ def separation(sample: Sample, scored: Scored) -> Separation:
         several_classes=scored.problem.family.has_class_columns,
         levels=tuple(causes),
         variables=tuple(variable.name for variable in sample.design.variables),
-        rows=int(running.sum()),
+        rows=round(running.sum() * scored.problem.totals.rows / sample.n),
     )

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
+from nlreg.data.large.source import LargeData
 from nlreg.errors import NlregError, check_choice, check_count, check_flag, check_number
 from nlreg.families import Family, Response
 from nlreg.formula.language.lists import as_text
@@ -23,6 +24,7 @@ from nlreg.models.additive.solution import Solution
 from nlreg.models.additive.survival.fitted import FittedCox
 from nlreg.models.additive.survival.model import CoxModel
 from nlreg.models.base.call import Call, Source, WithRowArguments, prepared
+from nlreg.models.base.large import needs_memory
 from nlreg.models.base.model import fitter, model_of
 from nlreg.models.base.response import read_response
 from nlreg.numerics.threads import single_blas
@@ -87,6 +89,14 @@ class FittedGam(FittedAdditive):
         if call.options.resolved.is_survival:
             return FittedCoxGam.prepare_times(call)
         return prepared(call, **cls.reading, required=call.options.timing_columns)
+
+    @classmethod
+    def from_large(cls, call: Call, large: LargeData) -> "FittedGam":
+        assert call.source is not None
+        if call.options.is_correlated or call.options.timing_columns:
+            raise needs_memory("A fit with AR(1) errors")
+        call.options.check_against(call.source)
+        return super().from_large(call, large)
 
     @classmethod
     def solve(cls, call: Call, sample: Sample, response: Response) -> tuple[Solution, Floats]:

@@ -8,6 +8,7 @@ import pandas as pd
 from nlreg.errors import NlregError, check_number
 from nlreg.inference import wald
 from nlreg.models.additive.fitted import FittedAdditive
+from nlreg.models.base.large import for_each_row
 from nlreg.models.base.model import Model
 from nlreg.numerics.threads import single_blas
 
@@ -109,20 +110,24 @@ class AdditiveModel(Model):
         return pd.DataFrame({end: band[end] for end in ("lower", "upper")}, fit.coefficients.names)
 
     @property
+    @for_each_row
     def leverage(self) -> pd.Series:
         """The diagonal of the influence matrix, which sums to `edf`."""
         return self._by_row(self.fit.influence.leverage, "leverage")
 
     @property
+    @for_each_row
     def cooks_distance(self) -> pd.Series:
         """How far leaving out each row would move the fit."""
         return self._by_row(self.fit.influence.cooks_distance(), "cooks_distance")
 
     @property
+    @for_each_row
     def robustness_weights(self) -> pd.Series:
         """Huber's weight for each row; 1 throughout for any other loss."""
         return self._by_row(self.fit.robustness_weights(), "weight")
 
+    @for_each_row
     def resid(self, type: str = "deviance") -> pd.Series:
         """Residuals: "deviance", "pearson", "working", "response", "standardized" or "studentized".
 

@@ -33,6 +33,7 @@ class RlmOptions(CovarianceOptions):
 class FittedRlm(FittedAdditive):
     name = "rlm"
     options_type = RlmOptions
+    reads_large_data = False
 
     @classmethod
     def learn(cls, call: Call, sample: Sample) -> Self:

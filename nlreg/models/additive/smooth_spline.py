@@ -84,6 +84,7 @@ class FittedSmoothSpline(FittedAdditive):
     lam: float
 
     name = "smooth_spline"
+    reads_large_data = False
     options_type = SmoothSplineOptions
 
     @classmethod

@@ -94,6 +94,5 @@ def deviance_without(fit: FittedAdditive, terms: Sequence[Term]) -> tuple[float,
     sample = replace(fit.sample, design=replace(design, terms=tuple(kept)))
     response = replace(fit.response, family=fit.family.for_smaller_model())
     fitting = run_scoring(sample, response, [Terms(sample.design)], REML)
-    family = fitting.scored.problem.family
-    deviance = family.deviance(response.y, family.mean(fitting.eta), response.weights)
-    return deviance - fit.deviance, fit.edf - len(fitting.scored.step.equations.identified.kept)
+    rank = len(fitting.scored.step.equations.identified.kept)
+    return fitting.deviance(response) - fit.deviance, fit.edf - rank

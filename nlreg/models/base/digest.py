@@ -32,15 +32,20 @@ class from_rows(cached_property[T]):
 
 @record("row_counts")
 class RowCounts:
-    """The rows that a fit did not use, and whether those that it did had weights."""
+    """The rows that a fit did not use, and whether those that it did had weights.
+
+    `sampled` is the size of the sample that stands for them, if they were not in memory.
+    """
 
     incomplete: int
     left_out: int
     weighted: bool
+    sampled: int = 0
 
     def validate(self) -> None:
         within(self, "incomplete", 0, 2**53)
         within(self, "left_out", 0, 2**53)
+        within(self, "sampled", 0, 2**53)
 
 
 def digest_types(kind: type) -> dict[str, Type]:

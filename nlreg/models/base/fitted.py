@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from nlreg.data.large.opening import open_large
+from nlreg.data.large.source import LargeData
 from nlreg.data.table import Table, Variable
 from nlreg.data.timeline import Timeline
 from nlreg.errors import FormulaError, NlregError, collected_warnings, suggest
@@ -30,6 +32,7 @@ from nlreg.models.base import checks
 from nlreg.models.base.call import Call, clusters_of, prepared
 from nlreg.models.base.conformal import GivenFolds, Split, copies_in, sorted_sizes
 from nlreg.models.base.digest import RowCounts, check_digest, from_rows, take_digest
+from nlreg.models.base.large import needs_memory
 from nlreg.models.base.predictive import Predictive
 from nlreg.models.base.response import read_response
 from nlreg.numerics.distinct import spread
@@ -54,7 +57,8 @@ class Fitted(Predictive):
     """The call, the design that it learned, and the rows that it used. A subclass adds the rest.
 
     A model that was saved without its rows has a `digest` in place of `training`: the values of its
-    `from_rows` properties. `given_folds` are set by `tune`, where its folds say that the rows are
+    `from_rows` properties. One whose `training` is only a sample has both, with the sums over all
+    the rows in the digest. `given_folds` are set by `tune`, where its folds say that the rows are
     not independent.
     """
 
@@ -315,7 +319,15 @@ class Fitted(Predictive):
 
     @classmethod
     def from_call(cls, call: Call) -> Self:
-        return cls.learn(*cls.prepare(call))
+        if call.source is None or (large := open_large(call.source.data)) is None:
+            return cls.learn(*cls.prepare(call))
+        with large.showing_progress():
+            return cls.from_large(call, large)
+
+    @classmethod
+    def from_large(cls, call: Call, large: LargeData) -> Self:
+        """Fit to data that are read a batch at a time."""
+        raise needs_memory(f"Unlike lm(), glm(), gam() and qgam(), {cls.name}()")
 
     def with_cache(self, **values: Any) -> Self:
         """Itself, with cached properties set to what is already known of them."""
@@ -350,11 +362,13 @@ class Fitted(Predictive):
 
     def validate(self) -> None:
         require(type(self.call.options) is self.options_type, "the options are another model's")
-        require((self.training is None) != (self.digest is None), "it needs rows or their digest")
-        if self.training is None:
-            require(self.given_folds is None, "it has folds but no rows")
+        has_all_rows = self.training is not None and not self.training.drawn
+        require(has_all_rows == (self.digest is None), "it needs rows or their digest")
+        if self.digest is not None:
             check_digest(self)
             within(self, "nobs", 1, 2**53)
+        if self.training is None:
+            require(self.given_folds is None, "it has folds but no rows")
             shapes(self, {"v": len(self.variables)}, permutation_rises="v", fold_scores="m")
             return
         sample, source = self.training, self.call.source

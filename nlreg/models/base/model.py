@@ -16,6 +16,7 @@ from nlreg.models.base import diagnostics, effects, prediction
 from nlreg.models.base.call import check_names
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.journal import Request
+from nlreg.models.base.large import by_batch, for_each_row, needs_memory
 from nlreg.models.base.methods import methods_section
 from nlreg.models.base.questions import Names, Questions
 from nlreg.models.base.scoring.importance import importance_on
@@ -129,11 +130,13 @@ class Model(Result, Questions):
         return pd.Series(values, pd.Index(names), float, "estimate", copy=True)
 
     @property
+    @for_each_row
     def fitted(self) -> pd.Series:
         """The fitted means, with the index of the rows used."""
         return self._by_row(self.fit.family.expected(self.fit.means), "fitted")
 
     @property
+    @for_each_row
     def residuals(self) -> pd.Series:
         """The response less the fitted means."""
         return self._by_row(self.fit.residuals, "residual")
@@ -211,9 +214,8 @@ class Model(Result, Questions):
             fit   se  lower  upper
         0  23.3  0.2   14.7   31.8
         """
-        return prediction.predict(
-            self.fit,
-            newdata,
+        request = functools.partial(
+            prediction.predict,
             type=type,
             se=se,
             interval=interval,
@@ -221,6 +223,9 @@ class Model(Result, Questions):
             exclude=exclude,
             q=q,
         )
+        if newdata is None and self.fit.sample.drawn:
+            return by_batch(self, lambda part: request(part.fit, None))
+        return request(self.fit, newdata)
 
     @single_blas()
     def update(self, formula: Any = None, **changes: Any) -> Self:
@@ -235,6 +240,8 @@ class Model(Result, Questions):
             changes["formula"] = updated(fit.design.expanded, formula)
         if "family" in changes and "link" in fit.call.argument_names:
             changes.setdefault("link", None)  # as in R, where the link is part of the family
+        if "data" not in changes and fit.training is not None and fit.training.drawn:
+            changes["data"] = fit.training.whole.data
         return model_of(fit.from_call(fit.call.changed(**changes)))
 
     def with_labels(self, labels: Given) -> Self:
@@ -355,6 +362,8 @@ class Model(Result, Questions):
         """
         if newdata is not None:
             return diagnostics.augmented(snapshot(newdata), {".fitted": self.predict(newdata)})
+        if self.fit.sample.drawn:
+            raise needs_memory("Unlike fitted, residuals and predict(), augment()")
         added = {".fitted": self.fitted, ".resid": self.residuals, **self.fit.row_measures()}
         source = self.fit.call.source
         assert source is not None  # a fit has its source whenever it has its rows

@@ -210,6 +210,8 @@ class Summary(Generic[F]):
         head.append(doc.Field("Rows", self.rows_used()))
         head += [doc.Field("Preprocessing", step) for step in fit.design.preprocessing]
         statistics, notes = self.statistics(), [*failures(fit), self.ending()]
+        if sampled := fit.row_counts.sampled:
+            notes.append(f"Importance and checks are from a sample of {sampled:,} of the rows.")
         if "gcv" in statistics and not fit.gcv_is_meaningful:
             statistics["gcv"] = doc.Field("GCV", "not meaningful")
             notes.append("The effective df is near the number of rows, where GCV means nothing.")

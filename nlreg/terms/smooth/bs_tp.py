@@ -61,7 +61,7 @@ class ThinPlateSpline(Isotropic):
     def frame(self, request: Request, x: Floats) -> tuple[Floats, Floats]:
         if _unit_ratio(request) <= _COMMON_UNITS or request.raw_distances:
             return super().frame(request, x)
-        return x.mean(axis=0), x.std(axis=0)
+        return request.moments()
 
     def margin(self, distinct: Floats, k: int) -> Margin:
         if self.is_cubic:
@@ -76,7 +76,8 @@ class ThinPlateSpline(Isotropic):
 
 
 def _unit_ratio(request: Request) -> float:
-    deviations = [column.std() for column in request.numbers(2, 4)]
+    request.numbers(2, 4)
+    deviations = request.moments()[1]
     return float(max(deviations) / min(deviations))
 
 

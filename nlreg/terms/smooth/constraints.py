@@ -24,7 +24,7 @@ def constrained(
     if space.zero_at is not None:
         values = as_dense(space.basis.evaluate(list(np.array(space.zero_at)[:, None])))[0]
     elif _repeats_intercept(by):
-        values = space.basis.means(request.inputs)
+        values = request.means(space.basis)
     else:
         return transform, penalties, nonlinear
     values = values @ transform

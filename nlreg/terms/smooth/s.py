@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from nlreg.errors import check_flag, check_number
-from nlreg.numerics.ties import distinct_values
 from nlreg.records import Floats
 from nlreg.terms.smooth import cubic
 from nlreg.terms.smooth.arguments import point_in, unless_default, with_knots
@@ -87,7 +86,7 @@ def _without_null_space(request: Request, space: Space) -> Space:
     assert space.transform is not None
     if space.zero_at is not None:
         request.fail("pc= needs the constant, which a second m of 0 leaves out. Drop one of them.")
-    means, kept = space.basis.means(request.inputs) @ space.transform, space.penalties[0] > 0
+    means, kept = request.means(space.basis) @ space.transform, space.penalties[0] > 0
     transform = space.transform - np.outer(space.transform[:, 0], means / means[0])
     return replace(
         space,
@@ -100,7 +99,7 @@ def _without_null_space(request: Request, space: Space) -> Space:
 
 def distinct_inputs(request: Request, most: int) -> list[Floats]:
     """The distinct values of each input, of which there may be `most`. None may be constant."""
-    distinct = tuple(map(distinct_values, request.numbers(1, most)))
+    distinct = tuple(request.distinct(1, most))
     return replace(request, inputs=distinct).numbers(1, most)
 
 

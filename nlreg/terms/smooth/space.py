@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any, ClassVar, NoReturn
+from typing import Any, ClassVar, NoReturn, Protocol
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from nlreg.data.columns import Column, Factor
 from nlreg.errors import FormulaError, check_count, suggest
 from nlreg.numerics.rows import CHUNK, Part, Sparse, times, transposed_times
 from nlreg.numerics.threads import blocks, map_threads
-from nlreg.numerics.ties import with_exact_ties
+from nlreg.numerics.ties import distinct_values, with_exact_ties
 from nlreg.records import Floats, finite, record, shapes
 from nlreg.terms.smooth import not_offered
 from nlreg.terms.smooth.shape import Shape
@@ -128,13 +128,33 @@ class Space:
         return self.unpenalised or any(each is not None for each in given)
 
 
+class Summarised(Protocol):
+    """`n` rows that are not in memory. Their variables go by their labels in the formula."""
+
+    @property
+    def n(self) -> int: ...
+
+    def distinct(self, label: str) -> Floats:
+        """Sorted values with the quantiles of the variable's distinct values."""
+
+    def means(self, basis: SmoothBasis, labels: Sequence[str]) -> Floats:
+        """The mean of each of the basis's functions of these variables."""
+
+    def moments(self, label: str) -> tuple[float, float]:
+        """The variable's mean and standard deviation."""
+
+    def points(self, labels: Sequence[str], shift: Floats, scale: Floats, count: int) -> Floats:
+        """The `GridPoints` of these variables, once they are shifted and scaled."""
+
+
 @dataclass(frozen=True)
 class Request:
     """A smooth as the formula wrote it, with its inputs evaluated on the training rows.
 
     `grown` is the size that the basis needs, once a smaller one has proved too small.
     `raw_distances` keeps a surface's inputs in their own units, however their deviations differ.
-    `knots` are the user's, by the name of the variable.
+    `knots` are the user's, by the name of the variable. Where the inputs are only a sample,
+    `all_rows` stands for the rest.
     """
 
     label: str
@@ -145,6 +165,7 @@ class Request:
     grown: int = 0
     raw_distances: bool = False
     knots: Mapping[str, Any] = field(default_factory=dict)
+    all_rows: Summarised | None = None
 
     def fail(self, message: str) -> NoReturn:
         raise FormulaError(f"In {self.label}: {message}")
@@ -179,6 +200,28 @@ class Request:
                 self.fail(f"{name} is constant, so there is nothing to smooth. Drop the term.")
             numbers.append(column)
         return numbers
+
+    def distinct(self, least: int, most: int) -> list[Floats]:
+        """The sorted distinct values of each of the `numbers`."""
+        columns = self.numbers(least, most)
+        if self.all_rows is not None:
+            columns = list(map(self.all_rows.distinct, self.names))
+        return list(map(distinct_values, columns))
+
+    def means(self, basis: SmoothBasis) -> Floats:
+        """The mean over the training rows of each of the basis's functions of the inputs."""
+        if self.all_rows is None:
+            return basis.means(self.inputs)
+        return self.all_rows.means(basis, self.names)
+
+    def moments(self) -> tuple[Floats, Floats]:
+        """The mean and the standard deviation of each input."""
+        if self.all_rows is None:
+            pairs = [(float(x.mean()), float(x.std())) for x in self.numbers(1, 4)]
+        else:
+            pairs = list(map(self.all_rows.moments, self.names))
+        means, deviations = np.array(pairs).T.copy()
+        return means, deviations
 
     def of_inputs(self, at: slice) -> "Request":
         """The request for a smooth of some of the inputs, such as a margin."""

@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from nlreg.data.large.grid_points import GridPoints
+from nlreg.data.large.sieve import SAMPLE_ROWS
 from nlreg.numerics.dense import orthonormal
 from nlreg.numerics.threads import blocks
 from nlreg.numerics.ties import distinct_values
@@ -114,6 +116,14 @@ def _distinct_points(x: Floats) -> Floats:
     return x[first[np.linspace(0, len(first) - 1, min(len(first), _MOST_POINTS)).astype(int)]]
 
 
+def _standardised_rows(request: Request, x: Floats, shift: Floats, scale: Floats) -> Floats:
+    """Of very many rows, some that are chosen alike whether or not they are all in memory."""
+    if request.all_rows is not None and request.all_rows.n > SAMPLE_ROWS:
+        return request.all_rows.points(request.names, shift, scale, _MOST_POINTS)
+    rows = (x - shift) / scale
+    return GridPoints(_MOST_POINTS).of(rows) if len(rows) > SAMPLE_ROWS else rows
+
+
 def _unit_functions(weights: Floats, penalty: Floats, kernel: Floats) -> tuple[Floats, Floats]:
     """Combinations of the weights that have a diagonal penalty, smoothest first, and that diagonal.
 
@@ -158,7 +168,8 @@ class Isotropic(BasisType):
 
     def frame(self, request: Request, x: Floats) -> tuple[Floats, Floats]:
         """The shift and the scale of each variable."""
-        return x.mean(axis=0), np.full(x.shape[1], x.std(axis=0).max())
+        means, deviations = request.moments()
+        return means, np.full(len(means), deviations.max())
 
     def read_extras(self, request: Request, xt: Any) -> None:
         """mgcv's limit on the points plays no part here, and polygons are only drawn."""
@@ -196,7 +207,7 @@ class Isotropic(BasisType):
         space = margin.space(self.description + standardised, len(margin.penalty))
         if k is not None or request.names[0] in request.knots:
             return space
-        bins = fine_bins(list(map(distinct_values, request.numbers(2, 4))), space.k)
+        bins = fine_bins(request.distinct(2, 4), space.k)
         return replace(space, most=min(len(points), _LARGEST_GROWN), bins=bins)
 
     def placed(
@@ -210,8 +221,9 @@ class Isotropic(BasisType):
         if any(each is not None for each in knots):
             if len({None if each is None else len(each) for each in knots}) > 1:
                 request.fail(f"its knots are points, so {names} each need as many as the others.")
-            x = np.array(knots).T
-        points = _distinct_points((x - shift) / scale)
+            points = _distinct_points((np.array(knots).T - shift) / scale)
+        else:
+            points = _distinct_points(_standardised_rows(request, x, shift, scale))
         null = polynomials(points, self.radial(points[:2], 1.0).order)
         if len(points) <= self.free or np.linalg.matrix_rank(null, 1e-7) < self.free:
             request.fail(

@@ -125,9 +125,9 @@ def tensor_space(margins: Sequence[Margin], description: str) -> Space:
     )
 
 
-def _centred(spline: Margin, inputs: Sequence[Any]) -> Margin:
+def _centred(spline: Margin, request: Request) -> Margin:
     """The splines that average zero over the rows, with the penalty made diagonal again."""
-    means = spline.basis.means(inputs) @ spline.transform
+    means = request.means(spline.basis) @ spline.transform
     centred = np.vstack([-means[1:] / means[0], np.eye(len(means) - 1)])
     free = spline.penalty[1:] == 0
     root = np.diag(np.sqrt(spline.penalty))
@@ -251,7 +251,7 @@ def _margin(asked: _Asked, grown: int, by_values: bool) -> tuple[Margin, int]:
         )
     size = kind.k_of(margin)
     if asked.centred:
-        margin = _centred(margin, request.inputs)
+        margin = _centred(margin, request)
     if dimension == 1 and not kind.has_values_as_coefficients:
         if by_values:
             margin = _by_even_values(margin, distinct)

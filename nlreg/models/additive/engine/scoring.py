@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from nlreg.data.chunks import Chunk
+from nlreg.data.chunks import Chunk, Chunks
 from nlreg.errors import DataError
 from nlreg.families.base import Family, Fit
 from nlreg.families.parameters import WithParameters
@@ -61,6 +61,10 @@ class Scored:
     converged: bool
     runaway: Floats | None = None
 
+    def on(self, chunks: Chunks) -> "Scored":
+        """The same fit, with passes over these chunks."""
+        return replace(self, problem=replace(self.problem, chunks=chunks))
+
     def linear_predictor(self) -> Floats:
         """Every row's."""
         coefficients = self.problem.predictors.expand(self.beta)
@@ -82,15 +86,21 @@ class Scored:
         return self.problem.chunks.gather(partial(_moves, moves))
 
 
-def local_scoring(problem: Problem, stepper: Stepper) -> Scored:
-    """Fit by Fisher scoring, halving any step that is impossible or makes the fit worse."""
+def local_scoring(problem: Problem, stepper: Stepper, start: Floats | None = None) -> Scored:
+    """Fit by Fisher scoring, halving any step that is impossible or makes the fit worse.
+
+    It begins at the coefficients `start`, if those are given and every mean is possible there.
+    """
     levels = _starting_levels(problem)
     constant = problem.predictors.constant(levels)
-    start = weigh_start(problem, constant)
-    step = stepper.step(problem, start, constant, None, choose=True)
+    taken = None
+    if start is not None and (at_start := weigh(problem, start)):
+        taken = start, at_start
+    beta, first = taken or (constant, weigh_start(problem, constant))
+    step = stepper.step(problem, first, beta, None, choose=True)
     if problem.family.is_linear and (predictors := adapted(problem.predictors, step)):
         problem = replace(problem, predictors=predictors)
-        step = stepper.step(problem, start, constant, None, choose=True)
+        step = stepper.step(problem, first, beta, None, choose=True)
     scored = Scored(problem, stepper, step, step.proposal, iterations=1, converged=True)
     if problem.family.is_linear:
         return scored
@@ -103,7 +113,9 @@ def local_scoring(problem: Problem, stepper: Stepper) -> Scored:
     worst = 1.1 * null_deviance if bounded else math.inf
     if not problem.family.has_saturated_fit and constant.any():
         worst = null_deviance + 0.01 * problem.totals.weight
-    if (taken := _first_step(problem, constant, step.proposal, worst)) is None:
+    if taken is None or taken[1].deviance > worst:
+        taken = _first_step(problem, constant, step.proposal, worst)
+    if taken is None:
         raise DataError(
             f"No coefficients were found that keep every mean valid for the {problem.family.name} "
             f"family with the {problem.family.link} link. Add an intercept, or use the log link."

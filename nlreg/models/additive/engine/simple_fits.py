@@ -26,8 +26,13 @@ def fit_matrix(x: Floats, family: Family, y: Floats, weights: Floats, offset: Of
         y,
         weights,
     )
-    predictors = Predictors([Layout(np.arange(x.shape[1]), intercept=True)] * count)
-    return local_scoring(Problem.of(chunks, predictors, family), Stepper(Direct()))
+    return local_scoring(matrix_problem(chunks, family), Stepper(Direct()))
+
+
+def matrix_problem(chunks: InMemory, family: Family) -> Problem:
+    """For chunks in which every linear predictor has the same such matrix."""
+    layout = Layout(np.arange(chunks.designs[0].size), intercept=True)
+    return Problem.of(chunks, Predictors([layout] * family.predictors), family)
 
 
 def null_means(family: Family, y: Floats, weights: Floats, offset: Offsets) -> Floats:

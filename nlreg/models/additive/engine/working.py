@@ -136,7 +136,10 @@ def weigh_start(problem: Problem, constant: Floats) -> Working:
         mean = family.start(chunk.y, chunk.weights, problem.totals)
         return FittedRows(chunk.y, mean, chunk.weights)
 
-    @np.errstate(over="ignore", invalid="ignore")
+    def quietly(chunk: Chunk) -> tuple:
+        with np.errstate(over="ignore", invalid="ignore"):  # as a decorator it would not pickle
+            return sums(chunk)
+
     def sums(chunk: Chunk) -> tuple:
         start = rows(chunk).mean
         weights, residuals = family.working(chunk.y, start, chunk.weights)
@@ -149,7 +152,7 @@ def weigh_start(problem: Problem, constant: Floats) -> Working:
         squares = float(np.vdot(score, residuals))
         return squares, squares, 0, 0.0, *_products(problem, chunk, score, weights)
 
-    return _working(problem, Fit(problem.chunks, rows), problem.chunks.reduce(sums))
+    return _working(problem, Fit(problem.chunks, rows), problem.chunks.reduce(quietly))
 
 
 @np.errstate(all="ignore")  # a step so wild is refused for its deviance

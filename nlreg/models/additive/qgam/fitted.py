@@ -89,6 +89,7 @@ class FittedQgam(FittedAdditive):
     bandwidth: Floats
 
     name = "qgam"
+    reads_large_data = False
     options_type: ClassVar[type] = QgamOptions
     reading: ClassVar[Mapping[str, Any]] = {"smooths": True}
 
