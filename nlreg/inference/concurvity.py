@@ -63,7 +63,7 @@ def _beside_coupled_levels(products: CrossProducts, at: Ints, beta: Floats) -> t
         found = []
         for _ in range(_POWER_STEPS):
             sums = products.times(function)
-            size, reproduced = max(function @ sums, 1e-300), on_others.times(sums)
+            size, reproduced = max(float(function @ sums), 1e-300), on_others.times(sums)
             found.append(min(float(reproduced @ sums / size), 1.0))
             function = on_own.times(products.times(reproduced)) * is_own / np.sqrt(size)
         return found

@@ -124,7 +124,7 @@ def _explained_by_dense(
     influence[:, free] = np.eye(len(at))[:, free]  # even where a constraint shares out its df
     scale = own.diagonal() ** -0.5
     scales = scale * scale[:, None]
-    precision = solve(own * scales, np.eye(len(at))) * scales
+    precision = solve(own * scales + _constrained(products, at, scale), np.eye(len(at))) * scales
     if noise is None:
         weights = 2 * influence - influence @ influence
     else:
@@ -132,6 +132,16 @@ def _explained_by_dense(
     deviance = float(beta @ (precision @ beta + penalty[at] * beta))
     drop = Explained(deviance, float(weights.trace()), float(np.vdot(weights, weights.T)))
     return drop, np.vecdot(precision, influence.T)
+
+
+def _constrained(products: CrossProducts, at: Ints, scale: Floats) -> Floats | float:
+    """The projection on the constraints that lie within a term, as in bs="sz". Its covariance, once
+    scaled, is zero along them, so adding this gives it a generalised inverse."""
+    if (constraints := products.constraints) is None:
+        return 0.0
+    within = constraints[at][:, ~np.delete(constraints, at, axis=0).any(axis=0)]
+    directions = np.linalg.qr(within / scale[:, None])[0]
+    return directions @ directions.T
 
 
 def _explained_by_levels(

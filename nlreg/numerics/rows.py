@@ -93,7 +93,7 @@ def transposed_times(parts: Sequence[Part], dense: Floats) -> Floats:
 
 def last_columns(parts: Sequence[Part], size: int) -> sparse.csr_array:
     """The last `size` columns of X, which are some whole `Sparse` parts. Zeros stay as entries."""
-    columns, values, left = [], [], size
+    columns, values, left = list[Ints](), list[Floats](), size
     for part in reversed(parts):
         if left > 0:
             assert isinstance(part, Sparse)

@@ -45,7 +45,7 @@ def numeric_groups(blueprint: Blueprint, scope: Scope) -> list[Input]:
             raise FormulaError(
                 f"In {call.label}, {' and '.join(labels)} are whole numbers or dates, so which is "
                 f"the group? Write factor() around each group, as in factor({labels[0]}). A "
-                "variable that stays numeric gets a random slope."
+                "variable that stays numeric gets a random slope or curve."
             )
         elif codes:
             groups[codes[0]] = call.label
@@ -76,9 +76,13 @@ def _random_effect_variables(call: SmoothBlueprint, scope: Scope) -> list[Input]
     """The variables of a `bs="re"` term, and none for any other smooth."""
     arguments = list(zip(call.keys, call.arguments, strict=True))
     bs = next((scope.learn(each.expression)[0] for key, each in arguments if key == "bs"), None)
-    if isinstance(bs, Constant) and is_random_effect(single(bs.value)):
-        return [each for key, each in arguments if not key and each.variables]
-    return []
+    variables = [each for key, each in arguments if not key and each.variables]
+    if not isinstance(bs, Constant):
+        return []
+    if isinstance(bs.value, tuple) and len(bs.value) > 1:  # the margins of te()
+        pairs = zip(variables, bs.value, strict=False) if len(bs.value) == len(variables) else ()
+        return [each for each, name in pairs if is_random_effect(name)]
+    return variables if is_random_effect(single(bs.value)) else []
 
 
 def _makes_factor(given: Input) -> bool:

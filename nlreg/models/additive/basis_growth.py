@@ -31,7 +31,7 @@ from nlreg.models.base.notices import LongTail
 from nlreg.numerics.rows import CHUNK
 from nlreg.numerics.threads import map_threads
 from nlreg.records import Floats
-from nlreg.terms.smooth import BUILDERS
+from nlreg.terms.smooth.linked import build_space
 from nlreg.terms.smooth.space import Request, Space
 from nlreg.terms.smooth.term import Smooth, as_term
 
@@ -108,9 +108,12 @@ def fit_growing(
     ]
     requests = dict(enumerate(start or smooth_requests(sample, [place.call for place in places])))
 
+    asked = list(zip(places, requests.values(), strict=True))
+
     def build(position: int, request: Request) -> _Term:
-        own = places[position].call
-        space, by = BUILDERS[own.function](request), own.by(sample.scope)
+        own, formula, _ = places[position]
+        others = [(place.call.function, each) for place, each in asked if place.formula == formula]
+        space, by = build_space(own.function, request, others), own.by(sample.scope)
         name = own.label if by is None else f"{own.function}({', '.join(own.input_labels)})"
         smooth = as_term(request, space, places[position].position, name, by, own.by_label, select)
         return _Term(request, space, smooth, own)

@@ -157,7 +157,10 @@ class LinearPredictor:
         return np.concatenate(rows.map(lambda _, parts: self.variance_of_parts(parts, covariance)))
 
     def variance_of_parts(self, parts: Sequence[Part], covariance: Covariance) -> Floats:
-        rows, levels = times(parts, self._raw_root(covariance)), np.count_nonzero(covariance.extra[self.span])
+        rows, levels = (
+            times(parts, self._raw_root(covariance)),
+            np.count_nonzero(covariance.extra[self.span]),
+        )
         span = slice(self.layout.size - levels, self.layout.size)
         of_levels = self._variance_of_levels(parts, span, covariance)
         return covariance.scale * (np.vecdot(rows, rows) + of_levels)

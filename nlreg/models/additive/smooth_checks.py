@@ -38,7 +38,8 @@ def smooth_checks(
     fit: Fitted, predictor: LinearPredictor, solution: Solution, penalised: PenalisedFit
 ) -> list[Check]:
     """What the search for the size of a basis found stands, as it saw all the rows."""
-    terms = [term for term in predictor.terms if term.smooth and not term.is_random]
+    smooths = [term for term in predictor.terms if term.smooth and not term.is_random]
+    terms = [term for term in smooths if term.smooth and not term.smooth.basis.level_names]
     found = {(each.name, each.term): each for each in solution.checks}
     results: list[Check] = []
     if not fit.family.is_multivariate and terms:

@@ -14,7 +14,8 @@ from nlreg.inference.covariance import Covariance
 from nlreg.models.additive.engine.estimate import Estimate, Smoothness
 from nlreg.models.additive.engine.sandwich import Adjusted
 from nlreg.models.base.notices import Notice
-from nlreg.records import record, require, shapes
+from nlreg.records import Ints, record, require, shapes
+from nlreg.terms.smooth.linked import parameter_count, parameter_numbers
 from nlreg.terms.smooth.term import Smooth
 
 
@@ -93,6 +94,16 @@ class Solution:
         """Those of all the predictors."""
         return [smooth for predictor in self.predictors for smooth in predictor.smooths]
 
+    @property
+    def parameter_numbers(self) -> list[Ints]:
+        """For each curve, which of the chosen smoothing parameters each of its penalties has."""
+        return parameter_numbers(
+            (at, smooth.id, 0 if smooth.fixed else len(smooth.penalties))
+            for at, predictor in enumerate(self.predictors)
+            for smooth in predictor.smooths
+            for _ in smooth.labels
+        )
+
     def validate(self) -> None:
         size = sum(predictor.size for predictor in self.predictors)
         require(len(self.predictors) == self.family.predictors, "it has the wrong predictors")
@@ -105,8 +116,7 @@ class Solution:
                 is_own = isinstance(family, Entangled) and count == len(family.coordinates)
                 require(is_own, "the covariance is of other parameters than the family's")
         if self.smoothness is not None:
-            chosen = sum(len(s.labels) * len(s.penalties) for s in self.smooths if not s.fixed)
-            self.smoothness.validate_against(self.estimate, chosen)
+            self.smoothness.validate_against(self.estimate, parameter_count(self.parameter_numbers))
         if self.adjusted is not None:
             shapes(self.adjusted.covariance, {"p": size}, extra="p")
             if self.adjusted.noise is not None:
@@ -116,12 +126,13 @@ class Solution:
                 self.adjusted.covariance.extra > 0, self.estimate.covariance.extra > 0
             )
             require(same or not self.adjusted.covariance.extra.any(), "its covariances disagree")
-        for each in filter(None, (self.estimate, self.adjusted)):
-            self._validate_levels(each.covariance)
+        self._validate_levels(self.estimate.covariance)
+        if self.adjusted is not None:
+            self._validate_levels(self.adjusted.covariance)
 
     def _validate_levels(self, covariance: Covariance) -> None:
         effects = takewhile(lambda smooth: smooth.transform is None, reversed(self.smooths))
-        levels, size = np.count_nonzero(covariance.extra), len(covariance.extra)
+        levels, size = int(np.count_nonzero(covariance.extra)), len(covariance.extra)
         is_whole = levels in accumulate((smooth.raw_size for smooth in effects), initial=0)
         require(
             is_whole and not covariance.extra[: size - levels].any(),

@@ -14,6 +14,7 @@ from nlreg.models.additive.linear_predictor import Addend, LinearPredictor
 from nlreg.models.additive.solution import Solution
 from nlreg.numerics.penalised import Factorisation
 from nlreg.records import Bools, Floats
+from nlreg.terms.smooth.linked import parameter_count
 
 _SHRUNK_AWAY = 0.5  # edf
 _MOST_COLUMNS_CHECKED = 1500
@@ -51,15 +52,13 @@ class PenalisedFit:
             for label in smooth.labels
         ]
         smooths = [smooth for smooth in solution.smooths for _ in smooth.labels]
-        self._curves = smooths
-        self.nonlinear, random, rows = np.zeros(size, bool), np.zeros(size, bool), []
-        for smooth, span in zip(smooths, self.spans, strict=True):
+        self._curves, self._numbers = smooths, solution.parameter_numbers
+        self.nonlinear, random = np.zeros(size, bool), np.zeros(size, bool)
+        chosen = np.zeros((parameter_count(self._numbers), size))
+        for smooth, span, own in zip(smooths, self.spans, self._numbers, strict=True):
             self.nonlinear[span], random[span] = smooth.nonlinear, smooth.transform is None
-            for penalty in () if smooth.fixed else smooth.penalties:
-                rows.append(np.zeros(size))
-                rows[-1][span] = penalty
-        self._random = random[kept]
-        self._chosen: Floats = np.reshape(rows, (len(rows), size))[:, kept]
+            chosen[own, span] = smooth.penalties[: len(own)]
+        self._random, self._chosen = random[kept], chosen[:, kept]
 
     def has_chosen(self, tested: Bools) -> bool:
         """Whether the data chose the smoothness of any of these coefficients."""
@@ -85,7 +84,7 @@ class PenalisedFit:
         )
         p_value, chosen = drop.p_value(dispersion, df), self._chosen[:, at]
         if self._random[at].all():
-            p_value = after_variances(p_value, np.count_nonzero(chosen.any(axis=1)))
+            p_value = after_variances(p_value, int(chosen.any(axis=1).sum()))
         else:
             nonlinear = self.nonlinear[kept][at]
             bend = max(self._solution.edf(self._penalty)[at][nonlinear].sum(), 0)
@@ -123,13 +122,15 @@ class PenalisedFit:
         return np.exp(self._smoothness.rho) * (self._chosen @ self._solution.beta**2)
 
     def random_effects(self) -> list[RandomEffect]:
-        effects, position = [], 0
-        for smooth, label, span in zip(self._curves, self.labels, self.spans, strict=True):
-            if smooth.transform is None and not smooth.fixed:
-                effects.append(
-                    RandomEffect(label, float(self._smoothness.penalty[span][0]), position)
-                )
-            position += 0 if smooth.fixed else len(smooth.penalties)
+        """One for each variance."""
+        effects, rho = [], self._smoothness.rho
+        curves = zip(self._curves, self.labels, self.spans, self._numbers, strict=True)
+        for smooth, label, span, own in curves:
+            for at, number in enumerate(own.tolist() if smooth.transform is None else ()):
+                # Files of format 1 have no rho, and only effects with one penalty of ones.
+                lam = self._smoothness.penalty[span.start] if rho is None else np.exp(rho[number])
+                name = f"{label} {smooth.components[at]}" if smooth.components else label
+                effects.append(RandomEffect(name, float(lam), number))
         return effects
 
     def reproduced_shares(self, terms: Sequence[Addend]) -> dict[Addend, float]:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from functools import cached_property
+from typing import TypeAlias
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -16,7 +17,7 @@ from nlreg.records import Floats, Ints, finite, record, require, shapes, within
 _ORDERINGS: WeakValueDictionary[bytes, Ordering] = WeakValueDictionary()
 
 # Sums over rows below the diagonal of a matrix; 0 if there are none.
-LowerSums = sparse.csr_array | float
+LowerSums: TypeAlias = sparse.csr_array | float
 
 
 @record("coupling")
@@ -72,6 +73,6 @@ def level_products(parts: Sequence[Part], size: int, weights: Floats) -> tuple[F
     each = z.nnz // z.shape[0]
     weighted = z.data * np.repeat(weights, each)
     if each == 1:
-        return np.bincount(z.indices, weighted * z.data, size), 0.0
+        return np.bincount(z.indices, weighted * z.data, size).astype(float), 0.0
     products = z.T.tocsr() @ sparse.csr_array((weighted, z.indices, z.indptr), z.shape)
     return products.diagonal(), sparse.tril(products, -1, format="csr")

@@ -11,6 +11,8 @@ from nlreg.data.columns import Factor
 from nlreg.errors import check_flag
 from nlreg.numerics.rows import Sparse
 from nlreg.records import Bools, Floats, Ints, record, require, shapes, within
+from nlreg.terms.lists import SettingList
+from nlreg.terms.smooth.arguments import extras
 from nlreg.terms.smooth.registry import BasisType, basis_type
 from nlreg.terms.smooth.space import Request, SmoothBasis, Space
 
@@ -124,17 +126,41 @@ def groups_of(request: Request, functions: int = 1, drop: bool = False) -> Level
 @basis_type("re")
 class RandomEffect(BasisType):
     description = "random effect"
-    is_random = True
+    takes_factors = is_random = True
 
-    def random_effect(self, request: Request) -> Space:
+    def with_factors(self, request: Request) -> Space:
         # As in mgcv, k is ignored: the levels set the size.
-        given = request.arguments(bs=self.name, k=None, drop=False)
+        given = request.arguments(bs=self.name, k=None, xt=None, drop=False)
         basis = groups_of(request, drop=check_flag(f"In {request.label}: drop", given["drop"]))
         description = f"{self.description}, {basis.size:,} levels"
+        penalties = _precisions(request, given["xt"], basis.size)
         return Space(
             basis=basis,
             transform=None,
-            penalties=np.ones((1, basis.size)),
+            penalties=penalties,
             description=description if basis.levels else "one random slope",
             has_constant=False,
+            components=tuple(f"S{at + 1}" for at in range(len(penalties)) if len(penalties) > 1),
         )
+
+
+def _precisions(request: Request, xt: Any, size: int) -> Floats:
+    """The diagonals of xt=list(S=), with which sets of levels have variances of their own."""
+    if (given := extras(request, "re", xt, ("S", "rank")).get("S")) is None:
+        return np.ones((1, size))
+    matrices = given.items if isinstance(given, SettingList) else (given,)
+    squares = [
+        each for each in matrices if isinstance(each, np.ndarray) and each.shape == (size,) * 2
+    ]
+    if not squares or len(squares) < len(matrices):
+        request.fail(f"S must be a list of matrices with a row and a column for its {size} levels.")
+    diagonals = np.array([each.diagonal() for each in squares], float)
+    if np.count_nonzero(squares) > np.count_nonzero(diagonals):
+        request.fail(
+            'only diagonal matrices are offered for S. For related levels, use bs="mrf" with '
+            "xt=list(penalty=S)."
+        )
+    is_valid = np.isfinite(diagonals).all() and diagonals.min() >= 0
+    if not (is_valid and diagonals.any(axis=0).all() and diagonals.any(axis=1).all()):
+        request.fail("the matrices S must be positive on every level between them, and none zero.")
+    return diagonals

@@ -16,7 +16,7 @@ class Curve:
 
     `transform` (None for the identity) maps its coefficients to those columns, and `constant` is
     the raw coefficients of 1. Each row of `penalties` is the diagonal of one penalty. A `df` or
-    `lam` fixes the one λ.
+    `lam` fixes the one λ, and curves with one `id` share theirs. `constraints` are its `Space`'s.
 
     A local regression has a `smoother`. Given the weights, it returns the matrix that maps a
     function's raw coefficients to the penalised coefficients of its smooth. The penalty, at equal
@@ -30,6 +30,8 @@ class Curve:
     df: float | None = None
     lam: float | None = None
     smoother: Callable[[Floats], Floats] | None = None
+    id: str | None = None
+    constraints: Floats | None = None
     shape: Shape | None = None
 
     @property

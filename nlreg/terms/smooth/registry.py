@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeGuard, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -71,7 +71,8 @@ class BasisType:
     # Whether it has `surface_margin`; and whether that serves for one variable too.
     has_surface: ClassVar[bool] = False
     reads_rows: ClassVar[bool] = False
-    # Whether it has `random_effect`, in place of `margin`.
+    # Whether it has `with_factors`, in place of `margin`; and whether that is a random effect.
+    takes_factors: ClassVar[bool] = False
     is_random: ClassVar[bool] = False
 
     def configured(
@@ -112,7 +113,7 @@ class BasisType:
             f'te({", ".join(request.names)}, bs="{self.name}").'
         )
 
-    def random_effect(self, request: Request) -> Space:
+    def with_factors(self, request: Request) -> Space:
         """The whole term, whose inputs may be factors."""
         raise NotImplementedError
 
@@ -151,6 +152,8 @@ def check_increasing(request: Request, knots: Floats, least: int, otherwise: str
         request.fail(f"knots must be {least} or more increasing numbers{ending}")
 
 
-def is_random_effect(bs: object) -> TypeGuard[str]:
+def is_random_effect(bs: object) -> bool:
     """Whether this value of bs=, which has not been checked yet, names a random effect."""
+    if isinstance(bs, tuple):  # the margins of te()
+        return any(map(is_random_effect, bs))
     return isinstance(bs, str) and bs in BASIS_TYPES and BASIS_TYPES[bs].is_random

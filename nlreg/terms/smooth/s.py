@@ -25,8 +25,8 @@ def s(request: Request) -> Space:
     if has_shape(request):
         return shaped_spline(request)
     kind = basis_named(request, request.options.get("bs", _DEFAULT_BS))
-    if kind.is_random:
-        return kind.random_effect(request)
+    if kind.takes_factors:
+        return kind.with_factors(request)
     given = request.arguments(
         "df", df=None, k=None, bs=None, fx=False, knots=None, m=None, xt=None, pc=None
     )

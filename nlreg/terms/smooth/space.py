@@ -119,6 +119,10 @@ class Space:
     at_quantiles: str | None = None
     # The point at which it is zero, if its mean is not.
     zero_at: tuple[float, ...] | None = None
+    # For a random effect of several penalties, what the variance of each is called.
+    components: tuple[str, ...] = ()
+    # Each column a says that a'β = 0 for the coefficients β of the combinations.
+    constraints: Floats | None = None
     shape: Shape | None = None
 
     @property
@@ -167,6 +171,13 @@ class Request:
     knots: Mapping[str, Any] = field(default_factory=dict)
     all_rows: Summarised | None = None
 
+    @property
+    def id(self) -> str | None:
+        """id=, by which smooths share their smoothing parameters. Every smooth takes it."""
+        if not isinstance(given := self.options.get("id"), str | float | None):
+            self.fail("id must be one number or name, as in id=1.")
+        return f"{given:g}" if isinstance(given, float) else given
+
     def fail(self, message: str) -> NoReturn:
         raise FormulaError(f"In {self.label}: {message}")
 
@@ -175,7 +186,8 @@ class Request:
         if len(self.positional) > len(unnamed):
             self.fail(f"name its arguments, as in {next(iter(defaults))}=.")
         given = dict(zip(unnamed, self.positional, strict=False))
-        for name in self.options:
+        options = {name: value for name, value in self.options.items() if name != "id"}
+        for name in options:
             if name in given:
                 self.fail(f"{name} is given twice.")
             if name not in defaults and name in not_offered.ARGUMENTS:
@@ -183,7 +195,7 @@ class Request:
             if name not in defaults:
                 hint = suggest(name, defaults) or f" It takes {', '.join(defaults)} and by."
                 self.fail(f"there is no argument {name!r}.{hint}")
-        return defaults | given | dict(self.options)
+        return defaults | given | options
 
     def numbers(self, least: int, most: int) -> list[Floats]:
         """The inputs, which must be between `least` and `most` numeric variables."""

@@ -191,7 +191,7 @@ def _dimensions(request: Request, d: Any) -> list[int]:
 
 def _margin_type(request: Request, bs: Any, dimension: int) -> BasisType:
     kind = basis_named(request, bs)
-    if kind.is_random:
+    if kind.takes_factors:
         request.fail(f'bs="{kind.name}" cannot be a margin.')
     if dimension == 1 or kind.has_surface:
         return kind

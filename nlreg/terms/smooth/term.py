@@ -24,7 +24,8 @@ class Smooth:
 
     `position` is its place among the formula's smooths. `nonlinear` marks the coefficients that
     the test of nonlinearity is about. With a factor `by`, the functions are those of its levels
-    from `first_level` on.
+    from `first_level` on. Functions with one `id` share their smoothing parameters. `components`
+    name the variances of a random effect that has several.
     """
 
     position: int
@@ -36,6 +37,8 @@ class Smooth:
     fixed: bool
     nonlinear: Bools
     first_level: int = 0
+    id: str | None = None
+    components: tuple[str, ...] = ()
     shape: Shape | None = None
 
     def validate(self) -> None:
@@ -46,6 +49,7 @@ class Smooth:
         within(self, "first_level", 0, 1)
         within(self, "penalties", 0, math.inf)
         finite(self, "transform")
+        require(len(self.components) in (0, len(self.penalties)), "a variance has no name")
         if self.shape is not None:
             self.shape.validate_against(self.nonlinear, has_transform=self.transform is not None)
 
@@ -83,7 +87,7 @@ class Smooth:
 
     def curves(self, start: int, space: Space | None = None) -> list[Curve]:
         """Its functions, on raw columns from `start`. Fitting them needs the `space` too."""
-        curve = Curve(slice(0), self.transform, self.penalties)
+        curve = Curve(slice(0), self.transform, self.penalties, id=self.id)
         if space is not None and space.transform is not None:
             curve = replace(
                 curve,
@@ -91,6 +95,7 @@ class Smooth:
                 df=space.df,
                 lam=space.lam,
                 smoother=space.smoother,
+                constraints=space.constraints,
                 shape=self.shape,
             )
         edges = range(start, start + self.raw_size + 1, self.basis.size)
@@ -147,5 +152,7 @@ def as_term(
         fixed=space.is_fixed,
         nonlinear=nonlinear,
         first_level=first,
+        id=request.id,
+        components=space.components,
         shape=space.shape,
     )

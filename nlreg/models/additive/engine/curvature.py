@@ -24,8 +24,10 @@ def exact_hessian(scored: Scored, hessian: Floats) -> Floats:
     """
     problem, choice, equations = scored.problem, scored.step.choice, scored.step.equations
     predictors, kept = problem.predictors, equations.identified.kept
-    chosen = [each.curve for each in predictors.curves if not each.curve.is_fixed]
-    random = np.flatnonzero([curve.transform is None for curve in chosen for _ in curve.penalties])
+    is_random = np.zeros(predictors.size, bool)
+    for curve, _, own in predictors.curves:
+        is_random[own] = curve.transform is None
+    random = np.flatnonzero(predictors.chosen_penalties[:, is_random].any(axis=1))
     if choice is None or not len(random):
         return hessian
     solution = equations.solutions.at(scored.step.kept_penalty)

@@ -22,7 +22,7 @@ class Identified:
 
     Each column a of `constraints` says that a'β = 0. In s(x) + s(x, by=g) the levels' slopes and
     the common one are aliased. To drop the last level's would make every test depend on the order
-    of the levels, so they sum to zero instead.
+    of the levels, so they sum to zero instead. A curve may also bring constraints of its own.
     """
 
     kept: Ints
@@ -52,11 +52,15 @@ def identify(gram: Floats, predictors: Predictors, centre: Floats | None) -> Ide
             shares = unexplained_shares(block)
             constraints.append(constraint)
     kept = np.delete(np.arange(predictors.size), free[shares <= ALIASED])
-    if not constraints:
-        return Identified(kept)
     columns = np.zeros((predictors.size, len(constraints)))
-    columns[free] = np.column_stack(constraints)
-    return Identified(kept, columns[kept])
+    columns[free] = np.reshape(constraints, (len(constraints), len(free))).T
+    for curve, _, at in predictors.curves:
+        if curve.constraints is not None:
+            own = np.zeros((predictors.size, curve.constraints.shape[1]))
+            sizes = np.sqrt(gram.diagonal()[at] @ curve.constraints**2)
+            own[at] = curve.constraints * np.where(sizes > 0, sizes, 1)
+            columns = np.hstack([columns, own])
+    return Identified(kept, columns[kept] if columns.size else None)
 
 
 def _level_columns(predictors: Predictors) -> list[Ints]:

@@ -12,6 +12,7 @@ from nlreg.models.additive.engine.layout import Layout
 from nlreg.numerics.cone import Cone
 from nlreg.records import Bools, Floats, Ints
 from nlreg.terms.smooth.curve import Curve
+from nlreg.terms.smooth.linked import parameter_count, parameter_numbers
 
 
 class PlacedCurve(NamedTuple):
@@ -68,16 +69,14 @@ class Predictors:
 
     @cached_property
     def chosen_penalties(self) -> Floats:
-        """A row for each penalty whose smoothing parameter the data choose."""
-        chosen = [
-            (at, penalty)
-            for curve, _, at in self.curves
-            if not curve.is_fixed
-            for penalty in curve.penalties
-        ]
-        penalties = np.zeros((len(chosen), self.size))
-        for row, (at, penalty) in zip(penalties, chosen, strict=True):
-            row[at] = penalty
+        """For each smoothing parameter that the data choose, a row of the penalties that it has."""
+        numbers = parameter_numbers(
+            (predictor, curve.id, 0 if curve.is_fixed else len(curve.penalties))
+            for curve, predictor, _ in self.curves
+        )
+        penalties = np.zeros((parameter_count(numbers), self.size))
+        for (curve, _, at), own in zip(self.curves, numbers, strict=True):
+            penalties[np.ix_(own, at)] = curve.penalties[: len(own)]
         return penalties
 
     @cached_property

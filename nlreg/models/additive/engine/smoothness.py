@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from nlreg.models.additive.engine.constrained_prior import ConstrainedPrior
 from nlreg.numerics.dense import median
 from nlreg.numerics.penalised import CrossProducts, Factorisation, Solutions
 from nlreg.records import Bools, Floats
@@ -92,10 +93,12 @@ class Criterion:
         beta, penalised, gamma = solution.beta, total > 0, self.method.gamma
         squares = self.products.squares - float(beta @ self.products.score)
         free, divisor = (
-            self.products.rank - np.count_nonzero(penalised),
+            self.products.rank - int(np.count_nonzero(penalised)),
             np.where(penalised, total, 1),
         )
         value, held = solution.logdet - np.log(divisor).sum(), None
+        if (prior := ConstrainedPrior.of(self.products, total)) is not None:
+            value, free = value + prior.logdet, free + prior.count
         if self.method.name == "ML" and free:
             held, free = _Unpenalised(solution, self.products, penalised), 0
             value += held.logdet
@@ -110,9 +113,10 @@ class Criterion:
             gradient = slope * rises + scaled @ solution.diagonal - shares.sum(axis=1)
             hessian = curve * rises * rises[:, None] - 2 * slope * moves @ penalty_gradients.T
             hessian += shares @ shares.T - solution.squared_times(scaled, roughly=True) @ scaled.T
-            if held is not None:
-                first, second = held.derivatives(scaled)
-                gradient, hessian = gradient + first, hessian + second
+            for part in (held, prior):
+                if part is not None:
+                    first, second = part.derivatives(scaled)
+                    gradient, hessian = gradient + first, hessian + second
             if self.determinant_gradient is not None:
                 gradient -= moves @ self.determinant_gradient
                 mixed = (scaled * solution.times(self.determinant_gradient)) @ moves.T
