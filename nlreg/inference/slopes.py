@@ -34,7 +34,10 @@ class Slopes:
             doc.Column("slope", "Per unit", self.per_unit),
             doc.Column("slope_per_sd", "Per std. dev.", self.per_deviation),
         )
-        note = "The mean change in prediction for a rise in the variable, the others unchanged."
+        note = (
+            "The slope of the prediction, averaged over the rows, for one unit of the variable and "
+            "for one standard deviation."
+        )
         return doc.Table("slopes", "Average slopes", columns, note, _SHOWN)
 
 

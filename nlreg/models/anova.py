@@ -13,11 +13,12 @@ from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.model import Result, summary_of
 from nlreg.numerics.threads import single_blas
 from nlreg.report import document as doc
+from nlreg.report.labels import Given
 from nlreg.report.report import Report
 
 
 @single_blas()
-def anova(*fits: Any, ref_df: str = "wood") -> Report:
+def anova(*fits: Any, ref_df: str = "wood", labels: Given = None) -> Report:
     """Test each term of one fit, or compare several nested fits in the order given.
 
     With one fit, each term is tested given all the others that do not contain it, so the order of
@@ -44,12 +45,13 @@ def anova(*fits: Any, ref_df: str = "wood") -> Report:
     first = summary_of(fitted[0])
     if len(fitted) == 1:
         formula = doc.Field("Formula", fitted[0].design.formula)
-        return Report("Tests of terms", (doc.Fields((formula,)), first.term_tests()))
+        report = Report("Tests of terms", (doc.Fields((formula,)), first.term_tests()))
+        return report.styled(labels=fitted[0].labels.updated(labels))
     _check_comparable(fitted)
     table = first.tests_among(fitted) or _nested(fitted, trace=ref_df == "trace")
     models = [doc.Field(f"Model {i}", fit.design.formula) for i, fit in enumerate(fitted, 1)]
     title = "Analysis of variance" if fitted[0].family.is_least_squares else "Analysis of deviance"
-    return Report(title, (doc.Fields(tuple(models)), table))
+    return Report(title, (doc.Fields(tuple(models)), table)).styled(labels=labels)
 
 
 def _check_comparable(fits: Sequence[Fitted]) -> None:
@@ -118,7 +120,7 @@ def _nested(fits: Sequence[Fitted], trace: bool) -> doc.Table:
         statistic,
         p_value,
     )
-    note = "Each model against the one before it"
+    note = "Each model is tested against the one before it"
     if fits[0].has_sandwich:
         note += f", by the larger one's covariance: {fits[0].covariance_name}."
     elif not fits[0].has_independent_rows:
@@ -126,8 +128,8 @@ def _nested(fits: Sequence[Fitted], trace: bool) -> doc.Table:
     else:
         note += "." if known else f", with the dispersion of model {largest + 1}."
     if any(abs(fit.edf - fit.reference_df) > 1e-6 for fit in fits):
-        counted = "tr A" if trace else "tr(2A − A²)"
-        note += f" Smooths count {counted} df, for the influence matrix A."
+        counted = "effective df" if trace else "reference df, as in the summary"
+        note += f" Smooths count their {counted}."
     if any(fit.chose_smoothness for fit in fits):
         note += " The df and the p-values allow for the choice of smoothness."
     if own_tests and any(fit.design.smooths for fit in fits):

@@ -3,13 +3,16 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 from nlreg.errors import NlregError, suggest
+from nlreg.models.base import wording
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.model import Result, summary_of
 from nlreg.numerics.threads import single_blas
 from nlreg.report import document as doc
+from nlreg.report.labels import Given, Labels, named
 from nlreg.report.report import Report
 from nlreg.report.style import R_CODES, Style
 
@@ -29,12 +32,14 @@ def table(
     *,
     terms: Sequence[str] | Mapping[str, str] | None = None,
     statistics: Sequence[str] | None = None,
+    labels: Given = None,
 ) -> Report:
     """Set models side by side: estimates over their standard errors, then measures of fit.
 
     `models` is a dict from column heading to fitted or tuned model, or a list of them. `terms`
     lists the rows to show, in order; as a dict it also renames them. `statistics` lists columns
-    of `glance()`. A smooth term's row holds its effective df.
+    of `glance()`. A smooth term's row holds its effective df. `labels` has the words for
+    variables and levels.
 
     >>> wage = nl.datasets.load("wage")
     >>> fits = {"(1)": nl.lm("wage ~ age", wage), "(2)": nl.lm("wage ~ age + year", wage)}
@@ -55,29 +60,35 @@ def table(
     estimates = {name: _estimates(fit) for name, fit in fits.items()}
     smooths = {name: _smooths(fit) for name, fit in fits.items()}
     known = [term for group in (estimates, smooths) for rows in group.values() for term in rows]
-    labels = _chosen("term", terms, list(dict.fromkeys(known)))
+    rows_wanted = _chosen("term", terms, list(dict.fromkeys(known)))
     smooth_terms = {term for rows in smooths.values() for term in rows}
-    printed = [f"{label}, edf" if term in smooth_terms else label for term, label in labels.items()]
+    if not isinstance(terms, Mapping):
+        rows_wanted = {term: named(term) for term in rows_wanted}
+    printed = [
+        f"{text}, edf" if term in smooth_terms else text for term, text in rows_wanted.items()
+    ]
     columns = [doc.Column("term", "", printed, "text")]
     for name in fits:
         rows = estimates[name] | smooths[name]
-        cells = [rows.get(term, _Estimate()) for term in labels]
+        cells = [rows.get(term, _Estimate()) for term in rows_wanted]
         values, errors, p_values = ([cell[part] for cell in cells] for part in range(3))
         columns.append(doc.Column(name, name, values, std_errors=errors, p_values=p_values))
     notes = []
     if any(error >= 0 for column in columns[1:] for error in column.std_errors or ()):
         notes.append("Standard errors are in parentheses.")
-    if smooth_terms & labels.keys():
+    if smooth_terms & rows_wanted.keys():
         notes.append("A smooth term shows its effective df, marked by its test of no effect.")
     hidden = [name for name, fit in fits.items() if not summary_of(fit).has_comparable_coefficients]
     if hidden:
         notes.append(f"The weights of {', '.join(hidden)} are not shown.")
-    responses = {fit.design.response_label for fit in fits.values()}
+    responses = {wording.response(fit) for fit in fits.values()}
     title = f"Models of {next(iter(responses))}" if len(responses) == 1 else "Models"
     footer = (*_differences(list(fits.values())), *_measures(list(fits.values()), statistics))
     models_table = doc.Table("models", title, tuple(columns), " ".join(notes), footer=footer)
+    own_labels = [fit.labels for fit in fits.values()]
     # R's code for p < 0.1 is a full stop, which beside an estimate would read as part of it.
-    return Report("", (models_table,), style=Style(stars=R_CODES[:3]))
+    style = Style(stars=R_CODES[:3], labels=reduce(Labels.updated, own_labels))
+    return Report("", (models_table,), style=style).styled(labels=labels)
 
 
 def _named(models: Any) -> dict[str, Fitted]:
@@ -130,7 +141,7 @@ def _differences(fits: list[Fitted]) -> list[doc.Column]:
     """Rows for what the models do not share, without which the columns would mislead."""
     families = [f"{fit.family.name}, {fit.family.link}" for fit in fits]
     rows = (
-        doc.Column("response", "Response", [fit.design.response_label for fit in fits], "text"),
+        doc.Column("response", "Response", list(map(wording.response, fits)), "text"),
         doc.Column("method", "Method", [fit.name for fit in fits], "text"),
         doc.Column("family", "Family, link", families, "text"),
     )

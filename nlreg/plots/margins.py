@@ -13,6 +13,7 @@ from nlreg.inference.effects import Panel
 from nlreg.plots import canvas, ticks
 from nlreg.plots.effects import plot_effects
 from nlreg.report.keys import as_text
+from nlreg.report.labels import Labels
 
 _NUMBERS = {"estimate": "fit", "lower": "lower", "upper": "upper"}
 _MOST_PANELS = 12
@@ -26,11 +27,14 @@ def plot_margins(
     null: float | None,
     discrete: Collection[str],
     *,
+    labels: Labels | None = None,
     ax: Any = None,
 ) -> Figure:
     """A panel for each variable, on its own scale. A line marks `null`, the value of no effect."""
     parts = list(_parts(table, label))
-    panels = [_panel(part, title, discrete) for part, title in parts[:_MOST_PANELS]]
+    panels = [
+        _panel(part, title, discrete, labels or Labels()) for part, title in parts[:_MOST_PANELS]
+    ]
     note = ""
     if len(parts) > _MOST_PANELS:
         note = f"The first {_MOST_PANELS} of {len(parts)} panels."
@@ -66,7 +70,7 @@ def _parts(table: pd.DataFrame, label: str) -> Iterator[tuple[pd.DataFrame, str]
             yield own, f"{level}: {label}"
 
 
-def _panel(table: pd.DataFrame, label: str, discrete: Collection[str]) -> Panel:
+def _panel(table: pd.DataFrame, label: str, discrete: Collection[str], labels: Labels) -> Panel:
     """The axis is the numeric column with the most values, or else the first column that varies.
     Any others that vary have a curve or a colour for each combination."""
     varying = _varying(table)
@@ -77,7 +81,8 @@ def _panel(table: pd.DataFrame, label: str, discrete: Collection[str]) -> Panel:
         if contrast != "slope":  # among slopes, a factor has differences
             label = re.sub(r"(^|: )Slope of ", r"\1Difference in ", label, count=1)
         if "contrast" not in columns:
-            label += f" in {variable}" if contrast == "slope" else f", {variable}: {contrast}"
+            name = labels.name(variable)
+            label += f" in {name}" if contrast == "slope" else f", {name}: {contrast}"
         else:
             name = "contrast" if variable in columns else variable
             values = columns.pop("contrast")
@@ -93,17 +98,22 @@ def _panel(table: pd.DataFrame, label: str, discrete: Collection[str]) -> Panel:
     frame = table[list(_NUMBERS)].rename(columns=_NUMBERS)
     if frame["lower"].isna().all():
         frame = frame[["fit"]]
+
+    def levels(name: str) -> list[str]:
+        return [labels.level(name, each) for each in as_text(columns[name])]
+
     along = f"{x}_" if x in (*_NUMBERS.values(), "se") else x
-    frame = frame.assign(**{along: columns[x] if numeric else as_text(columns[x])})
+    frame = frame.assign(**{along: columns[x] if numeric else levels(x)})
+    titles = {along: labels.name(x)}
     others, by = [name for name in columns if name != x], None
     if others:
         by = ", ".join(others)
         by = f"{by}_" if by in (*frame, "se") else by
-        words = zip(*(as_text(columns[name]) for name in others), strict=True)
-        frame[by] = [", ".join(each) for each in words]
+        frame[by] = [", ".join(each) for each in zip(*map(levels, others), strict=True)]
+        titles[by] = ", ".join(map(labels.name, others))
     if numeric:
         frame = frame.dropna(subset=along).sort_values(along, kind="stable")
-    return Panel(frame, along, label, frame[:0], by=by)
+    return Panel(frame, along, label, frame[:0], by=by, labels=Labels().updated(titles))
 
 
 def _is_curve(table: pd.DataFrame) -> bool:

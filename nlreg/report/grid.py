@@ -123,14 +123,14 @@ def grid_of(table: Table, style: Style) -> Grid:
     shown = rows_shown(total, table.shown if style.on_screen or table.is_excerpt else None, style)
     ranks = tuple(table.ranks[:shown])
     printed = [
-        _intervals(column, ranks or ("row",) * shown, style)
+        _intervals(column, shown, ranks, style)
         if column.kind == "interval"
         else _cells(column, shown, style)
         for column in table.columns
     ]
-    for row, rank in enumerate(ranks):
+    for at, rank in enumerate(ranks):
         if rank == "level":
-            printed[0][0].cells[row] = INDENT + printed[0][0].cells[row]
+            printed[0][0].cells[at] = INDENT + printed[0][0].cells[at]
     if any(column.std_errors is not None for column in table.columns):
         _stack_std_errors(printed, table.columns, shown, style)
     footer = len(printed[0][0].cells) if table.footer else None
@@ -153,13 +153,13 @@ def grid_of(table: Table, style: Style) -> Grid:
     return Grid(printable(table.title), columns, notes, footer, number=table.number, ranks=ranks)
 
 
-def _intervals(column: Column, ranks: tuple[Rank, ...], style: Style) -> list[Cells]:
+def _intervals(column: Column, shown: int, ranks: tuple[Rank, ...], style: Style) -> list[Cells]:
     """The estimates and then their limits. A variable's levels are rounded together."""
-    starts = [row for row, rank in enumerate(ranks) if rank != "level" or row == 0]
+    starts = [row for row in range(shown) if row == 0 or not ranks or ranks[row] != "level"]
     values: Any = column.values
     pairs = [
         pair
-        for start, stop in zip(starts, [*starts[1:], len(ranks)], strict=False)
+        for start, stop in zip(starts, [*starts[1:], shown], strict=False)
         for pair in format_intervals(values[start:stop], style)
     ]
     if not column.limits:

@@ -32,11 +32,17 @@ def named_level(variable: str, level: str) -> str:
     return f"{_OPEN}{variable}{_LEVEL}{level}{_CLOSE}"
 
 
+def is_named(text: str) -> bool:
+    """Whether the text holds what one of those two gives."""
+    return _OPEN in text
+
+
 @dataclass(frozen=True, eq=False)
 class Labels:
     """Labels by the names of variables or whole terms. What has none keeps its own name.
 
     `columns` has the factor and the level behind each name such as "sexF", which R runs together.
+    `predictors` are the names of several linear predictors, one of which opens each coefficient's.
 
     >>> labels = Labels(columns={"sexF": ("sex", "F")}).updated(
     ...     {"age": "Age (years)", "sex": ("Sex", {"F": "Female"})}
@@ -47,6 +53,8 @@ class Labels:
 
     entries: Entries = field(default_factory=dict)
     columns: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    predictors: tuple[str, ...] = ()
+    response: str = ""
 
     def __bool__(self) -> bool:
         return bool(self.entries)
@@ -59,17 +67,26 @@ class Labels:
         for name, (label, levels) in given.entries.items():
             old_label, old_levels = entries.get(name, ("", {}))
             entries[name] = label or old_label, old_levels | levels
-        return Labels(entries, {**self.columns, **given.columns})
+        return Labels(
+            entries,
+            {**self.columns, **given.columns},
+            tuple(dict.fromkeys((*self.predictors, *given.predictors))),
+            given.response or self.response,
+        )
 
     def without(self, names: set[str]) -> "Labels":
         return replace(self, entries={k: v for k, v in self.entries.items() if k not in names})
 
     def name(self, text: str) -> str:
         """The label of a variable, an expression, a term or a coefficient."""
-        if not self.entries or _OPEN in text:
+        if not self.entries or is_named(text):
             return text
         if own := self._own(text):
             return own
+        for predictor in self.predictors:
+            if text.startswith(f"{predictor}:"):
+                rest = replace(self, predictors=()).name(text[len(predictor) + 1 :])
+                return f"{self.level(self.response, predictor)}: {rest}"
         pieces = self._pieces(text)
         labelled = [self._piece(piece) for piece in pieces]
         return text if labelled == pieces else " × ".join(labelled)
@@ -92,9 +109,9 @@ class Labels:
         def label(found: re.Match[str]) -> str:
             if found[2] is not None:
                 return self.level(found[1], found[2])
-            return self.name(found[1][1:-1] if re.fullmatch("`[^`]+`", found[1]) else found[1])
+            return self.name(found[1])
 
-        return _MARKED.sub(label, text) if _OPEN in text else text
+        return _MARKED.sub(label, text) if is_named(text) else text
 
     def _own(self, name: str) -> str:
         return self.entries[name][0] if name in self.entries else ""

@@ -12,6 +12,7 @@ from nlreg.report import document as doc
 from nlreg.report.frames import is_frame, table_of
 from nlreg.report.labels import Given, Labels
 from nlreg.report.layout import pair_of
+from nlreg.report.prose import one
 from nlreg.report.report import Report
 from nlreg.report.saving import checked_path
 from nlreg.report.style import Settings, Style
@@ -114,7 +115,7 @@ def _pieces(item: Any, caption: str, label: str, position: int, labels: Labels) 
     if (figure := _figure(item)) is not None:
         return [_picture(figure, caption, label)]
     if caption or not isinstance(item, str | doc.Heading | doc.Note):
-        kind = "text with a caption" if isinstance(item, str) else f"a {type(item).__name__}"
+        kind = "text with a caption" if isinstance(item, str) else one(type(item).__name__)
         raise NlregError(
             f"Item {position + 1} of the document is {kind}. A document takes text, reports, "
             "fitted models, data frames and matplotlib figures."

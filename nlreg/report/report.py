@@ -1,11 +1,12 @@
 """The report that users hold: a document, its tables as frames, and its formats."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from nlreg.errors import NlregError, suggest
 from nlreg.report import html, latex, markdown, saving, text, word
-from nlreg.report.document import Document, Table
+from nlreg.report.document import Column, Document, Table
+from nlreg.report.labels import Labels, is_named
 from nlreg.report.style import Settings
 
 if TYPE_CHECKING:
@@ -106,7 +107,7 @@ def _frame(table: Table) -> "pd.DataFrame":
         return table.data.copy()
     columns: dict[str, object] = {}
     for column in table.columns:
-        columns[column.name] = column.values
+        columns[column.name] = _raw(column)
         if column.std_errors is not None:
             columns[f"{column.name} std_error"] = column.std_errors
         if column.p_values is not None:
@@ -115,5 +116,15 @@ def _frame(table: Table) -> "pd.DataFrame":
     if not table.footer:
         return frame
     names = [column.name for column in table.columns]
-    footer = pd.DataFrame([[row.name, *row.values] for row in table.footer], columns=names)
+    footer = pd.DataFrame([[row.name, *_raw(row)] for row in table.footer], columns=names)
     return pd.concat([frame, footer], ignore_index=True)
+
+
+def _raw(column: Column) -> Any:
+    """The values, with variables and levels by their own names."""
+    values: Any = column.values
+    if column.kind == "fields":
+        return [each.value for each in values]
+    if column.kind == "text" and any(isinstance(each, str) and is_named(each) for each in values):
+        return [Labels().filled(each) if isinstance(each, str) else each for each in values]
+    return values

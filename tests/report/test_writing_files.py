@@ -12,6 +12,8 @@ WRITERS = {
     "report.html": lambda fit, path: fit.report(path),
     "report.docx": lambda fit, path: fit.report(path),
     "summary.docx": lambda fit, path: fit.summary().to_docx(path),
+    "table.md": lambda fit, path: fit.journal_table().save(path),
+    "table.tex": lambda fit, path: fit.journal_table().save(path),
 }
 
 

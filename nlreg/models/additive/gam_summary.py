@@ -182,7 +182,7 @@ class GamSummary(AdditiveSummary[F]):
             replace(
                 each,
                 label=headings.get(each.name, each.label),
-                values=[each.values[at] for at in has_test],
+                values=[each.values[at] for at in has_test.tolist()],
             )
             for each in table.columns
         )

@@ -132,14 +132,14 @@ class TermRows:
                 [journal.REFERENCE] * len(self.predictors),
                 *self._estimates(against_first),
             ]
-        counts: list[dict[str, float]] = [{}] * len(levels)
+        counts = np.full((len(levels), 2), np.nan)
         if self.fit.training is not None:
             values = factor.value(self.fit.sample.scope)
             assert isinstance(values, Factor)
             counts = journal.level_counts(self.fit, values)
         return [heading] + [
-            Row(named_level(factor.label, level), term.label, level, "level", each, *n.values())
-            for level, each, n in zip(levels, estimates, counts, strict=True)
+            Row(named_level(factor.label, level), term.label, level, "level", each, n, events)
+            for level, each, (n, events) in zip(levels, estimates, counts, strict=True)
         ]
 
     def _coefficients(self, term: Addend, own: Term) -> list[Row]:

@@ -41,8 +41,8 @@ def terms_in_words(fit: FittedAdditive) -> str:
     texts = []
     for clauses, own in names.items():
         if len(names) > 1:
-            first, *others = clauses or ["the model had only a constant"]
-            clauses = (f"for {listed(own)}, {first}", *others)
+            opening, *others = clauses or ["the model had only a constant"]
+            clauses = (f"for {listed(own)}, {opening}", *others)
         texts += [f"{capitalised(clause)}." for clause in clauses]
     if len(names) > 1 and fit.family.legend:
         texts.insert(0, f"In this family, {fit.family.legend}.")

@@ -39,7 +39,8 @@ def checks_report(fit: Fitted) -> Report:
     )
     table = doc.Table("checks", "", columns, note if found else "This fit has nothing to check.")
     head = doc.Fields((doc.Field("Model", f"{fit.name}: {fit.design.formula}"),))
-    return Report("Checks of assumptions", (head, table, *map(doc.Note, failures(fit))))
+    parts: tuple[doc.Part, ...] = (head, table, *map(doc.Note, failures(fit)))
+    return Report("Checks of assumptions", parts).styled(labels=fit.labels)
 
 
 def failures(fit: Fitted) -> list[str]:

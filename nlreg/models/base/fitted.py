@@ -348,7 +348,9 @@ class Fitted(Predictive):
     @property
     def labels(self) -> Labels:
         """The words for its variables and levels, in all that is printed or drawn."""
-        return Labels(self.call.labels, self.design.level_columns)
+        predictors = tuple(filter(None, self.family.predictor_names))
+        response = self.design.response_label or ""
+        return Labels(self.call.labels, self.design.level_columns, predictors, response)
 
     def without_rows(self) -> Self:
         """The fit with a digest in place of its rows. It predicts and reports as before."""

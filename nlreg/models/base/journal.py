@@ -136,17 +136,14 @@ def _trials_and_events(fit: Fitted) -> tuple[Floats, Floats | None]:
     return np.ones(len(trials)), None
 
 
-def level_counts(fit: Fitted, factor: Factor) -> list[dict[str, float]]:
-    """`n` and `events` at each level of a column of the training rows."""
-    if not has_all_rows(fit):
-        return [{}] * len(factor.levels)
-    kept, size = factor.codes >= 0, len(factor.levels)
-    counts = {
-        name: np.bincount(factor.codes[kept], each[kept], size)
-        for name, each in zip(("n", "events"), _trials_and_events(fit), strict=True)
-        if each is not None
-    }
-    return [{name: float(each[at]) for name, each in counts.items()} for at in range(size)]
+def level_counts(fit: Fitted, factor: Factor) -> Floats:
+    """A row of N and events for each level of a column of the training rows; NaN if unknown."""
+    counts = np.full((len(factor.levels), 2), np.nan)
+    kept = factor.codes >= 0
+    for at, each in enumerate(_trials_and_events(fit) if has_all_rows(fit) else ()):
+        if each is not None:
+            counts[:, at] = np.bincount(factor.codes[kept], each[kept], len(counts))
+    return counts
 
 
 def totals(fit: Fitted) -> tuple[int, int | None]:

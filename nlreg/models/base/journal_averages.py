@@ -48,7 +48,9 @@ def average_table(fit: Fitted, request: Request) -> Report:
     for variable, values in wanted.items():
         own = frame.loc[frame["variable"] == variable.name, ["estimate", "lower", "upper"]]
         numbers = own.to_numpy().reshape(len(classes) or 1, -1, 3).swapaxes(0, 1).tolist()
-        estimates = [[doc.Estimate(*each, is_ratio) for each in row] for row in numbers]
+        estimates = [
+            [doc.Estimate(x, low, high, is_ratio) for x, low, high in row] for row in numbers
+        ]
         rows += _rows(fit, variable, values, estimates, request)
     what = f"the mean predicted {wording.response(fit)}"
     if fit.family.has_class_columns:
@@ -110,8 +112,8 @@ def _rows(
     positions = np.where(np.isin(codes, own), np.searchsorted(own, codes), -1).astype(np.int32)
     counts = journal.level_counts(fit, Factor(positions, tuple(levels)))
     estimates = [[journal.REFERENCE] * len(estimates[0]), *estimates]
-    for level, each, count in zip(levels, estimates, counts, strict=True):
-        rows.append(Row(named_level(name, level), name, level, "level", each, *count.values()))
+    for level, each, (n, events) in zip(levels, estimates, counts, strict=True):
+        rows.append(Row(named_level(name, level), name, level, "level", each, n, events))
     return rows
 
 

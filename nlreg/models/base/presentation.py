@@ -75,7 +75,7 @@ def _important(summary: Summary) -> str:
     if len(summary.fit.variables) <= _MOST_IMPORTANT:
         return ""
     importance = summary.importance()
-    count = min(np.count_nonzero(importance.measure > 0), _MOST_IMPORTANT)
+    count = min(int(np.sum(importance.measure > 0)), _MOST_IMPORTANT)
     if count < 2:
         return ""
     names = listed(map(named, importance.ranked[:count]))

@@ -12,6 +12,7 @@ from nlreg.models.base.margins import answers
 from nlreg.models.base.margins.answers import Question
 from nlreg.models.base.margins.report import Margins
 from nlreg.numerics.threads import single_blas
+from nlreg.report.labels import Given
 from nlreg.report.report import Report
 
 Names = str | Sequence[str] | None
@@ -36,6 +37,7 @@ class Questions:
         bootstrap: int | None = None,
         cluster: Any = None,
         seed: int = 0,
+        labels: Given = None,
     ) -> Margins:
         """The mean prediction over the rows, as a report with a `table` and a `plot()`.
 
@@ -47,6 +49,7 @@ class Questions:
         - `simultaneous`: give intervals that hold for all the estimates at once.
         - `bootstrap`: the number of refits from which to take the standard errors, in place of the
           delta method. They resample the rows, or the fit's clusters, or those in `cluster`.
+        - `labels`: the words to print and draw for variables and levels.
 
         >>> fit = nl.gam("wage ~ s(age) + education", nl.datasets.load("wage"))
         >>> fit.avg_predictions(at={"age": [30, 50]}).table.round(1)
@@ -66,7 +69,7 @@ class Questions:
             cluster=cluster,
             seed=seed,
         )
-        return answers.avg_predictions(self.fit, question)
+        return answers.avg_predictions(self.fit.labelled(labels), question)
 
     @single_blas()
     def avg_slopes(
@@ -84,6 +87,7 @@ class Questions:
         bootstrap: int | None = None,
         cluster: Any = None,
         seed: int = 0,
+        labels: Given = None,
     ) -> Margins:
         """The mean derivative of the prediction by each variable; by default, by all of them.
 
@@ -106,7 +110,7 @@ class Questions:
             cluster=cluster,
             seed=seed,
         )
-        return answers.avg_slopes(self.fit, variables, question, adjust)
+        return answers.avg_slopes(self.fit.labelled(labels), variables, question, adjust)
 
     @single_blas()
     def avg_comparisons(
@@ -127,6 +131,7 @@ class Questions:
         bootstrap: int | None = None,
         cluster: Any = None,
         seed: int = 0,
+        labels: Given = None,
     ) -> Margins:
         """The mean change in the prediction when a variable changes in every row.
 
@@ -160,7 +165,7 @@ class Questions:
             seed=seed,
         )
         return answers.avg_comparisons(
-            self.fit,
+            self.fit.labelled(labels),
             variables,
             question,
             pairwise=pairwise,
@@ -191,10 +196,10 @@ class Questions:
         return simulation.simulate(self.fit, new, n, what, seed, exclude)
 
     @single_blas()
-    def checks(self) -> Report:
+    def checks(self, *, labels: Given = None) -> Report:
         """Tests of the model's assumptions. The summary prints those that fail.
 
         >>> nl.gam("accel ~ s(times)", nl.datasets.load("mcycle")).checks().table["passed"].tolist()
         [False, True, True]
         """
-        return checks_report(self.fit)
+        return checks_report(self.fit.labelled(labels))

@@ -98,8 +98,11 @@ class Summary(Generic[F]):
             variables=[variable.name for variable in self.fit.variables],
             measure=self.fit.permutation_rises,
             name="loss_increase",
-            label="Rise in loss",
-            note=f"The rise in {self.loss_name} when the variable is permuted; the largest is 100.",
+            label="Loss increase",
+            note=(
+                f"Permutation importance: the increase in {self.loss_name} when the variable is "
+                "shuffled, scaled so that the largest is 100."
+            ),
         )
 
     def equation(self) -> Equation:

@@ -54,7 +54,10 @@ def smooth_table(fit: Smoother, x: Floats, names: Sequence[str], chosen: bool) -
         doc.Column("p_value", "p (no effect)", [p_value], "p_value"),
         doc.Column("p_nonlinear", "p (nonlinear)", [p_nonlinear], "p_value"),
     )
-    note = "edf is the smoother's trace less 1. F tests are against a constant and a linear fit."
+    note = (
+        "edf is the effective degrees of freedom, without the intercept. The F tests are of no "
+        "effect, and of a linear one."
+    )
     if chosen:
         note += f" The p-values are multiplied by {_SEARCH_PENALTY}, as the data chose the span."
     return doc.Table("smooths", "Smooth terms", columns, note)

@@ -62,7 +62,10 @@ class SomSummary(MatrixSummary[FittedSom]):
             else:  # a code is precise to about a thousandth of a standard deviation
                 digits = 3 - math.floor(math.log10(fit.scaling.scale[term.span.start]) + 0.5)
                 columns.append(doc.Column(name, term.names[0], values[:, 0].round(digits) + 0.0))
-        note = "The fullest units come first, with their codes and each factor's main level."
+        note = (
+            "The units with the most rows come first. Each has its value (code) of a numeric "
+            "predictor, and its main level of a factor."
+        )
         if len(shown) < len(fit.design.terms):
             note += " .codes has every predictor."
         return doc.Table(
@@ -123,7 +126,7 @@ class SomSummary(MatrixSummary[FittedSom]):
 
     def ending(self) -> str:
         return (
-            "The effective df is the trace of the smoother, given the map. The response also "
+            "The effective df takes the map as given. The response also "
             f"shaped the map, so GCV is optimistic. {super().ending()}"
         ).strip()
 

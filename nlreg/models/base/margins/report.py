@@ -9,10 +9,12 @@ import pandas as pd
 from nlreg.inference import wald
 from nlreg.inference.effects import is_discrete
 from nlreg.inference.multiplicity import ADJUSTMENTS
+from nlreg.models.base import wording
 from nlreg.models.base.fitted import Fitted
 from nlreg.records import Floats
 from nlreg.report import document as doc
 from nlreg.report.keys import as_text
+from nlreg.report.labels import Given, Labels, labels_in, named, named_level
 from nlreg.report.report import Report
 
 if TYPE_CHECKING:
@@ -42,14 +44,21 @@ class Answer:
 class Margins(Report):
     """A report of average predictions, slopes or comparisons.
 
-    `frame` is its table. `label` says what is estimated, and `null` is its value at no effect.
+    `frame` is its table. `estimand` says what is estimated, and `null` is its value at no effect.
+    `words` has the columns of `frame` that are printed in other words than they hold.
     `discrete` names the variables that have no values between their levels.
     """
 
     frame: pd.DataFrame
-    label: str
+    estimand: str
     null: float | None
     discrete: frozenset[str]
+    words: dict[str, list[str]]
+
+    @property
+    def label(self) -> str:
+        """What is estimated, such as "Odds ratio of Status = bad"."""
+        return self.style.labels.filled(self.estimand)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -61,7 +70,7 @@ class Margins(Report):
         """
         return self.frame.copy()
 
-    def plot(self, *, ax: Any = None) -> "Figure":
+    def plot(self, *, labels: Given = None, ax: Any = None) -> "Figure":
         """Curves with bands along a numeric variable, or else points with intervals.
 
         >>> fit = nl.gam("wage ~ s(age) + jobclass", nl.datasets.load("wage"))
@@ -69,7 +78,10 @@ class Margins(Report):
         """
         from nlreg.plots.margins import plot_margins
 
-        return plot_margins(self.frame, self.label, self.null, self.discrete, ax=ax)
+        known = self.style.labels.updated(labels)
+        words = {name: list(map(known.filled, texts)) for name, texts in self.words.items()}
+        frame, estimand = self.frame.assign(**words), known.filled(self.estimand)
+        return plot_margins(frame, estimand, self.null, self.discrete, labels=known, ax=ax)
 
 
 def margins_report(
@@ -92,8 +104,10 @@ def margins_report(
     hidden = {"reference", "value"}
     if "contrast" in frame and (frame["contrast"] == "slope").all():
         hidden.add("contrast")
+    discrete = frozenset(each.name for each in fit.design.variables if is_discrete(each))
+    words = _levels_in_words(fit, answer, discrete)
     columns = [
-        doc.Column(name, _HEADINGS.get(name, name), as_text(frame[name]), "text")
+        doc.Column(name, _HEADINGS.get(name, name), words.get(name) or as_text(frame[name]), "text")
         for name in answer.keys
         if name not in hidden
     ]
@@ -116,15 +130,40 @@ def margins_report(
         _TITLES.get(answer.kind, "Average comparisons"),
         (doc.Fields(tuple(head)), table),
         frame=frame,
-        label=label,
+        estimand=label,
         null=_NULLS.get(answer.kind),
-        discrete=frozenset(each.name for each in fit.design.variables if is_discrete(each)),
-    )
+        discrete=discrete,
+        words=words,
+    ).styled(labels=_labels(fit, answer.keys.columns))
+
+
+def _labels(fit: Fitted, columns: pd.Index) -> Labels:
+    """The fit's, and its frame's for any column of by= that is not in the formula."""
+    source = fit.call.source
+    others = labels_in(source.data if source else None)
+    return others.without(others.entries.keys() - set(columns)).updated(fit.labels)
+
+
+def _levels_in_words(fit: Fitted, answer: Answer, discrete: frozenset[str]) -> dict[str, list[str]]:
+    """The classes and the contrasts, whose levels are to be labelled."""
+    keys, words = answer.keys, {}
+    if fit.family.classes and "class" in keys:
+        words["class"] = [wording.response_class(fit, name) for name in keys["class"]]
+    if "reference" in keys:
+        sign = "/" if _NULLS.get(answer.kind) else "-"
+        rows = keys[["variable", "contrast", "value", "reference"]].itertuples(index=False)
+        words["contrast"] = [
+            f" {sign} ".join(named_level(name, as_text([level])[0]) for level in pair)
+            if name in discrete and not pd.isna(pair[0])
+            else contrast
+            for name, contrast, *pair in rows
+        ]
+    return words
 
 
 def _label(fit: Fitted, kind: str, scale: str) -> str:
     """What is estimated, for a heading or an axis."""
-    family, what = fit.family, fit.design.response_label or ""
+    family, what = fit.family, wording.response(fit)
     if scale == "response" and family.has_class_columns:
         what = "probability"
     elif scale == "link" and family.is_multivariate and not family.classes:
@@ -133,7 +172,7 @@ def _label(fit: Fitted, kind: str, scale: str) -> str:
         what = family.predictor_label(0, what)
     else:
         if family.classes:
-            what = f"{what} = {family.classes[1]}"
+            what = f"{what} = {wording.response_class(fit, family.classes[1])}"
         if scale == "link" and family.link != "identity":
             what = f"log odds of {what}" if family.link == "logit" else f"{family.link}({what})"
         elif family.is_categorical:
@@ -156,7 +195,7 @@ def _outcome(fit: Fitted) -> str:
     family, label = fit.family, fit.design.response_label or ""
     if not (family.mean_is_expected or family.is_multivariate):  # such as a hurdle's Poisson rate
         return family.predictor_label(0, label).removeprefix("log(").removesuffix(")")
-    return label[len("log(") : -1] if family.link == "identity" else label
+    return named(label[len("log(") : -1] if family.link == "identity" else label)
 
 
 def _note(
@@ -186,7 +225,7 @@ def _note(
         moved = set(answer.keys["variable"][steps])
         dates = [each.name for each in fit.variables if each.kind == "date" and each.name in moved]
         if dates:
-            notes.append(f"The unit of {' and '.join(dates)} is a day.")
+            notes.append(f"The unit of {' and '.join(map(named, dates))} is a day.")
     if np.isnan(answer.band["fit"]).any():
         notes.append("An estimate is blank where a term is undefined or not estimable.")
     return " ".join(notes)
