@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import chdtrc, ndtri
@@ -9,14 +10,9 @@ from scipy.special import chdtrc, ndtri
 from nlreg.inference.checks import Departure
 from nlreg.records import Floats, Ints, record, require
 
-# The search is over atanh ρ, up to ρ = 0.99999.
-_FARTHEST = 6.0
 _TOLERANCE, _FIRST_STEP, _MOST_STEPS = 1e-3, 0.1, 8
 _LIMIT = float(ndtri(0.975))
 _FEWEST_PAIRS = 20
-
-# −2 times a log-likelihood, as a function of ρ.
-Profile = Callable[[float], float]
 
 
 @record("autocorrelation")
@@ -32,42 +28,62 @@ class Autocorrelation:
         require(abs(self.rho) < 1 and self.error >= 0, "its correlation is impossible")
 
 
-def likeliest_rho(profile: Profile, signed: bool, near: float | None = None) -> float:
-    """The ρ that minimises `profile`; below zero only if `signed`, and perhaps `near` a value."""
-    from scipy.optimize import minimize_scalar
+@dataclass(frozen=True)
+class Profile:
+    """`at` gives −2 times the log-likelihood of any ρ from `least` to `most`."""
 
-    low, high = -_FARTHEST if signed else 0.0, _FARTHEST
-    if near is not None:
-        low, high = max(low, math.atanh(near) - 0.3), min(high, math.atanh(near) + 0.3)
-    found = minimize_scalar(
-        lambda z: profile(math.tanh(z)),
-        bounds=(low, high),
-        method="bounded",
-        options={"xatol": _TOLERANCE},
-    )
-    return math.tanh(found.x)
+    at: Callable[[float], float]
+    least: float
+    most: float
 
+    def allows(self, rho: float) -> bool:
+        return self.least <= rho <= self.most
 
-def with_interval(profile: Profile, rho: float, signed: bool) -> Autocorrelation:
-    """The estimate with its profile likelihood interval.
+    def likeliest(self, near: float | None = None) -> float:
+        """The estimate, which is perhaps known to be `near` a value."""
+        from scipy.optimize import minimize_scalar
 
-    The root of the rise in `profile` is nearly linear in atanh ρ, so a few secants find each end.
-    """
-    centre, least = math.atanh(rho), profile(rho)
+        low, high = math.atanh(self.least), math.atanh(self.most)
+        if near is not None:
+            low, high = max(low, math.atanh(near) - 0.3), min(high, math.atanh(near) + 0.3)
+        found = minimize_scalar(
+            lambda z: self.at(math.tanh(z)),
+            bounds=(low, high),
+            method="bounded",
+            options={"xatol": _TOLERANCE},
+        )
+        return math.tanh(found.x)
 
-    def reach(sign: int, room: float) -> float:
-        distance = min(_FIRST_STEP, room)
+    def with_interval(self, rho: float) -> Autocorrelation:
+        """The estimate with its profile likelihood interval.
+
+        A side that the data leave open ends at 1 or −1, and says nothing of the standard error.
+        """
+        below, above = self._reach(rho, self.least), self._reach(rho, self.most)
+        centre, reaches = math.atanh(rho), [each for each in (below, above) if each < math.inf]
+        lower = max(math.tanh(centre - below), -1.0 if self.least < 0 else 0.0)
+        error = min(reaches, default=0.0) / _LIMIT
+        return Autocorrelation(rho, lower, math.tanh(centre + above), error)
+
+    def _reach(self, rho: float, bound: float) -> float:
+        """How far atanh ρ can go toward `bound` within the interval; infinite if all the way.
+
+        The root of the criterion's rise is nearly linear in that, so a few secants find the end.
+        """
+        centre, whole = math.atanh(rho), math.atanh(bound) - math.atanh(rho)
+        distance, inside, outside = min(_FIRST_STEP, abs(whole)), 0.0, math.inf
         for _ in range(_MOST_STEPS):
-            root = math.sqrt(max(profile(math.tanh(centre + sign * distance)) - least, 1e-8))
-            last, distance = distance, min(distance * min(_LIMIT / root, 10), room)
-            if abs(distance - last) <= 0.02 * distance:
+            rise = self.at(math.tanh(centre + math.copysign(distance, whole))) - self.at(rho)
+            root = math.sqrt(max(rise, 1e-8))
+            if root < _LIMIT and distance == abs(whole):
+                return math.inf
+            inside, outside = (distance, outside) if root < _LIMIT else (inside, distance)
+            distance = min(distance * min(_LIMIT / root, 10), abs(whole))
+            if abs(root - _LIMIT) < 0.02 * _LIMIT:
                 break
+            if not inside < distance < outside:
+                distance = (inside + outside) / 2
         return distance
-
-    below = reach(-1, centre + _FARTHEST if signed else centre)
-    above = reach(1, _FARTHEST - centre)
-    lower, upper = math.tanh(centre - below), math.tanh(centre + above)
-    return Autocorrelation(rho, lower, upper, (below + above) / (2 * _LIMIT))
 
 
 def portmanteau(correlations: Floats, pairs: Ints, estimated: int) -> tuple[int, Departure]:

@@ -36,8 +36,10 @@ class Lags:
         return bool((self.gaps == np.rint(self.gaps)).all())
 
     @property
-    def series_count(self) -> int:
-        return int(np.count_nonzero(np.isinf(self.gaps)))
+    def rho_range(self) -> tuple[float, float]:
+        """Where an estimate may lie. Errors that outlast the data would be a second intercept."""
+        span = max(self.gaps[np.isfinite(self.gaps)].sum(), len(self.gaps))
+        return 1 / span - 1 if self.are_whole else 0.0, 1 - 1 / span
 
     def sorted(self) -> "Lags":
         """Those of the same rows, once they are in order."""

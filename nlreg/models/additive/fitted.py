@@ -348,17 +348,18 @@ class FittedAdditive(Fitted):
 
     def test(self, tested: Bools) -> Test:
         """The test that these coefficients of a fit with smooths are zero, given all the others."""
+        return self._test_by(self.penalised, self.pearson, tested)
+
+    def _test_by(self, penalised: PenalisedFit, pearson: float, tested: Bools) -> Test:
         known, adjusted = self.family.known_dispersion, self.solution.adjusted
         error_df = math.inf if known else self.nobs - self.reference_df
         if error_df <= LEAST_DF or self.is_exact:
             return Test()
-        if adjusted and adjusted.noise is not None and not self.penalised.has_random(tested):
+        if adjusted and adjusted.noise is not None and not penalised.has_random(tested):
             error_df = self.error_df if adjusted.clusters else error_df
-            return self.penalised.test(tested, 1.0, error_df, adjusted.noise)
-        scale = (
-            self.family.test_inflation(self.edf, self.nobs) if known else self.pearson / error_df
-        )
-        test = self.penalised.test(tested, scale, error_df)
+            return penalised.test(tested, 1.0, error_df, adjusted.noise)
+        scale = self.family.test_inflation(self.edf, self.nobs) if known else pearson / error_df
+        test = penalised.test(tested, scale, error_df)
         # Beside the F ratios of clustered tests, a random effect's chi-squared would be misread.
         return Test(p_value=test.p_value) if known and math.isfinite(self.error_df) else test
 

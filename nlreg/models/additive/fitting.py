@@ -17,7 +17,6 @@ from nlreg.families.distributional import Distributional
 from nlreg.formula.design.design import Design, RightSide
 from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.sample import Sample
-from nlreg.inference.autocorrelation import Autocorrelation
 from nlreg.inference.checks import Check
 from nlreg.inference.covariance import Covariance
 from nlreg.models.additive.columns import Columns
@@ -103,8 +102,9 @@ class Fitting:
     def pearson(self, response: Response, mean: Floats, edf: float) -> float:
         return self.family.pearson(response.y, mean, response.weights, edf)
 
-    def autocorrelation(self) -> Autocorrelation | None:
-        return None
+    def with_errors(self, solution: Solution, vcov: str | None) -> Solution:
+        """The solution, with what is known of the errors' correlation."""
+        return solution
 
 
 @dataclass(frozen=True)
@@ -283,9 +283,8 @@ def finish(
         notes=tuple(notes),
         checks=tuple(checks),
         adjusted=adjusted,
-        autocorrelation=fitting.autocorrelation(),
     )
-    return fit, mean
+    return fitting.with_errors(fit, call.options.vcov), mean
 
 
 def _adjusted(
@@ -301,7 +300,11 @@ def _adjusted(
     kind, clusters, problem = call.options.vcov, clusters_of(call, sample), scored.problem
     if kind in (None, "conditional") and clusters is None:
         if kind is None and _needs_wider_bands(scored):
-            return Adjusted("unconditional", nondegenerate_covariance(scored.step))
+            # The first linear predictor's smooths are treated as in any other family.
+            later = problem.predictors.chosen_penalties[:, problem.predictors.spans[0].stop :]
+            return Adjusted(
+                "unconditional", nondegenerate_covariance(scored.step, later.any(axis=1))
+            )
         return None
     df = problem.totals.observations - found.edf.sum()
     if df <= LEAST_DF:

@@ -99,7 +99,12 @@ class GamSummary(AdditiveSummary[F]):
         fit = self.fit
         if not (fit.solution.smooths and fit.penalised.random_effects()):
             return None
-        df = None if fit.family.known_dispersion else fit.nobs - fit.penalised.unpenalised
+        if fit.family.known_dispersion:
+            return variance_components(fit.penalised, 1.0, None)
+        if self.chosen_by.startswith("ML"):  # which charges nothing for the fixed effects
+            dispersion = (fit.pearson + fit.penalised.roughnesses().sum()) / fit.nobs
+            return variance_components(fit.penalised, dispersion, fit.nobs)
+        df = fit.nobs - fit.penalised.unpenalised
         return variance_components(fit.penalised, fit.dispersion, df)
 
     def joint_tests(self) -> list[doc.Table]:

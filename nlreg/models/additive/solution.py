@@ -66,6 +66,15 @@ def _takes(smooth: Smooth, call: SmoothCall) -> bool:
     return copies == len(smooth.labels) and levels == basis.level_names and inputs_fit
 
 
+@record("alternative")
+class Alternative:
+    """The problem by which smooths are tested, at another value of ρ that has this `weight`."""
+
+    weight: float
+    smoothness: Smoothness
+    pearson: float
+
+
 @record("additive_fit")
 class Solution:
     """The coefficients are each predictor's in turn: its parametric columns', then its smooths'.
@@ -88,6 +97,7 @@ class Solution:
     checks: tuple[Check, ...] = ()
     adjusted: Adjusted | None = None
     autocorrelation: Autocorrelation | None = None
+    alternatives: tuple[Alternative, ...] = ()
 
     @property
     def smooths(self) -> list[Smooth]:
@@ -116,7 +126,8 @@ class Solution:
                 is_own = isinstance(family, Entangled) and count == len(family.coordinates)
                 require(is_own, "the covariance is of other parameters than the family's")
         if self.smoothness is not None:
-            self.smoothness.validate_against(self.estimate, parameter_count(self.parameter_numbers))
+            for tested in (self.smoothness, *(each.smoothness for each in self.alternatives)):
+                tested.validate_against(self.estimate, parameter_count(self.parameter_numbers))
         if self.adjusted is not None:
             shapes(self.adjusted.covariance, {"p": size}, extra="p")
             if self.adjusted.noise is not None:

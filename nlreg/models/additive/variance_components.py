@@ -46,5 +46,5 @@ def variance_components(
         doc.Column("lower", "Lower", sd / factors),
         doc.Column("upper", "Upper", sd * factors),
     )
-    note = "95% intervals, from the curvature of the restricted likelihood."
+    note = "95% intervals, from the curvature of the marginal likelihood."
     return doc.Table("variance_components", "Variance components", columns, note)

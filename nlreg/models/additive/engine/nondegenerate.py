@@ -38,15 +38,14 @@ class _Nondegenerate(Criterion):
         return replace(point, value=point.value + rho @ self.has_prior, derivatives=derivatives)
 
 
-def nondegenerate_covariance(step: Step) -> Covariance:
+def nondegenerate_covariance(step: Step, has_prior: Bools) -> Covariance:
     """The mean square about the fit of the posterior at that smoothness, at dispersion 1.
 
-    The first linear predictor's smooths keep their own smoothness, as they do in any other family.
+    `has_prior` marks the chosen penalties that are kept off the boundary.
     """
     choice, equations = step.choice, step.equations
     assert choice is not None
-    predictors, criterion = equations.predictors, choice.criterion
-    has_prior = predictors.chosen_penalties[:, predictors.spans[0].stop :].any(axis=1)
+    criterion = choice.criterion
     fitted = equations.solutions.at(criterion.total(choice.rho)).beta
     start = np.where(has_prior, np.minimum(choice.rho, choice.start + _HIGHEST_START), choice.rho)
     with_prior = _Nondegenerate(**vars(criterion), has_prior=has_prior)

@@ -1,6 +1,7 @@
 """The fit of an additive model with AR(1) errors."""
 
 import math
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Self
 
@@ -15,17 +16,20 @@ from nlreg.families import Response
 from nlreg.formula.sample import Sample
 from nlreg.inference.autocorrelation import Autocorrelation, portmanteau
 from nlreg.inference.checks import LEVEL, Check
+from nlreg.inference.smooth_tests import Test
 from nlreg.models.additive.basis_growth import fit_growing
 from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.influence import Influence
 from nlreg.models.additive.series.influence import SeriesInfluence
 from nlreg.models.additive.series.new_rows import lags_of_new_rows
-from nlreg.models.additive.series.scoring import score_series
+from nlreg.models.additive.series.scoring import AVERAGED, score_series
+from nlreg.models.additive.solution import Alternative
+from nlreg.models.additive.tests import PenalisedFit
 from nlreg.models.base.call import Call
 from nlreg.models.base.digest import from_rows
 from nlreg.models.base.response import read_response
 from nlreg.numerics.lags import Lags
-from nlreg.records import Floats, record, require
+from nlreg.records import Bools, Floats, record, require
 
 # The lags whose autocorrelations are checked, and the least of them that fails.
 _LAGS_CHECKED, _CORRELATED = 12, 0.1
@@ -107,6 +111,33 @@ class FittedSeries(FittedAdditive):
     @property
     def parameter_count(self) -> float:
         return super().parameter_count + self.rho_is_estimated
+
+    # ---- Tests ----
+
+    @property
+    def is_averaged(self) -> bool:
+        """Whether its covariance and tests allow for the estimate of ρ."""
+        return self.solution.adjusted is not None and self.solution.adjusted.kind == AVERAGED
+
+    @property
+    def covariance_name(self) -> str:
+        return "" if self.is_averaged else super().covariance_name
+
+    @cached_property
+    def _alternatives(self) -> list[tuple[Alternative, PenalisedFit]]:
+        kind, solution = type(self.penalised), self.solution
+        return [
+            (each, kind(self.predictors, replace(solution, smoothness=each.smoothness)))
+            for each in solution.alternatives
+        ]
+
+    def test(self, tested: Bools) -> Test:
+        """The statistic is at the estimate of ρ, and the p-value is a mean over its values."""
+        statistic, p_value = super().test(tested)
+        p_value *= 1 - sum(each.weight for each in self.solution.alternatives)
+        for each, penalised in self._alternatives:
+            p_value += each.weight * self._test_by(penalised, each.pearson, tested).p_value
+        return Test(statistic, p_value)
 
     # ---- Residuals ----
 

@@ -7,25 +7,33 @@ For those the correlation is that of the standardised working residuals, as in L
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 
 from nlreg.data.chunks import Chunk
-from nlreg.errors import DataError
-from nlreg.families import GAUSSIAN, Response
-from nlreg.families.gaussian import Gaussian
-from nlreg.inference.autocorrelation import Autocorrelation, Profile, likeliest_rho, with_interval
+from nlreg.families import Response
+from nlreg.inference.autocorrelation import Autocorrelation, Profile
 from nlreg.models.additive.columns import Columns
+from nlreg.models.additive.engine.adaptation import adapted
+from nlreg.models.additive.engine.estimate import smoothness
+from nlreg.models.additive.engine.sandwich import SANDWICHES, Adjusted
 from nlreg.models.additive.engine.scoring import Scored, local_scoring
-from nlreg.models.additive.engine.smoothness import Criterion, Method
 from nlreg.models.additive.engine.steps import Step, Stepper
-from nlreg.models.additive.engine.working import Problem, fit_at, linear_predictor, weigh
+from nlreg.models.additive.engine.working import Problem, fit_at, linear_predictor
 from nlreg.models.additive.fitting import Fitting
-from nlreg.models.additive.series.chunks import Decorrelated, InOrder
+from nlreg.models.additive.series.averaging import (
+    Node,
+    mean_square,
+    residual_squares,
+    weighted_values,
+)
+from nlreg.models.additive.series.chunks import InOrder
+from nlreg.models.additive.series.working import WorkingModel
+from nlreg.models.additive.solution import Alternative, Solution
 from nlreg.numerics.lags import Lags
 from nlreg.records import Floats
 
+AVERAGED = "averaged"  # the kind of covariance that allows for the estimate of ρ
 _MAX_ITERATIONS, _MAX_HALVINGS = 100, 25
 # Smoothness and ρ that are chosen anew at each iteration can cycle, so then they are held.
 _LAST_CHOICE = 30
@@ -33,70 +41,12 @@ _LAST_CHOICE = 30
 _NEGLIGIBLE, _SETTLED = 1e-6, 3e-3
 
 
-@dataclass(frozen=True, eq=False)
-class _OfDispersion(Gaussian):
-    """The working model of a family that supplies the dispersion by which smoothness is judged."""
-
-    dispersion: float = 1.0
-
-    @property
-    def selection_dispersion(self) -> float:
-        return self.dispersion
-
-
-@dataclass(frozen=True)
-class _Working:
-    """The working model of `problem` at `beta`, as a function of ρ."""
-
-    problem: Problem
-    beta: Floats
-    rows: InOrder
-    lags: Lags
-
-    def decorrelated(self, rho: float) -> Problem:
-        problem, (coefficients,) = self.problem, self.problem.predictors.expand(self.beta)
-        chunks = Decorrelated(
-            self.rows.chunks, self.rows.last_rows, problem.family, coefficients, rho
-        )
-        dispersion = problem.family.selection_dispersion
-        family = _OfDispersion(dispersion=dispersion) if dispersion else GAUSSIAN
-        return replace(problem, chunks=chunks, family=family)
-
-    def step(self, problem: Problem, stepper: Stepper, last: Step | None, choose: bool) -> Step:
-        if (working := weigh(problem, self.beta)) is None:
-            raise DataError("The working residuals are too large to be decorrelated.")
-        return stepper.step(problem, working, self.beta, last, choose)
-
-    def profile(self, stepper: Stepper, likelihood: str) -> Profile:
-        """The marginal likelihood of ρ, at the best smoothness and dispersion for each value.
-
-        A family's fixed dispersion is not used: if it were too small, it would pull ρ toward zero.
-        """
-        method = Method(likelihood, stepper.method.gamma)
-
-        @cache
-        def value(rho: float) -> float:
-            problem = replace(self.decorrelated(rho), family=GAUSSIAN)
-            step = self.step(problem, replace(stepper, method=method), None, choose=True)
-            criterion = Criterion(
-                method=method,
-                solutions=step.equations.solutions,
-                penalties=np.zeros((0, len(step.kept_penalty))),
-                fixed=step.kept_penalty,
-                n=problem.totals.observations,
-                dispersion=None,
-            )
-            return criterion.at(np.zeros(0)).value + self.lags.log_determinant(rho) / method.gamma
-
-        return value
-
-
 @dataclass(frozen=True)
 class SeriesFitting(Fitting):
     """`scored` is of the decorrelated rows. `profile` is there if `rho` was estimated."""
 
     of_rows: Scored
-    lags: Lags
+    model: WorkingModel
     rho: float
     profile: Profile | None
 
@@ -107,7 +57,7 @@ class SeriesFitting(Fitting):
     def working(self, response: Response) -> tuple[Floats, Floats]:
         weights, residuals = super().working(response)
         roots = np.sqrt(weights)
-        innovations = self.lags.decorrelated(roots * residuals, self.rho)
+        innovations = self.model.lags.decorrelated(roots * residuals, self.rho)
         return weights, np.divide(innovations, roots, out=0 * roots, where=roots > 0)
 
     def pearson(self, response: Response, mean: Floats, edf: float) -> float:
@@ -118,42 +68,84 @@ class SeriesFitting(Fitting):
         weights, residuals = self.working(response)
         return float(weights @ residuals**2)
 
-    def autocorrelation(self) -> Autocorrelation:
+    def with_errors(self, solution: Solution, vcov: str | None) -> Solution:
         if self.profile is None:
-            return Autocorrelation(self.rho)
-        return with_interval(self.profile, self.rho, self.lags.are_whole)
+            return replace(solution, autocorrelation=Autocorrelation(self.rho))
+        found = self.profile.with_interval(self.rho)
+        solution, adjusted = replace(solution, autocorrelation=found), solution.adjusted
+        is_given = vcov == "conditional" or (adjusted is not None and adjusted.kind in SANDWICHES)
+        # Data with so many levels of a random effect leave little doubt about ρ.
+        if is_given or self.scored.problem.predictors.eliminated:
+            return solution
+        df = max(self.scored.problem.totals.observations - solution.estimate.edf.sum(), 1)
+        nodes = []
+        for rho, weight in weighted_values(self.profile, found):
+            scored = self.scored if rho == self.rho else self._at(rho)
+            dispersion = 1.0 if self.family.known_dispersion else residual_squares(scored) / df
+            nodes.append(Node(weight, scored, dispersion))
+        covariance = mean_square(nodes, about=self.scored.beta)
+        covariance = replace(covariance, root=self.restore(covariance.root))
+        alternatives = tuple(
+            Alternative(weight, smoothness(scored), residual_squares(scored))
+            for weight, scored, _ in nodes[1:]
+            if solution.smoothness is not None
+        )
+        return replace(solution, adjusted=Adjusted(AVERAGED, covariance), alternatives=alternatives)
+
+    def _at(self, rho: float) -> Scored:
+        """The solution of the last working model, at another ρ."""
+        problem = self.model.decorrelated(rho)
+        step = self.model.step(problem, self.scored.stepper, None, choose=True)
+        return replace(self.scored, problem=problem, step=step, beta=step.proposal)
 
 
 def score_series(
     lags: Lags, wanted: float | str, columns: Sequence[Columns], problem: Problem, stepper: Stepper
 ) -> SeriesFitting:
     """Fit rows that are in the order of their `lags`. `wanted` is ρ, or the likelihood for it."""
-    rows, is_linear = InOrder(problem.chunks, lags.gaps), problem.family.is_linear
-    independent = None if is_linear else local_scoring(problem, stepper)
-    if independent is None:
-        beta = _constant(problem)
-    else:
-        problem, beta = independent.problem, independent.beta
+    rows = InOrder(problem.chunks, lags.gaps)
+    if not problem.family.is_linear:
+        start = local_scoring(problem, stepper)
+        fitting = _iterate(
+            WorkingModel(start.problem, start.beta, rows, lags), stepper, wanted, columns
+        )
+        scored, plain = (replace(s, runaway=start.runaway) for s in (fitting.scored, fitting.plain))
+        return replace(fitting, scored=scored, of_rows=plain)
+    model = WorkingModel(problem, _constant(problem), rows, lags)
+    fitting = _iterate(model, stepper, wanted, columns)
+    if predictors := adapted(problem.predictors, fitting.scored.step):
+        model = replace(model, problem=replace(problem, predictors=predictors))
+        return _iterate(model, stepper, wanted, columns)
+    return fitting
+
+
+def _iterate(
+    model: WorkingModel, stepper: Stepper, wanted: float | str, columns: Sequence[Columns]
+) -> SeriesFitting:
+    """Solve the working model and form it again, until neither ρ nor the coefficients move."""
     rho, profile, step = None if isinstance(wanted, str) else wanted, None, None
-    is_settled = rho is not None
+    is_settled, problem, beta = False, model.problem, model.beta
     for iteration in range(1, _MAX_ITERATIONS + 1):
-        working, choose = _Working(problem, beta, rows, lags), iteration <= _LAST_CHOICE
+        model, choose = replace(model, problem=problem, beta=beta), iteration <= _LAST_CHOICE
         if isinstance(wanted, str) and choose and not is_settled:
-            profile = working.profile(stepper, wanted)
-            last, rho = rho, likeliest_rho(profile, lags.are_whole, near=rho)
+            profile = model.profile(stepper, wanted)
+            last, rho = rho, profile.likeliest(near=rho)
             is_settled = last is not None and abs(math.atanh(rho) - math.atanh(last)) < _SETTLED
         assert rho is not None
-        decorrelated = working.decorrelated(rho)
-        step = working.step(decorrelated, stepper, None if iteration <= 2 else step, choose)
-        beta = step.proposal if is_linear else _possible(problem, beta, step.proposal)
-        if converged := is_linear or step.size <= _NEGLIGIBLE * _dispersion(decorrelated, step):
+        decorrelated = model.decorrelated(rho)
+        step = model.step(decorrelated, stepper, None if iteration <= 2 else step, choose)
+        if converged := problem.family.is_linear:
+            beta = step.proposal
+            break
+        beta = _possible(problem, beta, step.proposal)
+        if converged := step.size <= _NEGLIGIBLE * _dispersion(decorrelated, step):
             break
         if problem.family.estimated and choose:
             problem = replace(problem, family=problem.family.reestimate(fit_at(problem, beta)))
-    runaway = independent and independent.runaway
-    scored = Scored(decorrelated, stepper, step, beta, iteration, converged, runaway)
+    assert step is not None and rho is not None
+    scored = Scored(decorrelated, stepper, step, beta, iteration, converged)
     plain = replace(scored, problem=problem)
-    return SeriesFitting(columns, scored, plain.linear_predictor(), plain, lags, rho, profile)
+    return SeriesFitting(columns, scored, plain.linear_predictor(), plain, model, rho, profile)
 
 
 def _constant(problem: Problem) -> Floats:

@@ -33,13 +33,20 @@ class SeriesSummary(GamSummary[FittedSeries]):
         return fields | {"rho": doc.Field("rho", self.fit.autocorrelation.rho, "number")}
 
     def ending(self) -> str:
-        if self.fit.family.is_least_squares:
-            return super().ending()
-        note = (
-            "rho is the correlation of the working residuals. Such a fit has no likelihood, and so "
-            "no AIC."
-        )
-        return f"{note} {super().ending()}"
+        fit, notes = self.fit, []
+        if not fit.family.is_least_squares:
+            notes.append(
+                "rho is the correlation of the working residuals. Such a fit has no likelihood, "
+                "and so no AIC."
+            )
+        if fit.autocorrelation.upper == 1:
+            notes.append(
+                "The errors may be a random walk, which no series can tell from a trend, so the "
+                "level and any trend are poorly determined."
+            )
+        if fit.is_averaged:
+            notes.append("Standard errors and p-values allow for the uncertainty of rho.")
+        return " ".join([*notes, super().ending()]).strip()
 
     def methods(self) -> str:
         fit = self.fit
