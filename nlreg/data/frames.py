@@ -201,7 +201,7 @@ def snapshot(data: Any) -> pd.DataFrame:
     for name in frame.names:
         values = frame.column(name)
         if values.ndim > 1:
-            values = values[:, 0] if values.shape[1:] == (1,) else as_array(list(values))
+            values = values[:, 0] if values.shape[1:] == (1,) else as_array(list(values.copy()))
         columns[name] = values
     # polars and Arrow take a numpy array without copying it, so their columns too can change.
     copied = pd.DataFrame(columns, index=frame.index, copy=True).infer_objects()

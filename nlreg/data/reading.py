@@ -25,7 +25,8 @@ from nlreg.data.levels import (
     text_from,
     unseen_error,
 )
-from nlreg.data.table import LARGEST, Table, Variable, all_finite
+from nlreg.data.matrices import as_numbers, holds_lists, stacked
+from nlreg.data.table import LARGEST, MAX_WIDTH, Table, Variable, all_finite
 from nlreg.errors import DataError, counted
 from nlreg.records import Floats
 
@@ -44,6 +45,18 @@ def read_columns(frame: Frame, names: Sequence[str]) -> list[tuple[Variable, Col
         else read_column(name, frame.column(name))
         for name in names
     ]
+
+
+def numeric_names(frame: Frame) -> tuple[str, ...]:
+    """The columns that have one number in each row."""
+    names = []
+    for name in frame.names:
+        with suppress(DataError):  # what cannot be read is no number
+            variable, _ = read_column(name, values := frame.column(name))
+            is_untyped = values.dtype == object and pd.isna(values).all()
+            if variable.kind == "number" and not (variable.width or is_untyped):
+                names.append(name)
+    return tuple(names)
 
 
 def _read_numbers_at_once(frame: Frame, names: Sequence[str]) -> dict[str, Floats]:
@@ -67,7 +80,7 @@ def read_column(name: str, values: Any) -> tuple[Variable, Column]:
     """A numpy or pandas array as a column in memory of its own."""
     if values.ndim != 1:
         if values.shape[1:] != (1,):
-            raise DataError(f"Column {name!r} has shape {values.shape}. Give each column a name.")
+            return _matrix(name, as_numbers(name, values))
         values = values[:, 0]
     dtype = values.dtype
     if isinstance(dtype, pd.CategoricalDtype):
@@ -94,6 +107,8 @@ def read_column(name: str, values: Any) -> tuple[Variable, Column]:
 def _objects(name: str, values: np.ndarray) -> tuple[Variable, Column]:
     """Python objects, by what they turn out to be."""
     missing = pd.isna(values)
+    if holds_lists(values[~missing]):
+        return _matrix(name, stacked(name, values, missing))
     found = pd.api.types.infer_dtype(values[~missing])
     try:
         if found in _NUMBERS or found == "boolean":
@@ -113,6 +128,16 @@ def _objects(name: str, values: np.ndarray) -> tuple[Variable, Column]:
         f"Column {name!r} holds values such as {values[~missing][0]!r:.60} that cannot be read as "
         "numbers, text, booleans or dates of one time zone. Convert it or leave it out."
     )
+
+
+def _matrix(name: str, matrix: Floats) -> tuple[Variable, Column]:
+    if (width := matrix.shape[1]) == 1:
+        return Variable(name, "number"), matrix[:, 0].copy()
+    if width > MAX_WIDTH:
+        raise DataError(f"Column {name!r} has {width:,} columns, and the limit is {MAX_WIDTH:,}.")
+    lowest, highest = (each.reduce(matrix, initial=np.nan) for each in (np.fmin, np.fmax))
+    is_positions = np.array_equal(lowest, highest)
+    return Variable(name, "number", width=width, is_positions=is_positions), matrix
 
 
 def _text(name: str, values: Any) -> tuple[Variable, Column]:
@@ -167,10 +192,15 @@ def read_like(frame: Frame, variables: Sequence[Variable], open_text: Collection
     columns: dict[str, Column] = {}
     numbers = _read_numbers_at_once(frame, [each.name for each in variables])
     for trained in variables:
-        if trained.kind == "number" and trained.name in numbers:
+        if trained.kind == "number" and trained.name in numbers and not trained.width:
             columns[trained.name] = numbers[trained.name]
             continue
         variable, column = read_column(trained.name, frame.column(trained.name))
+        if variable.width and not trained.width:
+            raise DataError(
+                f"Column {trained.name!r} had one value in each row in training, but now has "
+                f"{variable.width:,}."
+            )
         if trained.kind == "factor":
             column = _as_factor(variable, column)
             if trained.name not in open_text:
@@ -179,7 +209,8 @@ def read_like(frame: Frame, variables: Sequence[Variable], open_text: Collection
             column = _convert(trained, variable, column)
         if not isinstance(column, Factor) and not all_finite(column):
             check_finite(f"Column {trained.name!r}", column)
-        columns[trained.name] = column
+        # As in mgcv, a vector in place of a matrix is a matrix of one column.
+        columns[trained.name] = column[:, None] if trained.width and not variable.width else column
     return Table(columns, frame.n)
 
 

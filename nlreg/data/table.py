@@ -12,6 +12,7 @@ from nlreg.records import Bools, Ints, record, require
 
 # Sums of squares of larger numbers overflow, and no measurement is this large.
 LARGEST = 1e100
+MAX_WIDTH = 100_000
 # pandas would take a zone such as "dateutil/..." as the path of a file to read.
 ZONE = r"(?!dateutil)\w[\w+:/-]*"
 
@@ -27,19 +28,25 @@ class Variable:
     categories: tuple[str, ...] = ()  # all that a categorical declared; none for text
     timezone: str = ""
     grouping: bool = False  # a number or date that the formula turns into levels
+    width: int = 0  # the columns of a matrix
+    is_positions: bool = False  # a matrix whose rows are all the same, as of lags or wavelengths
 
     def validate(self) -> None:
         require(self.kind in ("number", "logical", "factor", "date"), "the kind is unknown")
         require(re.fullmatch(f"|{ZONE}", self.timezone), "the time zone is unknown")
+        require(0 <= self.width <= MAX_WIDTH, "the width is out of range")
+        require(not self.width or self.kind == "number", "a matrix is not of numbers")
         if self.timezone:
             self.display(np.zeros(0))
         if self.categories:
             require(set(self.levels) <= set(self.categories), "a level is no category")
 
     def display(self, column: Column) -> Any:
-        """A column in the user's terms: labels, bools or datetimes."""
+        """A column in the user's terms: labels, bools, datetimes or the rows of a matrix."""
         if isinstance(column, Factor):
             return labels_of(column)
+        if column.ndim == 2:
+            return np.fromiter(column.copy(), object, len(column))
         if self.kind == "logical":
             missing = np.isnan(column)
             return np.where(missing, np.array(None), column == 1) if missing.any() else column == 1
@@ -53,6 +60,8 @@ class Variable:
 @record("table")
 class Table:
     """Columns by name. A logical is 0, 1 or NaN, and a date is days since 1970.
+
+    A matrix variable has two axes. If it has one, a design gives that value to all its columns.
 
     In a table of `held_out` rows, a level that training lacked counts as the commonest level.
     """
@@ -69,6 +78,7 @@ class Table:
             each.name: Factor(codes, each.levels) if each.kind == "factor" else numbers
             for each in variables
         }
+        columns |= {x.name: np.full((n, x.width), np.nan) for x in variables if x.width}
         return cls(columns, n)
 
     def validate_against(self, variables: tuple[Variable, ...]) -> None:
@@ -79,6 +89,8 @@ class Table:
             levels = column.levels if isinstance(column, Factor) else None
             wanted = variable.levels if variable.kind == "factor" else None
             require(levels == wanted, f"the column {variable.name!r} is not of its kind")
+            width = np.shape(column.codes if isinstance(column, Factor) else column)[1:] or (0,)
+            require(width == (variable.width,), f"the column {variable.name!r} has the wrong width")
             if variable.kind == "logical":
                 values = np.nan_to_num(np.asarray(column))
                 require(
@@ -89,7 +101,7 @@ class Table:
         require(self.n >= 0, "the number of rows is negative")
         for name, column in self.columns.items():
             values = column.codes if isinstance(column, Factor) else column
-            require(values.shape == (self.n,), f"the column {name!r} has the wrong length")
+            require(values.shape[:1] == (self.n,), f"the column {name!r} has the wrong length")
             require(not np.isinf(values).any(), f"the column {name!r} is infinite")
 
     def take(self, rows: Ints | Bools | slice) -> "Table":

@@ -10,7 +10,7 @@ import pandas as pd
 
 from nlreg.data.columns import Column, Factor
 from nlreg.data.frames import OFFSET_COLUMN, Frame
-from nlreg.data.reading import read_columns
+from nlreg.data.reading import numeric_names, read_columns
 from nlreg.data.row_labels import RowLabels, row_labels
 from nlreg.data.table import Table, Variable, missing_rows
 from nlreg.errors import FormulaError, NlregError, check_choice
@@ -18,11 +18,13 @@ from nlreg.formula.design.arguments import requiring, with_offset
 from nlreg.formula.design.design import Design
 from nlreg.formula.design.learning import Learner, with_levels
 from nlreg.formula.design.merging import draft_all
+from nlreg.formula.design.regions import with_regions
 from nlreg.formula.design.survival import for_survival
 from nlreg.formula.language.environment import check_env
 from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.language.lists import formulas_in
 from nlreg.formula.language.parser import parse_formula
+from nlreg.formula.language.smooth_dot import has_smooth_dot
 from nlreg.formula.preprocess import read_recipe
 from nlreg.formula.rows import chosen_rows
 from nlreg.formula.training import Plan, Training, missing_by_column
@@ -179,11 +181,17 @@ def prepare(
     """
     check_choice("na_action", na_action, ("omit", "fail"))
     env, recipe = check_env(env), read_recipe(preprocess)
-    for each in formulas_in(formula):
-        parse_formula(each)  # a mistake in the formula is reported before one in the data
+    # A mistake in the formula is reported before one in the data.
+    sides = [parse_formula(each)[1] for each in formulas_in(formula)]
     frame = Frame(data)
+    numeric = numeric_names(frame) if any(map(has_smooth_dot, sides)) else ()
     blueprint, functions = draft_all(
-        formula, frame.names, (*frame.index_columns, OFFSET_COLUMN), env=env, smooths=smooths
+        formula,
+        frame.names,
+        (*frame.index_columns, OFFSET_COLUMN),
+        env=env,
+        smooths=smooths,
+        numeric=numeric,
     )
     if survival:
         blueprint = for_survival(blueprint)
@@ -218,6 +226,7 @@ def prepare(
     training.missing |= {
         name: missing_in_others[name] for name in required if name in missing_in_others
     }
+    blueprint = with_regions(blueprint, learner.scope)
     plan = Plan(requiring(blueprint, required), recipe, coding == "indicators")
     design, scope = training.learn(plan)
     if training.y is not None:

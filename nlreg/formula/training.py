@@ -160,6 +160,12 @@ class Training:
         self, blueprint: Blueprint, recipe: Recipe, missing_in_columns: Mapping[str, Bools]
     ) -> Stage:
         """Drop the incomplete rows that the steps cannot fill, and learn the steps on the rest."""
+        for name in self.table.columns:
+            if self.variables[name].width:
+                raise DataError(
+                    f"preprocess= does not take a matrix column such as {name!r}. Prepare the "
+                    "data beforehand."
+                )
         needed = {name for each in blueprint.offsets for name in untested_names(each.expression)}
         if not imputes(recipe):
             needed.update(complete_predictors(blueprint))
@@ -196,9 +202,10 @@ class Training:
         return tuple(variables)
 
     def _open_text(self, blueprint: Blueprint) -> tuple[str, ...]:
-        """The text columns that are converted to numbers or dates, and so may hold new values."""
+        """The text columns that are turned into numbers, dates or regions, which may be new."""
         known = [self.variables[name] for name in blueprint.converted if name in self.variables]
-        return tuple(each.name for each in known if each.kind == "factor" and not each.categories)
+        names = [each.name for each in known if each.kind == "factor" and not each.categories]
+        return (*names, *blueprint.regions)
 
 
 def _check_factors(blueprint: Blueprint, learner: Learner, n: int, indicators: bool) -> None:

@@ -27,7 +27,8 @@ class Panel:
 
     `log_shifts` has the c of each variable whose axis is to be spaced by log(x + c). Where `by` is
     the class, `classes` has all of those in order. A term that `is_centred` may be negligible
-    beside `typical_error`, the standard error of a fitted value.
+    beside `typical_error`, the standard error of a fitted value. `polygons` has the loops of each
+    level of `x`, or of the areas in which a surface lies.
     """
 
     frame: pd.DataFrame
@@ -44,6 +45,8 @@ class Panel:
     is_centred: bool = False
     typical_error: float = 0.0
     labels: Labels = field(default_factory=Labels)
+    times: tuple[str, ...] = ()  # the variables of which it is the coefficient
+    polygons: Mapping[str, Sequence[Floats]] = field(default_factory=dict)
 
     def facets(self) -> "list[Panel]":
         """The panels to draw."""

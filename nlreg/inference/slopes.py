@@ -72,7 +72,8 @@ def average_slopes(
     That stays within the data, and means something for step functions such as `knn`'s too.
     `varied` predicts the table after each of some changes.
     """
-    names = [name for name in variables if isinstance(table.columns[name], np.ndarray)]
+    columns = {name: table.columns[name] for name in variables}
+    names = [name for name, x in columns.items() if isinstance(x, np.ndarray) and x.ndim == 1]
     values = np.array([table.columns[name] for name in names]).reshape(len(names), table.n)
     varying = np.flatnonzero(np.fmin.reduce(values, axis=1) < np.fmax.reduce(values, axis=1))
     names, values = [names[i] for i in varying], values[varying]

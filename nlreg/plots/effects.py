@@ -14,6 +14,7 @@ from matplotlib.lines import Line2D
 from nlreg.inference.effects import Panel, bulk
 from nlreg.plots import canvas
 from nlreg.plots.canvas import GREY, literal
+from nlreg.plots.maps import draw_map, draw_outline, is_map
 from nlreg.plots.panels import (
     LABEL_COLUMNS,
     band,
@@ -60,7 +61,7 @@ def plot_effects(
     scales = [panel.parameter if same_scale else at for at, panel in enumerate(panels)]
     sharing: dict[object, list[Panel]] = {}
     for at, panel in enumerate(list(map(_as_curves, among)) or panels):
-        if panel.y is None:
+        if panel.y is None and not is_map(panel):
             sharing.setdefault(panel.parameter if same_scale else at, []).append(panel)
     limits = {scale: effect_limits(own) for scale, own in sharing.items()}
     for panel, scale, each in zip(panels, scales, axes, strict=True):
@@ -68,6 +69,10 @@ def plot_effects(
             _not_estimable(each, panel)
         elif panel.y is not None:
             draw_surface(each, panel, rug, np.abs(limits.get(scale, 0)).max())
+            if panel.polygons:
+                draw_outline(each, panel)
+        elif is_map(panel):
+            draw_map(each, panel)
         else:
             drawing = _Drawing(limits[scale], _colours(panels, panel.by), panel.by != common)
             if has_levels(panel):
@@ -168,7 +173,7 @@ def _columns_upright(names: list[str], inches: float) -> int | None:
 
 def _size(panel: Panel, base: tuple[float, float]) -> tuple[float, float]:
     across, down = base
-    if panel.y is not None:
+    if panel.y is not None or is_map(panel):
         return across + 0.5, down + 0.2
     if has_levels(panel):
         names = _level_names(panel)

@@ -57,8 +57,13 @@ def _is_near_the_data(panel: Panel) -> Bools:
         at, rows = numbers(panel.frame[name]), numbers(panel.rows[name])
         if name in panel.log_shifts:
             at, rows = (np.log(each + panel.log_shifts[name]) for each in (at, rows))
-        grid.append(at / np.ptp(at))
-        seen.append(rows / np.ptp(at))
+        span, values = np.ptp(at), np.unique(rows[np.isfinite(rows)])
+        if (
+            0 < len(values) <= 1 / _TOO_FAR
+        ):  # such as lags, between which there is no gap in the data
+            at = values[np.abs(at[:, None] - values).argmin(axis=1)]
+        grid.append(at / span)
+        seen.append(rows / span)
     complete = np.column_stack(seen)[np.isfinite(seen).all(axis=0)]
     near = KDTree(complete).query(np.column_stack(grid))[0] <= _TOO_FAR
     return near if panel.frame["fit"][near].notna().any() else np.ones(len(near), bool)

@@ -6,7 +6,7 @@ was learned, which maps those values, or any others, to columns.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar, runtime_checkable
+from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 
 from nlreg.data.columns import Column
 from nlreg.errors import FormulaError
@@ -27,7 +27,7 @@ class Basis:
     names: tuple[str, ...]
 
     @classmethod
-    def numbered(cls, values: Floats) -> "Basis":
+    def numbered(cls, values: Floats) -> Self:
         """Columns named 1, 2, ..., as R names a spline's."""
         return cls(values, tuple(map(str, range(1, values.shape[1] + 1))))
 

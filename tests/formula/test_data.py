@@ -56,7 +56,7 @@ FORMS = {
     "date objects": lambda d: d.assign(d=d["d"].dt.date),
     "seconds": lambda d: d.astype({"d": "datetime64[s]"}),
     "periods": lambda d: d.assign(d=d["d"].dt.to_period("D")),
-    "wide": lambda d: d.assign(id=[f"r{i}" for i in range(30)], no=np.nan, lists=[[1]] * 30),
+    "wide": lambda d: d.assign(id=[f"r{i}" for i in range(30)], no=np.nan, lists=[{"a": 1}] * 30),
     "dict of series": lambda d: dict(d.items()) | {"x": d["x"][::-1]},
     "dict of lists": lambda d: {name: plain(column) for name, column in d.items()},
     "dict of arrays": lambda d: {name: column.to_numpy() for name, column in d.items()},

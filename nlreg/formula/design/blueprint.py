@@ -12,6 +12,7 @@ from nlreg.formula.language.bars import is_random_term, slopes_and_groups
 from nlreg.formula.language.environment import Environment
 from nlreg.formula.language.parser import parse_formula
 from nlreg.formula.language.registry import SMOOTHS, find, plain_name
+from nlreg.formula.language.smooth_dot import columns_to_smooth, has_smooth_dot, with_each_column
 from nlreg.formula.language.syntax import (
     Call,
     Chain,
@@ -82,6 +83,7 @@ class Blueprint:
     grouping: tuple[str, ...]  # columns whose values become levels, as in factor(k)
     constants: dict[str, Plain]
     members: tuple[Membership, ...] = ()  # for a list of formulas, whose terms are all here
+    regions: tuple[str, ...] = ()  # columns whose levels are those of a map, and not of the rows
 
 
 # A blueprint, the functions that it takes from env, and the warnings to give.
@@ -95,15 +97,16 @@ def draft(
     *,
     env: Mapping[str, Any],
     smooths: bool | str,
+    numeric: tuple[str, ...] = (),
 ) -> tuple[Blueprint, dict[str, Callable[..., Any]]]:
     """The blueprint of `formula`, and the functions that it takes from `env`.
 
     A dot stands for none of the `index_columns`. `smooths` is True to allow them, False to refuse
-    them, or "linear" to use their variables.
+    them, or "linear" to use their variables. s(.) stands for some of the `numeric` columns.
     """
-    if env:
+    if env or numeric:
         blueprint, functions, warnings = _draft(
-            formula, columns, index_columns, env=env, smooths=smooths
+            formula, columns, index_columns, env=env, smooths=smooths, numeric=numeric
         )
     else:
         blueprint, functions, warnings = _cached_draft(formula, columns, index_columns, smooths)
@@ -126,11 +129,16 @@ def _draft(
     *,
     env: Mapping[str, Any],
     smooths: bool | str,
+    numeric: tuple[str, ...] = (),
 ) -> Drafted:
     left, right = parse_formula(formula)
     known = dict.fromkeys(columns)
     not_in_dot = {*(names_in(left) if left else ()), *index_columns}
-    found = expand(formula, left, right, [name for name in known if name not in not_in_dot])
+    smoothed = right
+    if "." in names_in(right) and has_smooth_dot(right):
+        chosen = columns_to_smooth(right, [name for name in numeric if name not in not_in_dot])
+        smoothed, not_in_dot = with_each_column(right, chosen), not_in_dot.union(chosen)
+    found = expand(formula, left, smoothed, [name for name in known if name not in not_in_dot])
     environment = Environment(formula, known, env)
     used = {position for term in found.terms for position in term}.union(found.offsets)
     inputs: dict[int, Input] = {}

@@ -14,7 +14,7 @@ from nlreg.data.frames import Frame
 from nlreg.data.levels import UNSEEN, listed
 from nlreg.data.reading import read_like
 from nlreg.data.table import Table, Variable
-from nlreg.errors import FormulaError
+from nlreg.errors import DataError, FormulaError
 from nlreg.formula.design.inputs import Input
 from nlreg.formula.language.engine import contrast_matrix
 from nlreg.formula.language.evaluate import Scope
@@ -148,6 +148,7 @@ class SmoothCall:
     variables: tuple[str, ...]
     arguments: tuple[Input, ...]
     by_argument: Input | None
+    is_summed: bool = False  # whether it is summed over the columns of matrices
 
     @property
     def input_labels(self) -> tuple[str, ...]:
@@ -240,12 +241,13 @@ class Design:
             require(modelled.issuperset(term.variables), f"{term.label} uses an unknown variable")
             term.validate_against(no_rows)
             start = term.span.stop
-        singles = [*self.offsets]
         for call in self.smooths:
             require(call.arguments, f"{call.label} has no input")
             require(modelled.issuperset(call.variables), f"{call.label} uses an unknown variable")
-            singles += [*call.arguments, *filter(None, [call.by_argument])]
-        for each in singles:
+            own = [*call.arguments, *filter(None, [call.by_argument])]
+            widths = {each.validated_width(no_rows) for each in own}
+            require(call.is_summed or widths <= {1, None}, "an input is too wide")
+        for each in self.offsets:
             require(each.validated_width(no_rows) in (1, None), "an input is too wide")
         require(not any(each.levels for each in self.offsets), "an offset is a factor")
 
@@ -279,6 +281,11 @@ class Design:
         return tuple(step.sentence for step in self.steps)
 
     @cached_property
+    def matrices(self) -> tuple[Variable, ...]:
+        """The variables that are matrix columns."""
+        return tuple(each for each in self.variables if each.width)
+
+    @cached_property
     def _by_name(self) -> dict[str, Variable]:
         return {each.name: each for each in (*self.outcome_variables, *self.variables)}
 
@@ -306,7 +313,17 @@ class Design:
         """The predictors of new data, checked against training, and the labels of its rows."""
         frame = Frame(newdata)
         is_open = (*self.open_text, *self.random_only)
-        return read_like(frame, self.variables, is_open), frame.index
+        table = read_like(frame, self.variables, is_open)
+        for each in self.matrices:  # a smooth can be summed over any number of columns
+            width = np.shape(np.asarray(table.columns[each.name]))[1]
+            if width != each.width and any(
+                each.name in term.variables and len(term.names) >= each.width for term in self.terms
+            ):
+                raise DataError(
+                    f"Column {each.name!r} had {each.width:,} columns in training, but now has "
+                    f"{width:,}."
+                )
+        return table, frame.index
 
     def response(self, newdata: Any) -> Column:
         """The left side of the formula on new data, in the form of `Sample.y`."""
@@ -317,6 +334,9 @@ class Design:
 
     def scope(self, table: Table) -> Scope:
         """The rows of `table`, preprocessed and ready for evaluation."""
+        for each in self.matrices:
+            if isinstance(value := table.columns.get(each.name), np.ndarray) and value.ndim == 1:
+                table = table.replace(each.name, np.repeat(value[:, None], each.width, axis=1))
         processed = table
         for step in self.steps:
             processed = step(processed)

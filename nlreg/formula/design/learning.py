@@ -33,7 +33,7 @@ from nlreg.formula.language.syntax import (
     unwrapped,
     walk,
 )
-from nlreg.formula.language.values import Logical, Value, as_factor
+from nlreg.formula.language.values import Logical, Matrix, Value, as_factor
 from nlreg.records import Bools, Ints
 from nlreg.terms.base import Basis, check_size
 from nlreg.terms.lists import as_option
@@ -131,7 +131,7 @@ class Learner:
             found = Evaluated(learned, as_factor(value), logical=isinstance(value, Logical))
         elif isinstance(value, Basis) and len(value.names) > 1:
             found = Evaluated(learned, numeric_columns(value), value.names)
-            self.width += len(value.names)
+            self.width += 0 if isinstance(value, Matrix) else len(value.names)
             check_size(self.scope.n, self.width, "The design")
         else:
             found = Evaluated(learned, numeric_columns(value))
@@ -155,9 +155,10 @@ class Learner:
         In a random effect, the numeric variables that are among `groups` become factors.
         """
         options: dict[str, object] = {}
-        positional, variables, by = [], [], None
+        positional, variables, by, is_summed = [], [], None, False
         for key, given in zip(call.keys, call.arguments, strict=True):
             node, value = self._learn(given)
+            is_summed |= isinstance(value, Matrix)
             if isinstance(node, Constant):
                 if key == "by" and (node.value is None or node.text == "NA"):
                     continue
@@ -169,8 +170,11 @@ class Learner:
                     positional.append(as_option(node.value))
             elif key not in ("", "by"):
                 raise FormulaError(f"In {call.label}, {key} must be a constant, not a column.")
-            elif isinstance(value, Basis) and len(value.names) > 1:
-                raise FormulaError(f"In {call.label}, {given.label} must be a single column.")
+            elif type(value) is Basis and len(value.names) > 1:
+                raise FormulaError(
+                    f"In {call.label}, {given.label} must be a single column, or a matrix column "
+                    "of the data."
+                )
             elif key:
                 by = self._keep(given, node, value)
             else:
@@ -195,6 +199,7 @@ class Learner:
             variables=tuple(dict.fromkeys(names)),
             arguments=tuple(each.input for each in inputs),
             by_argument=by.input if by else None,
+            is_summed=is_summed,
         )
 
     def learn_levels(self, rows: Ints | None, into: Scope) -> None:

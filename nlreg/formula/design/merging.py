@@ -19,10 +19,13 @@ def draft_all(
     index_columns: tuple[str, ...],
     env: Mapping[str, Any],
     smooths: bool | str,
+    numeric: tuple[str, ...] = (),
 ) -> tuple[Blueprint, dict[str, Callable[..., Any]]]:
     """As `draft`, for one formula or a list of them."""
     first, *others = formulas_in(formula)
-    blueprint, functions = draft(first, columns, index_columns, env=env, smooths=smooths)
+    blueprint, functions = draft(
+        first, columns, index_columns, env=env, smooths=smooths, numeric=numeric
+    )
     if not others:
         return blueprint, functions
     outcome = blueprint.outcome
@@ -30,7 +33,7 @@ def draft_all(
     responses = outcome.variables if outcome and len(outcome.variables) == 1 else ()
     blueprints = [blueprint]
     for text in others:
-        other, more = draft(text, columns, not_in_dot, env=env, smooths=smooths)
+        other, more = draft(text, columns, not_in_dot, env=env, smooths=smooths, numeric=numeric)
         if other.outcome is not None and not other.outcome.variables:
             raise FormulaError(
                 f"mgcv's terms that are shared between predictors, as in {text}, are not offered. "

@@ -12,6 +12,7 @@ from nlreg.errors import FormulaError, warn
 from nlreg.formula.language.bars import correlated_message, is_bar, random_term
 from nlreg.formula.language.engine import Terms, combine, main_effects, positions, union
 from nlreg.formula.language.parser import parse_formula
+from nlreg.formula.language.smooth_dot import is_dotted_smooth
 from nlreg.formula.language.syntax import (
     PREFIX_OPERATORS,
     Call,
@@ -242,7 +243,7 @@ def _substitute(node: Node, dot: Node, *, is_operand: bool = True) -> Node:
         return dot
     if isinstance(node, Chain):
         return Chain(tuple(_substitute(each, dot) for each in node.arguments), node.operators)
-    if isinstance(node, Call):
+    if isinstance(node, Call) and not is_dotted_smooth(node):
         arguments = tuple(
             _substitute(each, dot, is_operand=_is_prefixed(node)) for each in node.arguments
         )

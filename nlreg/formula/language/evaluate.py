@@ -26,6 +26,7 @@ from nlreg.data.table import Table, Variable
 from nlreg.errors import FormulaError, NlregError
 from nlreg.formula.language.dates import DATE_METHODS, named_by_date
 from nlreg.formula.language.environment import call_user
+from nlreg.formula.language.matrices import OF_WHOLE_ROWS, entrywise
 from nlreg.formula.language.operators import binary
 from nlreg.formula.language.pitfalls import check_call
 from nlreg.formula.language.registry import Function, find, match, plain_name
@@ -33,6 +34,7 @@ from nlreg.formula.language.row_guard import check_rows_are_independent, rows_of
 from nlreg.formula.language.syntax import Call, Chain, Constant, Learned, Name, Node, deparse
 from nlreg.formula.language.values import (
     Logical,
+    Matrix,
     Value,
     as_factor,
     from_plain,
@@ -41,6 +43,7 @@ from nlreg.formula.language.values import (
     to_plain,
 )
 from nlreg.records import Bools
+from nlreg.terms.base import Basis
 from nlreg.terms.lists import SettingList
 
 # A learned expression, and its value on the training rows.
@@ -105,6 +108,8 @@ class Scope:
         if variable is None:
             return column
         if not isinstance(column, Factor):
+            if variable.width:
+                return Matrix.numbered(column)
             return Logical(column) if variable.kind == "logical" else column
         if not variable.categories:
             return Text(column.codes, column.levels)
@@ -136,7 +141,7 @@ class Scope:
         if isinstance(node, Chain):
             value = self.replay(node.arguments[0])
             for sign, operand in zip(node.operators, node.arguments[1:], strict=True):
-                value = binary(sign, value, self.replay(operand))
+                value = _binary(sign, value, self.replay(operand))
             return value
         scope = self._scope_of(node)
         return self._apply(node, [scope.replay(argument) for argument in node.arguments])
@@ -148,12 +153,15 @@ class Scope:
             return node.transform(*map(numbers, values))
         if node.function in self.functions:
             return self._call_user(node, values)
-        return _invoke(_function(node.function), list(zip(node.keys, values, strict=True)))
+        return _rowwise(node.function, _function(node.function), node.keys, values)
 
     def _call_user(self, node: Call, values: list[Value]) -> Value:
         pairs = zip(node.arguments, values, strict=True)
         given = [each.value if isinstance(each, Constant) else value for each, value in pairs]
-        return call_user(node.function, self.functions[node.function], given, node.keys)
+        found = call_user(node.function, self.functions[node.function], given, node.keys)
+        if isinstance(found, Basis) and any(isinstance(each, Matrix) for each in values):
+            return Matrix(found.values, found.names)
+        return found
 
     def learn(self, node: Node) -> _Evaluated:
         """The learned form of a resolved expression, and its value. A constant one is folded."""
@@ -185,7 +193,7 @@ class Scope:
                     raise FormulaError("The left side of : must be a constant.")
                 if sign != "%in%":
                     _check_lengths([node if signs else operands[0], right])
-                value = binary(sign, value, other)
+                value = _binary(sign, value, other)
             except NlregError as error:
                 raise error_in(deparse(node), error) from None
             if constant and isinstance(right, Constant):
@@ -214,7 +222,9 @@ class Scope:
         constant = all(isinstance(each, Constant) for each in arguments)
         if target.role == "rowwise":
             _check_lengths(arguments)
-            value = _invoke(target, values)
+            value = _rowwise(
+                node.function, target, [key for key, _ in data], [x for _, x in values]
+            )
             call = replace(node, arguments=arguments, keys=tuple(key for key, _ in data), at=0)
             return _folded(node, value) if constant else (call, value)
         settings = _settings(target, matched)
@@ -295,6 +305,19 @@ def _settings(target: Function, matched: list[tuple[str, Node]]) -> list[tuple[s
 def _invoke(target: Function, arguments: list[tuple[str, Any]]) -> Any:
     unnamed = [value for key, value in arguments if not key]
     return target.call(*unnamed, **{key: value for key, value in arguments if key})
+
+
+def _rowwise(name: str, target: Function, keys: Sequence[str], values: list[Value]) -> Value:
+    def apply(*given: Value) -> Value:
+        return _invoke(target, list(zip(keys, given, strict=True)))
+
+    return apply(*values) if plain_name(name) in OF_WHOLE_ROWS else entrywise(apply, values)
+
+
+def _binary(sign: str, left: Value, right: Value) -> Value:
+    if sign == "%in%":  # whose right side does not run along the rows
+        return entrywise(lambda each: binary(sign, each, right), [left])
+    return entrywise(partial(binary, sign), [left, right])
 
 
 def _folded(node: Node, value: Value) -> _Evaluated:

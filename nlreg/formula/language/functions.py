@@ -22,7 +22,15 @@ from nlreg.data.levels import (
 from nlreg.errors import FormulaError
 from nlreg.formula.language.operators import MAX_SEQUENCE, binary, days_in, per_level, sequence
 from nlreg.formula.language.registry import function
-from nlreg.formula.language.values import Logical, Value, as_factor, is_missing, logical, numbers
+from nlreg.formula.language.values import (
+    Logical,
+    Matrix,
+    Value,
+    as_factor,
+    is_missing,
+    logical,
+    numbers,
+)
 from nlreg.records import Floats
 from nlreg.terms.base import Basis, check_size
 from nlreg.terms.knots import observed, quantiles
@@ -101,7 +109,8 @@ def _register_tables() -> None:
 
 
 def _pooled(*values: Value) -> Floats:
-    return observed(np.concatenate([np.atleast_1d(numbers(value)) for value in values]))
+    each = (x.values if isinstance(x, Matrix) else numbers(x) for x in values)
+    return observed(np.concatenate(list(map(np.ravel, each))))
 
 
 _register_tables()

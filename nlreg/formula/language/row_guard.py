@@ -97,8 +97,8 @@ def _take(column: Value, rows: Ints) -> Value:
     if isinstance(column, Logical):
         return Logical(column.values[rows])
     if isinstance(column, Basis):
-        return Basis(column.values[rows], column.names)
-    assert column is not None
+        return type(column)(column.values[rows], column.names)
+    assert isinstance(column, Factor | np.ndarray)
     return column[rows]
 
 

@@ -31,6 +31,10 @@ class Logical:
     values: Floats
 
 
+class Matrix(Basis):
+    """A matrix column of the data, or what is computed from one."""
+
+
 Value = Floats | Logical | Factor | Basis | SettingList | None
 
 

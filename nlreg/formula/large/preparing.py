@@ -11,13 +11,16 @@ from nlreg.data.frames import Frame, no_such_column
 from nlreg.data.large.kinds import stacked
 from nlreg.data.large.source import LargeData
 from nlreg.data.large.survey import Kept, Survey, survey
-from nlreg.data.reading import read_columns
+from nlreg.data.reading import numeric_names, read_columns
 from nlreg.data.table import Table
 from nlreg.errors import DataError, FormulaError, check_choice, collected_warnings, warn
 from nlreg.formula.design.arguments import with_offset
 from nlreg.formula.design.learning import warn_of_undefined
 from nlreg.formula.design.merging import draft_all
 from nlreg.formula.language.environment import check_env
+from nlreg.formula.language.lists import formulas_in
+from nlreg.formula.language.parser import parse_formula
+from nlreg.formula.language.smooth_dot import has_smooth_dot
 from nlreg.formula.large.all_rows import AllRows
 from nlreg.formula.large.census import take_census
 from nlreg.formula.large.choice import Choice, check_text
@@ -46,8 +49,11 @@ def prepare_large(
     """
     omit = check_choice("na_action", na_action, ("omit", "fail")) == "omit"
     env = check_env(env)
+    numeric: tuple[str, ...] = ()
+    if any(has_smooth_dot(parse_formula(each)[1]) for each in formulas_in(formula)):
+        numeric = numeric_names(Frame(source.first_rows(source.names)))
     with collected_warnings() as drafting:
-        blueprint, _ = draft_all(formula, source.names, source.index_columns, env, smooths)
+        blueprint, _ = draft_all(formula, source.names, source.index_columns, env, smooths, numeric)
     if blueprint.outcome is None:
         raise FormulaError(f"The formula {formula} has no response. Name one on the left of ~.")
     check_text("offset", offset)

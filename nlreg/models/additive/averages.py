@@ -86,12 +86,16 @@ def average_columns(
     grid: Table,
     *,
     most: int | None = None,
+    part: Callable[[Addend, Scope], Part] | None = None,
 ) -> sparse.csr_array:
-    """Those terms' share of `average_row`, with zeros in all other columns."""
+    """Those terms' share of `average_row`, with zeros in all other columns.
+
+    `part` evaluates a term in some other way than the model does.
+    """
     shares, design = weights / weights.sum(), predictor.design
     averages = {
         term: _average_part(
-            design, partial(_term_part, term), term.variables, rows, shares, grid, most
+            design, partial(part or _term_part, term), term.variables, rows, shares, grid, most
         )
         for term in terms
     }
@@ -210,6 +214,8 @@ def projection(rows: Table, names: Sequence[str]) -> Floats:
     for position, name in enumerate(names):
         column = rows.columns[name]
         values = column.codes if isinstance(column, Factor) else column
+        if values.ndim == 2:
+            values = values @ np.cos(np.arange(values.shape[1]) ** 2)
         low, high = np.nanmin(values), np.nanmax(values)
         scaled = np.nan_to_num((values - low) / (high - low or 1), nan=-1)
         keys += scaled * np.sin(1.0 + position)

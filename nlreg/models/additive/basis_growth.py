@@ -1,7 +1,7 @@
 """Fitting an additive model: build its smooths, and grow any basis that is too small."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -31,6 +31,7 @@ from nlreg.models.base.notices import LongTail
 from nlreg.numerics.rows import CHUNK
 from nlreg.numerics.threads import map_threads
 from nlreg.records import Floats
+from nlreg.terms.smooth import summed
 from nlreg.terms.smooth.linked import build_space
 from nlreg.terms.smooth.space import Request, Space
 from nlreg.terms.smooth.term import Smooth, as_term
@@ -38,18 +39,17 @@ from nlreg.terms.smooth.term import Smooth, as_term
 _MOST_CODES, _ROWS_PER_CODE = 100, 10
 
 
-def smooth_requests(sample: Sample, calls: Sequence[SmoothCall]) -> list[Request]:
-    return [
-        Request(
-            call.label,
-            call.input_labels,
-            call.inputs(sample.scope),
-            call.options,
-            call.positional,
-            all_rows=sample.whole,
+def smooth_requests(
+    sample: Sample, calls: Sequence[SmoothCall], knots: Mapping[str, Floats] | None = None
+) -> list[Request]:
+    requests = []
+    for call in calls:
+        inputs = call.inputs(sample.scope)
+        request = Request(call.label, call.input_labels, inputs, call.options, call.positional)
+        requests.append(
+            summed.of_entries(replace(request, knots=knots or {}, all_rows=sample.whole))
         )
-        for call in calls
-    ]
+    return requests
 
 
 class _Place(NamedTuple):
@@ -80,10 +80,15 @@ class _Term:
 
 
 def fit_additive(
-    call: Call, sample: Sample, response: Response, method: Method = REML, select: bool = False
+    call: Call,
+    sample: Sample,
+    response: Response,
+    method: Method = REML,
+    select: bool = False,
+    knots: Mapping[str, Floats] | None = None,
 ) -> tuple[Solution, Floats]:
     """The fit and its means."""
-    return fit_growing(call, sample, response, method, select, start=())[:2]
+    return fit_growing(call, sample, response, method, select, start=(), knots=knots)[:2]
 
 
 def fit_growing(
@@ -94,6 +99,7 @@ def fit_growing(
     select: bool,
     start: Sequence[Request],
     scoring: Scoring = score_independent,
+    knots: Mapping[str, Floats] | None = None,
 ) -> tuple[Solution, Floats, list[Request]]:
     """The fit, its means, and the smooths' last requests, from which a later fit may `start`.
 
@@ -106,7 +112,8 @@ def fit_growing(
         for formula, design in enumerate(designs)
         for position, own in enumerate(design.smooths)
     ]
-    requests = dict(enumerate(start or smooth_requests(sample, [place.call for place in places])))
+    calls = [place.call for place in places]
+    requests = dict(enumerate(start or smooth_requests(sample, calls, knots)))
 
     asked = list(zip(places, requests.values(), strict=True))
 
@@ -114,6 +121,8 @@ def fit_growing(
         own, formula, _ = places[position]
         others = [(place.call.function, each) for place, each in asked if place.formula == formula]
         space, by = build_space(own.function, request, others), own.by(sample.scope)
+        if own.is_summed:
+            space = summed.for_sums(request, space)
         name = own.label if by is None else f"{own.function}({', '.join(own.input_labels)})"
         smooth = as_term(request, space, places[position].position, name, by, own.by_label, select)
         return _Term(request, space, smooth, own)

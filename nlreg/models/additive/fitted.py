@@ -12,6 +12,7 @@ from scipy.linalg import block_diag
 from nlreg.data.large.source import LargeData
 from nlreg.data.table import Table
 from nlreg.families import Family
+from nlreg.formula.design.summed import unsummed_smooths
 from nlreg.formula.language.evaluate import Scope
 from nlreg.inference.checks import Check
 from nlreg.inference.covariance import Averages, Covariance, Gradient
@@ -28,6 +29,7 @@ from nlreg.models.additive.shaped_fit import ShapedFit, cone_of, shaped_curves
 from nlreg.models.additive.smooth_checks import smooth_checks
 from nlreg.models.additive.solution import Solution
 from nlreg.models.additive.span import Span
+from nlreg.models.additive.summed import unsummed_columns
 from nlreg.models.additive.term_sum import TermSum
 from nlreg.models.additive.tests import PenalisedFit, added_coefficients
 from nlreg.models.additive.wald_tests import restrictions, wald_test
@@ -195,8 +197,8 @@ class FittedAdditive(Fitted):
 
     @from_rows
     def column_means(self) -> Floats:
-        """The training mean of each coefficient's column."""
-        return np.concatenate([each.column_means(self.sample.scope) for each in self.predictors])
+        """The training mean of each coefficient's column, by which terms are centred."""
+        return np.concatenate([each.centres(self.sample.scope) for each in self.predictors])
 
     # ---- Effects and importance ----
 
@@ -219,20 +221,26 @@ class FittedAdditive(Fitted):
         if not self.solution.separated or (edge := self.family.at_edge(self.means)).all():
             return self.column_means
         scope = self.design.scope(self.sample.table.take(~edge))
-        return np.concatenate([each.column_means(scope) for each in self.predictors])
+        return np.concatenate([each.centres(scope) for each in self.predictors])
 
     def centred_columns(self, names: Sequence[str], grid: Table) -> list[Gradient]:
         """For each linear predictor, the gradient of `term_effect`."""
         rows, weights, most = self.sample.table, self.response.weights, self.effect_rows(grid.n)
         gradients = []
+        unsummed = unsummed_smooths(self.design, names)
         for each in self.predictors:
             terms, means = effects.terms_of_effect(each, names), self._centring_means[each.span]
-            columns = effects.centred_columns(each, terms, means, rows, weights, grid, most)
+            if unsummed:
+                columns = unsummed_columns(each, unsummed, rows, grid, most)
+            else:
+                columns = effects.centred_columns(each, terms, means, rows, weights, grid, most)
             gradients.append(columns.placed(each.span, self.predictors[-1].span.stop))
         return gradients
 
     def inestimable_points(self, grid: Table) -> Ints:
         """The rows of `grid` at which the mean prediction is not estimable, with a warning."""
+        if any(each.name in grid.columns for each in self.design.matrices if each.is_positions):
+            return np.zeros(0, int)  # the effect is then of the smooth, and no mean prediction
         return self.sum.estimability.refused_points(self.sample.table, self.response.weights, grid)
 
     def predictors_of(self, names: Sequence[str]) -> list[int]:

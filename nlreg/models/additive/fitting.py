@@ -372,7 +372,7 @@ def separation(sample: Sample, scored: Scored) -> Separation:
         column = sample.table.columns[variable.name]
         if isinstance(column, Factor):
             codes, levels = column.codes, column.levels
-        elif len(values := np.unique(column)) == 2:
+        elif not variable.width and len(values := np.unique(column)) == 2:
             codes, levels = (
                 np.searchsorted(values, column),
                 tuple(variable.display(values).tolist()),

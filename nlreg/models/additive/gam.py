@@ -15,6 +15,7 @@ from nlreg.models.additive.curves import curve
 from nlreg.models.additive.engine.smoothness import Method
 from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.gam_summary import CoxGamSummary, GamSummary
+from nlreg.models.additive.knots import check_knots_are_used, read_knots
 from nlreg.models.additive.model import AdditiveModel
 from nlreg.models.additive.series.fitted import FittedSeries
 from nlreg.models.additive.series.model import SeriesModel
@@ -50,11 +51,13 @@ class GamOptions(SeriesOptions, WithRowArguments):
     method: str = "REML"
     select: bool = False
     gamma: float = 1.0
+    knots: dict[str, Floats] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "method", _method_name(self.method))
         object.__setattr__(self, "gamma", check_number("gamma", self.gamma, above=0))
+        object.__setattr__(self, "knots", read_knots(self.knots))
         object.__setattr__(self, "select", check_flag("select", self.select))
         if self.vcov == "unconditional" and not self.criterion.is_likelihood:
             raise NlregError("vcov='unconditional' needs method='REML' or 'ML'.")
@@ -100,7 +103,10 @@ class FittedGam(FittedAdditive):
 
     @classmethod
     def solve(cls, call: Call, sample: Sample, response: Response) -> tuple[Solution, Floats]:
-        return fit_additive(call, sample, response, call.options.criterion, call.options.select)
+        check_knots_are_used(call, sample.design)
+        return fit_additive(
+            call, sample, response, call.options.criterion, call.options.select, call.options.knots
+        )
 
     @classmethod
     def learn(cls, call: Call, sample: Sample) -> "FittedGam":
@@ -220,6 +226,7 @@ def gam(
     method: str = "REML",
     select: bool = False,
     gamma: float = 1.0,
+    knots: Mapping[str, Any] | None = None,
     offset: Any = None,
     rho: float | str | None = None,
     time: str | None = None,
@@ -235,6 +242,7 @@ def gam(
     - `method`: `"REML"`, `"ML"` or `"GCV"`, which chooses the smoothness of terms with no `df`.
       mgcv's `"fREML"` is `"REML"`, and its `"GCV.Cp"` is `"GCV"`.
     - `gamma`: above 1, it makes those terms smoother, as if there were n / `gamma` rows.
+    - `knots`: the knots of each variable's smooths, or their ends: `{"month": [0.5, 12.5]}`.
     - `select`: penalise those terms' linear parts too, so that a term can shrink away.
     - `vcov`: as in `lm`, or `"unconditional"` to allow for the uncertainty of the smoothness.
     - `offset`: an expression or an array. As in mgcv it is in the fit, and is zero in every
@@ -260,6 +268,7 @@ def gam(
         time=time,
         time_step=time_step,
         series=series,
+        knots=read_knots(knots),
         vcov=vcov,
     )
     source = Source(data, weights, subset, env, cluster, offset=offset, AR_start=AR_start)

@@ -183,6 +183,14 @@ class LinearPredictor:
         )
         return self.layout.reduce(sums)[:, 0] / counts.sum()
 
+    def centres(self, scope: Scope) -> Floats:
+        """The `column_means`, but for a smooth with pc=, which stays zero at its point."""
+        means = self.column_means(scope)
+        for term in self.terms if self.smooths else ():
+            if term.call is not None and term.call.options.get("pc") is not None:
+                means[term.span] = 0
+        return means
+
     def products(self, scope: Scope, vectors: Floats) -> tuple[Floats, Floats]:
         """XV for the rows' model matrix X, and the sums of the sizes of its terms, |X||V|."""
         raw = self.layout.expand(vectors)

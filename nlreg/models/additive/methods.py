@@ -100,7 +100,10 @@ def _smoothed(term: Addend) -> str:
     text = names[0]
     if len(names) > 1:
         text = " × ".join(names) if term.call.function == "ti" else f"{listed(names)} jointly"
-    if by is None:
+    if term.call.is_summed:
+        times = f", times {named(by.label)}," if by and not by.levels else ""
+        text += f"{times} summed over the columns of each row"
+    if by is None or (term.call.is_summed and not by.levels):
         return text
     return (
         f"{text} at each level of {named(by.label)}"

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nlreg.data.columns import Factor
+from nlreg.formula.design.regions import maps_in
 from nlreg.inference import checks
 from nlreg.inference.checks import LEVEL, Check
 from nlreg.inference.residual_pattern import is_missed_curve
@@ -42,11 +43,12 @@ def smooth_checks(
     terms = [term for term in smooths if term.smooth and not term.smooth.basis.level_names]
     found = {(each.name, each.term): each for each in solution.checks}
     results: list[Check] = []
-    if not fit.family.is_multivariate and terms:
-        rows = fit.spread_rows(max(min(ROWS, _BUDGET // len(terms)), 1000))
-        seen = _seen(fit, terms, rows)
-        for term in terms:
-            own = _pattern_checks(fit, solution, term, seen[term], len(terms))
+    curves = [term for term in terms if _orders_rows(term)]
+    if not fit.family.is_multivariate and curves:
+        rows = fit.spread_rows(max(min(ROWS, _BUDGET // len(curves)), 1000))
+        seen = _seen(fit, curves, rows)
+        for term in curves:
+            own = _pattern_checks(fit, solution, term, seen[term], len(curves))
             known = [found.pop(key) for key in list(found) if key[1] == term.label]
             if known:  # it tells a missed curve from correlated noise, so the other does not fail
                 own = [_overruled(fit, each, known[0]) for each in own] or known
@@ -60,6 +62,12 @@ def smooth_checks(
     if isinstance(penalised, ShapedFit) and fit.covariance is not None and not fit.is_exact:
         return penalised.with_shape_checks(results, fit.covariance)
     return results
+
+
+def _orders_rows(term: Addend) -> bool:
+    """Whether residuals can be followed along it, as they cannot along a matrix or a map."""
+    assert term.call is not None
+    return not term.call.is_summed and not any(maps_in(term.call.options))
 
 
 def _overruled(fit: Fitted, check: Check, known: Check) -> Check:

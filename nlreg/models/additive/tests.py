@@ -8,12 +8,13 @@ import numpy as np
 
 from nlreg.formula.design.design import Design
 from nlreg.inference.concurvity import concurvity, observed_shares
+from nlreg.inference.restricted_ratio import restricted_ratio_p_value
 from nlreg.inference.smooth_tests import Noise, Test, after_choice, after_variances, explained
 from nlreg.inference.smoothness_df import choice_df, rho_covariance
 from nlreg.models.additive.linear_predictor import Addend, LinearPredictor
 from nlreg.models.additive.solution import Solution
 from nlreg.numerics.penalised import Factorisation
-from nlreg.records import Bools, Floats
+from nlreg.records import Bools, Floats, Ints
 from nlreg.terms.smooth.linked import parameter_count
 
 _SHRUNK_AWAY = 0.5  # edf
@@ -83,8 +84,12 @@ class PenalisedFit:
             else min(error_df, noise.df(at, information + self._penalty[at]))
         )
         p_value, chosen = drop.p_value(dispersion, df), self._chosen[:, at]
+        rows = error_df + self._estimate.ref_df.sum()
         if self._random[at].all():
             p_value = after_variances(p_value, int(chosen.any(axis=1).sum()))
+        elif noise is None and self._fills_the_rows(at, rows):
+            squares = dispersion * error_df
+            p_value = restricted_ratio_p_value(self._solution, self._penalty, at, squares, rows)
         else:
             nonlinear = self.nonlinear[kept][at]
             bend = max(self._solution.edf(self._penalty)[at][nonlinear].sum(), 0)
@@ -95,6 +100,15 @@ class PenalisedFit:
         if math.isinf(error_df):  # chi-squared, on the model's df whatever the covariance
             statistic *= drop.total if noise is None else self._estimate.ref_df[tested].sum()
         return Test(statistic, p_value)
+
+    def _fills_the_rows(self, at: Ints, rows: float) -> bool:
+        """Whether these coefficients are over half as many as the rows, with one λ for them all."""
+        return bool(
+            2 * len(at) > rows
+            and at[-1] < self._smoothness.products.dense
+            and self._chosen[:, at].all(axis=1).sum() == self._chosen[:, at].any(axis=1).sum() == 1
+            and not self.nonlinear[self._estimate.kept][at].any()
+        )
 
     def choice_df(self, dispersion: float) -> float:
         """The df that choosing the smoothness cost."""

@@ -55,9 +55,8 @@ class GivenFolds:
 
 def copies_in(table: Table, y: Floats) -> Ints:
     """For each row, the first of its copies. Missing values count as equal."""
-    values = np.empty((table.n, len(table.columns)))
-    for position, column in enumerate(table.columns.values()):
-        values[:, position] = column.codes if isinstance(column, Factor) else column
+    columns = (x.codes if isinstance(x, Factor) else x for x in table.columns.values())
+    values = np.column_stack([np.empty((table.n, 0)), *columns]).astype(float, copy=False)
     values[np.isnan(values)] = np.inf
     return first_copies(leading_rows(values), y)
 

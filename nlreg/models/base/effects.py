@@ -10,11 +10,14 @@ import pandas as pd
 from nlreg.data.columns import Column, Factor
 from nlreg.data.table import Table, Variable
 from nlreg.errors import NlregError, check_choice
+from nlreg.formula.design.design import SmoothCall
 from nlreg.formula.design.logarithms import log_shift
+from nlreg.formula.design.summed import entries, smoothed_variables, unsummed_smooths
 from nlreg.inference import wald
 from nlreg.inference.covariance import Averages
 from nlreg.inference.effects import Panel, axis_for_plot, crossed, is_discrete, panel
 from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.maps import all_regions, polygons_of
 from nlreg.models.base.summary import Summary
 from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats, Ints
@@ -38,7 +41,11 @@ def panels(summary: Summary, variables: Any, scale: str | None, residuals: bool)
         groups = [[fit.variable(name) for name in np.atleast_1d(group).tolist()] for group in names]
     if any(len(group) not in (1, 2) for group in groups):
         raise NlregError("An effect is of one variable, or of two together.")
-    found = [each for group in groups for each in _panels(fit, group, scale, residuals)]
+    found = [
+        replace(each, polygons=polygons_of(fit.design, [variable.name for variable in group]))
+        for group in groups
+        for each in _panels(fit, group, scale, residuals)
+    ]
     shifts = {v.name: _log_shift(fit, v) for group in groups for v in group}
     logged = {name: shift for name, shift in shifts.items() if shift is not None}
     labels = _labels(fit)
@@ -103,15 +110,21 @@ def _panels(
     partial dependence. A sum of terms has, on the link's scale, its centred terms instead; that is
     its default unless it has just one variable, which is drawn with the data."""
     table, names = fit.sample.table, [variable.name for variable in variables]
+    if unsummed := unsummed_smooths(fit.design, names):
+        if scale != "response":
+            return _unsummed_panels(fit, variables, unsummed[0])
+        if any(variable.is_positions for variable in variables):
+            raise NlregError(
+                f"{unsummed[0].label} is summed over each row, so it has no effect of its own on "
+                "the response's scale. Leave out scale=, or ask avg_comparisons() about a change."
+            )
     by_parameter = fit.family.is_multivariate and fit.family.column_kind == "parameter"
     alone = len(variables) == len(fit.design.variables) == 1 and not fit.family.is_survival
+    alone, residuals = (each and not any(v.width for v in variables) for each in (alone, residuals))
     averaged = len(variables) < len(fit.variables)
     surface = sum(not is_discrete(variable) for variable in variables) == 2
     count = fit.effect_points(surface, averaged)
-    axes = {
-        v.name: axis_for_plot(table.columns[v.name], count, v, _log_shift(fit, v))
-        for v in variables
-    }
+    axes = {v.name: _axis(fit, v, count) for v in variables}
     grid, shown = crossed(axes), np.unique(fit.spread_rows(_ROWS_DRAWN))
     centred = fit.is_sum_of_terms and (
         scale == "link" or (scale is None and (by_parameter or not alone))
@@ -123,7 +136,10 @@ def _panels(
         on = "response" if on_response else "link"
         effect = fit.averages(table, fit.response.weights, grid, on, fit.effect_rows(grid.n))
     band = _band(fit, effect, grid, on_response)
-    label, rows = _label(fit, centred, on_response, averaged), table.take(shown)
+    label, rows = (
+        _label(fit, centred, on_response, averaged),
+        entries(table.take(shown), names, _ROWS_DRAWN),
+    )
     if by_parameter and not on_response:
         found = _by_parameter(fit, variables, grid, band, rows)
         return [replace(each, is_centred=centred) for each in found]
@@ -140,6 +156,37 @@ def _panels(
     elif residuals and on_response and not (surface or fit.is_sum_of_terms):
         points = _interpolated(axes, band["fit"], rows) + fit.residuals[shown]
     return [replace(panel(variables, grid, band, label, rows, points), is_centred=centred)]
+
+
+def _axis(fit: Fitted, variable: Variable, count: int) -> Column:
+    if (regions := all_regions(fit.design, variable)) is not None:
+        return regions
+    column = fit.sample.table.columns[variable.name]
+    values = np.ravel(np.asarray(column)) if variable.width else column
+    return axis_for_plot(values, count, variable, _log_shift(fit, variable))
+
+
+def _unsummed_panels(fit: Fitted, variables: Sequence[Variable], call: SmoothCall) -> list[Panel]:
+    """A smooth of matrix columns, before it is multiplied by any numeric by= and summed."""
+    drawn = [v for v in variables if v.name in smoothed_variables(call) or is_discrete(v)]
+    count = fit.effect_points(
+        sum(not is_discrete(v) for v in drawn) == 2, len(drawn) < len(call.arguments)
+    )
+    grid = crossed({v.name: _axis(fit, v, count) for v in drawn})
+    band = _band(fit, fit.term_effect([v.name for v in variables], grid), grid, on_response=False)
+    rows = entries(fit.sample.table, grid.columns, _ROWS_DRAWN)
+    label = _label(fit, centred=True, on_response=False, averaged=False)
+    if call.by_argument and not call.by_argument.levels:
+        label = f"Coefficient of {fit.labels.name(call.by_argument.label)}"
+    found = [panel(drawn, grid, band, label, rows)] if not fit.family.is_multivariate else []
+    if fit.family.is_multivariate and fit.family.column_kind == "parameter":
+        found = _by_parameter(fit, drawn, grid, band, rows)
+        found = [each for each in found if each.frame["fit"].any()]  # those that have the term
+    elif classes := fit.family.columns("link"):
+        outcome = Variable(fit.family.column_kind, "factor", tuple(map(str, classes)))
+        found = [_by_class(drawn, grid, band, label, rows, outcome)]
+    times = call.by_argument.variables if call.by_argument else ()
+    return [replace(each, times=times) for each in found]
 
 
 def _by_parameter(

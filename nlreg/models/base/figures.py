@@ -55,7 +55,9 @@ def _drawn_panels(
 
 def _left_out(summary: Summary, drawn: Sequence[Panel]) -> str:
     """A sentence that names the effects which the panels do not show, if there are any."""
-    shown = [{variable_name(name) for name in (each.x, each.y, each.by)} for each in drawn]
+    shown = [
+        {variable_name(name) for name in (each.x, each.y, each.by, *each.times)} for each in drawn
+    ]
     absent = [
         " by ".join(map(summary.fit.labels.name, group))
         for group in summary.effect_variables()

@@ -508,7 +508,7 @@ class Fitted(Predictive):
     def run_checks(self) -> list[Check]:
         rows, table = self.spread_rows(checks.ROWS), self.sample.table
         response = replace(self.response.take(rows), family=self.family)
-        columns = {variable.name: table.columns[variable.name][rows] for variable in self.variables}
+        columns = {v.name: table.columns[v.name][rows] for v in self.variables if not v.width}
         means, allowed_for = self.means[rows], self.has_sandwich
         independent = replace(response, y=self.decorrelated_response[rows])
         found = checks.unequal_variance(independent, means, columns, allowed_for)

@@ -9,6 +9,7 @@ from nlreg.terms.smooth import bs_cs as bs_cs
 from nlreg.terms.smooth import bs_ds as bs_ds
 from nlreg.terms.smooth import bs_fs as bs_fs
 from nlreg.terms.smooth import bs_gp as bs_gp
+from nlreg.terms.smooth import bs_mrf as bs_mrf
 from nlreg.terms.smooth import bs_ps as bs_ps
 from nlreg.terms.smooth import bs_re as bs_re
 from nlreg.terms.smooth import bs_sos as bs_sos

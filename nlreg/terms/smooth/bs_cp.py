@@ -21,6 +21,7 @@ class CyclicPSpline(BasisType):
     def __init__(self, degree: int = 3, order: int = 2) -> None:
         self.degree, self.order = degree, order
         self.least_k = self.least_distinct = max(degree, 3)
+        self.frees_lines = order > 0  # the one line that is cyclic is the constant
         self.description = described("cyclic P-spline", degree, order)
 
     def configured(

@@ -62,11 +62,12 @@ class GaussianProcess(Isotropic):
     ) -> None:
         super().__init__(2, dimension, penalised=(10, 30, 100))
         self.number, self.range, self.power = number, range, power
-        self.description = f"Gaussian process, {_NAMES[abs(number) - 1]}"
+        self.description = f"Gaussian process, {_NAMES[abs(number) - 1]} correlation"
         if range is not None:
             self.description += f", range {range:g}"
         if number < 0:
             self.free, self.least_k, self.least_distinct = 1, 2, 2
+            self.frees_lines = False
             self.description += ", stationary"
 
     def configured(

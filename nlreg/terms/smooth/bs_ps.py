@@ -24,6 +24,7 @@ class EvenBSplines(BasisType):
     def __init__(self, degree: int = 3, order: int = 2) -> None:
         self.degree, self.order = degree, order
         self.least_k = self.least_distinct = max(degree, order, 2) + 1
+        self.frees_lines = order == 2
 
     def margin(self, distinct: Floats, k: int) -> Margin:
         return self.margin_on_knots(even_knots(distinct[0], distinct[-1], k, self.degree))

@@ -15,7 +15,8 @@ def constrained(
     them the test of nonlinearity is about."""
     transform, penalties = space.transform, space.penalties
     nonlinear = np.count_nonzero(penalties, axis=0) > 0
-    if transform is None:  # a random effect has no line to be tested against
+    reaches_constant = penalties[:, 0].any()
+    if transform is None or not space.frees_lines:  # there is no line to be tested against
         nonlinear[:] = False
     if space.shrinkage is not None:
         penalties = penalties + space.shrinkage
@@ -30,10 +31,10 @@ def constrained(
     values = values @ transform
     constants = values[1:] / values[0]  # how much of the constant each other function gives up
     transform = transform[:, 1:] - np.outer(transform[:, 0], constants)
-    if not nonlinear[0] or len(penalties) > 2:
+    if not reaches_constant or len(penalties) > 2:
         return transform, penalties[:, 1:], nonlinear[1:]
     columns, penalties = _diagonal_again(penalties, constants)
-    return transform @ columns, penalties, np.count_nonzero(penalties, axis=0) > 0
+    return transform @ columns, np.ascontiguousarray(penalties), nonlinear[1:]
 
 
 def _repeats_intercept(by: Column | None) -> bool:

@@ -60,6 +60,8 @@ class BasisType:
     has_values_as_coefficients: ClassVar[bool] = False
     # Whether its margin has a `shrinkage`, with which df= cannot be met.
     shrinks: ClassVar[bool] = False
+    # Whether what it leaves unpenalised is the lines, so that it can be tested against one.
+    frees_lines: bool = True
     # Whether its coefficients are those of a few eigenvectors, and so not mgcv's own.
     is_truncated: ClassVar[bool] = False
     # Whether its functions that have no penalty are left out, as by m=c(2, 0).
@@ -68,9 +70,9 @@ class BasisType:
     takes_m: ClassVar[bool] = False
     # Whether its last knot is its first again, so that k knots give k - 1 functions.
     has_cyclic_knots: bool = False
-    # Whether it has `surface_margin`; and whether that serves for one variable too.
+    # Whether it has `surface_margin` for several variables, or for one that names regions.
     has_surface: ClassVar[bool] = False
-    reads_rows: ClassVar[bool] = False
+    has_regions: ClassVar[bool] = False
     # Whether it has `with_factors`, in place of `margin`; and whether that is a random effect.
     takes_factors: ClassVar[bool] = False
     is_random: ClassVar[bool] = False

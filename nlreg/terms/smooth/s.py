@@ -39,11 +39,11 @@ def s(request: Request) -> Space:
         if unpenalised or kind.shrinks:
             other = "fx=TRUE" if unpenalised else f'bs="{kind.name}"'
             request.fail(f"df and {other} each set the penalty. Give one of them.")
-    if len(request.inputs) > 1 or kind.reads_rows:
+    if len(request.inputs) > 1 or kind.has_regions:
         space = kind.surface(request, k, df)
     else:
         space = _curve(request, kind, k, df)
-    space = replace(space, zero_at=point_in(request, given["pc"]))
+    space = replace(space, zero_at=point_in(request, given["pc"]), frees_lines=kind.frees_lines)
     if kind.omits_null_space:
         space = _without_null_space(request, space)
     if df is not None:
@@ -90,8 +90,8 @@ def _without_null_space(request: Request, space: Space) -> Space:
     transform = space.transform - np.outer(space.transform[:, 0], means / means[0])
     return replace(
         space,
-        transform=transform[:, kept],
-        penalties=space.penalties[:, kept],
+        transform=transform.compress(kept, axis=1),
+        penalties=space.penalties.compress(kept, axis=1),
         shrinkage=None,
         has_constant=False,
     )

@@ -115,8 +115,9 @@ class Space:
     bins: tuple[Floats, ...] = ()
     # Whether a surface's distances could be either standardised or in the inputs' own units.
     rescalable: bool = False
-    # That of its `BasisType`.
+    # Those of its `BasisType`.
     at_quantiles: str | None = None
+    frees_lines: bool = True
     # The point at which it is zero, if its mean is not.
     zero_at: tuple[float, ...] | None = None
     # For a random effect of several penalties, what the variance of each is called.

@@ -100,7 +100,7 @@ def leading_weights(
     """
     values, vectors = np.linalg.eigh(kernel * root_counts * root_counts[:, None])
     # The eigenvectors of a very smooth kernel are soon lost to rounding.
-    k = min(k, np.count_nonzero(np.abs(values) > 1e-15 * np.abs(values).max()))
+    k = min(k, int(np.sum(np.abs(values) > 1e-15 * np.abs(values).max())))
     leading = np.sort(np.argsort(-np.abs(values))[:k])  # this order gives mgcv's coefficients
     weights = vectors[:, leading] * root_counts[:, None]
     if not null.shape[1]:
@@ -159,6 +159,7 @@ class Isotropic(BasisType):
     def __init__(self, order: int, dimension: int, penalised: tuple[int, int, int]) -> None:
         """`penalised` is the default number of such functions for one, two and more variables."""
         self.free = math.comb(dimension + order - 1, dimension)
+        self.frees_lines = order in (2, default_order(dimension))
         self.default_k = self.free + penalised[min(dimension, 3) - 1]
         self.least_k = self.least_distinct = self.free + 1
 

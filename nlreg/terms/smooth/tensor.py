@@ -228,8 +228,8 @@ def _asked(request: Request, given: dict[str, Any]) -> list[_Asked]:
 
 
 def _xt_is_anothers(kind: BasisType, kinds: Sequence[BasisType]) -> bool:
-    if any(each.reads_rows for each in kinds):
-        return not kind.reads_rows
+    if any(each.has_regions for each in kinds):
+        return not kind.has_regions
     return any(each.has_surface for each in kinds) and not kind.has_surface
 
 
@@ -238,7 +238,7 @@ def _margin(asked: _Asked, grown: int, by_values: bool) -> tuple[Margin, int]:
     kind, dimension = asked.kind, len(asked.request.inputs)
     request = replace(asked.request, grown=grown**dimension if kind.can_grow else 0)
     distinct = distinct_inputs(request, most=4)[0]
-    if dimension > 1 or kind.reads_rows:
+    if dimension > 1 or kind.has_regions:
         margin = kind.surface_margin(request, asked.k, _DEFAULT_K**dimension)
     else:
         margin = build_margin(
@@ -261,6 +261,8 @@ def _margin(asked: _Asked, grown: int, by_values: bool) -> tuple[Margin, int]:
 
 
 def _tensor(request: Request, *, interaction_only: bool) -> Space:
+    if interaction_only and "pc" in request.options:
+        request.fail("pc= is not offered in ti(), whose margins are centred. Use te() or s().")
     own = {"mc": True} if interaction_only else {"pc": None}
     given = {"mc": False, "pc": None} | request.arguments(
         k=None, bs=_DEFAULT_BS, fx=False, m=None, d=None, xt=None, knots=None, np=True, **own
@@ -279,6 +281,7 @@ def _tensor(request: Request, *, interaction_only: bool) -> Space:
         tensor_space(margins, f"tensor product, k = {' × '.join(map(str, sizes))}"),
         has_constant=not any(each.centred for each in asked),
         k=math.prod(sizes),
+        frees_lines=all(each.kind.frees_lines for each in asked),
         zero_at=point_in(request, given["pc"]),
     )
     if all(each.unpenalised for each in asked):

@@ -11,6 +11,7 @@ from nlreg.errors import counted
 from nlreg.numerics.rows import Part, Sparse
 from nlreg.numerics.ties import with_exact_ties
 from nlreg.records import Bools, Floats, finite, record, require, shapes, within
+from nlreg.terms.smooth import summed
 from nlreg.terms.smooth.bs_re import LevelBasis
 from nlreg.terms.smooth.constraints import constrained
 from nlreg.terms.smooth.curve import Curve
@@ -58,7 +59,7 @@ class Smooth:
         return self.basis.size * len(self.labels)
 
     def evaluate(self, inputs: Sequence[Column], by: Column | None) -> Part:
-        return self._times_by(self.basis.evaluate(inputs), by)
+        return self._times_by(*summed.evaluate(self.basis, inputs, by))
 
     def new_group_variance(
         self, inputs: Sequence[Column], by: Column | None, variances: Floats

@@ -20,6 +20,7 @@ from nlreg.inference.smooth_tests import Test
 from nlreg.models.additive.basis_growth import fit_growing
 from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.influence import Influence
+from nlreg.models.additive.knots import check_knots_are_used
 from nlreg.models.additive.series.influence import SeriesInfluence
 from nlreg.models.additive.series.new_rows import lags_of_new_rows
 from nlreg.models.additive.series.scoring import AVERAGED, score_series
@@ -49,6 +50,7 @@ class FittedSeries(FittedAdditive):
         options = call.options
         if any(smooth.function == "lo" for smooth in sample.design.smooths):
             raise FormulaError("lo() does not go with rho=. Use s() in its place.")
+        check_knots_are_used(call, sample.design)
         response = read_response(sample, options.resolved)
         lags = _lags(call, sample, response)
         _check_estimable(lags, options.rho)
@@ -62,6 +64,7 @@ class FittedSeries(FittedAdditive):
             options.select,
             start=(),
             scoring=scoring,
+            knots=options.knots,
         )
         means = np.empty_like(in_order)
         means[lags.order] = in_order

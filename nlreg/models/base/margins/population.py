@@ -74,7 +74,8 @@ def read_values(variable: Variable, given: Any, known: Column | None) -> Column:
     values = [given] if is_scalar(given) else list(given)
     if not 0 < len(values) <= MOST_ROWS:
         raise NlregError(f"Give 1 to {MOST_ROWS:,} values of {variable.name}, not {len(values):,}.")
-    column = read_like(Frame({variable.name: values}), [variable], ()).columns[variable.name]
+    plain = replace(variable, width=0)  # one value stands for all the columns of a matrix
+    column = read_like(Frame({variable.name: values}), [plain], ()).columns[variable.name]
     if missing_rows(column) is not None:
         raise DataError(f"A value given for {variable.name} is missing.")
     if variable.grouping and known is not None:

@@ -90,7 +90,7 @@ class Slope:
         grid = population.grid()
         x, group = _present(group, grid, self.name)
         below, above = self.around(x)
-        distance = above - below
+        distance = (above - below).reshape(len(x), -1).mean(axis=1)
         if self.name not in grid.columns:
             if not self.pooled:
                 group = Group(group.rows, group.weights / distance)
@@ -104,7 +104,7 @@ def _present(group: Group, grid: Table, name: str) -> tuple[Floats, Group]:
     if name in grid.columns:
         return np.asarray(grid.columns[name]), group
     x = np.asarray(group.rows.columns[name])
-    known = ~np.isnan(x)
+    known = ~np.isnan(x.reshape(len(x), -1)).any(axis=1)
     if known.all():
         return x, group
     if not known.any():
@@ -125,6 +125,8 @@ def tangent(seen: Floats) -> Callable[[Floats], tuple[Floats, Floats]]:
     step = 1e-5 * (third - first or high - low or abs(high) or 1)
 
     def around(x: Floats) -> tuple[Floats, Floats]:
+        if x.ndim == 2:  # all the columns of a matrix rise together
+            return x, x + step / 100
         # Near zero a logarithm bends too fast for the common step. A step far smaller than that
         # one would be lost in the rounding of the prediction, or of x.
         own = np.clip(1e-3 * np.abs(x), 1e-5 * step, step) if low > 0 else step

@@ -27,9 +27,10 @@ from nlreg.report.keys import as_text
 
 
 def requested(fit: Fitted, design: Design, variables: Any) -> dict[Variable, Any]:
-    """Each variable with what was said of it, or None. By default, all but random groups."""
+    """Each variable with what was said of it, or None. By default, all but groups and lags."""
     if variables is None:
         groups = {v.name for v in fit.variables if is_discrete(v)} & design.random_only
+        groups |= {v.name for v in design.matrices if v.is_positions}
         variables = [
             v.name for v in fit.variables if v in design.variables and v.name not in groups
         ]
@@ -138,7 +139,7 @@ def slope(fit: Fitted, variable: Variable, population: Population) -> Quantity:
 def _has_levels(variable: Variable, population: Population) -> bool:
     if is_discrete(variable):
         return True
-    if variable.name in population.at:
+    if variable.name in population.at or variable.width:
         return False
     values = np.asarray(population.values_of(variable.name))
     return bool(np.nanmin(values) == 0 and np.nanmax(values) == 1 and not (values % 1 > 0).any())

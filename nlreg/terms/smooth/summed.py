@@ -1,0 +1,80 @@
+"""Smooths of matrix columns: each row has the sum over j of by[j]·f(x[j]) (Wood 2017)."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nlreg.data.columns import Column, Factor
+from nlreg.errors import DataError
+from nlreg.numerics.rows import Part, Sparse
+from nlreg.numerics.threads import blocks
+from nlreg.records import Floats
+from nlreg.terms.smooth.space import Request, SmoothBasis, Space, as_dense
+
+# The entries whose basis functions are held at once.
+_BLOCK = 8192
+
+
+def _is_matrix(column: Column | None) -> bool:
+    return isinstance(column, np.ndarray) and column.ndim == 2
+
+
+def _aligned(columns: Sequence[Column]) -> list[Floats]:
+    """Matrices of one shape. A row's one value goes with each entry of the others."""
+    matrices = [x if x.ndim == 2 else x[:, None] for x in map(np.asarray, columns)]
+    if len(widths := {each.shape[1] for each in matrices} - {1}) > 1:
+        counts = " and ".join(map(str, sorted(widths)))
+        raise DataError(
+            f"A smooth's matrices must have one width, and these have {counts} columns."
+        )
+    return list(np.broadcast_arrays(*matrices))
+
+
+def of_entries(request: Request) -> Request:
+    """The request, with each entry of its matrices as a row. The basis is built on those."""
+    if not any(map(_is_matrix, request.inputs)):
+        return request
+    if any(isinstance(each, Factor) for each in request.inputs):
+        request.fail("a factor cannot be smoothed with a matrix. Give it as by=.")
+    return replace(request, inputs=tuple(each.ravel() for each in _aligned(request.inputs)))
+
+
+def for_sums(request: Request, space: Space) -> Space:
+    """The space, which must suit a sum. Residuals say nothing of its size, so it does not grow."""
+    if space.transform is None or space.smoother is not None:
+        request.fail(
+            "a matrix column goes with a spline in s(), te() or ti(), and not with a random "
+            "effect or lo(). For a coefficient for each column, write it as a plain term."
+        )
+    if space.df is not None:
+        request.fail("df does not go with a matrix column. Drop it, or give k= and fx=TRUE.")
+    return replace(space, most=0)
+
+
+def evaluate(
+    basis: SmoothBasis, inputs: Sequence[Column], by: Column | None
+) -> tuple[Part, Column | None]:
+    """The basis, summed over any matrices; and `by`, unless the sum has used it."""
+    if not any(map(_is_matrix, (*inputs, by))):
+        return basis.evaluate(inputs), by
+    if by is None or isinstance(by, Factor):
+        return _sums(basis, *_aligned([np.ones(len(inputs[0])), *inputs])), by
+    return _sums(basis, *_aligned([by, *inputs])), None
+
+
+def _sums(basis: SmoothBasis, weights: Floats, *inputs: Floats) -> Floats:
+    n, width = weights.shape
+    if n and all((x == x[0]).all() for x in inputs):  # as the wavelengths of a spectrum are
+        return weights @ as_dense(basis.evaluate([x[0].copy() for x in inputs]))
+    sums = np.empty((n, basis.size))
+    for rows in blocks(n, max(_BLOCK // width, 1)):
+        part, own = basis.evaluate([x[rows].flatten() for x in inputs]), weights[rows]
+        if isinstance(part, Sparse):
+            offsets = np.repeat(np.arange(len(own)) * part.size, width)[:, None]
+            cells, values = part.columns() + offsets, part.values * own.reshape(-1, 1)
+            totals = np.bincount(cells.ravel(), values.ravel(), minlength=len(own) * part.size)
+            sums[rows] = totals.reshape(len(own), -1)
+        else:
+            sums[rows] = (own[:, None] @ part.reshape(len(own), width, -1))[:, 0]
+    return sums
