@@ -28,7 +28,8 @@ class Panel:
     `log_shifts` has the c of each variable whose axis is to be spaced by log(x + c). Where `by` is
     the class, `classes` has all of those in order. A term that `is_centred` may be negligible
     beside `typical_error`, the standard error of a fitted value. `polygons` has the loops of each
-    level of `x`, or of the areas in which a surface lies.
+    level of `x`, or of the areas in which a surface lies. Where a random effect has many groups,
+    `subjects` is their number, and `mean` is the frame of their mean curve.
     """
 
     frame: pd.DataFrame
@@ -44,6 +45,8 @@ class Panel:
     classes: tuple[str, ...] = ()
     is_centred: bool = False
     typical_error: float = 0.0
+    subjects: int = 0
+    mean: pd.DataFrame | None = None
     labels: Labels = field(default_factory=Labels)
     times: tuple[str, ...] = ()  # the variables of which it is the coefficient
     polygons: Mapping[str, Sequence[Floats]] = field(default_factory=dict)

@@ -132,7 +132,7 @@ class Factorisation:
     def columns(self) -> Floats:
         """The columns of V, less those of the eliminated levels."""
         top, tail = self.root[: self.dense], self.root[self.dense :]
-        if self._constraints is not None:  # the root is then not triangular
+        if self._constraints is not None or not self.dense:  # the root is then no triangle
             return self.root @ top.T
         head = np.ascontiguousarray(dlauum(top.T, lower=True)[0])
         mirror(head[None, None])

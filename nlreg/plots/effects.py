@@ -26,6 +26,7 @@ from nlreg.plots.panels import (
     title_of,
 )
 from nlreg.plots.scales import effect_limits
+from nlreg.plots.subjects import as_one_factor, draw_subjects
 from nlreg.plots.surfaces import draw_surface
 from nlreg.report.wrapping import width
 
@@ -77,6 +78,8 @@ def plot_effects(
             drawing = _Drawing(limits[scale], _colours(panels, panel.by), panel.by != common)
             if has_levels(panel):
                 _levels(each, panel, drawing, _base_size(panels)[0])
+            elif panel.subjects:
+                draw_subjects(each, panel, drawing.limits)
             else:
                 _curves(each, panel, drawing, rug)
     if ax is None:
@@ -151,6 +154,8 @@ def _not_estimable(ax: Axes, panel: Panel) -> None:
 
 def _as_curves(panel: Panel) -> Panel:
     """A surface over a variable with two values is two curves, which can have bands."""
+    if panel.subjects and has_levels(panel):
+        return as_one_factor(panel)
     if panel.y is not None:
         for x, by in ((panel.x, panel.y), (panel.y, panel.x)):
             if panel.frame[by].nunique() <= 2:

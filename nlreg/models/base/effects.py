@@ -18,6 +18,7 @@ from nlreg.inference.covariance import Averages
 from nlreg.inference.effects import Panel, axis_for_plot, crossed, is_discrete, panel
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.maps import all_regions, polygons_of
+from nlreg.models.base.subject_grids import count_groups, observed_pairs, own_ranges
 from nlreg.models.base.summary import Summary
 from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats, Ints
@@ -29,8 +30,13 @@ _ROWS_FOR_ERROR = 25
 
 
 @single_blas()
-def panels(summary: Summary, variables: Any, scale: str | None, residuals: bool) -> list[Panel]:
-    """Panels for the given names or pairs of names; by default, for the whole model."""
+def panels(
+    summary: Summary, variables: Any, scale: str | None, residuals: bool, drawn: bool = True
+) -> list[Panel]:
+    """Panels for the given names or pairs of names; by default, for the whole model.
+
+    Panels that are to be `drawn` have only some of a random effect's many curves.
+    """
     fit = summary.fit
     if scale is not None:
         check_choice("scale", scale, ("link", "response"))
@@ -44,7 +50,7 @@ def panels(summary: Summary, variables: Any, scale: str | None, residuals: bool)
     found = [
         replace(each, polygons=polygons_of(fit.design, [variable.name for variable in group]))
         for group in groups
-        for each in _panels(fit, group, scale, residuals)
+        for each in _with_subjects(fit, group, scale, residuals, drawn)
     ]
     shifts = {v.name: _log_shift(fit, v) for group in groups for v in group}
     logged = {name: shift for name, shift in shifts.items() if shift is not None}
@@ -95,7 +101,7 @@ def effect_frame(
     summary: Summary, variable: str | Sequence[str], scale: str | None
 ) -> pd.DataFrame:
     """One panel's frame. Where there is one for each parameter, they stand end to end."""
-    found = panels(summary, [variable], scale, residuals=False)
+    found = panels(summary, [variable], scale, residuals=False, drawn=False)
     if found[0].parameter is None:
         return found[0].frame
     name = "parameter_" if "parameter" in found[0].frame else "parameter"
@@ -103,8 +109,26 @@ def effect_frame(
     return pd.concat(frames, ignore_index=True)[[name, *found[0].frame]]
 
 
+def _with_subjects(
+    fit: Fitted, variables: Sequence[Variable], scale: str | None, residuals: bool, drawn: bool
+) -> list[Panel]:
+    """The `_panels`, on a grid that suits any random effect of many groups."""
+    count, numeric = count_groups(fit, variables), [v for v in variables if not is_discrete(v)]
+    if not count or (numeric and not drawn):
+        return _panels(fit, variables, scale, residuals)
+    grid = (own_ranges if numeric else observed_pairs)(fit.sample.table, variables)
+    found = [replace(each, subjects=count) for each in _panels(fit, variables, scale, False, grid)]
+    if numeric and not fit.family.is_multivariate:
+        return [replace(found[0], mean=_panels(fit, numeric, scale, residuals=False)[0].frame)]
+    return found
+
+
 def _panels(
-    fit: Fitted, variables: Sequence[Variable], scale: str | None, residuals: bool
+    fit: Fitted,
+    variables: Sequence[Variable],
+    scale: str | None,
+    residuals: bool,
+    grid: Table | None = None,
 ) -> list[Panel]:
     """The mean prediction over the training rows with the variables set, which is Friedman's (2001)
     partial dependence. A sum of terms has, on the link's scale, its centred terms instead; that is
@@ -125,7 +149,8 @@ def _panels(
     surface = sum(not is_discrete(variable) for variable in variables) == 2
     count = fit.effect_points(surface, averaged)
     axes = {v.name: _axis(fit, v, count) for v in variables}
-    grid, shown = crossed(axes), np.unique(fit.spread_rows(_ROWS_DRAWN))
+    grid = crossed(axes) if grid is None else grid
+    shown = np.unique(fit.spread_rows(_ROWS_DRAWN))
     centred = fit.is_sum_of_terms and (
         scale == "link" or (scale is None and (by_parameter or not alone))
     )

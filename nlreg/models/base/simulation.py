@@ -9,9 +9,11 @@ from nlreg.errors import NlregError, check_choice, check_count
 from nlreg.models.base import distribution
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.prediction import read_rows
+from nlreg.numerics.threads import blocks
 from nlreg.records import Floats
 
 _MOST_DRAWN = 10**9
+_DRAWN_AT_ONCE = 2**23
 
 
 def simulate(fit: Fitted, new: Any, n: int, what: str, seed: int, exclude: Any) -> pd.DataFrame:
@@ -32,15 +34,17 @@ def simulate(fit: Fitted, new: Any, n: int, what: str, seed: int, exclude: Any) 
         return pd.DataFrame(values[:, None] + fit.draws(n, random)[: len(names)], names, copy=False)
     source = fit.as_fitted(exclude) if new is None else fit.predictive(exclude)
     scope, index = read_rows(fit, source, new)
-    _check_size(
-        max(scope.n * family.predictors, 0 if covariance is None else len(covariance.root)), n
-    )
+    _check_size(scope.n * family.predictors, n)
     link = source.link(scope).reshape(scope.n, 1, family.predictors)
     if covariance is None:
         link = link.repeat(n, axis=1)
     else:
-        draws, own = np.split(fit.draws(n, random), [len(covariance.root)])
-        link = link + source.link_changes(scope, draws)
+        size, changes, parameters = len(covariance.root), [], []
+        for some in blocks(n, _DRAWN_AT_ONCE // size + 1):  # a curve for each subject has many
+            draws = fit.draws(len(range(n)[some]), random)
+            changes.append(source.link_changes(scope, draws[:size]))
+            parameters.append(draws[size:].copy())
+        link, own = link + np.concatenate(changes, axis=1), np.hstack(parameters)
         if what == "mean" and len(own):
             means = np.stack(list(map(family.expected_after, own.T, link.swapaxes(0, 1))), axis=1)
             return _frame(means.reshape(scope.n * n, -1), index, n, family.classes)

@@ -11,6 +11,7 @@ from nlreg.numerics.threads import blocks
 from nlreg.records import Floats, record, require
 from nlreg.terms.lists import SettingList, as_option
 from nlreg.terms.smooth.bs_re import LevelBasis, groups_of
+from nlreg.terms.smooth.bs_tp import ThinPlateSpline
 from nlreg.terms.smooth.registry import basis_named
 from nlreg.terms.smooth.s import s
 from nlreg.terms.smooth.space import CombinedBasis, Request, SmoothBasis, Space
@@ -65,10 +66,10 @@ def numeric_part(request: Request) -> Request:
 def one_curve(request: Request) -> Space:
     """One group's smooth, with the basis that xt names. Its one penalty includes any shrinkage."""
     given = request.arguments(k=None, bs=None, m=None, xt=None, knots=None)
-    bs, xt = given["xt"] or "tp", None
+    bs, xt = given["xt"] or ThinPlateSpline.name, None
     if isinstance(bs, SettingList):
         items = dict(zip(bs.keys, bs.items, strict=True))
-        bs = as_option(items.pop("bs", "tp"))
+        bs = as_option(items.pop("bs", ThinPlateSpline.name))
         xt = SettingList(tuple(items), tuple(items.values())) if items else None
     if not isinstance(bs, str) or basis_named(request, bs).takes_factors:
         request.fail('xt names the basis of each curve, as in xt="cr" or xt=list(bs="cr").')

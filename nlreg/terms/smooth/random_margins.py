@@ -8,8 +8,8 @@ import numpy as np
 
 from nlreg.data.columns import Factor
 from nlreg.terms.lists import SettingList
+from nlreg.terms.smooth.bs_re import RandomEffect
 from nlreg.terms.smooth.level_curves import level_curves, mean_products, numeric_part
-from nlreg.terms.smooth.registry import BASIS_TYPES
 from nlreg.terms.smooth.space import Request, Space
 
 _FOR_EACH_MARGIN = ("bs", "k", "m", "xt", "fx", "mc", "d")
@@ -20,14 +20,12 @@ def with_random_margins(tensor: Callable[[Request], Space]) -> Callable[[Request
 
     def build(request: Request) -> Space:
         bs = request.options.get("bs")
-        if bs == "re":
-            return BASIS_TYPES[bs].with_factors(request)
-        if not (isinstance(bs, tuple) and "re" in bs):
+        is_random = [each == RandomEffect.name for each in (bs if isinstance(bs, tuple) else [bs])]
+        if not any(is_random):
             return tensor(request)
-        is_random = [each == "re" for each in bs]
-        _check_factors(request, is_random)
         if all(is_random):
-            return BASIS_TYPES["re"].with_factors(request)
+            return RandomEffect().with_factors(request)
+        _check_factors(request, is_random)
         options = {
             name: _without(value, is_random) if name in _FOR_EACH_MARGIN else value
             for name, value in request.options.items()

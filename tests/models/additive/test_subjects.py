@@ -204,3 +204,29 @@ def test_what_is_refused_says_what_to_write(right, message):
 def test_other_models_point_to_gam(fitter):
     with pytest.raises(nl.FormulaError, match=r"\(1 \| g\) is a random effect.*Use gam\(\)"):
         fitter("y ~ x + (1 | g)", DATA)
+
+
+def test_the_plot_has_each_subjects_curve_over_its_own_range():
+    fit = nl.gam(CURVES, DATA)
+    ax = fit.plot([["x", "g"]]).axes[0]
+    curves = ax.collections[0].get_segments()
+    assert len(curves) == 40
+    assert ax.get_title("left") == "40 levels of g"
+    x, y = curves[3].T
+    assert (x[0], x[-1]) == (DATA.x[DATA.g == 3].min(), DATA.x[DATA.g == 3].max())
+    assert np.ptp(fit.predict({"x": x, "g": [3] * len(x)}) - y) < 1e-9  # the intercept apart
+    assert_allclose(ax.lines[0].get_ydata(), fit.effects("x")["fit"])
+
+
+def test_the_plot_draws_a_hundred_of_many_subjects():
+    ax = nl.gam("y ~ x + (x || g)", subjects(1200, 3)).plot([["g", "x"]]).axes[0]
+    assert len(ax.collections[0].get_segments()) == 100
+    assert ax.get_title("left") == "100 of 1,200 levels of g"
+
+
+def test_nested_effects_are_shown_only_where_they_occur():
+    fit = nl.gam("y ~ (1 | school/g)", DATA)
+    effects = fit.effects(["school", "g"])
+    assert len(effects) == 40
+    assert np.ptp(fit.predict(effects) - effects["fit"]) < 1e-9
+    assert "school:g" in fit.plot().axes[1].get_xlabel()
