@@ -105,7 +105,8 @@ class GamSummary(AdditiveSummary[F]):
             dispersion = (fit.pearson + fit.penalised.roughnesses().sum()) / fit.nobs
             return variance_components(fit.penalised, dispersion, fit.nobs)
         df = fit.nobs - fit.penalised.unpenalised
-        return variance_components(fit.penalised, fit.dispersion, df)
+        dispersion = fit.family.selection_dispersion or fit.dispersion  # which λ is relative to
+        return variance_components(fit.penalised, dispersion, df)
 
     def joint_tests(self) -> list[doc.Table]:
         """If a basis or an interaction has several coefficients, tests of all terms that have."""

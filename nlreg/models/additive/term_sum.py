@@ -125,10 +125,11 @@ class TermSum(Predictive):
     def new_level_variance(self, scope: Scope) -> Floats:
         """The variance of the random effects, in the rows whose levels they never saw."""
         total, (first, *_) = np.zeros(scope.n), self.predictors
+        dispersion = self._family.selection_dispersion or self._fit.dispersion
         for term in first.terms:
             if term.is_random and term.variables:
                 assert term.call and term.smooth and self._solution.smoothness
-                variances = self._fit.dispersion / self._solution.smoothness.penalty[term.span]
+                variances = dispersion / self._solution.smoothness.penalty[term.span]
                 total += term.smooth.new_group_variance(
                     term.call.inputs(scope), term.call.by(scope), variances
                 )

@@ -230,3 +230,24 @@ def test_nested_effects_are_shown_only_where_they_occur():
     assert len(effects) == 40
     assert np.ptp(fit.predict(effects) - effects["fit"]) < 1e-9
     assert "school:g" in fit.plot().axes[1].get_xlabel()
+
+
+def test_a_variance_that_the_first_iterations_remove_comes_back():
+    data, right = subjects(130), 's(x, k=6) + s(x, g, bs="fs", k=4) + (1 | h)'
+    rng = np.random.default_rng(0)
+    data["h"] = rng.integers(110, size=len(data))
+    data["y"] = (data.y + 0.4 * rng.normal(size=110)[data.h]) / 2
+    shares = nl.gam(f"plogis(y) ~ {right}", data, family="betar").variance_components["sd"]
+    logits = nl.gam(f"y ~ {right}", data).variance_components["sd"]
+    assert_allclose(shares, logits[:-1], rtol=0.25)  # nearly the same model
+
+
+def test_a_robust_fit_has_the_variances_of_least_squares_on_clean_data():
+    fits = [nl.gam("y ~ s(x) + (x || g)", DATA, family=each) for each in ("huber", "gaussian")]
+    assert_allclose(*(fit.variance_components["sd"][:2] for fit in fits), rtol=0.1)
+
+
+def test_random_effects_may_be_the_only_terms(capfd):
+    fit = nl.gam("y ~ 0 + (x || g)", subjects(120, 4))
+    assert fit.smooths["p_value"].max() < 0.01
+    assert capfd.readouterr() == ("", "")  # LAPACK prints if it is given an empty matrix

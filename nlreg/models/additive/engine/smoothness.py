@@ -19,7 +19,7 @@ from nlreg.records import Bools, Floats
 RHO_BELOW, RHO_ABOVE = 22.0, 26.0
 _MAX_STEP, _TRUSTED_FALL, _MAX_ITERATIONS = 4.0, 2.0, 100
 # In units of twice a log-likelihood, so far below anything that the data can tell apart.
-_GRADIENT = 1e-4
+_GRADIENT, _FLAT = 1e-4, 1e-3
 
 
 @dataclass(frozen=True)
@@ -206,6 +206,21 @@ class Choice:
     converged: bool
 
 
+def _from_the_flat(
+    criterion: Criterion, point: _Point, start: Floats, returning: Bools
+) -> _Point | None:
+    """A better point, if there is one, with these ρ brought back from near λ = ∞.
+
+    An early working model can remove a term that a later one wants, and there the slope is too
+    slight for Newton's method to find the way back.
+    """
+    for distance in (_MAX_STEP, 2 * _MAX_STEP):
+        rho = np.where(returning, np.minimum(point.rho, start + distance), point.rho)
+        if (trial := criterion.at(rho)).value < point.value - _GRADIENT:
+            return trial
+    return None
+
+
 def choose_rho(criterion: Criterion, last: Choice | None) -> Choice:
     """Minimise by Newton's method, from the `last` choice if there is one."""
     start, warm = (last.start, last.rho) if last else (starting_rho(criterion), None)
@@ -220,12 +235,17 @@ def choose_rho(criterion: Criterion, last: Choice | None) -> Choice:
         # GCV often has several minima, and with one λ it is cheap to begin in the best.
         shifts = range(-8, 20, 2)
         point = min((criterion.at(start + shift) for shift in shifts), key=lambda at: at.value)
-    for _ in range(_MAX_ITERATIONS):
+    for iteration in range(_MAX_ITERATIONS):
         if point.derivatives is None:
             point = criterion.at(np.minimum(point.rho + _MAX_STEP, high))
             continue
         rho, (gradient, hessian) = point.rho, point.derivatives()
         sizes, curvatures = np.abs(gradient), hessian.diagonal()
+        if warm is not None and iteration == 0:
+            returning = (gradient > 0) & (np.abs(curvatures) < _FLAT) & (rho > start + _MAX_STEP)
+            if returning.any() and (back := _from_the_flat(criterion, point, start, returning)):
+                point = back
+                continue
         free = ~((rho >= high) & (gradient < 0) | (rho <= low) & (gradient > 0))
         # A term that has gone flat would only blur the others' step.
         free &= sizes + np.abs(curvatures) > _GRADIENT / 10
