@@ -21,9 +21,9 @@ from nlreg.errors import DataError, NlregError
 from nlreg.families import resolve_family
 from nlreg.formula.preprocess import imputes, read_recipe
 from nlreg.models.base.model import FITTERS
+from nlreg.models.base.scoring.new_rows import read_new_rows
 from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats
-from nlreg.models.base.scoring.new_rows import read_new_rows
 from nlreg.selection.grid import options_of
 
 

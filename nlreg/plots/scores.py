@@ -108,7 +108,9 @@ def _draw_roc(ax: Axes, curves: list[pd.DataFrame]) -> list[Artist]:
         handles += ax.plot(x, y, linewidth=1.3, **canvas.series(position, marker=""))
     if all(curve.empty for curve in curves):
         ax.text(0.5, 0.75, "A ROC curve needs\nrows of two classes", ha="center", fontsize="small")
-    ax.set(xlabel="False positive rate (1 − specificity)", ylabel="True positive rate (sensitivity)")
+    ax.set(
+        xlabel="False positive rate (1 − specificity)", ylabel="True positive rate (sensitivity)"
+    )
     return handles
 
 

@@ -146,6 +146,11 @@ class Picture:
     file: str = ""
 
     @property
+    def printed_inches(self) -> float:
+        """On paper a plot's 10-point type is set at 8, so that three panels fit across a page."""
+        return 0.8 * self.inches
+
+    @property
     def lead(self) -> str:
         return f"Figure {self.number}. " if self.number else ""
 

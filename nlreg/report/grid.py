@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from nlreg.report.document import Column, Rank, Table
+from nlreg.report.document import Column, Field, Rank, Table
 from nlreg.report.labels import Labels
 from nlreg.report.rounding import (
     format_column,
@@ -264,13 +264,16 @@ def _texts(column: Column, shown: int, style: Style) -> list[str]:
         return [plain(value, style) for value in column.values[:shown]]
     if column.kind == "fields":
         fields: Any = column.values[:shown]
-        return [
-            each.value
-            if isinstance(each.value, str)
-            else format_column([each.value], each.kind, style)[0]
-            for each in fields
-        ]
+        return [_field_value(each, style) for each in fields]
     return format_column(floats(column.values, shown), column.kind, style)
+
+
+def _field_value(field: Field, style: Style) -> str:
+    """Among numbers of many kinds, all have their thousands marked."""
+    if isinstance(field.value, str):
+        return field.value
+    (text,) = format_column(floats([field.value], 1), field.kind, style)
+    return re.sub(r"(?<![\d.,])\d{4,}", lambda found: f"{int(found[0]):,}", text)
 
 
 def plain(value: object, style: Style) -> str:

@@ -111,7 +111,7 @@ def _note(note: Note, is_paper: bool) -> str:
 
 def _figure(picture: Picture, inches: float) -> str:
     """A figure that lies in no file leaves a frame in its place."""
-    share = min(picture.inches / inches, 1)
+    share = min(picture.printed_inches / inches, 1)
     image = r"\fbox{Write this document with save() to include its figures.}"
     if picture.file:
         size = rf"width={share:.3f}\linewidth,height=0.85\textheight,keepaspectratio"

@@ -137,6 +137,8 @@ def _text(text: str) -> Iterator[doc.Part]:
 
 def _report_pieces(report: Report, caption: str, label: str) -> list[doc.Part]:
     """Each table stands alone. The only one takes the report's title, and its fields as a note."""
+    if report.for_paper:
+        report = Report("", report.for_paper, style=report.style)
     style = report.style.for_journal()
     caption, label = caption or style.caption, label or style.label
     style = replace(style, caption="", label="")

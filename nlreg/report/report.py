@@ -1,11 +1,11 @@
 """The report that users hold: a document, its tables as frames, and its formats."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from nlreg.errors import NlregError, suggest
 from nlreg.report import html, latex, markdown, saving, text, word
-from nlreg.report.document import Column, Document, Table
+from nlreg.report.document import Column, Document, Part, Table
 from nlreg.report.labels import Labels, is_named
 from nlreg.report.style import Settings
 
@@ -23,6 +23,9 @@ class Report(Document):
     >>> report["coefficients"].table["term"].tolist()
     ['(Intercept)', 'age']
     """
+
+    # What stands for the parts within a paper, if they are laid out for a console.
+    for_paper: tuple[Part, ...] = field(default=(), kw_only=True)
 
     to_text = text.to_text
     to_html = html.to_html

@@ -198,7 +198,7 @@ def _figure(document: Any, picture: Picture, position: int) -> None:
     paragraph = document.add_paragraph()
     paragraph.alignment = WD_ALIGN_PARAGRAPH.CENTER
     paragraph.paragraph_format.keep_with_next = True
-    width = min(int(picture.inches * _EMU_PER_INCH), _PAGE * _EMU_PER_TWIP)
+    width = min(int(picture.printed_inches * _EMU_PER_INCH), _PAGE * _EMU_PER_TWIP)
     shape = paragraph.add_run().add_picture(io.BytesIO(picture.png), width=width)
     if (share := _TALLEST * _EMU_PER_INCH / shape.height) < 1:
         shape.width, shape.height = int(shape.width * share), int(shape.height * share)

@@ -113,7 +113,9 @@ def compare(
     )
     notes = [*problems, *words.optimism_notes(searched, scores.folds, nested)]
     if selected:
-        notes.append(f"Terms were selected again in each fold for {', '.join(map(repr, selected))}.")
+        notes.append(
+            f"Terms were selected again in each fold for {', '.join(map(repr, selected))}."
+        )
     notes += [*remarks(scores), *_means_only(entrants, scorer)]
     tables = [
         words.main_table(

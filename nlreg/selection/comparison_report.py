@@ -7,11 +7,9 @@ from scipy.special import stdtrit
 
 from nlreg.families import GAUSSIAN, Family
 from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.methods import software
 from nlreg.models.base.model import summary_of
 from nlreg.models.base.scoring.estimates import Estimate
-from nlreg.models.base.scoring.new_rows import NewRows
-from nlreg.records import Floats
-from nlreg.report import document as doc
 from nlreg.models.base.scoring.metrics import (
     DEFINITIONS,
     LABELS,
@@ -19,7 +17,9 @@ from nlreg.models.base.scoring.metrics import (
     in_prose,
     sign,
 )
-from nlreg.models.base.methods import software
+from nlreg.models.base.scoring.new_rows import NewRows
+from nlreg.records import Floats
+from nlreg.report import document as doc
 from nlreg.report.labels import named
 from nlreg.report.prose import listed, sentences
 from nlreg.report.rounding import format_number
@@ -179,7 +179,8 @@ def methods(
             f"{subject} by held-out {in_prose(metric)}, on {first.nobs:,} observations, using "
             f"{folds.description} (Stone 1974).",
             "All preprocessing and fitting were repeated within each fold.",
-            limits and f"{limits} that allow for the overlap of the folds (Nadeau and Bengio 2003).",
+            limits
+            and f"{limits} that allow for the overlap of the folds (Nadeau and Bengio 2003).",
             f"The final fits were scored on a test set of {test.description}." if test else "",
         )
     each = [f"Model {name}: {summary_of(fit).methods()}" for name, fit in fits.items()]
@@ -201,7 +202,9 @@ def findings(table: doc.Table, metric: str) -> str:
     worse, close = list(others.index[is_worse]), list(others.index[~is_worse])
     return sentences(
         f"{lead} (standard error {error}; @comparison).",
-        f"The interval for the difference from it excluded zero for {listed(worse)}." if worse else "",
+        f"The interval for the difference from it excluded zero for {listed(worse)}."
+        if worse
+        else "",
         f"The data did not tell it apart from {listed(close)}." if close else "",
     )
 

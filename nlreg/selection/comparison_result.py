@@ -1,13 +1,11 @@
 """What compare() returns: a report, with its plots and the frames behind them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from os import PathLike
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-import nlreg
 from nlreg.errors import NlregError, check_choice
 from nlreg.models.base.scoring.classes import Classified
 from nlreg.models.base.scoring.metrics import in_prose

@@ -22,9 +22,9 @@ from nlreg.formula.language.syntax import Name, walk
 from nlreg.models.base.call import Call, Source, check_names, row_arguments
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.model import FITTERS
+from nlreg.models.base.scoring.metrics import LABELS
 from nlreg.records import record
 from nlreg.report.rounding import format_number
-from nlreg.models.base.scoring.metrics import LABELS
 
 MOST_CANDIDATES = 100_000
 # These choose or weight the rows, on which all candidates must agree.

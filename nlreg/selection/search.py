@@ -15,11 +15,11 @@ from nlreg.models.base.call import Call, clusters_of
 from nlreg.models.base.conformal import copies_in
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.response import read_response
-from nlreg.records import Bools, Floats, Ints
 from nlreg.models.base.scoring.entrants import Entrant
+from nlreg.models.base.scoring.metrics import Scorer, in_prose, sign
+from nlreg.records import Bools, Floats, Ints
 from nlreg.selection.comparable import check_comparable, scorer_for
 from nlreg.selection.grid import Grid
-from nlreg.models.base.scoring.metrics import Scorer, in_prose, sign
 from nlreg.selection.rare_classes import with_known_classes
 from nlreg.selection.resampling import default_folds, read_folds
 from nlreg.selection.scores import Scores

@@ -16,10 +16,10 @@ from nlreg.formula.sample import Sample
 from nlreg.models.base.call import Call
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.response import read_response
+from nlreg.models.base.scoring.metrics import Scorer
 from nlreg.numerics.threads import serial, single_blas, thread_count
 from nlreg.progress import Cancellation, cancellable, check_cancelled
 from nlreg.records import Floats, Ints
-from nlreg.models.base.scoring.metrics import Scorer
 from nlreg.selection.rare_classes import scored_rows
 
 # Brief fits spend their time in Python, where threads only get in each other's way. So tasks on a

@@ -1,17 +1,14 @@
 """Choose a model's settings by resampling."""
 
-from dataclasses import fields
 from functools import cached_property
-from os import PathLike
 from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
 from nlreg.errors import NlregError, check_choice, warn
-from nlreg.models.base.conformal import GivenFolds
-from nlreg.models.base.model import Model, Result, model_of, summary_of
+from nlreg.models.base.model import Model, model_of, summary_of
+from nlreg.models.base.scoring.entrants import Entrant
 from nlreg.numerics.threads import single_blas
 from nlreg.records import record, require, shapes, within
 from nlreg.report import document as doc
@@ -19,7 +16,6 @@ from nlreg.report.labels import Given, Labels
 from nlreg.report.report import Report
 from nlreg.selection import tuning_report
 from nlreg.selection.choice import Choice, with_folds
-from nlreg.models.base.scoring.entrants import Entrant
 from nlreg.selection.comparable import scorer_for
 from nlreg.selection.grid import Grid, default_grid, read_call, read_grid
 from nlreg.selection.resampling import Folds

@@ -3,10 +3,10 @@
 import numpy as np
 
 from nlreg.errors import counted
+from nlreg.models.base.scoring.metrics import AMONG_ROWS, DEFINITIONS, LABELS, in_prose, sign
 from nlreg.report import document as doc
 from nlreg.report.rounding import format_number
 from nlreg.selection.grid import Grid, shown
-from nlreg.models.base.scoring.metrics import AMONG_ROWS, DEFINITIONS, LABELS, in_prose, sign
 from nlreg.selection.scores import Scores
 
 _CANDIDATES_SHOWN = 15

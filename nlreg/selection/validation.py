@@ -13,9 +13,9 @@ import numpy as np
 from nlreg.data.columns import Column
 from nlreg.errors import NlregError
 from nlreg.models.base.response import read_response
+from nlreg.models.base.scoring.metrics import AMONG_ROWS, Scorer, in_classes
 from nlreg.progress import Cancellation, progress
 from nlreg.records import Bools, Floats
-from nlreg.models.base.scoring.metrics import AMONG_ROWS, Scorer, in_classes
 from nlreg.selection.resampling import Folds
 from nlreg.selection.scores import Scores
 from nlreg.selection.tasks import Batch, Outcome, Task, run_tasks
@@ -26,7 +26,9 @@ _MOST_NOTES = 4
 class Validation:
     """The scores of `count` candidates so far, on `folds` of the rows that `scorer` describes."""
 
-    def __init__(self, count: int, folds: Folds, scorer: Scorer, cautions: Iterable[str] = ()) -> None:
+    def __init__(
+        self, count: int, folds: Folds, scorer: Scorer, cautions: Iterable[str] = ()
+    ) -> None:
         self.folds = folds
         # For each fold: its held-out rows, their weight, and its training rows.
         self.sizes, self.tested = np.empty((len(folds), 3)), np.zeros(folds.n, bool)

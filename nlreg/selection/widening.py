@@ -9,8 +9,8 @@ import numpy as np
 
 from nlreg.errors import NlregError
 from nlreg.models.base.call import Call
-from nlreg.selection.grid import Grid, read_grid
 from nlreg.models.base.scoring.metrics import sign
+from nlreg.selection.grid import Grid, read_grid
 from nlreg.selection.scores import Scores
 from nlreg.selection.search import Search
 from nlreg.selection.validation import Validation

@@ -192,7 +192,9 @@ def _with_stored_scope(found: Stepwise, data: bool) -> Stepwise:
         rows, constants = _used_rows(sample, call.source.data), sample.design.constants
         trim_levels = _level_trimmer(rows, sample.plan.blueprint)
         variables = tuple(map(trim_levels, rows.variables))
-        rows = replace(rows, variables=variables, clusters=found.fit.clusters, timeline=found.fit.timeline)
+        rows = replace(
+            rows, variables=variables, clusters=found.fit.clusters, timeline=found.fit.timeline
+        )
         folds = found.folds and found.folds.among(sample.rows)
     stored: Any = StoredSource(rows, _first_given(call.source), constants)
     return replace(found, call=replace(call, source=stored), folds=folds)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 
 from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.joint_tests import JointTests
@@ -13,6 +14,7 @@ from nlreg.models.additive.survival.fitted import FittedCox
 from nlreg.models.additive.survival.summary import CoxSummary
 from nlreg.models.additive.variance_components import variance_components
 from nlreg.report import document as doc
+from nlreg.report.labels import named
 from nlreg.report.prose import capitalised, listed, one, sentences
 
 _SMOOTHS_SHOWN = 60
@@ -149,7 +151,8 @@ class GamSummary(AdditiveSummary[F]):
         if fit.solution.sweeps:
             how = "backfitting (Buja, Hastie and Tibshirani 1989)"
         errors = "normal errors" if fit.family.is_linear else fit.family.phrase
-        return f"{capitalised(one(name))} ({source}) with {errors} was fitted by {how}."
+        text = f"{capitalised(one(name))} ({source}) with {errors} was fitted"
+        return f"{text}." if self._kinds == {True} else f"{text} by {how}."
 
     def smoothness_in_words(self) -> str:
         if not self.chosen_by:
@@ -177,30 +180,42 @@ class GamSummary(AdditiveSummary[F]):
             tests = "Tests of the fixed effects take the variance components as known."
         return sentences(self.smoothness_in_words(), tests, super().estimation_in_words())
 
+    @property
+    def _curves(self) -> pd.DataFrame:
+        """The rows of `smooths` that have a test of nonlinearity, by their variables if alone."""
+        frame = self.smooths().frame().dropna(subset="p_nonlinear")
+        calls = [term.call for each in self.fit.predictors for term in each.terms if term.call]
+        plain = {f"s({each.input_labels[0]})": each.input_labels[0] for each in calls}
+        return frame.assign(term=[named(plain.get(term, term)) for term in frame["term"]])
+
     def paper_tables(self) -> list[doc.Table]:
         """Whether each smooth is a straight line, which the journal's table does not say."""
-        if False not in self._kinds:
+        if False not in self._kinds or (frame := self._curves).empty:
             return []
-        table = self.smooths()
-        has_test = np.flatnonzero(np.isfinite(np.array(table.columns[-1].values, float)))
-        headings = {"term": "Smooth", "p_value": "p, no effect", "p_nonlinear": "p, linear effect"}
+        headings = {
+            "term": "Smooth term",
+            "p_value": "p, overall",
+            "p_nonlinear": "p, nonlinearity",
+        }
         columns = tuple(
-            replace(
-                each,
-                label=headings.get(each.name, each.label),
-                values=[each.values[at] for at in has_test.tolist()],
-            )
-            for each in table.columns
+            replace(each, label=headings.get(each.name, each.label), values=list(frame[each.name]))
+            for each in self.smooths().columns
         )
         note = (
-            "The p-values test that the term has no effect, and that it is a straight line. edf, "
-            "effective degrees of freedom (1 for a straight line); Ref. df, those of the test."
+            "The p-values test that the term has no effect, and that it is linear. edf, effective "
+            "degrees of freedom (1 for a straight line); Ref. df, those of the overall test."
         )
-        return (
-            [doc.Table("smooths", "Tests of the smooth terms", columns, note)]
-            if len(has_test)
-            else []
-        )
+        return [doc.Table("smooths", "Tests of the smooth terms", columns, note)]
+
+    def findings(self) -> str:
+        if False not in self._kinds or (frame := self._curves).empty:
+            return ""
+        if curved := listed(frame["term"][frame["p_nonlinear"] < 0.05], 12):
+            return f"There was evidence of nonlinearity (p < 0.05) for {curved} (@smooths)."
+        return "No smooth term showed evidence of nonlinearity at the 5% level (@smooths)."
+
+    def measures_note(self) -> str:
+        return "All are conditional on the fitted random effects." if True in self._kinds else ""
 
 
 class CoxGamSummary(GamSummary[FittedCox], CoxSummary):

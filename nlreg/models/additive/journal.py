@@ -69,7 +69,8 @@ def coefficient_table(
     if components is not None:
         scale = "" if family.is_identity else ", on the scale of the linear predictor"
         notes.append(
-            f"A random effect has its number of groups and standard deviation (SD){scale}."
+            f"For a random effect, N counts its groups and the estimate is its standard deviation "
+            f"(SD){scale}."
         )
         if not family.is_identity:
             notes.append("The other estimates are conditional on the random effects.")
@@ -147,7 +148,7 @@ def _notes(fit: FittedAdditive, shown: set[str], ratios: list[str], tests: Joint
     elif not (any(ratios) or family.link == "identity"):
         notes.append(f"Estimates are on the scale of the {family.link} link.")
     if "slope" in shown:
-        notes.append("A linear term has the estimate for a rise of one unit, unless stated.")
+        notes.append("Linear terms are per unit, unless stated.")
     if "percentiles" in shown:
         notes.append(journal.PERCENTILES.format("nonlinear term"))
     if "test alone" in shown:
@@ -159,8 +160,8 @@ def _notes(fit: FittedAdditive, shown: set[str], ratios: list[str], tests: Joint
     if "interaction" in shown:
         kind = "a ratio of ratios" if any(ratios) else "a difference between effects"
         notes.append(
-            f"An interaction is {kind}, and its predictors' own rows hold with the others in it at "
-            "their reference level or zero."
+            f"An interaction's estimate is {kind}. Each main effect in it holds where the other "
+            "predictors in it are at their reference level, or zero."
         )
     if fit.design.preprocessing:
         notes.append("A slope is in the units of the predictor after preprocessing.")
@@ -170,10 +171,11 @@ def _notes(fit: FittedAdditive, shown: set[str], ratios: list[str], tests: Joint
             cause = f"it or its reference predicts the response perfectly, or {cause}"
         notes.append(f"A row is not estimable if {cause}.")
     if any(each.design.terms for each in fit.predictors):
-        which = "for parametric terms, " if fit.solution.smooths else ""
-        notes.append(f"Each p-value tests the whole term ({which}by the {tests.name} test).")
+        which = "parametric terms" if "smooth" in shown else "fixed effects"
+        how = f"; {which} have" if fit.solution.smooths else ", by"
+        notes.append(f"P-values are for whole terms{how} {tests.name} tests.")
     elif "smooth" in shown:
-        notes.append("Each p-value tests that the term has no effect.")
+        notes.append("P-values are for whole terms.")
     if fit.covariance_name:
         notes.append(f"The covariance is {fit.covariance_name}.")
     return notes

@@ -54,13 +54,10 @@ def _formula_in_words(predictor: LinearPredictor) -> tuple[str, ...]:
     clauses = _smooths([term for term in predictor.terms if term.smooth and not term.is_random])
     if parametric := _parametric(predictor.design.terms):
         clauses.append(f"the model {'also ' if clauses else ''}had {parametric}")
-    if random := [random_in_words(term) for term in predictor.terms if term.is_random]:
-        if len(random) > 1:
-            clauses.append(
-                f"the random effects, assumed normal and independent, were {listed(random)}"
-            )
-        else:
-            clauses.append(f"there was {random[0]}, assumed to be normally distributed")
+    if random := [term for term in predictor.terms if term.is_random]:
+        how = "independent and normally" if len(random) > 1 else "normally"
+        verb = "further included" if clauses else "included"
+        clauses.append(f"the model {verb} {_random(random)}, assumed to be {how} distributed")
     if offsets := [named(each.label) for each in predictor.design.offsets]:
         clauses.append(f"the offset was {' + '.join(offsets)}")
     return tuple(clauses)
@@ -120,12 +117,15 @@ def random_parts(term: Addend) -> tuple[str, str]:
     return groups, " × ".join(named(each.label) for each in inputs if not each.levels)
 
 
-def random_in_words(term: Addend) -> str:
-    groups, slope = random_parts(term)
-    if not groups:
-        return f"a random coefficient of {slope}"
-    kind = f"a random slope in {slope}" if slope else "a random intercept"
-    return f"{kind} for each of the {term.span.stop - term.span.start:,} levels of {groups}"
+def _random(terms: Sequence[Addend]) -> str:
+    """Those of the same groups are named together."""
+    by_groups: dict[str, list[str]] = defaultdict(list)
+    for term in terms:
+        groups, slope = random_parts(term)
+        where = f" for each of the {term.span.stop - term.span.start:,} levels of {groups}"
+        kind = f"a random slope in {slope}" if slope else "a random intercept"
+        by_groups[where if groups else ""].append(kind)
+    return ", and ".join(listed(kinds) + where for where, kinds in by_groups.items())
 
 
 def _parametric(terms: Sequence[Term]) -> str:

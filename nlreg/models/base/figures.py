@@ -103,8 +103,8 @@ def plot_importance(summary: Summary, data: Any = None, *, ax: Axes | None = Non
     return importance.plot_importance(frame, ax=ax)
 
 
-def figures(summary: Summary) -> Iterator[tuple[Figure, str]]:
-    """Every plot that the fit has, with its caption."""
+def effect_figures(summary: Summary) -> Iterator[tuple[Figure, str]]:
+    """The effects, a page at a time, with their captions."""
     fit = summary.fit
     supervised = fit.design.response_label is not None
     drawn = _drawn_panels(summary, None, None, residuals=False) if supervised else []
@@ -114,10 +114,11 @@ def figures(summary: Summary) -> Iterator[tuple[Figure, str]]:
         page, is_last = drawn[start : start + size], start + size >= len(drawn)
         note = _left_out(summary, drawn) if is_last else ""
         yield effects.plot_effects(page, among=drawn, note=note), _effects_caption(page)
-    if len(fit.variables) > 1:
-        yield plot_importance(summary), f"Variable importance. {summary.importance().note}"
-    yield from summary.own_figures()
-    if supervised and not fit.family.is_survival:  # which has residual plots of its own
+
+
+def diagnostic_figures(fit: Fitted) -> Iterator[tuple[Figure, str]]:
+    """The residual plots, with their caption. A survival model has its own."""
+    if fit.design.response_label is not None and not fit.family.is_survival:
         caption = (
             "Residual diagnostics. Solid lines join the means of groups of observations with "
             "similar fitted values; dashed lines show what a correct model leads one to expect."

@@ -27,7 +27,7 @@ from nlreg.report.style import Style
 
 REFERENCE = doc.Estimate(words="Reference")
 NOT_ESTIMABLE = doc.Estimate(words="Not estimable")
-PERCENTILES = "A {} has its 10th and 90th percentiles compared with its median."
+PERCENTILES = "For each {}, the 10th and 90th percentiles are compared with the median."
 _ROWS_SHOWN = 100
 
 

@@ -489,7 +489,9 @@ class Model(Result, Questions):
 
         return plot_centiles(self.fit.labelled(labels), self.predict, variable, q, at or {}, ax)
 
-    def plot_importance(self, *, data: Any = None, labels: Given = None, ax: "Axes | None" = None) -> "Figure":
+    def plot_importance(
+        self, *, data: Any = None, labels: Given = None, ax: "Axes | None" = None
+    ) -> "Figure":
         """A bar for each of the most important variables. `data` is as for `importance`.
 
         >>> figure = nl.lm("mpg ~ weight + year", nl.datasets.load("auto")).plot_importance()

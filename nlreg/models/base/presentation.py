@@ -1,12 +1,11 @@
 """A fit as sections of a paper: its Methods, and its Results with their tables and figures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from nlreg.models.base import journal, wording
-from nlreg.models.base.figures import figures
+from nlreg.models.base import figures, journal, wording
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.methods import methods_section
 from nlreg.models.base.summary import Summary
@@ -24,32 +23,47 @@ def fit_sections(summary: Summary, selection: str = "", before: Sequence[Any] = 
     """For a model that was chosen, `selection` says how, and `before` opens the Results."""
     fit, title = summary.fit, summary.name_in_words()
     if fit.design.response_label is not None:
-        title += f" of {summary.outcome_in_words()}"
+        title += f" of {summary.response_name()}"
     items = ["# Methods", *methods_section(summary, selection), "# Results", *before]
-    return paper([*items, *results(summary)], title, fit.labels)
-
-
-def results(summary: Summary) -> Iterator[Any]:
-    """The items of a paper that give what a fit found."""
-    fit = summary.fit
-    tables = summary.paper_tables()
-    has_estimates = fit.design.response_label is not None and bool(fit.variables)
-    has_estimates &= fit.covariance is not None or fit.training is not None
     with canvas.detached():
-        drawn = list(figures(summary)) if fit.training is not None else []
-    estimates = ""
-    if has_estimates:
-        estimates = "@estimates gives the estimates for each predictor"
-        estimates += ", and @figure-1 shows the fitted effects." if drawn else "."
-    yield doc.Note(sentences(_sample(fit), _explained(summary), estimates, _important(summary)))
-    if checks := sentences(_checks(fit), summary.cautions()):
-        yield doc.Note(checks)
-    if has_estimates:
-        yield summary.journal_table(journal.Request()), "", "estimates"
-    yield from tables
-    yield _measures(summary), "", "measures"
-    for number, (figure, caption) in enumerate(drawn, 1):
-        yield figure, caption, f"figure-{number}"
+        return paper([*items, *_results(summary)], title, fit.labels)
+
+
+def _results(summary: Summary) -> Iterator[Any]:
+    """The text, which mentions each table and figure in its turn, and then those."""
+    fit, has_rows = summary.fit, summary.fit.training is not None
+    estimates, effects, importance, own, residuals = [], [], [], [], []
+    if fit.design.response_label and fit.variables and (fit.covariance is not None or has_rows):
+        estimates = [(summary.journal_table(journal.Request()), "", "estimates")]
+    tables = [(table, "", table.name) for table in summary.paper_tables()]
+    if has_rows:
+        effects = _keyed(figures.effect_figures(summary), "effects")
+        own = _keyed(summary.own_figures(), "own")
+        residuals = _keyed(figures.diagnostic_figures(fit), "residuals")
+    if len(fit.variables) > 1:
+        importance = [(figures.plot_importance(summary), summary.importance().note, "importance")]
+    yield doc.Note(
+        sentences(
+            _sample(fit),
+            "@estimates gives the estimates for each predictor." if estimates else "",
+            f"The fitted effects are drawn in {_mentions(effects)}." if effects else "",
+            summary.findings(),
+            _important(summary) if importance else "",
+            f"Further details of the fit are in {_mentions(own)}." if own else "",
+        )
+    )
+    plots = f"The residuals are plotted in {_mentions(residuals)}." if residuals else ""
+    yield doc.Note(sentences(_explained(summary), plots, _checks(fit), summary.cautions()))
+    yield from (*estimates, *tables, (_measures(summary), "", "measures"))
+    yield from (*effects, *importance, *own, *residuals)
+
+
+def _keyed(drawn: Iterable[tuple[Any, str]], key: str) -> list[tuple[Any, str, str]]:
+    return [(figure, caption, f"{key}-{at}") for at, (figure, caption) in enumerate(drawn)]
+
+
+def _mentions(items: Sequence[tuple[Any, str, str]]) -> str:
+    return listed(f"@{key}" for _, _, key in items)
 
 
 def _sample(fit: Fitted) -> str:
@@ -72,14 +86,14 @@ def _explained(summary: Summary) -> str:
 
 
 def _important(summary: Summary) -> str:
-    if len(summary.fit.variables) <= _MOST_IMPORTANT:
-        return ""
     importance = summary.importance()
-    count = min(int(np.sum(importance.measure > 0)), _MOST_IMPORTANT)
-    if count < 2:
-        return ""
+    count = min(int(np.sum(importance.measure > 0)), _MOST_IMPORTANT, len(importance.measure) - 1)
     names = listed(map(named, importance.ranked[:count]))
-    return f"The most important predictors were, in order, {names}."
+    if count > 1:
+        return f"The most important predictors were, in order, {names} (@importance)."
+    if count:
+        return f"The most important predictor was {names} (@importance)."
+    return "No predictor improved the fit (@importance)."
 
 
 def _checks(fit: Fitted) -> str:
@@ -104,7 +118,7 @@ def _checks(fit: Fitted) -> str:
 
 # What is wrong if a check fails, where its name does not say.
 _FAULTS = {
-    "basis size": "too small a basis",
+    "basis size": "an inadequate basis dimension",
     "correlation": "correlated residuals",
     "concurvity": "high concurvity",
     "calibration": "miscalibrated quantiles",
@@ -123,8 +137,8 @@ def _measures(summary: Summary) -> Report:
         doc.Column("value", "Value", shown, "fields"),
     )
     meanings = [text for name, text in _ABBREVIATIONS.items() if name in fields]
-    note = f"{'; '.join(meanings)}." if meanings else ""
-    return Report("", (doc.Table("fit", "Measures of fit", columns, note),)).styled(digits=4)
+    note = sentences(summary.measures_note(), f"{'; '.join(meanings)}." if meanings else "")
+    return Report("", (doc.Table("fit", "Measures of fit", columns, note),))
 
 
 _ABBREVIATIONS = {

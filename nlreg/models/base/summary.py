@@ -136,8 +136,11 @@ class Summary(Generic[F]):
         """The kind of model, for a title."""
         return self.title
 
+    def response_name(self) -> str:
+        return wording.response(self.fit)
+
     def outcome_in_words(self) -> str:
-        """What is modelled, for a title."""
+        """What the estimates are effects on."""
         return wording.outcome(self.fit)
 
     def response_in_words(self) -> str:
@@ -153,6 +156,15 @@ class Summary(Generic[F]):
 
     def estimation_in_words(self) -> str:
         """Sentences on the inference, for a second paragraph."""
+        return ""
+
+    def findings(self) -> str:
+        """Sentences on its `paper_tables`, each of which "@" and its name cite."""
+        names = [f"@{table.name}" for table in self.paper_tables()]
+        return f"The fitted model is described further in {listed(names)}." if names else ""
+
+    def measures_note(self) -> str:
+        """What a paper's reader must know of the `statistics`."""
         return ""
 
     def cautions(self) -> str:

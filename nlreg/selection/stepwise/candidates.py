@@ -88,7 +88,9 @@ class Candidates:
                     found.append(known[_factors(own, term)])
                 else:
                     hint = suggest(label, self.labels) or f" It has {first_few(self.labels, 8)}."
-                    raise NlregError(f"{argument} names {label}, which is no term of the formula.{hint}")
+                    raise NlregError(
+                        f"{argument} names {label}, which is no term of the formula.{hint}"
+                    )
         return found
 
     def with_margins(self, terms: Iterable[int]) -> Terms:

@@ -1,6 +1,6 @@
 """stepwise(), and what it returns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -172,7 +172,9 @@ class Stepwise(Choice):
             f"The search always kept {listed(map(named, self.kept), 20)}." if self.kept else "",
             "Tests and intervals do not allow for this selection, so p-values are too small.",
         )
-        found = f"The selection kept {len(self.selected):,} of {counted(len(terms), 'term')} (@path)."
+        found = (
+            f"The selection kept {len(self.selected):,} of {counted(len(terms), 'term')} (@path)."
+        )
         table = replace(self.visited.table(), title="Steps of the selection")
         return fit_sections(summary_of(fit), search, [doc.Note(found), (table, "", "path")])
 

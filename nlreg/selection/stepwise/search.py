@@ -65,7 +65,9 @@ class Selection:
         candidates = self.candidates
         if candidates.sample.y is None:
             raise NlregError(f"stepwise() needs a response, and {call.formula} has none.")
-        self.kept = candidates.with_margins([*candidates.strata, *candidates.named("keep", options.keep)])
+        self.kept = candidates.with_margins(
+            [*candidates.strata, *candidates.named("keep", options.keep)]
+        )
         if options.start is not None:
             start = candidates.named("start", options.start)
         else:
@@ -82,7 +84,9 @@ class Selection:
         kind = candidates.kind
         family = kind.family_for(candidates.call.options, candidates.sample)
         if not kind.is_sum_of_terms or not family.has_likelihood or family.is_robust:
-            what = f"{kind.name}() with {family.title}" if kind.is_sum_of_terms else f"{kind.name}()"
+            what = (
+                f"{kind.name}() with {family.title}" if kind.is_sum_of_terms else f"{kind.name}()"
+            )
             raise NlregError(f"{what} has no {criterion}. Use criterion='CV'.")
         if not has_fixed_columns(candidates):
             return Refits(candidates, criterion.lower())
@@ -97,7 +101,9 @@ class Selection:
                 path.append(step)
                 bar.update()
         if error := path[-1].verdict.error:
-            cure = " Use direction='forward', or a smaller start=." if self.start != self.kept else ""
+            cure = (
+                " Use direction='forward', or a smaller start=." if self.start != self.kept else ""
+            )
             raise NlregError(
                 f"The search cannot start from {self.candidates.formula(self.start):.200}. "
                 f"{error}{cure}"

@@ -104,6 +104,10 @@ class QgamSummary(GamSummary[FittedQgam]):
         intervals = "Confidence intervals come from the calibrated covariance of the coefficients."
         return sentences(self.smoothness_in_words(), intervals)
 
+    def findings(self) -> str:
+        shares = "@calibration gives the share of the observations below each fitted quantile."
+        return sentences(super().findings(), shares)
+
     def paper_tables(self) -> list[doc.Table]:
         return [*super().paper_tables(), self.calibration()]
 

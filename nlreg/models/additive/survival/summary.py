@@ -41,7 +41,7 @@ class CoxSummary(AdditiveSummary[Any]):
     def scale_in_words(self) -> str:
         return "the log hazard"
 
-    def outcome_in_words(self) -> str:
+    def response_name(self) -> str:
         return named(self.fit.follow_up.time_label)
 
     def response_in_words(self) -> str:

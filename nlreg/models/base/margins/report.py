@@ -15,6 +15,7 @@ from nlreg.records import Floats
 from nlreg.report import document as doc
 from nlreg.report.keys import as_text
 from nlreg.report.labels import Given, Labels, labels_in, named, named_level
+from nlreg.report.prose import listed, sentences
 from nlreg.report.report import Report
 
 if TYPE_CHECKING:
@@ -111,6 +112,7 @@ def margins_report(
         for name in answer.keys
         if name not in hidden
     ]
+    keys = list(columns)
     columns.append(doc.Column("estimate", "Estimate", band["fit"]))
     if method:
         columns.append(doc.Column("std_error", "Std. Error", band["se"]))
@@ -120,21 +122,55 @@ def margins_report(
     head = [doc.Field("Model", f"{fit.name}: {fit.design.formula}"), doc.Field("Estimate", label)]
     if rows:
         head.append(doc.Field("Mean over", rows))
+    terms = []
     if exclude is not None:
         terms = [exclude] if isinstance(exclude, str) else list(exclude)
         terms = ["the random effects" if term == "random" else term for term in terms]
         head.append(doc.Field("Excluded", ", ".join(terms) or "nothing"))
-    note = _note(fit, answer, scale, method, level, simultaneous)
-    table = doc.Table("estimates", "", tuple(columns), note, _ROWS_SHOWN)
+    notes = _notes(fit, answer, scale, method, simultaneous)
+    limits = f"{100 * level:g}% confidence limits"
+    if simultaneous:
+        limits += ", which hold for all the estimates at once"
+    opening = f"Standard errors are {method}. Lower and Upper are {limits}."
+    if not method:
+        opening = f"{fit.name}() has no covariance. For standard errors, pass bootstrap=200."
+    table = doc.Table("estimates", "", tuple(columns), sentences(opening, *notes), _ROWS_SHOWN)
+    in_paper = sentences(
+        f"Estimates are averaged over {rows.replace('training rows', 'observations')}."
+        if rows
+        else "",
+        f"They leave out {listed(map(named, terms))}." if terms else "",
+        f"The intervals (CI) are {limits}. Standard errors are {method}." if method else "",
+        *notes,
+    )
     return Margins(
         _TITLES.get(answer.kind, "Average comparisons"),
         (doc.Fields(tuple(head)), table),
+        for_paper=(
+            doc.Table(
+                "estimates", label, (*keys, *_for_paper(answer, level)), in_paper, data=frame
+            ),
+        ),
         frame=frame,
         estimand=label,
         null=_NULLS.get(answer.kind),
         discrete=discrete,
         words=words,
     ).styled(labels=_labels(fit, answer.keys.columns))
+
+
+def _for_paper(answer: Answer, level: float) -> list[doc.Column]:
+    """The estimates with their limits beside them, and any p-values."""
+    band, is_ratio = answer.band, _NULLS.get(answer.kind) == 1
+    estimates = [
+        doc.Estimate(value, lower, upper, is_ratio and value > 0)
+        for value, lower, upper in zip(band["fit"], band["lower"], band["upper"], strict=True)
+    ]
+    limits = f"{100 * level:g}% CI"
+    columns = [doc.Column("estimate", "Estimate", estimates, "interval", limits=limits)]
+    if answer.p_values is not None and np.isfinite(answer.p_values).any():
+        columns.append(doc.Column("p_value", "p-value", answer.p_values, "p_value"))
+    return columns
 
 
 def _labels(fit: Fitted, columns: pd.Index) -> Labels:
@@ -198,17 +234,8 @@ def _outcome(fit: Fitted) -> str:
     return named(label[len("log(") : -1] if family.link == "identity" else label)
 
 
-def _note(
-    fit: Fitted, answer: Answer, scale: str, method: str, level: float, simultaneous: bool
-) -> str:
+def _notes(fit: Fitted, answer: Answer, scale: str, method: str, simultaneous: bool) -> list[str]:
     notes = []
-    if method:
-        intervals = f"Lower and Upper are {100 * level:g}% confidence limits"
-        if simultaneous:
-            intervals += ", which hold for all the estimates at once"
-        notes.append(f"Standard errors are {method}. {intervals}.")
-    else:
-        notes.append(f"{fit.name}() has no covariance. For standard errors, pass bootstrap=200.")
     if method and answer.adjust not in (None, "none"):
         notes.append(f"The p-values are adjusted by {ADJUSTMENTS[answer.adjust or '']}.")
     elif simultaneous and answer.p_values is not None:
@@ -228,4 +255,4 @@ def _note(
             notes.append(f"The unit of {' and '.join(map(named, dates))} is a day.")
     if np.isnan(answer.band["fit"]).any():
         notes.append("An estimate is blank where a term is undefined or not estimable.")
-    return " ".join(notes)
+    return notes

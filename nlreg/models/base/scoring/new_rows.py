@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nlreg.data.columns import Column, Factor
+from nlreg.data.columns import Column
 from nlreg.data.frames import Frame, snapshot
 from nlreg.data.table import Table, missing_rows
 from nlreg.errors import DataError, NlregError, counted, first_few
@@ -114,7 +114,9 @@ def read_new_rows(fits: Sequence[Fitted], test: Any) -> NewRows:
 def _response(fit: Fitted, test: Any) -> Column:
     design, frame = fit.design, Frame(test)
     if design.outcome is None:
-        raise NlregError(f"A score judges predictions of a response, and {design.formula} has none.")
+        raise NlregError(
+            f"A score judges predictions of a response, and {design.formula} has none."
+        )
     for variable in design.outcome_variables:
         if variable.name not in frame.positions:
             raise DataError(

@@ -74,7 +74,9 @@ class Score(Report):
         {'bad': 420, 'good': 1034}
         """
         classified = self._classified("confusion matrix")
-        observed, predicted = (pd.Index(classified.classes, name=n) for n in ("observed", "predicted"))
+        observed, predicted = (
+            pd.Index(classified.classes, name=n) for n in ("observed", "predicted")
+        )
         return pd.DataFrame(_counts(classified), observed, predicted)
 
     def roc(self) -> pd.DataFrame:
