@@ -1,11 +1,13 @@
 # %% [markdown]
-# # From a fit to a report
+# # From a fit to a paper
 #
-# Does the wage gap between graduates and other men survive an allowance for age? We will answer
-# with a table and a figure, and put them in LaTeX, Word and Quarto without retyping a number.
+# Which applicants default on a loan? We will answer with a table and a figure, and put them in a
+# document for a client without retyping a number. The `credit` data hold 4,454 loans.
 #
-# The files go to a temporary folder. Set `folder` to your own to keep them. The Word files need
-# the `word` extra: `pip install ".[word]"` in the clone.
+# ## Name the variables once
+#
+# Labels in the frame's `attrs` go to every table, plot and document of any model that is fitted to
+# it. The order of a factor's categories sets its reference level, and the response's event.
 
 # %%
 import tempfile
@@ -13,130 +15,141 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import pandas as pd
 
 import nlreg as nl
 
-scratch = tempfile.TemporaryDirectory()
-folder = Path(scratch.name)
+credit = nl.datasets.load("credit")
+credit["Status"] = pd.Categorical(credit["Status"], ["good", "bad"])
+jobs = {"fixed": "Permanent", "freelance": "Freelance", "partime": "Part-time", "others": "Other"}
+credit["Job"] = pd.Categorical(credit["Job"], list(jobs))
+credit.attrs["labels"] = {
+    "Status": ("Outcome", {"good": "repaid", "bad": "default"}),
+    "Seniority": "Years in job",
+    "Age": "Age (years)",
+    "Time": "Term (months)",
+    "Amount": "Loan amount",
+    "Price": "Price of goods",
+    "Records": ("Adverse records", {"no": "No", "yes": "Yes"}),
+    "Job": ("Employment", jobs),
+}
 
-wage = nl.datasets.load("wage")
-fit = nl.gam("wage ~ education + year + s(age)", wage)
+fit = nl.gam(
+    "Status ~ s(Seniority) + s(Income) + s(Expenses) + s(Assets) + s(Amount) + s(Price)"
+    " + Age + Time + Records + Job",
+    credit,
+    family="binomial",
+)
 
 # %% [markdown]
 # ## The table
 #
-# `nl.table` sets models side by side. `terms` picks the rows and gives them readers' names, and
-# `statistics` picks the rows under the rule.
+# `journal_table` gives odds ratios, since the link is the logit. A year of age or a month of the
+# term is too small a step to read, so `per` asks for larger ones.
 
 # %%
-models = {
-    "(1)": nl.lm("wage ~ education", wage),
-    "(2)": nl.lm("wage ~ education + year + age", wage),
-    "(3)": fit,
-}
-names = {
-    "education2. HS Grad": "High school",
-    "education3. Some College": "Some college",
-    "education4. College Grad": "College",
-    "education5. Advanced Degree": "Advanced degree",
-    "year": "Year",
-    "age": "Age",
-    "s(age)": "Age",
-}
-table = nl.table(models, terms=names, statistics=["nobs", "r_squared", "aic"])
-table = table.styled(caption="Wages, in thousands of dollars", label="tbl-wages")
+table = fit.journal_table(per={"Age": 10, "Time": 12})
 print(table)
 
 # %% [markdown]
-# Each estimate stands over its standard error. The college gap is 40.32 with no other terms, 39.74
-# with a line in age, and 38.20 with a curve. The curve earns its place: it lowers the AIC from
-# 30005 to 29885.
+# Each variable has one p-value. A factor's levels are compared with its reference. A smooth has no
+# single odds ratio, so a low and a high value are compared with the median.
 #
-# `print` gave text. As the last line of a notebook cell, any report shows as a real table. A report
-# holds unrounded numbers, so a journal's style is a matter of settings. Square brackets take one
-# table from a summary.
-
-# %%
-fit.summary()["coefficients"].styled(digits=3, stars=False, smallest_p=0.001)
-
-# %% [markdown]
 # ## The figure
 #
-# Plots are matplotlib figures, to be changed and saved in the usual way.
+# The curves say more than two comparisons can.
 
 # %%
-figure = fit.plot(["age", "education"])
-figure.axes[0].set_xlabel("Age (years)")
-figure.savefig(folder / "effects.pdf")
+figure = fit.plot(["Seniority", "Income", "Amount"])
 
 # %% [markdown]
-# ## LaTeX
-#
-# `to_latex` returns a numbered float, with every name escaped. The equation can be written too.
+# Odds ratios are hard to explain to a client. The mean predicted risk is easier:
 
 # %%
-(folder / "wages.tex").write_text(table.to_latex(), encoding="utf-8")
-print(fit.equation().to_latex())
+risks = fit.avg_predictions(at={"Records": ["no", "yes"]})
+print(risks)
 
 # %% [markdown]
-# The paper then needs only this:
+# ## The document
 #
-# ```latex
-# \usepackage{amsmath, booktabs, graphicx}
-# ...
-# Table~\ref{tbl-wages} shows the gap.
-# \input{wages}
-# \includegraphics[width=\linewidth]{effects}
-# ```
-#
-# ## Word
-#
-# `to_docx` writes tables that can be edited in Word. For a colleague who wants everything,
-# `fit.report` puts a methods paragraph, the summary and the plots in one Word or HTML file.
+# `nl.document` takes text, tables and figures in order. An item in a tuple has a caption and a key,
+# and `@key` in the text becomes its number. `fit.methods()` writes the Methods, and the works that
+# it cites are listed at the end.
 
 # %%
-fit.report(folder / "wages.html")
+without, with_records = risks.table["estimate"]
+paper = nl.document(
+    [
+        "# Methods",
+        fit.methods(),
+        f"""
+        # Results
+        Adverse records and part-time work went with the highest odds of default (@odds). Other
+        things being equal, the risk was {with_records:.0%} with adverse records and {without:.0%}
+        without (@risks). It fell over the first 20 years in a job, and rose steadily with the
+        amount of the loan (@curves).
+        """,
+        (table, "Adjusted odds ratios of default", "odds"),
+        (risks, "The mean predicted risk of default", "risks"),
+        (figure, "Effects on the log odds of default, with 95% confidence intervals.", "curves"),
+    ],
+    title="Who defaults on a loan?",
+)
+paper.styled(digits=3)
+
+# %% [markdown]
+# The name of the file chooses its format. Word needs the `word` extra, `pip install ".[word]"` in
+# the clone, and `.pdf` needs the program pdflatex. The files go to a temporary folder here; set
+# `folder` to your own to keep them.
+#
+# With no text of your own to add, `fit.report` writes Methods and Results by itself, with all the
+# plots.
+
+# %%
+scratch = tempfile.TemporaryDirectory()
+folder = Path(scratch.name)
+
+for name in ("paper.html", "paper.md", "paper.tex"):
+    paper.save(folder / name)
 if find_spec("docx"):
-    table.to_docx(folder / "table.docx")
-    fit.report(folder / "wages.docx")
+    paper.save(folder / "paper.docx")
+fit.report(folder / "model.html")
 print(sorted(path.name for path in folder.iterdir()))
 
 # %% [markdown]
-# ## Quarto
+# ## One table in your own manuscript
 #
-# Markdown serves every format that Quarto writes. A label that starts with `tbl-` can be cited.
+# For LaTeX, write a numbered float to `\input`. It needs only the package booktabs.
 
 # %%
-print(table.to_markdown())
+latex = table.to_latex(caption="Adjusted odds ratios of default", label="tab:odds")
+(folder / "odds.tex").write_text(latex, encoding="utf-8")
 
-# %% [markdown]
-# In a `.qmd` file, print that from a cell whose output is taken as it is:
-#
-# ````markdown
-# @tbl-wages shows the gap.
-#
-# ```{python}
-# #| output: asis
-# print(table.to_markdown())
-# ```
-# ````
-#
-# ## Keep the fit
-#
 # When a referee asks for another number, load the model instead of refitting it.
-
-# %%
-fit.save(folder / "wages.nlreg")
-print(nl.load(folder / "wages.nlreg").confint().loc["education4. College Grad"].round(1))
+fit.save(folder / "credit.nlreg")
+print(nl.load(folder / "credit.nlreg").avg_comparisons("Job"))
 scratch.cleanup()
 
 # %% [markdown]
+# For Quarto, print Markdown from a cell whose output is taken as it is. A label that starts with
+# `tbl-` can be cited:
+#
+# ````markdown
+# @tbl-odds has the odds ratios.
+#
+# ```{python}
+# #| output: asis
+# print(table.to_markdown(label="tbl-odds"))
+# ```
+# ````
+#
 # ## Conclusion
 #
-# The gap survives. Allowing for age and year, college graduates earn 38.2 thousand dollars more
-# than men who did not finish high school (95% interval 33.2 to 43.2), little less than the raw gap.
+# Applicants with adverse records had six times the odds of default (6.10, 95% interval 4.92 to
+# 7.56), and part-time workers nearly four times those of permanent staff. Few years in the job, a
+# low income and a large loan also went with default. Age and the loan's term added little.
 #
-# [Reports](../docs/reports.md) and [Plots](../docs/plots.md) list every setting.
+# [Tables and documents](../docs/reports.md) and [Plots](../docs/plots.md) list every setting.
 
 # %% tags=["remove-cell"]
 plt.show()

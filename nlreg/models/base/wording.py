@@ -21,7 +21,8 @@ def event(fit: Fitted) -> str:
     """What a binomial fit gives the probability of."""
     if classes := fit.family.classes:
         return f"{response(fit)} = {response_class(fit, classes[-1])}"
-    return fit.event
+    is_logical = fit.event == fit.labels.name(fit.design.response_label or "")
+    return response(fit) if is_logical else fit.event
 
 
 def outcome(fit: Fitted) -> str:
