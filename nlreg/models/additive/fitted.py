@@ -204,7 +204,8 @@ class FittedAdditive(Fitted):
 
     @property
     def _is_costly(self) -> bool:
-        return any(smooth.basis.is_costly for smooth in self.solution.smooths)
+        is_summed = any(call.is_summed for call in self.design.smooths)
+        return is_summed or any(smooth.basis.is_costly for smooth in self.solution.smooths)
 
     def effect_rows(self, points: int) -> int:
         pairs = _COSTLY_PAIRS if self._is_costly else _PAIRS

@@ -63,13 +63,15 @@ class MarkovRandomField(BasisType):
         return MarkovRandomField(xt)
 
     def surface(self, request: Request, k: Any, df: float | None) -> Space:
-        margin = self.surface_margin(request, k, None)
-        description = f"{self.description}, {len(penalty_matrix(request, self.xt)):,} regions"
-        return margin.space(description, len(margin.penalty))
+        penalty = penalty_matrix(request, self.xt)
+        margin = self._margin(request, penalty, k, None)
+        return margin.space(f"{self.description}, {len(penalty):,} regions", len(margin.penalty))
 
     def surface_margin(self, request: Request, k: Any, default_k: int | None) -> Margin:
+        return self._margin(request, penalty_matrix(request, self.xt), k, default_k)
+
+    def _margin(self, request: Request, penalty: Floats, k: Any, default_k: int | None) -> Margin:
         """Below full rank it has the k smoothest functions for their size over the rows."""
-        penalty = penalty_matrix(request, self.xt)
         count, n = len(penalty), len(request.numbers(1, 1)[0])
         if k is None and default_k is None and count > MAX_FUNCTIONS:
             request.fail(

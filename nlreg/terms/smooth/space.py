@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any, ClassVar, NoReturn, Protocol
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 
@@ -24,7 +24,10 @@ MAX_FUNCTIONS = 2000
 class SmoothBasis:
     """Functions of a term's inputs. A row with a missing input is NaN."""
 
-    is_costly: ClassVar[bool] = False  # whether a row costs as much as hundreds of a spline's
+    @property
+    def is_costly(self) -> bool:
+        """Whether a row costs as much as hundreds of a spline's."""
+        return False
 
     @property
     def input_count(self) -> int | None:

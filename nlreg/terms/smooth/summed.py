@@ -31,13 +31,20 @@ def _aligned(columns: Sequence[Column]) -> list[Floats]:
     return list(np.broadcast_arrays(*matrices))
 
 
+def _have_one_row(matrices: Sequence[Floats]) -> bool:
+    """Whether each repeats its first row, as the wavelengths of spectra do."""
+    return all(len(each) and (each == each[0]).all() for each in matrices)
+
+
 def of_entries(request: Request) -> Request:
     """The request, with each entry of its matrices as a row. The basis is built on those."""
     if not any(map(_is_matrix, request.inputs)):
         return request
     if any(isinstance(each, Factor) for each in request.inputs):
         request.fail("a factor cannot be smoothed with a matrix. Give it as by=.")
-    return replace(request, inputs=tuple(each.ravel() for each in _aligned(request.inputs)))
+    matrices = _aligned(request.inputs)
+    rows = slice(1) if _have_one_row(matrices) else slice(None)
+    return replace(request, inputs=tuple(each[rows].flatten() for each in matrices))
 
 
 def for_sums(request: Request, space: Space) -> Space:
@@ -65,7 +72,7 @@ def evaluate(
 
 def _sums(basis: SmoothBasis, weights: Floats, *inputs: Floats) -> Floats:
     n, width = weights.shape
-    if n and all((x == x[0]).all() for x in inputs):  # as the wavelengths of a spectrum are
+    if _have_one_row(inputs):
         return weights @ as_dense(basis.evaluate([x[0].copy() for x in inputs]))
     sums = np.empty((n, basis.size))
     for rows in blocks(n, max(_BLOCK // width, 1)):

@@ -74,6 +74,10 @@ class DenseTensorBasis(_Products):
 
     margins: tuple[SmoothBasis, ...]
 
+    @property
+    def is_costly(self) -> bool:
+        return any(each.is_costly for each in self.margins)
+
     def validate(self) -> None:
         numeric = all(each.input_count and not each.level_names for each in self.margins)
         require(self.margins and numeric, "a margin is not a function of numbers")
