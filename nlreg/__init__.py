@@ -11,4 +11,23 @@ import lazy_loader
 __version__ = "0.1.0"
 
 # The public names are listed in __init__.pyi, and each is imported when it is first used.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+# R's functions that users may look for, and what to write in their place.
+_NOT_OFFERED = {
+    "bam": "Use nl.gam(), which is as quick on large data, and takes rho=, AR_start= and 'fREML'.",
+    **dict.fromkeys(
+        ("gamm", "gamm4"),
+        "Use nl.gam(). For random=list(g=~1), add (1 | g) to the formula. For "
+        "correlation=corAR1(form=~t|g), give rho='REML', time='t' and series='g'.",
+    ),
+    "gls": "For AR(1) errors, use nl.gam() with rho='REML' and time=. It needs no smooth.",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name in _NOT_OFFERED:
+        from nlreg.errors import NoSuchFunction
+
+        raise NoSuchFunction(f"nlreg has no {name}(). {_NOT_OFFERED[name]}")
+    return _load(name)

@@ -22,6 +22,10 @@ class NlregError(ValueError):
     """
 
 
+class NoSuchFunction(NlregError, AttributeError):
+    """A function of R's that has another name here."""
+
+
 class FormulaError(NlregError):
     """A formula, or a term in it, that cannot be read or built.
 

@@ -22,6 +22,7 @@ _DAYS_A_MONTH = 365.25 / 12
 _DURATION = re.compile(r"\s*(\d+\.?\d*)?\s*([a-z]+?)s?\s*").fullmatch
 # Times lie on a grid only if the median gap is at most this many of the shortest.
 _SPARSEST = 10
+_STRETCHES = 20  # two for each of ten folds
 
 
 @record("clock")
@@ -69,6 +70,14 @@ class Timeline:
 
     def take(self, rows: Ints) -> "Timeline":
         return Timeline(self.clock, self.times[rows], self.series[rows])
+
+    def stretches(self) -> Ints:
+        """What folds keep whole: series if there are many, and else equal runs of rows in time."""
+        distinct, numbers = np.unique(self.series, return_inverse=True)
+        if len(distinct) < _STRETCHES:
+            n = len(numbers)
+            numbers[np.lexsort((self.times, self.series))] = np.arange(n) * min(_STRETCHES, n) // n
+        return numbers
 
 
 def by_position(series: Ints, chosen: Ints) -> Timeline:
@@ -189,12 +198,14 @@ def _usual_step(gaps: Floats) -> float:
     return step if is_grid and median <= _SPARSEST * step else median
 
 
-def repeated_times(frame: Frame, column: str, rows: Ints, has_series: bool) -> DataError:
-    """The error for `rows` whose time is that of another row in their series."""
+def repeated_times(data: Any, column: str, rows: Ints, has_series: bool) -> DataError:
+    """The error for `rows` whose time is that of another row in their series. A fold has no
+    `data`."""
     where = " within a series" if has_series else ""
-    example = pd.Series(frame.column(column)).iloc[rows[0]]
+    if data is not None:
+        where += f", such as {pd.Series(Frame(data).column(column)).iloc[rows[0]]},"
     return DataError(
-        f"time={column!r} has repeated times{where}, in {counted(len(rows), 'row')}, such as "
-        f"{example}. List in series= the columns that tell such rows apart, as a subject or a "
+        f"time={column!r} has repeated times{where} in {counted(len(rows), 'row')}. List in "
+        "series= the columns that tell such rows apart, as a subject or a "
         "site does, or average the rows of each time."
     )

@@ -1,4 +1,4 @@
-"""Small real data sets. Except in `nhefs`, columns and levels have the names that R gives them."""
+"""Small real data sets. Those that R has keep its names for their columns and levels."""
 
 from dataclasses import dataclass
 from importlib.resources import files
@@ -91,6 +91,16 @@ _DATASETS = {
         "distributed in the R package modeldata (credit_data; MIT licence, copyright 2025 the\n"
         "modeldata authors).",
     ),
+    "elnino": _Dataset(
+        "Temperature of the Pacific off Peru and Ecuador in 732 months, from 1950 to 2010.",
+        {
+            "year": "year",
+            "month": "1 to 12",
+            "temperature": "mean at the sea surface in the Nino 1+2 region, degrees Celsius",
+        },
+        "the ERSST.v3b data of the National Oceanic and Atmospheric Administration (public\n"
+        "domain), as distributed in the Python package statsmodels.",
+    ),
     "mcycle": _Dataset(
         "133 measurements of head acceleration in a simulated motorcycle accident.",
         {"times": "milliseconds after impact", "accel": "acceleration, g"},
@@ -158,7 +168,8 @@ _DATASETS = {
 def load(name: str) -> pd.DataFrame:
     """A fresh frame of a data set.
 
-    The names are "auto", "children", "concrete", "credit", "mcycle", "nhefs", "rossi" and "wage".
+    The names are "auto", "children", "concrete", "credit", "elnino", "mcycle", "nhefs",
+    "rossi" and "wage".
 
     >>> nl.datasets.load("wage").shape
     (3000, 11)

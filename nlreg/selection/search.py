@@ -11,7 +11,7 @@ import numpy as np
 from nlreg.errors import NlregError, check_count, collected_warnings
 from nlreg.families import Family
 from nlreg.formula.sample import Sample
-from nlreg.models.base.call import Call, clusters_of
+from nlreg.models.base.call import Call, clusters_of, stretches_of
 from nlreg.models.base.conformal import copies_in
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.response import read_response
@@ -194,9 +194,11 @@ def validation_for(
         classes = None if scorer.classes is None else scorer.classes[counted]
         together, what = clusters_of(call, sample), "clusters"
         if together is None:
+            together, what = stretches_of(call, sample), "series or stretches of time"
+        if together is None:
             together, what = _duplicates(sample, scorer.y), "duplicate rows"
         elif folds is not None:
-            check_count("With these clusters, folds", folds, least=2, most=together.max() + 1)
+            check_count(f"With these {what}, folds", folds, least=2, most=together.max() + 1)
         folds = default_folds(
             folds,
             len(index),

@@ -78,7 +78,7 @@ class Validation:
         for batch in batches:
             # Workers need neither the user's frame nor what the sample has cached.
             sample = replace(batch.sample, y=_response_with_levels(batch))
-            calls = {number: replace(call, source=None) for number, call in batch.calls.items()}
+            calls = {number: call.without_data() for number, call in batch.calls.items()}
             light = Batch(batch.kind, sample, calls)
             for fold in range(len(self.folds)) if batch.folds is None else batch.folds:
                 training, held = self.folds.train(fold), self.folds[fold]

@@ -121,6 +121,8 @@ def fit_growing(
         own, formula, _ = places[position]
         others = [(place.call.function, each) for place, each in asked if place.formula == formula]
         space, by = build_space(own.function, request, others), own.by(sample.scope)
+        if method.name == "ML" and space.ml_transform is not None:
+            space = replace(space, transform=space.ml_transform)
         if own.is_summed:
             space = summed.for_sums(request, space)
         name = own.label if by is None else f"{own.function}({', '.join(own.input_labels)})"

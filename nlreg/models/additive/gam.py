@@ -24,7 +24,7 @@ from nlreg.models.additive.series.summary import SeriesSummary
 from nlreg.models.additive.solution import Solution
 from nlreg.models.additive.survival.fitted import FittedCox
 from nlreg.models.additive.survival.model import CoxModel
-from nlreg.models.base.call import Call, Source, WithRowArguments, prepared
+from nlreg.models.base.call import Call, Source, prepared
 from nlreg.models.base.large import needs_memory
 from nlreg.models.base.model import fitter, model_of
 from nlreg.models.base.response import read_response
@@ -45,9 +45,7 @@ _NEAREST_METHODS = {
 
 
 @record("gam_options")
-class GamOptions(SeriesOptions, WithRowArguments):
-    row_arguments = ("offset", "AR_start")
-
+class GamOptions(SeriesOptions):
     method: str = "REML"
     select: bool = False
     gamma: float = 1.0

@@ -68,6 +68,10 @@ class WithRowArguments:
 
     row_arguments: ClassVar[tuple[str, ...]] = ("offset",)
 
+    def timeline(self, source: Source) -> Timeline | None:
+        """Where the rows of the data lie in time, if their errors are correlated."""
+        return None
+
 
 def row_arguments(options: Any) -> tuple[str, ...]:
     return options.row_arguments if isinstance(options, WithRowArguments) else ()
@@ -109,6 +113,16 @@ class Call:
         if source is None or (source.offset is None and "offset" not in source.first_given):
             return None
         return text if isinstance(text := source.as_given("offset"), str) else "an array"
+
+    def timeline(self) -> Timeline | None:
+        if self.source is None or not isinstance(self.options, WithRowArguments):
+            return None
+        return self.source.timeline or self.options.timeline(self.source)
+
+    def without_data(self) -> "Call":
+        """The call with only what a refit to some of its rows needs."""
+        timeline = self.timeline()
+        return replace(self, source=timeline and Source(None, timeline=timeline))
 
     def new_weights(self, data: Any) -> Floats | None:
         """The weights of new rows, if the call's are an expression over columns that these have."""
@@ -191,6 +205,10 @@ def _labels(call: Call, design: Design) -> Entries:
         used = {each.name for each in (*design.variables, *design.outcome_variables)}
         labels = labels.without(set(map(str, call.source.data.columns)) - used)
     return labels.updated(call.labels).entries
+
+
+def stretches_of(call: Call, sample: Sample) -> Ints | None:
+    return None if (timeline := call.timeline()) is None else timeline.take(sample.rows).stretches()
 
 
 def clusters_of(call: Call, sample: Sample) -> Ints | None:

@@ -105,10 +105,18 @@ def thin_plate(distinct: Floats, k: int) -> cubic.NaturalSpline:
     """
     breaks = cubic.spaced_knots(distinct, max(30, 3 * k // 2 + 4))
     if len(breaks) <= k:
-        return cubic.natural(breaks)
+        return _with_ml_transform(cubic.natural(breaks))
     kernel, line, root_counts = thin_plate_kernel(distinct, breaks)
     weights, _ = leading_weights(kernel, line, root_counts, k)
-    return cubic.natural(breaks, span=kernel @ weights)
+    return _with_ml_transform(cubic.natural(breaks, span=kernel @ weights))
+
+
+def _with_ml_transform(spline: cubic.NaturalSpline) -> cubic.NaturalSpline:
+    """A thin plate spline's penalised part is a sum of |x − x'|³, whose end slopes cancel."""
+    transform, steps = spline.transform.copy(), np.diff(spline.basis.breaks)
+    slopes = (transform[1] - transform[0]) / steps[0] + (transform[-1] - transform[-2]) / steps[-1]
+    transform[:, 2:] -= np.outer(transform[:, 1], slopes[2:] / slopes[1])
+    return replace(spline, ml_transform=transform)
 
 
 def thin_plate_kernel(

@@ -28,6 +28,7 @@ class Margin:
     penalty: Floats
     shrinkage: Floats | None = None
     separate: Floats | None = None
+    ml_transform: Floats | None = None  # as in `Space`
 
     def space(self, description: str, k: int) -> Space:
         """These functions as a whole smooth."""
@@ -38,6 +39,7 @@ class Margin:
             description=f"{description}, k = {k}",
             shrinkage=None if self.shrinkage is None else self.shrinkage[None],
             k=k,
+            ml_transform=self.ml_transform,
         )
 
 

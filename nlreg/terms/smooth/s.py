@@ -94,6 +94,7 @@ def _without_null_space(request: Request, space: Space) -> Space:
         penalties=space.penalties.compress(kept, axis=1),
         shrinkage=None,
         has_constant=False,
+        ml_transform=None,
     )
 
 

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from nlreg.data.frames import Frame
 from nlreg.data.timeline import Clock, Timeline, repeated_times
 from nlreg.errors import DataError, FormulaError, NlregError
 from nlreg.families import Response
@@ -86,8 +85,7 @@ class FittedSeries(FittedAdditive):
 
     @cached_property
     def timeline(self) -> Timeline:
-        rows = self.sample.rows
-        return self.call.options.timeline(self.call.source).take(rows)
+        return _timeline(self.call, self.sample)
 
     @cached_property
     def lags(self) -> Lags:
@@ -188,12 +186,18 @@ class FittedSeries(FittedAdditive):
         return ndtr(lags.correlated(innovations, self.autocorrelation.rho))
 
 
+def _timeline(call: Call, sample: Sample) -> Timeline:
+    timeline = call.timeline()
+    assert timeline is not None
+    return timeline.take(sample.rows)
+
+
 def _lags(call: Call, sample: Sample, response: Response) -> Lags:
     """A row that resampling has repeated is in another copy of its series, and a row with no trials
     in a series of its own."""
     assert call.source is not None
     options, rows = call.options, sample.rows
-    timeline = options.timeline(call.source).take(rows)
+    timeline = _timeline(call, sample)
     series = timeline.series
     if np.bincount(rows).max() > 1:
         copies = pd.Series(rows).groupby(rows).cumcount().to_numpy()
@@ -201,8 +205,7 @@ def _lags(call: Call, sample: Sample, response: Response) -> Lags:
     series = np.where(response.weights > 0, series, -1 - np.arange(len(rows)))
     lags = Lags.of(timeline.times, series)
     if len(repeats := lags.order[lags.gaps == 0]):
-        frame = Frame(call.source.data)
-        raise repeated_times(frame, options.time, rows[repeats], bool(options.series))
+        raise repeated_times(call.source.data, options.time, rows[repeats], bool(options.series))
     return lags
 
 

@@ -28,5 +28,5 @@ def lags_of_new_rows(options: SeriesOptions, clock: Clock, new: Any) -> Lags:
     series = np.where(np.isnan(times) | (series < 0), -1 - np.arange(frame.n), series)
     lags = Lags.of(np.nan_to_num(times), series)
     if options.time is not None and len(repeats := lags.order[lags.gaps == 0]):
-        raise repeated_times(frame, options.time, repeats, bool(options.series))
+        raise repeated_times(new, options.time, repeats, bool(options.series))
     return lags

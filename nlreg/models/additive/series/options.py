@@ -11,13 +11,15 @@ from nlreg.data.timeline import Timeline, by_position, by_time, check_column, re
 from nlreg.errors import NlregError, check_number
 from nlreg.formula.rows import chosen_rows, read_flags
 from nlreg.models.additive.options import FamilyOptions
-from nlreg.models.base.call import Source
+from nlreg.models.base.call import Source, WithRowArguments
 from nlreg.records import record
 
 
 @record("series_options")
-class SeriesOptions(FamilyOptions):
+class SeriesOptions(FamilyOptions, WithRowArguments):
     """`rho` is a correlation, or the likelihood by which to estimate one."""
+
+    row_arguments = ("offset", "AR_start")
 
     rho: float | str | None = field(default=None, kw_only=True)
     time: str | None = field(default=None, kw_only=True)
@@ -68,10 +70,11 @@ class SeriesOptions(FamilyOptions):
         for name in self.timing_columns:
             check_column(Frame(source.data), "time" if name == self.time else "series", name)
 
-    def timeline(self, source: Source) -> Timeline:
+    def timeline(self, source: Source) -> Timeline | None:
         """That of all the rows of the data. Only those outside `subset` leave no gap."""
-        if source.timeline is not None:
-            return source.timeline
+        # Where `tune` varies rho, the other arguments say that the rows are in time.
+        if self.rho is None and not self.timing_columns and source.AR_start is None:
+            return None
         frame, env = Frame(source.data), source.env or {}
         chosen, _ = chosen_rows(frame, source.subset, None, env)
         chosen = np.arange(frame.n) if chosen is None else chosen
