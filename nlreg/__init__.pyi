@@ -20,6 +20,7 @@ from .models.mars.model import mars as mars
 from .models.nnet.model import nnet as nnet
 from .models.side_by_side import table as table
 from .models.som.model import som as som
+from .models.svm.model import svm as svm
 from .models.svm.model import svr as svr
 from .selection.comparison import compare as compare
 from .selection.resampling import folds as folds

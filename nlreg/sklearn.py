@@ -175,10 +175,10 @@ def _refuses_multinomial(fitter: Any) -> bool:
 
 
 class Classifier(ClassifierMixin, _Estimator):
-    """A scikit-learn classifier on `glm`, `gam` or `mars`; otherwise as `Regressor`.
+    """A scikit-learn classifier on `glm`, `gam`, `mars`, `nnet`, `svm` or `knn`.
 
-    The family is binomial for two classes, and multinomial (not in `mars`) for more. With
-    `family="ocat"`, `y` is numbers or an ordered categorical.
+    It is built as `Regressor` is. The family is binomial for two classes, and multinomial for
+    more. With `family="ocat"`, `y` is numbers or an ordered categorical.
 
     >>> wage = nl.datasets.load("wage")
     >>> estimator = nl.sklearn.Classifier(nl.gam, "s(wage, df=3) + education")
@@ -210,6 +210,8 @@ class Classifier(ClassifierMixin, _Estimator):
                 classes = classes.set_categories(kind.categories.map(str), ordered=True)
             elif pd.api.types.is_numeric_dtype(y):
                 classes = classes.as_ordered()
+        if self.fitter in FITTERS and "family" not in inspect.signature(self.fitter).parameters:
+            return self._fit(frame, classes, sample_weight)
         return self._fit(frame, classes, sample_weight, family=family)
 
     def _response(self, y: Any) -> Any:

@@ -16,7 +16,7 @@ from tests.selection.reference import AUTO, wave
 FRAME = wave()
 X, Y = FRAME[["x", "z", "g"]], FRAME["y"]
 # These count rows (for knots, neighbours, deviations, starts), so a weight of 2 is not two rows.
-COUNT_ROWS = (nl.mars, nl.knn, nl.svr, nl.nnet, nl.som)
+COUNT_ROWS = (nl.mars, nl.knn, nl.svr, nl.svm, nl.nnet, nl.som)
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,8 @@ COUNT_ROWS = (nl.mars, nl.knn, nl.svr, nl.nnet, nl.som)
         *map(Regressor, (nl.lm, nl.glm, nl.gam, nl.rlm, nl.mars, nl.knn, nl.svr, nl.som)),
         Regressor(nl.nnet, size=2, repeats=1, decay=0.1),
         Regressor(nl.lm, preprocess="impute_mean"),
-        *map(Classifier, (nl.glm, nl.gam, nl.mars)),
+        *map(Classifier, (nl.glm, nl.gam, nl.mars, nl.knn, nl.svm)),
+        Classifier(nl.nnet, size=2, repeats=1, decay=0.1),
     ],
     ids=lambda estimator: f"{type(estimator).__name__}-{estimator.fitter.__name__}",
 )

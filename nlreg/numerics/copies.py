@@ -8,6 +8,7 @@ from nlreg.records import Floats, Ints
 # Equal rows are independent observations where chance would give this many more like them. It is
 # low because a response is likelier at its own predictors than in the whole sample.
 _BY_CHANCE = 0.1
+_FEWEST_ORIGINALS = 20
 
 
 def first_copies(points: Ints, y: Floats) -> Ints:
@@ -27,6 +28,23 @@ def first_copies(points: Ints, y: Floats) -> Ints:
     responses = leading_rows(y[:, None].astype(float))
     expected = (at_point - equal) * np.bincount(responses)[responses] / len(y)
     return np.where(expected < _BY_CHANCE, firsts, rows)
+
+
+def first_class_copies(points: Ints, y: Floats) -> Ints:
+    """`first_copies` for a response of classes, in which equal values prove little.
+
+    Where predictors repeat by chance, their rows often differ in class. So repeats are copies only
+    if that is rare. One rule holds for all rows: leaving out whole just those points that have
+    one class would use the response that is to be predicted.
+    """
+    rows, repeated = np.arange(len(y)), np.count_nonzero(np.bincount(points) > 1)
+    if not repeated:
+        return rows
+    firsts = leading_rows(np.column_stack([points, y]).astype(float, copy=False))
+    mixed = np.count_nonzero(np.bincount(points[firsts == rows]) > 1)
+    # Nor are they copies if a few points hold all the rows, as where a factor decides the class.
+    is_table = np.count_nonzero(firsts == rows) < _FEWEST_ORIGINALS
+    return rows if is_table or mixed > _BY_CHANCE * repeated else firsts
 
 
 def merge_copies(x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:

@@ -32,7 +32,8 @@ def radial_order(x: Floats, y: Floats) -> Ints:
 def leading_rows(x: Floats) -> Ints:
     """For each row, the first row that equals it."""
     firsts = np.empty(len(x), np.int64)
-    first_equals(x, np.zeros(1 << (3 * len(x) // 2).bit_length(), np.int64), firsts)
+    table = np.zeros(1 << (3 * len(x) // 2).bit_length(), np.int64)
+    first_equals(x, table, np.empty(x.shape[1], np.uint64), firsts)
     return firsts
 
 

@@ -8,20 +8,21 @@ from nlreg.records import Floats, Ints
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
-@kernel
+@kernel(inner=True)
 def _scrambled(bits: np.uint64) -> np.uint64:
     bits = (bits ^ (bits >> np.uint64(32))) * _GOLDEN
     return bits ^ (bits >> np.uint64(29))
 
 
 @kernel
-def first_equals(x: Floats, table: Ints, firsts: Ints) -> None:
+def first_equals(x: Floats, table: Ints, salts: Ints, firsts: Ints) -> None:
     """Write, for each row, the number of the first row that equals it.
 
     `table` arrives as zeros, and its length is a power of two above the number of rows. A slot
-    holds a row's number, plus one, under the high bits of its hash.
+    holds a row's number, plus one, under the high bits of its hash. `salts` is scratch, an
+    unsigned number for each column.
     """
-    mask, salts = len(table) - 1, np.empty(x.shape[1], np.uint64)
+    mask = len(table) - 1
     for j in range(len(salts)):
         salts[j] = _scrambled(np.uint64(j + 1)) | np.uint64(1)
     for i in range(len(x)):  # a pass of its own, so that the next can fetch slots ahead

@@ -3,6 +3,7 @@
 Kernels take writable, C-contiguous arrays of one dtype, so that each compiles once.
 """
 
+import gc
 import hashlib
 import sys
 from collections.abc import Callable
@@ -63,19 +64,43 @@ class _CompileNotice(event.Listener):
         pass
 
 
+class _PausedCollector(event.Listener):
+    """Holds off garbage collection during our compiles, of which it took a seventh."""
+
+    paused_by: Any = None
+
+    def on_start(self, started: Any) -> None:
+        dispatcher = started.data["dispatcher"]
+        if gc.isenabled() and dispatcher.py_func.__module__.startswith("nlreg."):
+            self.paused_by = dispatcher
+            gc.disable()
+
+    def on_end(self, ended: Any) -> None:
+        if ended.data["dispatcher"] is self.paused_by:
+            self.paused_by = None
+            gc.enable()
+
+
 _NOTICE = _CompileNotice()
 event.register("numba:compile", _NOTICE)
+event.register("numba:compile", _PausedCollector())
 
 
 @overload
 def kernel(function: F, /) -> F: ...
 @overload
-def kernel(*, reorder: bool = False, inline: bool = False) -> Callable[[F], F]: ...
-def kernel(function: Any = None, /, *, reorder: bool = False, inline: bool = False) -> Any:
+def kernel(
+    *, reorder: bool = False, inline: bool = False, inner: bool = False
+) -> Callable[[F], F]: ...
+def kernel(
+    function: Any = None, /, *, reorder: bool = False, inline: bool = False, inner: bool = False
+) -> Any:
     """Compile a function on its first call, cache it on disk, and run it without the GIL.
 
     `reorder` lets sums be regrouped and fused, which vectorises them; NaN keeps its meaning.
-    `inline` pastes a small function into its callers.
+    `inline` pastes a small function into its callers. An `inner` function compiles faster, as it
+    has no entry from Python and counts no references: only kernels may call it, and it may neither
+    make nor return an array.
     """
 
     def compile_lazily(function: Any) -> Any:
@@ -85,6 +110,9 @@ def kernel(function: Any = None, /, *, reorder: bool = False, inline: bool = Fal
             "error_model": "numpy",
             "fastmath": {"reassoc", "contract", "nsz"} if reorder else False,
             "inline": "always" if inline else "never",
+            "no_cpython_wrapper": inner,
+            "no_cfunc_wrapper": True,
+            "_nrt": not inner,
         }
         compiled: Any = numba.njit(**options)(function)
         with suppress(RuntimeError):  # no cache folder is writable

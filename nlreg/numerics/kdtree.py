@@ -33,7 +33,7 @@ def widest_axis(widths: Floats) -> int:
     return axis
 
 
-@kernel
+@kernel(inner=True)
 def _partition(points: Floats, order: Ints, axis: int, cut: float) -> int:
     """Move to the front of `order` the points that are below the cut. Returns their number."""
     below = np.uint64(0)
@@ -48,7 +48,7 @@ def _partition(points: Floats, order: Ints, axis: int, cut: float) -> int:
 # ---- A search tree ----
 
 
-@kernel
+@kernel(inner=True)
 def _halve(points: Floats, order: Ints, first: int, last: int) -> int:
     """Split a range at the mean of the column that varies most in a sample. Returns the place."""
     step = (last - first) // (24 if last - first < 512 else 128) + 1

@@ -132,6 +132,33 @@ def greater(_: Any, a: Any, b: Any) -> Any:
 
 
 @_intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes of floats, by halves."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (sums,), half, index = values, LANES // 2, ir.IntType(32)
+        while half:
+            turned = ir.VectorType(index, LANES)([lane ^ half for lane in range(LANES)])
+            sums, half = builder.fadd(sums, builder.shuffle_vector(sums, sums, turned)), half // 2
+        return builder.extract_element(sums, index(0))
+
+    return vector.dtype(vector), emit
+
+
+@_intrinsic
+def keep_rolled(_: Any) -> Any:
+    """Keep LLVM from unrolling the loops that hold this, by a call that it cannot see into.
+
+    Unrolling a loop of vectors gains no speed, and makes ten times the code to compile.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+
+    return types.void(), emit
+
+
+@_intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
     """The place of the lowest bit that is set."""
 

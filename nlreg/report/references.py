@@ -59,6 +59,8 @@ REFERENCES = {
     "using generalized linear models. Biometrika, 73, 13–22.",
     "MacKay 1992": "MacKay, D. J. C. (1992). A practical Bayesian framework for backpropagation "
     "networks. Neural Computation, 4, 448–472.",
+    "MacKay 1994": "MacKay, D. J. C. (1994). Bayesian nonlinear modeling for the prediction "
+    "competition. ASHRAE Transactions, 100, 1053–1062.",
     "MacKinnon and White 1985": "MacKinnon, J. G. and White, H. (1985). Some "
     "heteroskedasticity-consistent covariance matrix estimators with improved finite sample "
     "properties. Journal of Econometrics, 29, 305–325.",
@@ -103,6 +105,9 @@ REFERENCES = {
     "edition. Chapman & Hall/CRC.",
     "Wood, Pya and Säfken 2016": "Wood, S. N., Pya, N. and Säfken, B. (2016). Smoothing parameter "
     f"and model selection for general smooth models. {_JASA}, 111, 1548–1575.",
+    "Wu, Lin and Weng 2004": "Wu, T.-F., Lin, C.-J. and Weng, R. C. (2004). Probability estimates "
+    "for multi-class classification by pairwise coupling. Journal of Machine Learning Research, "
+    "5, 975–1005.",
 }
 
 

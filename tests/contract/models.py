@@ -49,10 +49,17 @@ MODELS = {
     "smooth_spline": Contender("smooth_spline", "{x}", {}, 1e-4, True),
     "loess": Contender("loess", "{x} + {z}", linear=True),
     "mars": Contender("mars", PLAIN, {"degree": 2}),
-    "nnet": Contender("nnet", PLAIN, {"size": 2, "repeats": 2}, 0.02),
+    "nnet": Contender("nnet", PLAIN, {"size": 2, "repeats": 2, "family": "gaussian"}, 0.02),
     "svr": Contender("svr", PLAIN, {}, 0.005),
-    "knn": Contender("knn", PLAIN),
+    "knn": Contender("knn", PLAIN, {"family": "gaussian"}),
     "som": Contender("som", PLAIN, {"grid": (4, 4)}),
+}
+# test_classes.py holds each of these to glm's contract, with two classes and with three. Their
+# tolerance is in probability.
+CLASSIFIERS = {
+    "nnet": Contender("nnet", PLAIN, {"size": 2, "repeats": 2}, 0.01),
+    "svm": Contender("svm", PLAIN, {}, 0.005),
+    "knn": Contender("knn", PLAIN),
 }
 
 

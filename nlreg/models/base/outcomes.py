@@ -1,11 +1,18 @@
 """How a model that is given no `family` reads its response: as classes, or as numbers."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nlreg.data.columns import Factor
-from nlreg.errors import warn
+from nlreg.data.levels import learn_levels
+from nlreg.errors import DataError, warn
 from nlreg.families import GAUSSIAN, Binomial, Family, Multinomial
+from nlreg.formula.language.values import as_factor
 from nlreg.formula.sample import Sample
+
+# More whole numbers than this are more likely counts or scores than the codes of classes.
+_MOST_NUMBERED = 30
 
 
 def default_family(sample: Sample) -> Family:
@@ -23,6 +30,27 @@ def is_zero_or_one(sample: Sample) -> bool:
     if not isinstance(y, np.ndarray) or y.ndim > 1:
         return False
     return bool(y.min() == 0 and y.max() == 1 and (y == y * y).all())
+
+
+def numbers_as_classes(sample: Sample, cure: str) -> Sample:
+    """The sample with a response of whole numbers as a factor. 0 and 1 stay, as they do in glm."""
+    y, design = sample.y, sample.design
+    if not isinstance(y, np.ndarray) or design.outcome is None or is_zero_or_one(sample):
+        return sample
+    label = design.response_label
+    if y.ndim > 1:
+        raise DataError(
+            f"The response {label} has {y.shape[1]} columns, and not one class for each row. Give "
+            "each class a row of its own, with its count in weights=."
+        )
+    if (y % 1).any() or len(np.unique(y)) > _MOST_NUMBERED:
+        raise DataError(
+            f"The response {label} holds measurements, and not classes. {cure}, or write "
+            f"factor({label}) if each value is a class."
+        )
+    levels = learn_levels(classes := as_factor(y))
+    design = replace(design, outcome=replace(design.outcome, levels=levels))
+    return replace(sample, y=levels(classes), design=design)
 
 
 def warn_if_binary(sample: Sample, name: str) -> None:

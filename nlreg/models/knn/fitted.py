@@ -1,4 +1,4 @@
-"""A fitted nearest-neighbour regression: its predictions and its grid for tuning."""
+"""A fitted nearest-neighbour model: its predictions and its grid for tuning."""
 
 import math
 from collections import defaultdict
@@ -11,15 +11,17 @@ import numpy as np
 import pandas as pd
 
 from nlreg.data.table import Table
-from nlreg.errors import NlregError
+from nlreg.errors import DataError, FormulaError, NlregError
+from nlreg.families.base import EPSILON, Family, Response
 from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.sample import Sample
 from nlreg.models.base.call import Call
 from nlreg.models.base.fitted import Coefficients
-from nlreg.models.base.matrix import FittedMatrix, least_squares_problem
+from nlreg.models.base.learner import FittedLearner, class_shares
+from nlreg.models.base.matrix import least_squares_problem
 from nlreg.models.base.scaling import Scaling, check_levels, learn_predictor_scaling, learn_scaling
 from nlreg.models.knn.options import NAMED_DISTANCES, KnnOptions
-from nlreg.models.knn.solver import Neighbours, Rule, Smooth, best_k
+from nlreg.models.knn.solver import Classes, Neighbours, Rule, Smooth, best_k
 from nlreg.numerics.changes import Changes
 from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats, Ints, positive, record, require, shapes, squarable, within
@@ -29,12 +31,35 @@ _CONFORMAL_ROWS = 10_000
 _PROBE_DISTANCES, _PROBE_SEARCHES = 100_000_000, 10_000
 
 
+def _class_problem(sample: Sample, response: Response) -> tuple[Floats, Floats, Floats]:
+    """The design matrix, the classes, and weights that count trials: those given have mean one."""
+    if sample.offset is not None:
+        raise FormulaError(
+            "knn() takes no offset with classes. Make it a predictor, or use nnet()."
+        )
+    if not response.weights.all():
+        raise DataError(
+            f"{np.count_nonzero(response.weights == 0):,} rows of {sample.design.response_label} "
+            "have no trials, and so no share to lend a neighbour. Leave them out with subset=."
+        )
+    return sample.design.matrix(sample.scope), response.y, response.weights / sample.weights.mean()
+
+
+def _indexed(x: Floats, y: Floats, weights: Floats, p: float, family: Family) -> Neighbours:
+    if not family.is_categorical:
+        return Neighbours(x, y, weights, p)
+    shares = class_shares(Response(family, y, weights))
+    classes = Classes(family, shares if family.is_multivariate else shares[1:])
+    return Neighbours(x, y, weights, p, classes)
+
+
 @record("knn")
-class FittedKnn(FittedMatrix):
-    """A nearest-neighbour regression. `k` is the number in use, whether it was given or chosen.
+class FittedKnn(FittedLearner):
+    """A nearest-neighbour model. `k` is the number in use, whether it was given or chosen.
 
     It holds the training rows, with `x` on its scaling and `y` less any offset. If k was chosen,
-    `candidates` holds those tried and `candidate_rmse` their leave-one-out error.
+    `candidates` holds those tried and `candidate_rmse` their leave-one-out error; for classes,
+    `candidate_log_loss`.
     """
 
     scaling: Scaling
@@ -44,6 +69,7 @@ class FittedKnn(FittedMatrix):
     k: int
     candidates: Ints | None = None
     candidate_rmse: Floats | None = None
+    candidate_log_loss: Floats | None = None
 
     name = "knn"
     is_step_function = True
@@ -53,12 +79,17 @@ class FittedKnn(FittedMatrix):
     def validate(self) -> None:
         super().validate()
         axes = {"x": "np", "y": "n", "case_weights": "n", "candidates": "c", "candidate_rmse": "c"}
-        sizes = shapes(self, self.sizes, **axes)
+        sizes = shapes(self, self.sizes, **axes, candidate_log_loss="c")
         require(sizes.get("c", 1), "no k was tried")
         shapes(self.scaling, sizes, center="p")
         within(self, "k", 1, sizes["n"])
         squarable(self, "x", "y")
         positive(self, "case_weights")
+        require((self.candidates is None) == (self.candidate_errors is None), "a k has no error")
+        require(self.family.is_linear or self.family.is_categorical, "it has a family of counts")
+        self.call.options.check_used(self.family)
+        if self.family.is_categorical:
+            within(self, "y", 0, self.class_count - 1)
 
     # ---- Fitting ----
 
@@ -66,9 +97,15 @@ class FittedKnn(FittedMatrix):
     def learn(cls, call: Call, sample: Sample) -> Self:
         options = call.options
         check_levels(sample)
-        x, y, weights = least_squares_problem(sample)
-        if (options.k or 1) > sample.n:
-            raise NlregError(f"k={options.k:,} is more than the {sample.n:,} rows used. Lower k.")
+        response = cls.response_of(options, sample)
+        family = response.family
+        options.check_used(family)
+        if family.is_categorical:
+            x, y, weights = _class_problem(sample, response)
+        else:
+            x, y, weights = least_squares_problem(sample)
+        if (options.k or 1) > len(y):
+            raise NlregError(f"k={options.k:,} is more than the {len(y):,} rows used. Lower k.")
         # A distance is up to columns^(1/p) times the largest difference.
         if (least := math.log10(max(x.shape[1], 1)) / 150) > options.p:
             raise NlregError(
@@ -80,9 +117,9 @@ class FittedKnn(FittedMatrix):
         else:
             scaling = learn_scaling(x, weights, standardize=False)
         scaling.apply(x, out=x)
-        neighbours = Neighbours(x, y, weights, options.p)
+        neighbours = _indexed(x, y, weights, options.p, family)
         k, ks, errors = options.k or 1, None, None
-        if options.k is None and sample.n > 1:
+        if options.k is None and len(y) > 1:
             ks, errors = neighbours.cross_validate(options.rule())
             k = best_k(ks, errors)
         model = cls(
@@ -95,13 +132,15 @@ class FittedKnn(FittedMatrix):
             case_weights=weights,
             k=k,
             candidates=ks,
-            candidate_rmse=errors,
+            candidate_rmse=None if family.is_categorical else errors,
+            candidate_log_loss=errors if family.is_categorical else None,
+            learned_family=family if family.is_categorical else None,
         )
         return model.with_cache(_neighbours=neighbours)
 
     @cached_property
     def _neighbours(self) -> Neighbours:
-        return Neighbours(self.x, self.y, self.case_weights, self.call.options.p)
+        return _indexed(self.x, self.y, self.case_weights, self.call.options.p, self.family)
 
     @property
     def _rule(self) -> Rule:
@@ -117,6 +156,8 @@ class FittedKnn(FittedMatrix):
 
     @cached_property
     def means(self) -> Floats:
+        if self.family.is_categorical:
+            return self.family.mean(self._links(self.smooth.fitted))
         offset = self.sample.offset
         return self.smooth.fitted if offset is None else self.smooth.fitted + offset
 
@@ -138,20 +179,34 @@ class FittedKnn(FittedMatrix):
         )
 
     @property
+    def candidate_errors(self) -> Floats | None:
+        return self.candidate_log_loss if self.family.is_categorical else self.candidate_rmse
+
+    @property
     def path(self) -> pd.DataFrame:
+        error = "log_loss" if self.family.is_categorical else "rmse"
         if self.candidates is None:
-            return pd.DataFrame(columns=["k", "rmse"])
-        return pd.DataFrame({"k": self.candidates, "rmse": self.candidate_rmse})
+            return pd.DataFrame(columns=["k", error])
+        return pd.DataFrame({"k": self.candidates, error: self.candidate_errors})
 
     # ---- Prediction ----
 
+    def _links(self, estimates: Floats) -> Floats:
+        """The linear predictors of averages, whose classes are along the last axis."""
+        if not self.family.is_categorical:
+            return estimates
+        logs = np.log(estimates.clip(EPSILON))
+        if self.family.is_multivariate:
+            return logs[..., 1:] - logs[..., :1]
+        return logs - np.log((1 - estimates).clip(EPSILON))
+
     def predict_matrix(self, x: Floats) -> Floats:
-        return self._neighbours.predict(self.scaling.apply(x), self._rule)[:, 0]
+        return self._links(self._neighbours.predict(self.scaling.apply(x), self._rule)[:, 0])
 
     def predict_changed(self, x: Floats, rows: Ints | None, changes: Changes) -> Floats:
         own = rows if len(self.y) > 1 else None
         x, changes = self.scaling.apply(x), self.scaling.apply_to_changes(changes)
-        return self._neighbours.predict_changed(x, changes, self._rule, own)
+        return self._links(self._neighbours.predict_changed(x, changes, self._rule, own))
 
     @cached_property
     def row_order(self) -> Ints:
@@ -203,10 +258,12 @@ class FittedKnn(FittedMatrix):
     def _predict_each(self, scope: Scope, ks: Sequence[int]) -> Floats:
         """A column of predictions for each of the ascending `ks`."""
         rule = self.call.options.rule(*ks)
-        means = self.through_matrix(
-            self.design, scope, lambda x: self._neighbours.predict(self.scaling.apply(x), rule)
-        )
-        return means if means.ndim == 2 else np.full((len(means), len(ks)), np.nan)
+
+        def predict(x: Floats) -> Floats:
+            return self._links(self._neighbours.predict(self.scaling.apply(x), rule))
+
+        links = self.through_matrix(self.design, scope, predict, (len(ks), *self.link_shape))
+        return np.stack([self.family.mean(link) for link in links.swapaxes(0, 1)], axis=1)
 
     @classmethod
     def default_grid(cls, call: Call, sample: Sample) -> dict[str, list[Any]]:

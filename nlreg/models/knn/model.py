@@ -13,7 +13,7 @@ from nlreg.models.knn.summary import KnnSummary
 
 
 class Knn(Model, fitted=FittedKnn, summary=KnnSummary):
-    """A nearest-neighbour regression.
+    """A nearest-neighbour regression or classifier.
 
     >>> nl.knn("accel ~ times", nl.datasets.load("mcycle"), k=7).k
     7
@@ -28,7 +28,7 @@ class Knn(Model, fitted=FittedKnn, summary=KnnSummary):
 
     @property
     def path(self) -> pd.DataFrame:
-        """The leave-one-out `rmse` of each `k` that was tried; empty if k was given.
+        """The leave-one-out `rmse` or `log_loss` of each `k` that was tried; empty if k was given.
 
         >>> fit = nl.knn("accel ~ times", nl.datasets.load("mcycle"))
         >>> int(fit.path["k"][fit.path["rmse"].idxmin()]) == fit.k
@@ -53,6 +53,8 @@ def knn(
     kernel: str = "uniform",
     statistic: str = "mean",
     standardize: bool = True,
+    family: Any = None,
+    smoothing: float | None = None,
 ) -> Knn:
     """The mean or median response of the k nearest rows, and of all that tie with the k-th.
 
@@ -61,11 +63,23 @@ def knn(
     distance d, where h is the distance to the first row beyond the neighbours: "uniform" by 1,
     "inverse" by 1/d, "triangular" by 1 − d/h and "gaussian" by exp(−2(d/h)²).
 
+    For a response of classes it gives their shares among the neighbours, to which `smoothing`
+    neighbours (by default 1) with the overall shares are added. Numbers count as classes only with
+    `family="binomial"` (0 and 1) or `"multinomial"`.
+
     >>> data = {"x": [1, 2, 3, 10], "y": [1, 2, 6, 50]}
     >>> nl.knn("y ~ x", data, k=3).predict({"x": [2.2]}).tolist()
     [3.0]
     """
-    options = KnnOptions(k=k, p=p, kernel=kernel, statistic=statistic, standardize=standardize)
+    options = KnnOptions(
+        k=k,
+        p=p,
+        kernel=kernel,
+        statistic=statistic,
+        standardize=standardize,
+        family=family,
+        smoothing=smoothing,
+    )
     source = Source(data, weights, subset, env, cluster)
     call = Call(formula, options, na_action, preprocess, source)
     return model_of(FittedKnn.from_call(call))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from nlreg.models.knn.kernels import neighbours
 from nlreg.numerics import kdtree
 from nlreg.numerics.changes import Changes
 from nlreg.numerics.lanes import LANES
+from nlreg.numerics.shared import aligned
 from nlreg.numerics.threads import blocks, map_threads
 from nlreg.progress import progress
 from nlreg.records import Floats, Ints
@@ -42,6 +44,12 @@ def _found(keys: Ints, mask: int, power: float) -> Found:
     return (keys & ~mask).view(np.float64) ** (1 / power), keys & mask
 
 
+def _vectors(counts: list[int]) -> list[Floats]:
+    """Room for so many vectors in each array, one a row, none straddling a line of the cache."""
+    room = aligned(sum(counts) * LANES, np.dtype(float)).reshape(-1, LANES)
+    return [room[start:stop] for start, stop in pairwise(accumulate(counts, initial=0))]
+
+
 class Tree:
     """A k-d tree, for any p, of `points` that are these `rows` of x, which it reorders."""
 
@@ -58,13 +66,21 @@ class Tree:
         self._room = waiting + kdtree.LEAF + 4
 
     def _search(self, queries: Floats, keys: Ints, mask: int) -> int:
+        width = keys.shape[1] if keys.shape[1] <= neighbours.SORTED else 0
+        sizes = [self.points.shape[1], width, self._room, self._room, 1]
+        group, best, scores, reach, thresholds = _vectors(sizes)
         return neighbours.search_tree(
             self.points,
             nodes=self._nodes,
             low=self._low,
             high=self._high,
-            room=self._room,
+            group=group,
+            best=best.view(np.int64),
+            scores=scores,
+            reach=reach,
+            thresholds=thresholds,
             p=self.p,
+            unusual_p=None if self.p in (1, 2, math.inf) else self.p,
             queries=queries,
             keys=keys,
             mask=mask,

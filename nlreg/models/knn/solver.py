@@ -1,4 +1,4 @@
-"""Nearest-neighbour regression (Stone 1977), with every row tied at the k-th distance kept."""
+"""Averages over the nearest neighbours (Stone 1977), with every row tied at the k-th kept."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from nlreg.families.base import EPSILON, Family
 from nlreg.models.knn.kernels import neighbourhoods
 from nlreg.models.knn.search import (
     FEW_COLUMNS,
@@ -16,7 +17,7 @@ from nlreg.models.knn.search import (
     changed_search,
 )
 from nlreg.numerics.changes import Changes
-from nlreg.numerics.copies import first_copies
+from nlreg.numerics.copies import first_class_copies, first_copies
 from nlreg.numerics.distinct import leading_rows, radial_order, spread
 from nlreg.numerics.kdtree import search_nodes
 from nlreg.numerics.threads import blocks, map_threads
@@ -32,11 +33,23 @@ MAX_FOUND, MAX_TABLE = 1 << 16, 1 << 23
 
 @dataclass(frozen=True)
 class Rule:
-    """How neighbours become estimates: one for each of the ascending `ks`."""
+    """How neighbours become estimates: one for each of the ascending `ks`.
+
+    For classes, `smoothing` is the weight of a further neighbour that has the overall shares.
+    """
 
     ks: Sequence[int]
     kernel: str = "uniform"
     statistic: str = "mean"
+    smoothing: float = 0.0
+
+
+@dataclass(frozen=True)
+class Classes:
+    """A categorical response's `family`, and the overall share of each column of its mean."""
+
+    family: Family
+    overall: Floats
 
 
 @dataclass(frozen=True)
@@ -50,7 +63,7 @@ class Smooth:
 
 @dataclass(frozen=True)
 class Averages:
-    """For each query: an estimate for each k and, if it is a training point, its leverage."""
+    """For each query: an estimate for each k and column; for a training point, its leverage."""
 
     estimates: Floats
     leverages: Floats
@@ -60,11 +73,14 @@ class Averages:
 class Neighbours:
     """The training rows, indexed. Rows with equal predictors are one point, so ties are cheap.
 
-    A row that is left out takes its copies with it.
+    A row that is left out takes its copies with it. With several `classes`, `y` has their numbers,
+    and estimates have a last axis for them.
     """
 
-    def __init__(self, x: Floats, y: Floats, weights: Floats, p: float):
-        self.x, self.y, self.weights, self.p = x, y, weights, p
+    def __init__(
+        self, x: Floats, y: Floats, weights: Floats, p: float, classes: Classes | None = None
+    ):
+        self.x, self.y, self.weights, self.p, self.classes = x, y, weights, p, classes
         n, leaders = len(y), leading_rows(x)
         self.index, self.is_wide = build_index(x, (leaders == np.arange(n)).nonzero()[0], p)
         # The queries in one thread's task.
@@ -76,13 +92,17 @@ class Neighbours:
         self.rows = stored = self.index.rows
         self.point = self.places = _inverse(self.rows, n)[leaders]
         if len(self.rows) < n:
-            self.rows, copies = np.lexsort((weights, y, self.point)), first_copies(leaders, y)
+            copies = first_class_copies(leaders, y) if classes else first_copies(leaders, y)
+            self.rows = np.lexsort((weights, y, self.point))
             stored = self.rows[copies[self.rows] == self.rows]
             self.places = _inverse(stored, n)[copies]
-        self._y, self._weights = y[stored], np.bincount(self.places, weights).astype(float)
+        observed = classes.family.observed(y[stored]) if classes else y[stored]
+        self._shape, self._observed = observed.shape[1:], np.atleast_2d(observed.T).copy()
+        self._weights = np.bincount(self.places, weights).astype(float)
         self._counts, points = np.bincount(self.places).astype(float), self.point[stored]
-        self._sums = np.empty((len(self.index.rows), 3))
-        for column, values in enumerate((self._counts, self._weights, self._weights * self._y)):
+        self._sums = np.empty((len(self.index.rows), 2 + len(self._observed)))
+        weighted = self._weights * self._observed
+        for column, values in enumerate((self._counts, self._weights, *weighted)):
             self._sums[:, column] = np.bincount(points, values)
         self.starts: Ints = np.zeros(len(self._sums) + 1, np.int64)
         np.bincount(points).cumsum(out=self.starts[1:])
@@ -97,15 +117,27 @@ class Neighbours:
         """Cumulative weights within each point."""
         return neighbourhoods.running_weights(self._weights, self.starts)
 
+    @cached_property
+    def _shares(self) -> Floats:
+        """Each point's share of the weight."""
+        return self._sums[:, 1] / self.weights.sum()
+
     def predict(self, queries: Floats, rule: Rule, own: Ints | None = None) -> Floats:
         """A column of estimates for each k. `own` is a training row for each query to leave out."""
+        estimates = self._predict(queries, rule, own, None)
+        return estimates.reshape(len(queries), len(rule.ks), *self._shape)
+
+    def _predict(
+        self, queries: Floats, rule: Rule, own: Ints | None, columns: Ints | None
+    ) -> Floats:
         # Every point ties long before 1e100, beyond which squares would overflow.
         queries, n = queries.clip(-1e100, 1e100), len(queries)
         # The tree is searched for several queries at once, which is fastest if they are close.
         order = np.arange(n, dtype=np.int64)
         if queries.shape[1] and not self.is_wide:
             search_nodes(queries, order)
-        return self._average(self._search(queries), order, n=n, rule=rule, own=own).estimates
+        search = self._search(queries)
+        return self._average(search, order, n=n, rule=rule, own=own, columns=columns).estimates
 
     def smooth(self, rule: Rule) -> Smooth:
         """The fit at the training rows, for one k."""
@@ -121,25 +153,41 @@ class Neighbours:
                 return new_search(rows, width)
 
         found = self._average(search, points, n=n, rule=rule, own=None, width=least, ranks=True)
-        fitted = found.estimates[self.point, 0]
-        return Smooth(fitted, float(found.leverages.sum()), found.by_rank / len(self.y))
+        fitted = found.estimates[self.point, 0].reshape(-1, *self._shape)
+        trace = found.leverages.sum() * (self.classes.family.predictors if self.classes else 1)
+        return Smooth(fitted, float(trace), found.by_rank / len(self.y))
 
     def leave_one_out(self, rule: Rule, most: int) -> tuple[Ints, Floats]:
         """Up to `most` rows spread over the data, and their residuals when each is left out."""
-        n = len(self.y)
-        rows = self.rows if n <= most else spread(self.row_order, most)
+        rows = self._spread(most)
         return rows, self.y[rows, None] - self.predict(self.x[rows], rule, rows)
 
+    def _spread(self, most: int) -> Ints:
+        return self.rows if len(self.y) <= most else spread(self.row_order, most)
+
+    def _held_out_errors(self, rule: Rule, most: int) -> Floats:
+        """For each k, the leave-one-out RMSE or log loss of up to `most` rows."""
+        if self.classes is None:
+            rows, residuals = self.leave_one_out(rule, most)
+            return np.sqrt(self.weights[rows] @ residuals**2 / self.weights[rows].sum())
+        rows = self._spread(most)
+        y = self.y[rows, None]
+        # Of several classes, only the share of a row's own is needed.
+        columns = y[:, 0].astype(np.int64) if self._shape else None
+        shares = self._predict(self.x[rows], rule, rows, columns)[:, :, 0]
+        shares = shares.clip(EPSILON, 1 - EPSILON)
+        logs = np.log(shares) if self._shape else y * np.log(shares) + (1 - y) * np.log1p(-shares)
+        return -self.weights[rows] @ logs / self.weights[rows].sum()
+
     def cross_validate(self, rule: Rule) -> tuple[Ints, Floats]:
-        """Candidates for k and their leave-one-out RMSE, all from one search.
+        """Candidates for k and their leave-one-out errors, all from one search.
 
         The search is widened only if the best k is in the upper half of those tried.
         """
         ks: list[int] = []
         for largest, step, most in STAGES:
             ks += range(ks[-1] + step if ks else 1, min(largest, len(self.y) - 1) + 1, step)
-            rows, residuals = self.leave_one_out(replace(rule, ks=ks), most)
-            errors = np.sqrt(self.weights[rows] @ residuals**2 / self.weights[rows].sum())
+            errors = self._held_out_errors(replace(rule, ks=ks), most)
             if 2 * best_k(ks, errors) <= largest or largest >= len(self.y) - 1:
                 break
         return np.array(ks), errors
@@ -149,7 +197,7 @@ class Neighbours:
     ) -> Floats:
         """A row of estimates at `queries`, for one k, after each of the `changes`."""
         points, columns = self.index.points, queries.shape[1]
-        estimates = np.tile(self.predict(queries, rule, own)[:, 0], len(changes))
+        estimates = np.tile(self._predict(queries, rule, own, None)[:, 0], (len(changes), 1))
         moved = np.flatnonzero(changes.totals(changes.values != queries.T[changes.columns]))
         own = None if own is None else np.tile(own, len(changes))
         # With p above 4, subtracting one column's power from a sum loses too many digits.
@@ -162,38 +210,45 @@ class Neighbours:
             for block in blocks(len(moved), MAX_TABLE // (4 * columns + 64) + 1):
                 part = moved[block]
                 left_out = None if own is None else own[part]
-                estimates[part] = self.predict(changes.rows(queries, part), rule, left_out)[:, 0]
-        return estimates.reshape(len(changes), -1)
+                changed = changes.rows(queries, part)
+                estimates[part] = self._predict(changed, rule, left_out, None)[:, 0]
+        return estimates.reshape(len(changes), -1, *self._shape)
 
     def _search(self, queries: Floats) -> Search:
         return lambda rows, width: self.index.nearest(queries.take(rows, axis=0), width)
 
     def _estimate(
-        self, found: Found, rule: Rule, own: Ints, by_rank: Floats
+        self, found: Found, rule: Rule, own: Ints, columns: Ints, by_rank: Floats
     ) -> tuple[Floats, Floats, Bools]:
         """Estimates and leverages from the points found, and whether those were enough."""
-        ks, shape = np.array(rule.ks, np.int64), neighbourhoods.SHAPES.index(rule.kernel)
-        running = self._running if rule.statistic == "median" else np.zeros(0)
-        n = len(own)
-        values, leverages, complete = np.empty((n, len(ks))), np.empty(n), np.empty(n, bool)
-        distances, points = found
+        (distances, points), n = found, len(own)
+        # What an incomplete query leaves unwritten must still be a number.
+        values, masses = np.zeros((2, n, len(rule.ks)))
+        leverages, complete = np.zeros(n), np.empty(n, bool)
         neighbourhoods.average(
             distances,
             points,
             own=own,
-            ks=ks,
-            shape=shape,
+            columns=columns,
+            ks=np.array(rule.ks, np.int64),
+            shape=neighbourhoods.SHAPES[rule.kernel],
             starts=self.starts,
-            y=self._y,
+            observed=self._observed,
             weights=self._weights,
             counts=self._counts,
             sums=self._sums,
-            running=running,
+            running=self._running if rule.statistic == "median" else None,
             estimates=values,
+            masses=masses,
             leverages=leverages,
             by_rank=by_rank,
             complete=complete,
         )
+        if self.classes is not None and rule.smoothing:
+            pull = rule.smoothing / (masses + rule.smoothing)
+            values += pull * (self.classes.overall[columns, None] - values)
+            # A training point also moves its own estimate through the overall shares.
+            leverages += pull[:, -1] * (self._shares[points[:, 0]] - leverages)
         return values, leverages, complete
 
     def _left_out(self, own: Ints | None, rows: Ints) -> Ints:
@@ -211,7 +266,11 @@ class Neighbours:
         if len(rows) > 2 * self._block:
             trial = spread(rows, 16)
             left_out = self._left_out(own, trial)
-            while self._estimate(search(trial, width), rule, left_out, np.zeros(0))[2].mean() < 0.5:
+            no_ranks, first = np.zeros(0), np.zeros(len(trial), np.int64)
+            while (
+                self._estimate(search(trial, width), rule, left_out, first, no_ranks)[2].mean()
+                < 0.5
+            ):
                 width = min(2 * width, len(self._sums))
         return width
 
@@ -223,21 +282,28 @@ class Neighbours:
         n: int,
         rule: Rule,
         own: Ints | None,
+        columns: Ints | None = None,
         width: int = 0,
         block: int = 0,
         ranks: bool = False,
     ) -> Averages:
-        """Average over the neighbourhoods of `rows` of n queries; ties widen the search."""
+        """Average over the neighbourhoods of `rows` of n queries; ties widen the search.
+
+        Each query estimates every column, or only its own among `columns`.
+        """
         first_width = width or self._first_width(search, rows, rule, own)
-        estimates, leverages = np.empty((n, len(rule.ks))), np.empty(n)
+        count = len(self._observed) if columns is None else 1
+        estimates, leverages = np.empty((n, len(rule.ks), count)), np.empty(n)
         rank_count = rule.ks[-1] if ranks else 0
 
         def attempt(part: Ints, width: int, by_rank: Floats) -> Ints:
             """Estimate from the nearest `width` points. Returns the queries that need more."""
             found, left_out = search(part, width), self._left_out(own, part)
-            estimates[part], leverages[part], complete = self._estimate(
-                found, rule, left_out, by_rank
-            )
+            for at in range(count):
+                wanted = np.full(len(part), at, np.int64) if columns is None else columns[part]
+                estimates[part, :, at], leverages[part], complete = self._estimate(
+                    found, rule, left_out, wanted, by_rank[: 0 if at else None]
+                )
             return part[~complete]
 
         def search_until_complete(part: Ints) -> Floats:

@@ -1,11 +1,13 @@
 """The Gauss–Newton curvature of a network's loss, which gives its effective df and evidence."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
 from scipy.linalg.lapack import dtrtri
 
+from nlreg.models.nnet.likelihood import Likelihood
 from nlreg.models.nnet.network import Decay, Network, with_constant
 from nlreg.numerics.threads import blocks
 from nlreg.records import Floats
@@ -22,24 +24,35 @@ _NO_DECAY = 1e-14
 Factors = list[tuple[Floats, Floats]]
 
 
-def _jacobian_factors(network: Network, x: Floats, weights: Floats, decay: Decay) -> Factors:
-    """The factors of W^½ J D^−½, for case weights W and the decay D of each weight."""
+def _jacobian_factors(
+    network: Network, x: Floats, weights: Floats, decay: Decay, likelihood: Likelihood | None
+) -> Factors:
+    """The factors of W^½ J D^−½, for the information W and the decay D of each weight.
+
+    With several outputs, each row of x gives as many rows.
+    """
     values, root = network.activations(x), np.sqrt(weights)[:, None]
+    if likelihood is not None:
+        roots = root[:, None] * likelihood.information_roots(network.outputs(values))
+        root = roots.reshape(-1, roots.shape[2])
+        values = [each.repeat(roots.shape[1], axis=0) for each in values]
     scale = np.maximum(np.append(decay.others, decay.inputs), _NO_DECAY) ** -0.5
     factors = [(root, with_constant(values[-1]) * scale[0])]
-    incoming = root * network.output[1:]
+    incoming = root @ network.output_rows[:, 1:]
     for depth in reversed(range(len(network.hidden))):
         slopes = incoming * values[depth + 1] * (1 - values[depth + 1])
         factors.insert(0, (slopes, with_constant(values[depth]) * (scale[0] if depth else scale)))
         incoming = slopes @ network.hidden[depth][:, 1:] if depth else slopes
-    return [*factors, (root, x * scale[1:])] if len(network.skip) else factors
+    return [*factors, (root, values[0] * scale[1:])] if network.skip.size else factors
 
 
 def _by_input(network: Network, each: Floats) -> Floats:
     """Sums of a value for each weight, over the weights that leave each input."""
     first = network.hidden[0]
     sums = each[: first.size].reshape(first.shape)[:, 1:].sum(axis=0)
-    return sums + each[-len(network.skip) :] if len(network.skip) else sums
+    if network.skip.size:
+        sums += each[-network.skip.size :].reshape(network.skip_rows.shape).sum(axis=0)
+    return sums
 
 
 class Curvature:
@@ -86,13 +99,12 @@ class _Factorised(Curvature):
 class _ByWeights(_Factorised):
     """For more rows than weights: J'J is summed over blocks of rows."""
 
-    def __init__(self, network: Network, x: Floats, weights: Floats, decay: Decay) -> None:
+    def __init__(self, network: Network, blocks_of_factors: Iterable[Factors]) -> None:
         self.network, count = network, len(network.weights)
         gram = np.zeros((count, count))
-        for rows in blocks(len(x), 1000):
-            factors = _jacobian_factors(network, x[rows], weights[rows], decay)
+        for factors in blocks_of_factors:
             parts = [s.T.copy()[:, None] * a.T.copy() for s, a in factors]
-            jacobian = np.vstack([part.reshape(-1, rows.stop - rows.start) for part in parts])
+            jacobian = np.vstack([part.reshape(-1, part.shape[2]) for part in parts])
             gram += jacobian @ jacobian.T
         super().__init__(gram)
 
@@ -110,7 +122,7 @@ class _ByRows(_Factorised):
         gram *= inputs @ inputs.T
         for s, a in others:
             gram += (s @ s.T) * (a @ a.T) if s.shape[1] > 1 else (s * a) @ (s * a).T
-        self.slopes = np.hstack([slopes, factors[-1][0]]) if len(network.skip) else slopes
+        self.slopes = np.hstack([slopes, factors[-1][0]]) if network.skip.size else slopes
         self.inputs = inputs[:, 1:]
         super().__init__(gram)
 
@@ -172,9 +184,17 @@ class _ByProbes(Curvature):
         return _by_input(self.network, self.weight_edf)
 
 
-def curvature(network: Network, x: Floats, weights: Floats, decay: Decay) -> Curvature:
+def curvature(
+    network: Network, x: Floats, weights: Floats, decay: Decay, likelihood: Likelihood | None = None
+) -> Curvature:
     """The network's curvature on these rows, by the cheapest method for their number."""
-    if len(network.weights) <= min(len(x), EXACT_LIMIT):
-        return _ByWeights(network, x, weights, decay)
-    factors = _jacobian_factors(network, x, weights, decay)
-    return _ByRows(network, factors) if len(x) <= EXACT_LIMIT else _ByProbes(network, factors)
+    outputs = len(network.output_rows)
+
+    def factors(rows: slice) -> Factors:
+        own = likelihood and likelihood.take(rows)
+        return _jacobian_factors(network, x[rows], weights[rows], decay, own)
+
+    if len(network.weights) <= min(len(x) * outputs, EXACT_LIMIT):
+        return _ByWeights(network, map(factors, blocks(len(x), 1000 // outputs)))
+    kind = _ByRows if len(x) * outputs <= EXACT_LIMIT else _ByProbes
+    return kind(network, factors(slice(None)))

@@ -28,8 +28,19 @@ _ARD_RANGE = (1e-3, 1e6)
 
 def _curvature(rows: TrainingRows, descent: Descent, decay: Decay) -> Curvature:
     """The curvature at the descent's network, from a share of the rows where they are many."""
-    every = max(rows.n // max(1000, 10 * len(descent.theta)), 1)
-    return curvature(descent.network, rows.x[::every], rows.weights[::every] * every, decay)
+    every = max(rows.n // max(1000, 10 * len(descent.theta) // rows.output_count), 1)
+    some = slice(None, None, every)
+    likelihood = rows.likelihood and rows.likelihood.take(some)
+    return curvature(descent.network, rows.x[some], rows.weights[some] * every, decay, likelihood)
+
+
+def _dispersion(rows: TrainingRows, loss: float) -> float:
+    """The noise variance of greatest evidence. That of classes is known, and that of counts or
+    proportions is at least the family's."""
+    if rows.likelihood is None:
+        return loss / rows.n
+    is_of_classes = rows.likelihood.family.is_categorical and not (rows.y % 1).any()
+    return 1 / rows.precision if is_of_classes else max(loss / rows.n, 1 / rows.precision)
 
 
 def _log_evidence(rows: TrainingRows, loss: float, local: Curvature) -> float:
@@ -37,6 +48,9 @@ def _log_evidence(rows: TrainingRows, loss: float, local: Curvature) -> float:
 
     That is −n/2 · log(penalised loss) − ½ log det(I + D⁻¹J'J), for decays D and the Jacobian J.
     """
+    if rows.likelihood is not None:
+        dispersion = _dispersion(rows, loss)
+        return -(rows.n * math.log(dispersion) + loss / dispersion + local.log_determinant) / 2
     rounding = rows.n * (GRID * rows.components.y_scale) ** 2 / 12  # of y, to the canonical grid
     return -(rows.n * math.log(loss + rounding) + local.log_determinant) / 2
 
@@ -69,6 +83,10 @@ def choose_decay(multistart: Multistart) -> float:
         math.floor(2 * math.log10(scale * decay))
         for decay in (_LEAST_DECAY, min(0.02 * math.sqrt(rows.n), 1), rows.n / 20)
     )
+    if rows.likelihood is not None:
+        # Counts that vary more than the family allows, and few classes, may need more.
+        most = max(most, math.floor(2 * math.log10(scale * rows.components.variance * rows.n / 20)))
+        most = max(most, first + 2)
     # Two local minima can differ by a few percent of the loss. On many rows that is a large
     # difference in the evidence, which must not be taken for its peak.
     margin = _EVIDENCE_MARGIN + (rows.n - multistart.trial_rows.n) / 50
@@ -121,7 +139,7 @@ def determine_relevance(multistart: Multistart, decay: float) -> Relevance:
         if evidence > best_evidence:
             best, best_evidence = Relevance(components, decay, descents), evidence
         networks = [descent.network for descent in descents]
-        variance = np.mean([descent.loss for descent in descents]) / rows.n
+        variance = _dispersion(rows, float(np.mean([descent.loss for descent in descents])))
         squares = np.mean([network.input_squares() for network in networks], axis=0)
         term_edf = np.bincount(rows.groups, input_edf)
         term_squares = np.bincount(rows.groups, squares)
@@ -131,6 +149,6 @@ def determine_relevance(multistart: Multistart, decay: float) -> Relevance:
             proposed = variance * (edf - term_edf.sum()) / max(other_squares, 1e-30)
             decay = float(np.clip(proposed, decay / 10, decay * 10))
         relative = np.clip(np.where(input_decay > 0, input_decay / decay, np.inf), *_ARD_RANGE)
-        components = Components(rows.x, rows.y, relative)
+        components = rows.components_for(relative)
         descents = descents_from(networks, components, rows.weights, decay)
     return best

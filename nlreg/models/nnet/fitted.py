@@ -1,6 +1,7 @@
 """Averaged neural networks with weight decay (Ripley 1996, ch. 5; MacKay 1992)."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,12 +14,14 @@ from nlreg.formula.sample import Sample
 from nlreg.models.base.call import Call
 from nlreg.models.base.digest import from_rows
 from nlreg.models.base.fitted import Coefficients
-from nlreg.models.base.matrix import FittedMatrix, Replacing, least_squares_problem
+from nlreg.models.base.learner import FittedLearner
+from nlreg.models.base.matrix import Replacing
 from nlreg.models.base.scaling import Scaling
 from nlreg.models.nnet.curvature import curvature
+from nlreg.models.nnet.likelihood import links_of, output_count
 from nlreg.models.nnet.network import Average, Decay, Network, named_layers
-from nlreg.models.nnet.options import NnetOptions, check_size
-from nlreg.models.nnet.problem import Problem
+from nlreg.models.nnet.options import DEFAULT_UNITS, NnetOptions, check_size
+from nlreg.models.nnet.problem import Problem, likelihood_of
 from nlreg.models.nnet.training import train
 from nlreg.numerics.threads import blocks, map_threads
 from nlreg.progress import progress
@@ -28,8 +31,8 @@ _PREDICTION_ROWS = 2048
 
 
 @record("nnet")
-class FittedNnet(FittedMatrix):
-    """The mean of several networks, which take scaled inputs and give a scaled output.
+class FittedNnet(FittedLearner):
+    """The mean of several networks, which take scaled inputs and give scaled outputs.
 
     `decay` is that of every weight but those that leave the inputs, which have `input_decay`;
     the two differ only with `ard`. `objectives` and `iterations` have an entry for each network.
@@ -56,7 +59,7 @@ class FittedNnet(FittedMatrix):
         require(0 < count == len(self.iterations), "it has the wrong number of networks")
         shapes(self, sizes | {"r": count}, input_decay="p", objectives="r")
         shapes(self.input_scaling, sizes, center="p")
-        shapes(self.output_scaling, center="1")
+        shapes(self.output_scaling, {"k": self.output_count}, center="k")
         positive(self, "weight_unit")
         below = [sizes["p"], *options.size]
         layers = [(units, inputs + 1) for units, inputs in zip(options.size, below, strict=False)]
@@ -65,12 +68,16 @@ class FittedNnet(FittedMatrix):
                 [layer.shape for layer in network.hidden] == layers, "a layer has the wrong shape"
             )
             lengths = {"h": below[-1] + 1, "s": options.skip_count(sizes["p"])}
-            shapes(network, lengths, output="h", skip="s")
+            rows = "k" if self.output_count > 1 else ""
+            shapes(network, lengths | {"k": self.output_count}, output=f"{rows}h", skip=f"{rows}s")
+
+    @property
+    def output_count(self) -> int:
+        return output_count(self.family)
 
     @classmethod
     def learn(cls, call: Call, sample: Sample) -> Self:
-        check_size(call.options, sample)
-        model = cls._train(call, sample, Problem(sample, call.options.standardize))
+        model = cls._train(call, sample, {})
         if not model.converged:
             warn(
                 f"The network's loss was still falling after maxit={call.options.maxit:,} "
@@ -80,15 +87,22 @@ class FittedNnet(FittedMatrix):
         return model
 
     @classmethod
-    def _train(cls, call: Call, sample: Sample, problem: Problem) -> Self:
+    def _train(cls, call: Call, sample: Sample, problems: dict[Any, Problem]) -> Self:
+        """`problems` keeps what other calls on the same sample can use again."""
+        response = cls.response_of(call.options, sample)
+        outputs = output_count(response.family)
+        call = replace(call, options=call.options.for_outputs(outputs))
+        check_size(call.options, sample, outputs)
+        if (key := (call.options.standardize, type(response.family))) not in problems:
+            problems[key] = Problem(sample, response, call.options.standardize)
+        problem = problems[key]
         if call.options.early_stopping and (n := len(problem.y)) < 5:
             raise NlregError(f"early_stopping needs at least 5 rows to hold some out, not {n}.")
         with progress(None, "nnet") as bar:
             ensemble = train(problem.rows, call.options, bar)
         decay, objectives = ensemble.decay, []
         for network, weights in zip(ensemble.networks, ensemble.case_weights, strict=True):
-            residuals = problem.y - Average([network]).predict(problem.x)
-            objectives.append(weights @ residuals**2 + decay.penalty(network))
+            objectives.append(problem.loss(network, weights) + decay.penalty(network))
         return cls(
             call=call,
             design=sample.design,
@@ -102,6 +116,7 @@ class FittedNnet(FittedMatrix):
             iterations=ensemble.iterations,
             converged=ensemble.converged,
             weight_unit=problem.weight_unit,
+            learned_family=None if response.family.is_linear else response.family,
         )
 
     # ---- Prediction ----
@@ -115,7 +130,10 @@ class FittedNnet(FittedMatrix):
             return self._average.predict(self.input_scaling.apply(x[rows]))
 
         scaled = np.concatenate(map_threads(predict, blocks(len(x), _PREDICTION_ROWS)))
-        return self.output_scaling.restore(scaled)
+        return self._links(scaled)
+
+    def _links(self, scaled: Floats) -> Floats:
+        return links_of(self.output_scaling.restore(scaled.reshape(len(scaled), -1)))
 
     def replacing(self, x: Floats, rows: Ints | None) -> Replacing:
         average, scaled = self._average, self.input_scaling.apply(x)
@@ -124,7 +142,7 @@ class FittedNnet(FittedMatrix):
         def predict(columns: Ints, values: Floats) -> Floats:
             change = self.input_scaling.of(columns).apply(values) - scaled[:, columns]
             changed = sums + average.slopes[:, columns] @ change.T
-            return self.output_scaling.restore(average.finish(changed))
+            return self._links(average.finish(changed))
 
         return predict
 
@@ -137,11 +155,21 @@ class FittedNnet(FittedMatrix):
     @from_rows
     def edf(self) -> float:
         """tr J (J'J + decay · I)⁻¹ J', for the Jacobian J; the mean over the networks."""
-        x, _, weights = least_squares_problem(self.sample)
-        weights = weights / self.weight_unit
-        x, decay = self.input_scaling.apply(x), Decay(self.input_decay, self.decay)
-        each = map_threads(lambda network: curvature(network, x, weights, decay).edf, self.networks)
-        return float(np.mean(each))
+        sample, likelihood = self.sample, None
+        x = self.input_scaling.apply(self.design.matrix(sample.scope))
+        weights, decay = (
+            self.response.weights / self.weight_unit,
+            Decay(self.input_decay, self.decay),
+        )
+        if not self.family.is_linear:
+            offset = np.zeros(sample.n) if sample.offset is None else sample.offset
+            likelihood = likelihood_of(self.response, offset, self.output_scaling)
+            weights /= 2  # as the loss is half of the deviance
+
+        def edf_of(network: Network) -> float:
+            return curvature(network, x, weights, decay, likelihood).edf
+
+        return float(np.mean(map_threads(edf_of, self.networks)))
 
     @property
     def relevance(self) -> pd.DataFrame:
@@ -170,14 +198,10 @@ class FittedNnet(FittedMatrix):
         cls, calls: Sequence[Call], sample: Sample, table: Table
     ) -> Iterator[tuple[int, Floats, bool]]:
         """The rows are standardised, sorted and rotated once for the whole grid."""
-        problems: dict[bool, Problem] = {}
+        problems: dict[Any, Problem] = {}
         scope = sample.design.scope(table)
         for position, call in enumerate(calls):
-            check_size(call.options, sample)
-            standardize = call.options.standardize
-            if standardize not in problems:
-                problems[standardize] = Problem(sample, standardize)
-            model = cls._train(call, sample, problems[standardize])
+            model = cls._train(call, sample, problems)
             yield position, model.mean(scope), model.converged
 
     @classmethod
@@ -187,4 +211,5 @@ class FittedNnet(FittedMatrix):
 
     @classmethod
     def complexity(cls, options: NnetOptions) -> tuple[float, ...]:
-        return sum(options.size), 0.0 if isinstance(options.decay, str) else -options.decay
+        units = DEFAULT_UNITS if options.size is None else sum(options.size)
+        return units, 0.0 if isinstance(options.decay, str) else -options.decay

@@ -38,7 +38,7 @@ class Nnet(Model, fitted=FittedNnet, summary=NnetSummary):
 
     @property
     def objective(self) -> float:
-        """Σ weight · residual² + Σ decay · w², on the scale of the fit; the mean over networks.
+        """The loss + Σ decay · w², on the scale of the fit; the mean over the networks.
 
         >>> nl.nnet("accel ~ times", nl.datasets.load("mcycle"), decay=0.01).objective < 29
         True
@@ -67,7 +67,7 @@ def nnet(
     preprocess: Any = None,
     env: Mapping[str, Any] | None = None,
     cluster: Any = None,
-    size: int | Sequence[int] = 5,
+    size: int | Sequence[int] | None = None,
     decay: float | str = "auto",
     repeats: int = 5,
     maxit: int = 1000,
@@ -77,17 +77,23 @@ def nnet(
     ard: bool = False,
     standardize: bool = True,
     seed: int = 0,
+    family: Any = None,
 ) -> Nnet:
-    """Fit `repeats` networks of logistic units with a linear output, and average them.
+    """Fit `repeats` networks of logistic units, and average their outputs.
 
     Each minimises RSS + decay · Σ w² over all its weights w, biases included, as R's nnet does,
     by at most `maxit` iterations of L-BFGS from its own random start. `size` is the number of
-    hidden units, or a tuple for several layers. `decay="auto"` takes the decay of greatest
+    hidden units (by default 5, or one for each class), or a tuple for several layers.
+    `decay="auto"` takes the decay of greatest
     Bayesian evidence (MacKay 1992), and `ard` gives each term its own, which switches off those
     that do not help. `skip` also connects the inputs straight to the output. `bag` fits each
     network to a bootstrap sample; `early_stopping` keeps each as it was when it best predicted a
     held-out fifth of the rows. With `standardize` the loss is that of standardised x and y, with
     case weights of mean 1, and predictions are still in the units of y.
+
+    A response of two classes gets a logistic output and one of more a softmax, and half the
+    deviance replaces the RSS. For numbers, `family` may be "poisson" (counts, with any offset),
+    "binomial" (0 and 1, or proportions) or "multinomial".
 
     >>> fit = nl.nnet("compressive_strength ~ .", nl.datasets.load("concrete"))
     >>> fit.r_squared > 0.88
@@ -104,6 +110,7 @@ def nnet(
         ard=ard,
         standardize=standardize,
         seed=seed,
+        family=family,
     )
     source = Source(data, weights, subset, env, cluster)
     call = Call(formula, options, na_action, preprocess, source)

@@ -1,4 +1,4 @@
-"""A feed-forward network of logistic units with a linear output."""
+"""A feed-forward network of logistic units with one or more linear outputs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class Standardisation(NamedTuple):
 
     x_center: Floats
     x_scale: Floats
-    y_center: float
+    y_center: Floats | float
     y_scale: float
 
 
@@ -33,17 +33,35 @@ def with_constant(x: Floats) -> Floats:
 class Network:
     """Each `hidden` matrix has a row for each unit. Rows and `output` start with a bias.
 
-    `skip` holds the output's weights on the inputs, and is empty without skip connections.
+    `skip` holds the output's weights on the inputs, and is empty without skip connections. With
+    several outputs, both have a row for each.
     """
 
     hidden: tuple[Floats, ...]
     output: Floats
     skip: Floats
 
+    @classmethod
+    def of(cls, hidden: Sequence[Floats], output: Floats, skip: Floats) -> "Network":
+        """The network whose `output_rows` and `skip_rows` are these."""
+        if len(output) == 1:
+            output, skip = output[0], skip[0]
+        return cls(tuple(hidden), output, skip)
+
+    @property
+    def output_rows(self) -> Floats:
+        """`output`, with a row for each unit even if there is one."""
+        return np.atleast_2d(self.output)
+
+    @property
+    def skip_rows(self) -> Floats:
+        return np.atleast_2d(self.skip)
+
     @property
     def weights(self) -> Floats:
         """All the weights, in the order of R's nnet."""
-        return np.concatenate([*(layer.ravel() for layer in self.hidden), self.output, self.skip])
+        layers = (*self.hidden, np.hstack([self.output, self.skip]))
+        return np.concatenate([layer.ravel() for layer in layers])
 
     def activations(self, x: Floats) -> list[Floats]:
         """The inputs, and then each hidden layer's outputs."""
@@ -51,6 +69,11 @@ class Network:
         for layer in self.hidden:
             values.append(logistic(values[-1] @ layer[:, 1:].T + layer[:, 0]))
         return values
+
+    def outputs(self, activations: list[Floats]) -> Floats:
+        """A column for each output unit."""
+        sums = activations[-1] @ self.output_rows[:, 1:].T + self.output_rows[:, 0]
+        return sums + activations[0] @ self.skip_rows.T if self.skip.size else sums
 
     def unstandardised(self, standardisation: Standardisation) -> "Network":
         """The same function of unstandardised inputs, giving an unstandardised output."""
@@ -60,21 +83,21 @@ class Network:
             slopes = rows[:, 1:] / x_scale
             return np.column_stack([rows[:, 0] - slopes @ x_center, slopes])
 
-        direct = np.append(self.output[0], self.skip)
-        direct = y_scale * (unscaled(direct[None])[0] if len(self.skip) else direct)
-        output = np.append(direct[0] + y_center, y_scale * self.output[1:])
-        return Network((unscaled(self.hidden[0]), *self.hidden[1:]), output, direct[1:])
+        direct = np.hstack([self.output_rows[:, :1], self.skip_rows])
+        direct = y_scale * (unscaled(direct) if self.skip.size else direct)
+        output = np.column_stack([direct[:, 0] + y_center, y_scale * self.output_rows[:, 1:]])
+        return Network.of((unscaled(self.hidden[0]), *self.hidden[1:]), output, direct[:, 1:])
 
     def with_inputs(self, columns: Ints, factors: Floats | float = 1.0) -> "Network":
         """The network whose input j has `factors[j]` times the weights of input `columns[j]`."""
         first = np.hstack([self.hidden[0][:, :1], self.hidden[0][:, 1 + columns] * factors])
-        skip = self.skip[columns] * factors if len(self.skip) else self.skip
+        skip = self.skip[..., columns] * factors if self.skip.size else self.skip
         return Network((first, *self.hidden[1:]), self.output, skip)
 
     def input_squares(self) -> Floats:
         """The sum of squares of the weights that leave each input."""
         squares = np.square(self.hidden[0][:, 1:]).sum(axis=0)
-        return squares + self.skip**2 if len(self.skip) else squares
+        return squares + np.square(self.skip_rows).sum(axis=0) if self.skip.size else squares
 
 
 @dataclass(frozen=True)
@@ -101,27 +124,29 @@ class Average:
 
     def __init__(self, networks: Sequence[Network]) -> None:
         first = np.vstack([network.hidden[0] for network in networks])
-        skip = np.mean([network.skip for network in networks], axis=0)
-        direct = np.zeros(first.shape[1])
-        direct[0] = np.mean([network.output[0] for network in networks])
-        direct[1 : 1 + len(skip)] = skip
+        skip = np.mean([network.skip_rows for network in networks], axis=0)
+        direct = np.zeros((len(skip), first.shape[1]))
+        direct[:, 0] = np.mean([network.output_rows[:, 0] for network in networks], axis=0)
+        direct[:, 1 : 1 + skip.shape[1]] = skip
+        self._units = len(first)
         first = np.vstack([first, direct])
         self.biases, self.slopes = first[:, :1].copy(), first[:, 1:].copy()
         self._upper = [
             np.stack(layers) for layers in zip(*(n.hidden[1:] for n in networks), strict=True)
         ]
-        self._output = np.concatenate([n.output[1:] for n in networks]) / len(networks)
+        self._output = np.hstack([n.output_rows[:, 1:] for n in networks]) / len(networks)
 
     def sums(self, x: Floats) -> Floats:
-        """A row for each first-layer unit of each network, then one for the linear part."""
+        """A row for each first-layer unit of each network, then for each linear part."""
         return self.slopes @ x.T + self.biases
 
     def finish(self, sums: Floats) -> Floats:
-        """The predictions that follow from these `sums`."""
-        values, n = logistic(sums[:-1]), sums.shape[1]
+        """The outputs that follow from these `sums`: a vector, or a column for each of several."""
+        values, n = logistic(sums[: self._units]), sums.shape[1]
         for layer in self._upper:
             values = logistic(layer[:, :, 1:] @ values.reshape(len(layer), -1, n) + layer[:, :, :1])
-        return self._output @ values.reshape(-1, n) + sums[-1]
+        outputs = self._output @ values.reshape(-1, n) + sums[self._units :]
+        return outputs[0] if len(outputs) == 1 else outputs.T
 
     def predict(self, x: Floats) -> Floats:
         return self.finish(self.sums(x))
@@ -136,5 +161,6 @@ def named_layers(
         units = [f"h{first + k}" for k in range(len(layer))]
         yield [BIAS, *sources], units, layer
         sources, first = units, first + len(layer)
-    weights = np.append(network.output, network.skip)
-    yield [BIAS, *sources, *inputs[: len(network.skip)]], [OUTPUT], weights[None]
+    weights = np.hstack([network.output_rows, network.skip_rows])
+    units = [f"{OUTPUT}{k + 1}" for k in range(len(weights))] if len(weights) > 1 else [OUTPUT]
+    yield [BIAS, *sources, *inputs[: network.skip.shape[-1]]], units, weights

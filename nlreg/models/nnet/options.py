@@ -1,16 +1,19 @@
 """The arguments of nnet(), and their checks."""
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from nlreg.errors import NlregError, check_choice, check_count, check_flag, check_number
+from nlreg.families import Family, resolve_family
 from nlreg.formula.sample import Sample
+from nlreg.models.base.learner import is_plain
 from nlreg.models.base.scaling import check_levels
 from nlreg.records import record
 
-MAX_UNITS = 1000
+DEFAULT_UNITS, MAX_UNITS = 5, 1000
 MAX_LAYERS = 10
 MAX_REPEATS = 1000
 MAX_WEIGHTS = 2_000_000
@@ -19,7 +22,10 @@ MAX_ITERATIONS = 10**7
 
 @record("nnet_options")
 class NnetOptions:
-    """The arguments of `nnet`. `size` is kept as a tuple, with an entry for each hidden layer."""
+    """The arguments of `nnet`. `size` is kept as a tuple, with an entry for each hidden layer.
+
+    It is None only until the response is known.
+    """
 
     size: Any
     decay: float | str
@@ -31,13 +37,11 @@ class NnetOptions:
     ard: bool
     standardize: bool
     seed: int
+    family: Family | None = None
 
     def __post_init__(self) -> None:
-        layers = self.size if isinstance(self.size, tuple | list) else np.ravel(self.size).tolist()
-        if not 1 <= len(layers) <= MAX_LAYERS:
-            raise NlregError(f"size must give 1 to {MAX_LAYERS} hidden layers, not {len(layers)}.")
         checked: dict[str, Any] = {
-            "size": tuple(check_count("size", units, most=MAX_UNITS) for units in layers),
+            "size": None if self.size is None else _layers(self.size),
             "repeats": check_count("repeats", self.repeats, most=MAX_REPEATS),
             "maxit": check_count("maxit", self.maxit, most=MAX_ITERATIONS),
             "seed": check_count("seed", self.seed, least=0),
@@ -48,28 +52,46 @@ class NnetOptions:
             checked["decay"] = check_number("decay", self.decay, least=0, most=1e15)
         for name in ("bag", "skip", "early_stopping", "ard", "standardize"):
             checked[name] = check_flag(name, getattr(self, name))
+        if self.family is not None:
+            checked["family"] = family = resolve_family(self.family)
+            if not is_plain(family):
+                raise NlregError(
+                    "nnet() fits the families gaussian, binomial, multinomial and poisson, each "
+                    f"with its usual link, and not {family.phrase}. Use gam()."
+                )
         for name, value in checked.items():
             object.__setattr__(self, name, value)
         if self.ard and self.decay == 0:
             raise NlregError("ard=True starts from a decay above 0. Use decay='auto'.")
 
-    def layer_weight_count(self, inputs: int) -> int:
+    def for_outputs(self, outputs: int) -> "NnetOptions":
+        """With the default size, which lets each of many classes have a unit."""
+        return replace(self, size=max(DEFAULT_UNITS, outputs)) if self.size is None else self
+
+    def layer_weight_count(self, inputs: int, outputs: int) -> int:
         """The number of weights in one network, without its skip connections."""
-        return sum((below + 1) * units for below, units in pairwise((inputs, *self.size, 1)))
+        return sum((below + 1) * units for below, units in pairwise((inputs, *self.size, outputs)))
 
     def skip_count(self, inputs: int) -> int:
-        """The number of weights from the inputs straight to the output."""
+        """The number of weights from the inputs straight to each output."""
         return inputs if self.skip else 0
 
-    def weight_count(self, inputs: int) -> int:
+    def weight_count(self, inputs: int, outputs: int) -> int:
         """The number of weights in one network."""
-        return self.layer_weight_count(inputs) + self.skip_count(inputs)
+        return self.layer_weight_count(inputs, outputs) + outputs * self.skip_count(inputs)
 
 
-def check_size(options: NnetOptions, sample: Sample) -> None:
+def _layers(size: Any) -> tuple[int, ...]:
+    layers = size if isinstance(size, tuple | list) else np.ravel(size).tolist()
+    if not 1 <= len(layers) <= MAX_LAYERS:
+        raise NlregError(f"size must give 1 to {MAX_LAYERS} hidden layers, not {len(layers)}.")
+    return tuple(check_count("size", units, most=MAX_UNITS) for units in layers)
+
+
+def check_size(options: NnetOptions, sample: Sample, outputs: int) -> None:
     """Refuse networks, or factors, that are too large to train."""
     check_levels(sample)
-    total = options.repeats * options.weight_count(len(sample.design.names))
+    total = options.repeats * options.weight_count(len(sample.design.names), outputs)
     if total > MAX_WEIGHTS:
         raise NlregError(
             f"These networks have {total:,} weights in all, and the limit is {MAX_WEIGHTS:,}. "

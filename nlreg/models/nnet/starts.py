@@ -30,7 +30,7 @@ _TRIAL_ROWS, _TRIAL_ROWS_PER_WEIGHT = 10_000, 100
 
 def random_network(
     rng: np.random.Generator,
-    inputs: int,
+    rows: TrainingRows,
     options: NnetOptions,
     *,
     slope: float = 0.5,
@@ -40,7 +40,7 @@ def random_network(
 
     `bias` is the standard deviation of the biases. The defaults give a gentle start.
     """
-    hidden = []
+    hidden, inputs, outputs = [], rows.form.x.shape[1], rows.output_count
     for depth, (below, units) in enumerate(pairwise((inputs, *options.size))):
         layer = rng.normal(size=(units, below + 1)) * slope / math.sqrt(max(below, 1))
         layer[:, 0] = bias * rng.normal(size=units)
@@ -48,9 +48,9 @@ def random_network(
             layer[:, 1:] *= 4
             layer[:, 0] -= layer[:, 1:].sum(axis=1) / 2
         hidden.append(layer)
-    output = rng.normal(size=options.size[-1]) * 2 / math.sqrt(options.size[-1])
-    skip = np.zeros(options.skip_count(inputs))
-    return Network(tuple(hidden), np.append(-output.sum() / 2, output), skip)
+    output = rng.normal(size=(outputs, options.size[-1])) * 2 / math.sqrt(options.size[-1])
+    skip = np.zeros((outputs, options.skip_count(inputs)))
+    return Network.of(hidden, np.column_stack([-output.sum(axis=1) / 2, output]), skip)
 
 
 def start_generator(options: NnetOptions, network: int) -> np.random.Generator:
@@ -84,7 +84,7 @@ class Multistart:
     @cached_property
     def _every(self) -> int:
         """Trials use one row in this many."""
-        weight_count = self.options.layer_weight_count(self.rows.p)
+        weight_count = self.options.layer_weight_count(self.rows.p, self.rows.output_count)
         return max(self.rows.n // max(_TRIAL_ROWS, _TRIAL_ROWS_PER_WEIGHT * weight_count), 1)
 
     @cached_property
@@ -112,8 +112,8 @@ class Multistart:
         for number, case_weights in enumerate(weights):
             rng, gentle = start_generator(options, number), []
             for slope in slopes:
-                gentle.append(random_network(rng, inputs, options))
-                steep[number].append(random_network(rng, inputs, options, slope=slope, bias=2))
+                gentle.append(random_network(rng, rows, options))
+                steep[number].append(random_network(rng, rows, options, slope=slope, bias=2))
             on_trial = self._trial_weights(case_weights)
             warming.append(descents_from(gentle, rows.standard_components, on_trial, heavy_decay))
         self.advance(list(chain(*warming)), _WARM_UP_ITERATIONS)
@@ -145,7 +145,7 @@ class Multistart:
         if components is self.rows.components:
             trial_components = rows.components
         else:
-            trial_components = Components(rows.x, rows.y, components.relative_decay)
+            trial_components = rows.components_for(components.relative_decay)
         remaining = [
             descents_from(own, trial_components, self._trial_weights(case_weights), decay)
             for own, case_weights in zip(starts, weights, strict=True)

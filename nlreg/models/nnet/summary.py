@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from nlreg.models.base.matrix_summary import MatrixSummary
+from nlreg.errors import first_few
+from nlreg.models.base.learner_summary import LearnerSummary
+from nlreg.models.base.response import family_field
 from nlreg.models.nnet.fitted import FittedNnet
 from nlreg.models.nnet.network import BIAS, OUTPUT, Network, named_layers
 from nlreg.models.nnet.problem import standardisation_of
@@ -21,7 +23,7 @@ _UNITS_SHOWN, _ROWS_SHOWN = 7, 12
 
 
 def _layer_tables(
-    networks: Sequence[Network], inputs: Sequence[str], standardized: bool
+    networks: Sequence[Network], inputs: Sequence[str], standardized: bool, output_note: str
 ) -> Iterator[doc.Table]:
     """The first network's weights: a table for each layer, with a column for each unit."""
     scale = "standardised " if standardized else ""
@@ -31,18 +33,24 @@ def _layer_tables(
         columns = (doc.Column(unit, "Weight" if unit == OUTPUT else unit, w) for unit, w in shown)
         name, title = f"layer_{depth}", f"Weights into hidden layer {depth}"
         note = "Each unit is the logistic function of its weighted sum."
-        if units == [OUTPUT]:
-            name, title = "output", "Weights into the output"
-            note = f"The {scale}prediction is the weighted sum."
+        if depth > len(networks[0].hidden):
+            name, title, note = "output", "Weights into the output", output_note
         elif depth == 1:
             name, title = "coefficients", f"Coefficients: weights into hidden layer 1{which}"
             note = f"Each unit is the logistic function of its weighted sum of {scale}inputs."
         if len(units) > _UNITS_SHOWN:
             note += f" The first {_UNITS_SHOWN} of {len(units)} are shown."
-        if depth == 1:
-            note += " tidy() has every weight."
+        advice = "tidy() has every weight." if depth == 1 else ""
         terms = doc.Column("term", "", sources, "text")
-        yield doc.Table(name, title, (terms, *columns), note=note, shown=_ROWS_SHOWN)
+        yield doc.Table(
+            name,
+            title,
+            (terms, *columns),
+            note=note,
+            shown=_ROWS_SHOWN,
+            is_excerpt=True,
+            advice=advice,
+        )
 
 
 def _relevance_table(relevance: pd.DataFrame) -> doc.Table:
@@ -57,7 +65,7 @@ def _relevance_table(relevance: pd.DataFrame) -> doc.Table:
 
 
 def _mean_equation(
-    response: str, networks: Sequence[Network], inputs: Sequence[str], note: str
+    response: str, link: str, networks: Sequence[Network], inputs: Sequence[str], note: str
 ) -> Equation:
     """The mean of the networks as one sum over all their last hidden units."""
 
@@ -75,13 +83,39 @@ def _mean_equation(
         for source, weight in zip(sources, output[0], strict=True):
             total[source] = total.get(source, 0.0) + weight / len(networks)
     right = summands(list(total), list(total.values()))
-    return Equation(response, right, note=note, definitions=tuple(definitions))
+    return Equation(response, right, link, note=note, definitions=tuple(definitions))
 
 
-class NnetSummary(MatrixSummary[FittedNnet]):
+class NnetSummary(LearnerSummary[FittedNnet]):
     """The first network's weights by layer, the average slopes, and how training ended."""
 
     title = "Neural network"
+
+    @property
+    def leads_with_coefficients(self) -> bool:
+        return True
+
+    @property
+    def output_units(self) -> str:
+        family = self.fit.family
+        if family.is_categorical:
+            return "softmax outputs" if family.is_multivariate else "a logistic output"
+        return "a linear output" if family.is_linear else "an exponential output"
+
+    @property
+    def output_note(self) -> str:
+        fit = self.fit
+        if fit.family.is_linear:
+            scale = "standardised " if fit.call.options.standardize else ""
+            return f"The {scale}prediction is the weighted sum."
+        constant = ""
+        if fit.call.options.standardize:
+            values = first_few(list(map(format_number, fit.output_scaling.center)), _UNITS_SHOWN)
+            constant = f", plus the constant fit's ({values})"
+        if fit.family.is_multivariate:
+            return f"The classes' probabilities are the softmax of the weighted sums{constant}."
+        scale = f"log odds of {self.event} are" if fit.family.is_categorical else "log mean is"
+        return f"The {scale} the weighted sum{constant}."
 
     def coefficients(self) -> doc.Table:
         networks = self.fit.networks
@@ -96,17 +130,21 @@ class NnetSummary(MatrixSummary[FittedNnet]):
         table = self.coefficient_table("Coefficients", "Weight")
         return replace(table, columns=(*table.columns, *places))
 
-    def settings(self) -> list[doc.Field]:
+    def own_settings(self) -> list[doc.Field]:
         options, inputs = self.fit.call.options, len(self.fit.design.names)
-        shape = "-".join(map(str, (inputs, *options.size, 1)))
+        shape = "-".join(map(str, (inputs, *options.size, self.fit.output_count)))
         skip = " and skip connections" if options.skip else ""
-        network = f"{shape}, with logistic units{skip}; {options.weight_count(inputs):,} weights"
+        network = (
+            f"{shape}, with logistic units{skip}; {len(self.fit.networks[0].weights):,} weights"
+        )
         decay = format_number(self.fit.decay)
         if options.decay == "auto":
             decay += ", chosen by the evidence"
         if options.ard:
             decay += "; each term has its own"
         fields = [doc.Field("Network", network), doc.Field("Decay", decay)]
+        if not self.fit.family.is_linear:
+            fields.insert(0, family_field(self.fit.family))
         if options.repeats > 1 or options.bag:
             source = "bootstrap sample" if options.bag else "random start"
             count = "1 network" if options.repeats == 1 else f"{options.repeats:,} networks"
@@ -116,7 +154,9 @@ class NnetSummary(MatrixSummary[FittedNnet]):
     def body(self) -> list[doc.Part]:
         options = self.fit.call.options
         parts: list[doc.Part] = [
-            *_layer_tables(self.fit.networks, self.fit.design.names, options.standardize)
+            *_layer_tables(
+                self.fit.networks, self.fit.design.names, options.standardize, self.output_note
+            )
         ]
         if options.ard:
             parts.append(_relevance_table(self.fit.relevance))
@@ -131,6 +171,8 @@ class NnetSummary(MatrixSummary[FittedNnet]):
         least, most = min(self.fit.iterations), max(self.fit.iterations)
         span = f"{least:,}" if least == most else f"{least:,} to {most:,}"
         edf = "The effective df is tr J(J'J + decay·I)⁻¹J' for the Jacobian J"
+        if not self.fit.family.is_linear:
+            edf = "The effective df is tr H(H + 2·decay·I)⁻¹ for the information H on the weights"
         if options.repeats > 1:
             edf += ", averaged over the networks"
         if not self.fit.converged:
@@ -146,24 +188,30 @@ class NnetSummary(MatrixSummary[FittedNnet]):
         units = " and ".join(map(str, options.size))
         layers = "one hidden layer" if len(options.size) == 1 else "hidden layers"
         skip = ", skip connections" if options.skip else ""
-        data = "standardised" if options.standardize else "unstandardised"
+        family, data = self.fit.family, "data" if self.fit.family.is_linear else "predictors"
+        data = f"standardised {data}" if options.standardize else f"unstandardised {data}"
+        loss = "penalised maximum likelihood"
+        if not family.is_categorical:
+            loss = "penalised least squares" if family.is_linear else "penalised Poisson likelihood"
         decay = format_number(self.fit.decay)
         if options.decay == "auto":
             decay += ", chosen by the Bayesian evidence (MacKay 1992)"
         sentences = [
-            f"A neural network with {layers} of {units} logistic units{skip} and a linear output "
-            f"was fitted to the {data} data by L-BFGS, minimising squared error with a weight "
-            f"decay of {decay}."
+            f"A neural network (Ripley 1996) with {layers} of {units} logistic units{skip} and "
+            f"{self.output_units} was fitted to the {data} by {loss}.",
+            f"The weight decay was {decay}.",
         ]
         if options.ard:
-            sentences.append("Each term had its own decay, by automatic relevance determination.")
+            sentences.append(
+                "Each term had its own decay, by automatic relevance determination (MacKay 1994)."
+            )
         if options.early_stopping:
             held_out = f"a held-out {HELD_OUT_SHARE:.0%} of the rows"
             sentences.append(f"Training stopped at the least error on {held_out}.")
         if options.repeats > 1:
             sources = "bootstrap samples" if options.bag else "random starts"
             sentences.append(
-                f"Predictions are the mean of {options.repeats} networks from different {sources}."
+                f"The outputs of {options.repeats} networks from different {sources} were averaged."
             )
         elif options.bag:
             sentences.append("It was fitted to one bootstrap sample.")
@@ -171,7 +219,8 @@ class NnetSummary(MatrixSummary[FittedNnet]):
 
     def equation(self) -> Equation:
         """The fitted equation in the data's own units, unless it has too many weights to read."""
-        if sum(len(network.weights) for network in self.fit.networks) > EQUATION_WEIGHTS:
+        weight_count = sum(len(network.weights) for network in self.fit.networks)
+        if weight_count > EQUATION_WEIGHTS or self.fit.output_count > 1:
             return super().equation()
         scales = standardisation_of(self.fit.input_scaling, self.fit.output_scaling)
         networks = [network.unstandardised(scales) for network in self.fit.networks]
@@ -182,6 +231,6 @@ class NnetSummary(MatrixSummary[FittedNnet]):
                 for name, low, high in zip(self.fit.design.names, *limits, strict=True)
                 if np.isfinite([low, high]).any()
             ]
-        return _mean_equation(
-            self.fit.design.response_label or "", networks, self.fit.design.names, " ".join(notes)
-        )
+        fit = self.fit
+        left = f"P({fit.event})" if fit.family.is_categorical else fit.design.response_label or ""
+        return _mean_equation(left, fit.family.link, networks, fit.design.names, " ".join(notes))

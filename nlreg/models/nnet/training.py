@@ -65,7 +65,7 @@ def _stop_early(
     rows, options = multistart.rows, multistart.options
     networks, iterations, converged = [], [], True
     for number, case_weights in enumerate(weights):
-        start = random_network(start_generator(options, number), rows.form.x.shape[1], options)
+        start = random_network(start_generator(options, number), rows, options)
         start = rows.on_scale_of_loss(start)
         # Heavy damping fits the large components first, which is why stopping regularises.
         descent = Descent(Objective(components, start, case_weights, decay, damping=0.1), start)
@@ -87,9 +87,13 @@ def _stop_early(
 def train(rows: TrainingRows, options: NnetOptions, bar: Any) -> Ensemble:
     """Fit `options.repeats` networks, ticking the progress `bar` once an iteration."""
     multistart, components = Multistart(rows, options, bar), rows.components
-    # Until the end, the decay is that for case weights whose mean is one.
-    given = options.decay
-    decay = choose_decay(multistart) if isinstance(given, str) else given / rows.mean_weight
+    # Until the end, the decay is that for case weights whose mean is one, and is set against the
+    # whole deviance where the user's is against half of it.
+    given, unit = (
+        options.decay,
+        rows.mean_weight if rows.likelihood is None else rows.mean_weight / 2,
+    )
+    decay = choose_decay(multistart) if isinstance(given, str) else given / unit
     descents: list[Descent] = []
     if options.ard:
         components, decay, descents = determine_relevance(multistart, decay)
@@ -108,7 +112,7 @@ def train(rows: TrainingRows, options: NnetOptions, bar: Any) -> Ensemble:
     # Back to the design's own rows and columns. A constant column gets the greatest decay.
     relative = components.relative_decay
     relative = np.where(rows.factors == 0, relative.max(initial=1), relative[rows.columns])
-    decay = decay * rows.mean_weight if isinstance(given, str) else given
+    decay = decay * unit if isinstance(given, str) else given
     original_order = np.argsort(rows.form.rows)
     return Ensemble(
         networks=tuple(each.with_inputs(rows.columns, rows.factors) for each in trained.networks),

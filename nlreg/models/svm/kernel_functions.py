@@ -1,4 +1,4 @@
-"""The kernels of support vector regression, in kernlab's parametrisation.
+"""The kernels of support vector machines, in kernlab's parametrisation.
 
 Each is a function of one inner product, so a block of values is one matrix product and a pass.
 """
@@ -30,7 +30,7 @@ class Kernel:
     offset: float = 0.0
 
     @property
-    def link(self) -> int:
+    def link(self) -> gram.Link:
         """The function of the inner product, as `gram.apply_link` takes it."""
         return {"rbf": gram.EXP, "tanh": gram.TANH}.get(self.name, self.degree)
 
@@ -64,7 +64,7 @@ def _extended(x: Floats, multiple: float, *columns: Floats | float) -> Floats:
     return out
 
 
-def kernel_matrix(left: Floats, right: Floats, link: int, space: Floats) -> Floats:
+def kernel_matrix(left: Floats, right: Floats, link: gram.Link, space: Floats) -> Floats:
     """The symmetric matrix link(left · rightᵀ), written in the vector `space`."""
     n = len(left)
     matrix = space.view(left.dtype)[: n * n].reshape(n, n)
@@ -80,15 +80,26 @@ def kernel_matrix(left: Floats, right: Floats, link: int, space: Floats) -> Floa
     return matrix
 
 
-def expansion(left: Floats, right: Floats, coefficients: Floats, link: int) -> Floats:
-    """link(left · rightᵀ) · coefficients, without ever holding the matrix."""
-    if link == 1:
-        return left @ (coefficients @ right)
-    out, coefficients = np.zeros(len(left)), coefficients.astype(left.dtype, copy=False)
+def expansion(left: Floats, right: Floats, coefficients: Floats, link: gram.Link) -> Floats:
+    """link(left · rightᵀ) · coefficients, a vector or a matrix, one tile of the product at a time.
 
-    def add(rows: slice) -> None:
-        space = np.empty(gram.TILE_ROWS * (gram.TILE_COLUMNS + left.shape[1] + 1), left.dtype)
-        gram.add_expansion(left[rows], right, coefficients, link=link, space=space, out=out[rows])
+    A tile is transposed, as with that layout BLAS need not repack the factors of a short product.
+    """
+    if link == 1:
+        return left @ (right.T @ coefficients)
+    out = np.zeros((len(left), *coefficients.shape[1:]))
+    coefficients = coefficients.astype(left.dtype, copy=False)
+    parts = [(right[each], coefficients[each]) for each in blocks(len(right), gram.TILE_COLUMNS)]
+
+    def add(task: slice) -> None:
+        space = np.empty(gram.TILE_ROWS * gram.TILE_COLUMNS, left.dtype)
+        for rows in blocks(task.stop - task.start, gram.TILE_ROWS):
+            sums, factor = out[task][rows], left[task][rows].T.copy()
+            for columns, weights in parts:
+                values = space[: len(columns) * len(sums)]
+                tile = np.matmul(columns, factor, out=values.reshape(len(columns), -1))
+                gram.apply_link(values, link)
+                sums += tile.T @ weights
 
     tile_work = gram.TILE_ROWS * (len(right) + 1) * (right.shape[1] + LINK_COST)
     map_threads(add, blocks(len(left), gram.TILE_ROWS * (TASK // tile_work + 1)))

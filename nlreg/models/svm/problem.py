@@ -7,6 +7,7 @@ import numpy as np
 from nlreg.formula.sample import Sample
 from nlreg.models.base.matrix import least_squares_problem
 from nlreg.models.base.scaling import (
+    Scaling,
     check_levels,
     learn_predictor_scaling,
     learn_resistant_scaling,
@@ -14,13 +15,25 @@ from nlreg.models.base.scaling import (
 )
 from nlreg.models.svm.extension import LinearExtension
 from nlreg.models.svm.kernel_functions import Kernel, default_sigma
-from nlreg.models.svm.options import SvrOptions
+from nlreg.models.svm.options import KernelOptions, SvrOptions
 from nlreg.models.svm.solver import Dual, Solution
 from nlreg.numerics.distinct import radial_order
 from nlreg.records import Floats, Ints
 
 
-def _learn_kernel(options: SvrOptions, x: Floats, order: Ints) -> Kernel:
+def predictor_scaling(
+    options: KernelOptions, sample: Sample, x: Floats, weights: Floats
+) -> Scaling:
+    if options.standardize:
+        return learn_predictor_scaling(x, weights, sample.design, limit=options.kernel != "linear")
+    scaling = learn_scaling(x, weights, standardize=False)
+    if options.kernel in ("rbf", "linear"):
+        # These fits do not depend on the origin, and centring reduces rounding error.
+        return replace(scaling, center=x.mean(axis=0))
+    return scaling
+
+
+def learn_kernel(options: KernelOptions, x: Floats, order: Ints) -> Kernel:
     """The kernel, with any parameter that was not given chosen from the standardised rows."""
     if options.kernel == "rbf":
         return Kernel("rbf", sigma=options.sigma or default_sigma(x, order))
@@ -43,31 +56,25 @@ class Problem:
         check_levels(sample)
         x, y, weights = least_squares_problem(sample)
         weights = weights / weights.mean()  # otherwise their scale would multiply C
+        self.x_scaling = predictor_scaling(options, sample, x, weights)
         if options.standardize:
-            design, is_plane = sample.design, options.kernel == "linear"
-            self.x_scaling = learn_predictor_scaling(x, weights, design, limit=not is_plane)
-            self.y_scaling = learn_resistant_scaling(y, weights, design.response_label or "")
+            self.y_scaling = learn_resistant_scaling(y, weights, sample.design.response_label or "")
         else:
-            self.x_scaling = learn_scaling(x, weights, standardize=False)
             self.y_scaling = learn_scaling(y, weights, standardize=False)
-            if options.kernel in ("rbf", "linear"):
-                # These fits do not depend on the origin, and centring reduces rounding error.
-                self.x_scaling = replace(self.x_scaling, center=x.mean(axis=0))
         self.x, self.y = self.x_scaling.apply(x), self.y_scaling.apply(y)
         order = radial_order(self.x, self.y)
-        kernel = _learn_kernel(options, self.x, order)
-        self.dual = Dual(kernel, self.x, self.y, weights=weights, order=order)
+        kernel = learn_kernel(options, self.x, order)
+        self.dual = Dual(kernel, self.x, self.y, order)
+        self.weights = weights
         self._linear_dual = None
         if options.extends_linearly:
             self._centred = self.x - self.x.mean(axis=0)
-            self._linear_dual = Dual(
-                Kernel("linear"), self._centred, self.y, weights=weights, order=order
-            )
+            self._linear_dual = Dual(Kernel("linear"), self._centred, self.y, order)
 
     def solve(self, C: float, epsilon: float) -> tuple[Solution, LinearExtension | None]:
         """The optimum, and its continuation beyond the data if it has one."""
-        solution = self.dual.solve(C, epsilon)
+        solution = self.dual.regress(C * self.weights, epsilon)
         if self._linear_dual is None:
             return solution, None
-        slopes = self._linear_dual.solve(C, epsilon).beta @ self._centred
+        slopes = self._linear_dual.regress(C * self.weights, epsilon).beta @ self._centred
         return solution, LinearExtension(self.x.min(axis=0), self.x.max(axis=0), slopes)

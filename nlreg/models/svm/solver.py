@@ -1,4 +1,4 @@
-"""Epsilon-insensitive support vector regression (Vapnik 1995), by decomposition of its dual.
+"""Support vector regression and classification (Vapnik 1995), by decomposition of the dual.
 
 Each round optimises a working set: the free support vectors and the worst violators of optimality.
 Only that set's kernel matrix is held. Pairwise steps come near its solution cheaply, and the
@@ -8,11 +8,11 @@ active-set method then reaches it, however large the cost.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpstrf
 
 from nlreg.errors import NlregError
+from nlreg.models.svm.block import PIVOT_BATCH, Block, is_free
 from nlreg.models.svm.kernel_functions import Kernel, expansion, kernel_matrix
-from nlreg.models.svm.kernels import gram, smo
+from nlreg.models.svm.kernels import gram
 from nlreg.numerics.distinct import run_starts
 from nlreg.progress import progress
 from nlreg.records import Bools, Floats, Ints
@@ -22,12 +22,12 @@ from nlreg.records import Bools, Floats, Ints
 # vectors, where their Cholesky factor would cost more than all the rest.
 EXACT, LOOSE = 1e-9, 1e-3
 MAX_EXACT = 2000
+ROUGH = 2e-2  # enough for the fits that only calibrate a classifier
 
 WHOLE = 1500  # a problem of up to this many rows is one working set
 NEWCOMERS = (256, 1024)  # the fewest and most rows that join the free ones in a round
 MAX_WORKING = 4096  # the largest working set, whose kernel matrix takes 134 MB
 PROGRESS = 0.35  # a round that is not the last cuts its rows' violation to this share
-PIVOT_BATCH = 32  # active-set steps between returns to Python
 
 # Caps on one fit: active-set steps for each row, and rounds for each pass through the rows.
 MAX_PIVOTS, MAX_ROUNDS = 100, 50
@@ -37,13 +37,14 @@ MAX_PIVOTS, MAX_ROUNDS = 100, 50
 class Solution:
     """f(x) = intercept + Σ betaᵢ K(xᵢ, x).
 
-    `free` counts the distinct rows whose βᵢ is strictly between its bounds, and `violation` is
-    the distance from optimality, in deviations of the response.
+    `free_rows` are the distinct rows whose βᵢ is strictly between its bounds, and `free` is the
+    rank of their equations. `violation` is the distance from optimality, in deviations of y.
     """
 
     beta: Floats
     intercept: float
     fitted: Floats
+    free_rows: Ints
     free: int
     violation: float
     converged: bool
@@ -56,21 +57,21 @@ class Dual:
     cannot tell them apart, and share their coefficient by weight.
     """
 
-    def __init__(self, kernel: Kernel, x: Floats, y: Floats, weights: Floats, order: Ints):
+    def __init__(self, kernel: Kernel, x: Floats, y: Floats, order: Ints):
         starts = run_starts(x, order, y)
-        first = order[starts[:-1]]
+        self._first = first = order[starts[:-1]]
         self.merged = np.empty(len(y), int)
         self.merged[order] = np.repeat(np.arange(len(first)), np.diff(starts))
-        self.weights = np.add.reduceat(weights[order], starts[:-1])
-        self.shares = weights / self.weights[self.merged]
+        self._order, self._starts = order, starts[:-1]
         self.centre, self.scale = float(y.mean()), float(y.std()) or 1.0
         self.y = (y[first] - self.centre) / self.scale
 
         self.kernel, x = kernel, x[first]
         self.left, self.right = self._factors = kernel.left(x), kernel.right(x)
         # The error of a kernel value in single precision; infinite where that is not to be used.
+        # On fewer rows it would save hundredths of a second, and take a second to compile.
         self._single_error = np.inf
-        if kernel.name == "rbf" and len(x) > WHOLE:
+        if kernel.name == "rbf" and len(x) > MAX_WORKING:
             self._single_error = 2.0**-23 * (1 + 2 * kernel.sigma * np.vecdot(x, x).max())
         diagonal = np.vecdot(self.left, self.right)
         gram.apply_link(diagonal, kernel.link)
@@ -87,13 +88,50 @@ class Dual:
         self._rows: Ints = np.empty(0, int)
         self._gram = np.empty((0, 0))
 
-    def solve(self, C: float, epsilon: float) -> Solution:
-        """Minimise ½‖f‖² + C Σ weightᵢ · max(|yᵢ − f(xᵢ)| − epsilon, 0)."""
-        n = len(self.y)
-        cost, epsilon = C / self.scale * self.weights, epsilon / self.scale
+    def regress(self, costs: Floats, epsilon: float) -> Solution:
+        """Minimise ½‖f‖² + Σ costᵢ · max(|yᵢ − f(xᵢ)| − epsilon, 0)."""
+        bounds = np.outer([-1, 1], self._merge(costs))
+        if (np.abs(self.beta) > bounds[1]).any():
+            self._restart()
+        return self._solve(costs, bounds, epsilon / self.scale, rough=False)
+
+    def classify(self, costs: Floats, *, rough: bool = False) -> Solution:
+        """Minimise ½‖f‖² + Σ costᵢ · max(1 − yᵢ f(xᵢ), 0), for y of ±1.
+
+        A row of no cost is held out, and its `fitted` value is a prediction.
+        """
+        bounds = self._merge(costs) * np.array([-1.0 * (self.y < 0), self.y > 0])
+        self._move_within(bounds)
+        return self._solve(costs, bounds, 0.0, rough=rough)
+
+    def _merge(self, costs: Floats) -> Floats:
+        return np.add.reduceat(costs[self._order], self._starts) / self.scale
+
+    def _restart(self) -> None:
+        self.beta, self.residual = np.zeros(len(self.y)), self.y.copy()
+
+    def _move_within(self, bounds: Floats) -> None:
+        """Cut β to a classifier's bounds, and restore Σβ = 0 from the rows that need it least."""
+        beta = self.beta.clip(*bounds)
+        if np.array_equal(beta, self.beta):
+            return
+        side = np.sign(excess := beta.sum())
+        rows = np.flatnonzero(side * beta > 0)
+        rows = rows[np.argsort(side * self.residual[rows], kind="stable")]
+        beta[rows] = side * np.clip(np.abs(beta[rows]).cumsum() - abs(excess), 0, side * beta[rows])
+        if len(self._rows) == len(beta):
+            self._accept(self._rows, beta)
+        else:
+            rows = np.flatnonzero(beta != self.beta)
+            self.residual -= self._expansion(rows, (beta - self.beta)[rows])
+            self.beta = beta
+
+    def _solve(self, costs: Floats, bounds: Floats, epsilon: float, *, rough: bool) -> Solution:
+        """`costs` are those of the rows as given, and the rest is on the scale of the dual."""
+        n, loose = len(self.y), ROUGH if rough else LOOSE
         # With an indefinite kernel, the start would decide which local minimum is found.
-        if not self.kernel.definite or (np.abs(self.beta) > cost).any():
-            self.beta, self.residual = np.zeros(n), self.y.copy()
+        if not self.kernel.definite:
+            self._restart()
         beta, residual = self.beta, self.residual
         newcomers = int(np.clip(n // 40, *NEWCOMERS))
         rounds_left = MAX_ROUNDS * (2 + n // newcomers)
@@ -101,19 +139,20 @@ class Dual:
         rank = n
         single, reached = self._single_error < LOOSE, True
         self._use(np.float32 if single else np.float64)
-        with progress(None, "svr rounds") as bar:
+        with progress(None, "solver rounds") as bar:
             while True:
-                rise, fall = _rates(beta, residual, cost, epsilon)
-                violation, free = rise.max() - fall.min(), _free(beta, cost)
-                exact = self.kernel.definite and free.sum() <= MAX_EXACT
+                rise, fall = _rates(beta, residual, bounds, epsilon)
+                violation, free = rise.max() - fall.min(), is_free(beta, bounds)
+                exact = self.kernel.definite and free.sum() <= MAX_EXACT and not rough
                 rounding = 4e-15 * float(np.linalg.norm(beta * self.norms) * self.norms.max())
-                tolerance = max(EXACT if exact else LOOSE, rounding)
+                tolerance = max(EXACT if exact else loose, rounding)
                 gave_up = rounds_left <= 0 or pivots_left <= 0 or rounding > 1
                 done = violation <= tolerance or gave_up
-                near_end = n <= WHOLE or violation < 10 * LOOSE
+                near_end = n <= WHOLE or violation < 10 * loose
                 # Early rounds may use single precision. Convergence is always judged in double.
                 within_rounding = single and violation < self._single_error * np.linalg.norm(beta)
-                if single and (done or within_rounding or not reached or (near_end and exact)):
+                must_judge = (done and not rough) or (near_end and exact)
+                if single and (must_judge or within_rounding or not reached):
                     single = False
                     self._use(np.float64)
                     support = np.flatnonzero(beta)
@@ -122,17 +161,17 @@ class Dual:
                 if done:
                     break
                 rows = _working_set(rise, fall, free, newcomers=newcomers, seed=rounds_left)
-                block = _Block(
+                block = Block(
                     self._kernel_matrix(rows),
                     beta=beta[rows],
                     residual=residual[rows],
-                    cost=cost[rows],
+                    bounds=bounds.take(rows, axis=1),
                     epsilon=epsilon,
                 )
                 # A loose tolerance is enough while the other rows are far from optimal.
-                target = LOOSE / 2 if near_end else violation * PROGRESS
+                target = loose / 2 if near_end else violation * PROGRESS
                 reached, rank = block.optimise_pairs(target, self._rank_bound), n
-                finish = not reached or (near_end and block.free <= MAX_EXACT)
+                finish = not reached or (near_end and block.free <= MAX_EXACT and not rough)
                 if finish and self.kernel.definite and not single:
                     spent, rank = block.pivot(
                         max(EXACT, rounding) / 2, pivots_left, self._factor_space
@@ -143,16 +182,18 @@ class Dual:
                 bar.update()
         intercept = (rise.max() + fall.min()) / 2
         # With tied data a coefficient can end within rounding of its bound, and is not free.
-        room = np.minimum(np.abs(beta), cost - np.abs(beta))
+        room = np.minimum(np.abs(beta), np.abs(bounds).max(axis=0) - np.abs(beta))
         free &= room * (1 + self.norms) > 1e-12 * np.max(np.abs(beta) * (1 + self.norms))
+        totals = self._merge(costs)[self.merged]
         return Solution(
-            beta=self.scale * beta[self.merged] * self.shares,
+            beta=beta[self.merged] * costs / np.where(totals > 0, totals, 1),
             intercept=float(self.centre + self.scale * intercept),
             fitted=self.centre + self.scale * (self.y - residual + intercept)[self.merged],
+            free_rows=self._first[free],
             # More rows than the kernel has dimensions can lie on the tube's edge if y is tied.
             free=min(int(free.sum()), rank if exact else n),
             violation=float(max(violation, rounding)),
-            converged=bool(violation <= tolerance <= LOOSE),
+            converged=bool(violation <= tolerance <= loose),
         )
 
     @property
@@ -187,16 +228,11 @@ class Dual:
             self.residual -= self._expansion(rows[moved], steps[moved])
 
 
-def _rates(beta: Floats, residual: Floats, cost: Floats, epsilon: float) -> tuple[Floats, Floats]:
+def _rates(beta: Floats, residual: Floats, bounds: Floats, epsilon: float) -> tuple[Floats, Floats]:
     """What raising each βᵢ would gain, and what lowering it would cost."""
-    rise = np.where(beta < cost, residual + np.where(beta < 0, epsilon, -epsilon), -np.inf)
-    fall = np.where(beta > -cost, residual - np.where(beta > 0, epsilon, -epsilon), np.inf)
+    rise = np.where(beta < bounds[1], residual + np.where(beta < 0, epsilon, -epsilon), -np.inf)
+    fall = np.where(beta > bounds[0], residual - np.where(beta > 0, epsilon, -epsilon), np.inf)
     return rise, fall
-
-
-def _free(beta: Floats, cost: Floats) -> Bools:
-    """The support vectors that are strictly between their bounds."""
-    return (beta != 0) & (np.abs(beta) < cost)
 
 
 def _working_set(rise: Floats, fall: Floats, free: Bools, newcomers: int, seed: int) -> Ints:
@@ -213,90 +249,3 @@ def _working_set(rise: Floats, fall: Floats, free: Bools, newcomers: int, seed: 
     for rates in (-rise, fall):
         chosen[np.argpartition(np.where(chosen, np.inf, rates), half)[:half]] = True
     return np.flatnonzero(chosen)
-
-
-@dataclass(frozen=True)
-class _Block:
-    """The dual over a working set, with the other coefficients fixed.
-
-    Its methods update `beta` and `residual` in place.
-    """
-
-    matrix: Floats
-    beta: Floats
-    residual: Floats
-    cost: Floats
-    epsilon: float
-
-    @property
-    def free(self) -> int:
-        return int(_free(self.beta, self.cost).sum())
-
-    def optimise_pairs(self, tolerance: float, rank: int) -> bool:
-        """Pairwise steps, until they have cost about what the active-set method would."""
-        sweeps = 0
-        while not smo.optimise_pairs(
-            gram=self.matrix,
-            beta=self.beta,
-            residual=self.residual,
-            cost=self.cost,
-            epsilon=self.epsilon,
-            tolerance=tolerance,
-            steps=10 * len(self.beta),
-        ):
-            sweeps += 10
-            if 10 * sweeps >= min(self.free, rank):
-                return False
-        return True
-
-    def pivot(self, tolerance: float, limit: float, space: Floats) -> tuple[float, int]:
-        """Active-set steps, up to about `limit`. Returns their number and the basis's size.
-
-        A step on a large basis counts as several, so that the limit bounds the time.
-        """
-        n = len(self.beta)
-        # Adding a constant to the kernel changes nothing while Σβ = 0, and can make it definite.
-        constant = float(np.partition(self.matrix.diagonal(), n // 2)[n // 2]) or 1.0
-        rows, factor = self._factorise(np.flatnonzero(_free(self.beta, self.cost)), constant, space)
-        size, steps, optimal = len(rows), 0.0, False
-        basis, side = np.zeros(n + 1, np.int64), np.zeros(n + 1)
-        basis[:size], side[:size] = rows, np.sign(self.beta[rows])
-        while not optimal and steps < limit:
-            if size + PIVOT_BATCH > len(factor):
-                grown = np.empty((size + 4 * PIVOT_BATCH,) * 2)
-                grown[:size, :size] = factor[:size, :size]
-                factor = grown
-            size, optimal = smo.pivot(
-                gram=self.matrix,
-                beta=self.beta,
-                residual=self.residual,
-                cost=self.cost,
-                epsilon=self.epsilon,
-                tolerance=tolerance,
-                steps=PIVOT_BATCH,
-                constant=constant,
-                factor=factor,
-                basis=basis,
-                side=side,
-                size=size,
-            )
-            steps += PIVOT_BATCH * max(1.0, size * n / 2e5)
-        return steps, size
-
-    def _factorise(self, rows: Ints, constant: float, space: Floats) -> tuple[Ints, Floats]:
-        """As many of `rows` as are independent, and the upper Cholesky factor of their block."""
-        size, room = len(rows), len(rows) + PIVOT_BATCH
-        if room**2 > len(space):
-            space = np.empty(room**2)
-        block = space[: room**2].reshape(room, room)
-        block[:, size:] = 0.0
-        np.fill_diagonal(block[size:, size:], 1.0)
-        smo.copy_block(self.matrix, rows, constant, block)
-        least = 100 * smo.RIDGE * block.diagonal()[:size]
-        lower, failed = dpotrf(block.T, lower=1, clean=0, overwrite_a=1)
-        if not failed and (lower.diagonal()[:size] ** 2 > least).all():
-            return rows, lower.T
-        block = np.zeros((size, size))
-        smo.copy_block(self.matrix, rows, constant, block)
-        lower, order, rank, _ = dpstrf(block.T, tol=least.max(), lower=1, overwrite_a=1)
-        return rows[order[:rank] - 1], lower.T

@@ -7,7 +7,6 @@ from scipy.special import expit
 
 from nlreg.models.nnet import curvature as network_curvature
 from nlreg.models.nnet.descent import Components, Descent, Objective
-from nlreg.models.nnet.kernels import penalised_loss
 from nlreg.models.nnet.network import Average, Decay, Network, Standardisation
 
 SHAPES = [((1,), False), ((5,), True), ((4, 3), False), ((3, 6, 2), True)]
@@ -60,8 +59,7 @@ def test_loss_and_gradient_match_the_definition(size, skip, n):
         total = weights @ (y - forward(w, network, x)) ** 2 + decays(network, decay) @ w**2
         return total / (weights.sum() * y.var())
 
-    gradient, spare = np.zeros((2, len(descent.theta)), np.float32)
-    value = penalised_loss(descent.theta, gradient, spare, descent.objective.arrays, descent.work)
+    value, gradient = descent.evaluate(descent.objective.arrays)
     expected = differences(loss, descent.theta.astype(float))
     # The kernel works in float32, whose precision is 1e-7.
     assert_allclose(descent.network.weights, network.weights, atol=1e-5)

@@ -12,8 +12,9 @@ from nlreg.numerics.jit import kernel
 from nlreg.numerics.shared import exp
 from nlreg.records import Bools, Floats, Ints
 
-SHAPES = ("uniform", "inverse", "triangular", "gaussian")
-UNIFORM, INVERSE, TRIANGULAR, GAUSSIAN = range(4)
+INVERSE, TRIANGULAR, GAUSSIAN = range(3)
+# Where an argument is None, numba does not compile the branches that would use it.
+SHAPES = {"uniform": None, "inverse": INVERSE, "triangular": TRIANGULAR, "gaussian": GAUSSIAN}
 
 # Squared distances within a ten-thousandth of the k-th are tied with it, as in caret.
 TIED = math.sqrt(1 + 1e-4)
@@ -29,7 +30,7 @@ def running_weights(weights: Floats, starts: Ints) -> Floats:
     return running
 
 
-@kernel
+@kernel(inner=True)
 def _place_after(y: Floats, first: int, last: int, value: float) -> int:
     """The first place from `first` to `last` where the ascending `y` exceeds `value`."""
     while first < last:
@@ -41,7 +42,7 @@ def _place_after(y: Floats, first: int, last: int, value: float) -> int:
     return first
 
 
-@kernel
+@kernel(inner=True)
 def _median(
     points: Ints,
     kernel_weights: Floats,
@@ -92,7 +93,7 @@ def _median(
             pivot = low
 
 
-@kernel
+@kernel(inner=True)
 def _nearest_share(
     points: Ints, kernel_weights: Floats, starts: Ints, y: Floats, running: Floats, value: float
 ) -> float:
@@ -109,45 +110,64 @@ def _nearest_share(
     return weight / total if weight else 0.0
 
 
+@kernel(inner=True)
+def _weigh(near: Floats, out: Floats, shape: int, first: int, last: int, bandwidth: float) -> None:
+    """Write the kernel's weights for the distances from `first` to `last`."""
+    if shape == TRIANGULAR:
+        for t in range(last):
+            out[t] = 1.0 - near[t] / bandwidth
+    elif shape == GAUSSIAN:
+        for t in range(last):
+            out[t] = exp(-2.0 * (near[t] / bandwidth) ** 2)
+    else:
+        for t in range(first, last):
+            out[t] = near[0] / near[t] if near[t] > 0.0 else 1.0
+
+
 @kernel
 def average(
     distances: Floats,
     found: Ints,
     own: Ints,
+    columns: Ints,
     ks: Ints,
-    shape: int,
+    shape: int | None,
     starts: Ints,
-    y: Floats,
+    observed: Floats,
     weights: Floats,
     counts: Floats,
     sums: Floats,
-    running: Floats,
+    running: Floats | None,
     estimates: Floats,
+    masses: Floats,
     leverages: Floats,
     by_rank: Floats,
     complete: Bools,
 ) -> None:
     """Fill `estimates` for each query and each of the ascending `ks`, leaving out its `own` row.
 
-    `sums` holds each point's count, weight and weighted response. The estimate is the mean unless
-    `running` has entries. If `by_rank` has entries, the queries are training points and there is
-    one k: it adds up the share of the kernel's weight on each rank, and `leverages` gets the
-    estimate's derivative in the responses of the point's own rows. A query whose ties may go on
-    beyond what was found is not `complete`, and adds nothing.
+    `observed` has a row of responses for each column, and query i estimates `columns[i]`. `sums`
+    holds each point's count, weight and weighted responses. The estimate is the mean or, given
+    `running`, the median, and `masses` gets the total weight behind it.
+
+    If `by_rank` has entries, the queries are training points and there is one k: it adds up the
+    share of the kernel's weight on each rank, and `leverages` gets the estimate's derivative in the
+    responses of the point's own rows. A query whose ties may go on beyond what was found is not
+    `complete`, and adds nothing.
     """
     width = distances.shape[1]
     everything = width == len(sums)
-    near, kernel_weights, points = np.empty(width), np.ones(width), np.empty(width, np.int64)
+    near, kernel_weights, points = np.empty(width), np.empty(width), np.empty(width, np.int64)
     count, weight, total = np.empty(width), np.empty(width), np.empty(width)
     for i in range(len(distances)):
-        size = 0
+        size, wanted = 0, np.uint64(columns[i] + 2)
         for t in range(width):
             point, at = np.uint64(found[i, t]), np.uint64(size)
-            rows, mass, response = sums[point, 0], sums[point, 1], sums[point, 2]
+            rows, mass, response = sums[point, 0], sums[point, 1], sums[point, wanted]
             if own[i] >= 0 and starts[point] <= own[i] < starts[found[i, t] + 1]:
                 rows, mass = rows - counts[own[i]], mass - weights[own[i]]
-                response -= weights[own[i]] * y[own[i]]
-            near[at], points[at] = distances[i, t], point
+                response -= weights[own[i]] * observed[columns[i], own[i]]
+            near[at], points[at], kernel_weights[at] = distances[i, t], point, 1.0
             count[at], weight[at], total[at] = rows, mass, response
             if rows > 0.0:
                 size += 1
@@ -164,24 +184,17 @@ def average(
             if not complete[i]:
                 break
             bandwidth = near[end] if end < size else 2.0 * near[end - 1] + 1e-300
-            if shape == TRIANGULAR:
-                for t in range(end):
-                    kernel_weights[t] = 1.0 - near[t] / bandwidth
-            elif shape == GAUSSIAN:
-                for t in range(end):
-                    kernel_weights[t] = exp(-2.0 * (near[t] / bandwidth) ** 2)
-            elif shape == INVERSE:
-                for t in range(summed, end):
-                    kernel_weights[t] = near[0] / near[t] if near[t] > 0.0 else 1.0
-            if shape in (TRIANGULAR, GAUSSIAN):  # the other weights do not change with k
-                summed, mass, response = 0, 0.0, 0.0
+            if shape is not None:
+                if shape != INVERSE:  # its weights do not change with k
+                    summed, mass, response = 0, 0.0, 0.0
+                _weigh(near, kernel_weights, shape, summed, end, bandwidth)
             for t in range(summed, end):
                 mass += kernel_weights[t] * weight[t]
                 response += kernel_weights[t] * total[t]
             summed = end
             estimate, leverage = response / mass, weight[0] / mass
-            if len(running):
-                neighbourhood = points[:end], kernel_weights, starts, y, running
+            if running is not None:
+                neighbourhood = points[:end], kernel_weights, starts, observed[0], running
                 lower, upper = _median(*neighbourhood, own[i], mass / 2, estimate)
                 estimate = 0.5 * (lower + upper)
                 if len(by_rank):
@@ -189,7 +202,7 @@ def average(
                         *neighbourhood, upper
                     )
                     leverage /= 2
-            estimates[i, column], leverages[i] = estimate, leverage
+            estimates[i, column], masses[i, column], leverages[i] = estimate, mass, leverage
 
         if complete[i] and len(by_rank):
             mass, rank, beyond = 0.0, np.uint64(0), 0.0

@@ -22,7 +22,7 @@ from nlreg.numerics.lanes import (
     recast,
     store,
 )
-from nlreg.numerics.shared import aligned, exp, log
+from nlreg.numerics.shared import exp, log
 from nlreg.records import Floats, Ints
 
 Singles = NDArray[np.float32]
@@ -35,12 +35,12 @@ _NONE = 0x7FF << 52  # the key of an infinite score
 _CHILD = 127  # a mask for a child's place among its siblings
 
 
-@kernel
+@kernel(inner=True)
 def _key(score: float, point: Index, mask: int) -> int:
     return int((np.float64(score).view(np.int64) & ~mask) | np.int64(point))
 
 
-@kernel(inline=True)
+@kernel(inner=True)
 def _select(keys: Ints, row: Index, first: int, last: int, place: int) -> None:
     """Rearrange a range of a row, so that lesser keys come before `place` and greater after."""
     while last - first > 1:
@@ -61,7 +61,7 @@ def _select(keys: Ints, row: Index, first: int, last: int, place: int) -> None:
             last = first
 
 
-@kernel
+@kernel(inner=True)
 def _offer(keys: Ints, i: Index, key: int, mask: int) -> float:
     """Keep a key in row i, if it may be among the least. Returns the score now to beat."""
     one, row, size = np.uint64(1), np.uint64(i), keys.shape[1]
@@ -108,7 +108,7 @@ def _make_exact(
         each_score[t] *= _power(totals[t], exponent)
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, inner=True)
 def _accumulate(scores: Vector, differences: Vector, p: float) -> Vector:
     """Add a coordinate to scores that are cheap and bound the distance from below.
 
@@ -120,13 +120,7 @@ def _accumulate(scores: Vector, differences: Vector, p: float) -> Vector:
     return scores + sizes if p <= 1.0 else greater(scores, sizes)
 
 
-@kernel
-def _vectors(count: int) -> Floats:
-    """Room for vectors, one a row, none of which straddles a line of the cache."""
-    return aligned(count * LANES, np.float64).reshape((count, LANES))
-
-
-@kernel(reorder=True, inline=True)
+@kernel(reorder=True, inner=True)
 def _score_boxes(
     group: Floats, low: Floats, high: Floats, first: int, last: int, p: float, out: Floats
 ) -> None:
@@ -140,7 +134,7 @@ def _score_boxes(
         store(out, node - first, 0, scores)
 
 
-@kernel(reorder=True, inline=True)
+@kernel(reorder=True, inner=True)
 def _score_points(
     group: Floats,
     points: Floats,
@@ -174,7 +168,7 @@ def _score_points(
     return int(count)
 
 
-@kernel(inline=True)
+@kernel(inner=True)
 def _merge(best: Ints, scores: Floats, numbers: Ints, count: int, mask: int) -> Vector:
     """Pass the listed points through `best`, whose lanes ascend. Returns the scores now to beat."""
     store(scores, count, 0, filled(np.inf))
@@ -195,8 +189,13 @@ def search_tree(
     nodes: Ints,
     low: Floats,
     high: Floats,
-    room: int,
+    group: Floats,
+    best: Ints,
+    scores: Floats,
+    reach: Floats,
+    thresholds: Floats,
     p: float,
+    unusual_p: float | None,
     queries: Floats,
     keys: Ints,
     mask: int,
@@ -204,15 +203,13 @@ def search_tree(
     """Search a tree for LANES queries at once, which share most of the work if they are near.
 
     Each query is first followed down to its home, the leaf that seems nearest. The nodes passed
-    over are then opened, deepest first, if they are in any query's reach; no more than `room` ever
-    wait. Keys hold the distance, squared if 1 < p ≤ 2. Returns how many points were scored.
+    over are then opened, deepest first, if they are in any query's reach; `reach` has room for all
+    that wait. Keys hold the distance, squared if 1 < p ≤ 2. `unusual_p` is p, unless that is 1, 2
+    or infinity. `group` to `thresholds` are scratch. Returns how many points were scored.
     """
-    width, scored = keys.shape[1], 0
-    keeps_sorted = width <= SORTED
-    scores_are_bounds = p != 2.0 and p != 1.0 and p != np.inf
-    group, best = _vectors(points.shape[1]), _vectors(width if keeps_sorted else 0).view(np.int64)
-    scores, numbers, thresholds = _vectors(room), np.empty(room, np.int64), np.empty((1, LANES))
-    reach, waiting, homes = _vectors(room), np.empty(room, np.int64), np.empty((room, 2), np.int64)
+    room, scored = len(reach), 0
+    numbers, waiting = np.empty(room, np.int64), np.empty(room, np.int64)
+    homes, home_lanes = np.empty(room, np.int64), np.empty(room, np.int64)
     for start in range(0, len(queries), LANES):
         size = min(LANES, len(queries) - start)
         for lane in range(LANES):
@@ -222,11 +219,11 @@ def search_tree(
         limits = load(thresholds, 0, 0)
         for slot in range(len(best)):
             store(best, slot, 0, recast(limits))
-        homes[0, 0], homes[0, 1] = 0, (1 << size) - 1
+        homes[0], home_lanes[0] = 0, (1 << size) - 1
         head, tail, top = 0, 1, 0
         while head < tail or top:
             if head < tail:
-                node, lanes, head = np.uint64(homes[head, 0]), homes[head, 1], head + 1
+                node, lanes, head = np.uint64(homes[head]), home_lanes[head], head + 1
             else:
                 node, lanes, top = np.uint64(waiting[np.uint64(top - 1)]), 0, top - 1
                 if not below(load(reach, top, 0), limits):
@@ -241,7 +238,7 @@ def search_tree(
                 for c in range(last - first):
                     box = load(scores, c, 0)
                     home = lanes & ~below(nearest, (recast(box) & ~_CHILD) | c)
-                    homes[np.uint64(tail), 0], homes[np.uint64(tail), 1] = first + c, home
+                    homes[np.uint64(tail)], home_lanes[np.uint64(tail)] = first + c, home
                     waiting[np.uint64(top)] = first + c
                     store(reach, top, 0, box)
                     if home != 0:
@@ -262,9 +259,9 @@ def search_tree(
                 numbers=numbers,
             )
             scored += last - first
-            if scores_are_bounds:
-                _make_exact(group, points, p=p, scores=scores, numbers=numbers, count=count)
-            if keeps_sorted:
+            if unusual_p is not None:  # only then is it compiled
+                _make_exact(group, points, p=unusual_p, scores=scores, numbers=numbers, count=count)
+            if len(best):
                 limits = _merge(best, scores, numbers, count=count, mask=mask)
                 continue
             for c in range(count):

@@ -6,22 +6,25 @@ from nlreg.numerics.jit import kernel
 from nlreg.numerics.shared import dot, exp, exp32
 from nlreg.records import Floats, Ints
 
-# Links from argument to value. A positive link is that power of the argument.
-EXP, TANH = -1, -2
+# Links from argument to value. A positive link is that power of the argument. As the exponential's
+# is of another type, numba compiles only its loops for it.
+Link = int | None
+EXP, TANH = None, -1
 
 # The product is taken in tiles that stay in a core's own cache.
 TILE_ROWS, TILE_COLUMNS = 128, 256
 
 
 @kernel(reorder=True)
-def apply_link(values: Floats, link: int) -> None:
+def apply_link(values: Floats, link: Link) -> None:
     """Turn a vector of arguments into kernel values, in place."""
-    if link == EXP and values.itemsize == 4:
-        for i in range(len(values)):
-            values[i] = exp32(np.float32(values[i]))
-    elif link == EXP:
-        for i in range(len(values)):
-            values[i] = exp(values[i])
+    if link is None:
+        if values.itemsize == 4:
+            for i in range(len(values)):
+                values[i] = exp32(np.float32(values[i]))
+        else:
+            for i in range(len(values)):
+                values[i] = exp(np.float64(values[i]))
     elif link == TANH:
         for i in range(len(values)):
             values[i] = 1.0 - 2.0 / (exp(2.0 * values[i]) + 1.0)
@@ -37,41 +40,13 @@ def apply_link(values: Floats, link: int) -> None:
 
 
 @kernel
-def link_and_mirror(matrix: Floats, first: int, last: int, link: int) -> None:
+def link_and_mirror(matrix: Floats, first: int, last: int, link: Link) -> None:
     """Link rows first to last from column `first` on, and copy them across the diagonal."""
     for i in range(first, last):
         apply_link(matrix[i, first:], link)
     for j in range(last, len(matrix)):
         for i in range(np.uint64(first), np.uint64(last)):
             matrix[j, i] = matrix[i, j]
-
-
-@kernel
-def add_expansion(
-    left: Floats, right: Floats, coefficients: Floats, link: int, space: Floats, out: Floats
-) -> None:
-    """Add link(left · rightᵀ) · coefficients to `out`, one tile of the product at a time.
-
-    The tile is transposed, as with that layout BLAS need not repack the factors of a short product.
-    `space` has room for the tile, for its rows of `left`, and for their sums.
-    """
-    width = left.shape[1]
-    for first in range(0, len(left), TILE_ROWS):
-        size = min(TILE_ROWS, len(left) - first)
-        rest = space[TILE_ROWS * TILE_COLUMNS :]
-        sums, rows = rest[:size], rest[size : size * (width + 1)].reshape(width, size)
-        for j in range(width):
-            for i in range(size):
-                rows[j, i] = left[first + i, j]
-        for start in range(0, len(right), TILE_COLUMNS):
-            columns = right[start : start + TILE_COLUMNS]
-            values = space[: len(columns) * size]
-            tile = values.reshape(len(columns), size)
-            np.dot(columns, rows, tile)
-            apply_link(values, link)
-            np.dot(coefficients[start : start + TILE_COLUMNS], tile, sums)
-            for i in range(size):
-                out[first + i] += sums[i]
 
 
 @kernel(reorder=True)
@@ -83,7 +58,7 @@ def shifted_expansion(
     constants: Floats,
     partners: Floats,
     coefficients: Floats,
-    link: int,
+    link: Link,
     out: Floats,
 ) -> None:
     """For each change c, write link(shifted arguments) · coefficients to out[c], where they shift.

@@ -1,6 +1,7 @@
-"""Two ways to descend on the dual of support vector regression, with the kernel matrix at hand.
+"""Two ways to descend on the dual of a support vector machine, with the kernel matrix at hand.
 
-The dual, in β = α − α*, is to minimise ½ β'Kβ − y'β + ε Σ|βᵢ| with Σβᵢ = 0 and |βᵢ| ≤ costᵢ. Both
+The dual is to minimise ½ β'Kβ − y'β + ε Σ|βᵢ| with Σβᵢ = 0, and each βᵢ between its two `bounds`.
+These are ±cost in regression. For classes y is ±1, ε is 0, and the bounds are 0 and y · cost. Both
 methods keep `residual` = y − Kβ up to date. Raising βᵢ lowers the objective at the rate
 residualᵢ + `rise_shift`, and lowering it costs residualᵢ + `fall_shift`; β is optimal when no rate
 of the first kind exceeds one of the second.
@@ -23,40 +24,40 @@ MOST_MOVED = 32
 RIDGE = 1e-13
 
 
-@kernel
+@kernel(inner=True)
 def _key(value: float, row: int) -> int:
     """An integer that sorts as `value` does: maxima of floats do not vectorise."""
     bits = np.float64(value).view(np.int64)
     return int(((bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)) & -MAX_ROWS) | row)
 
 
-@kernel
-def _rise_shift(beta: float, cost: float, epsilon: float) -> float:
+@kernel(inner=True)
+def _rise_shift(beta: float, upper: float, epsilon: float) -> float:
     shift = epsilon if beta < 0.0 else -epsilon
-    return -np.inf if beta >= cost else shift
+    return -np.inf if beta >= upper else shift
 
 
-@kernel
-def _fall_shift(beta: float, cost: float, epsilon: float) -> float:
+@kernel(inner=True)
+def _fall_shift(beta: float, lower: float, epsilon: float) -> float:
     shift = -epsilon if beta > 0.0 else epsilon
-    return np.inf if beta <= -cost else shift
+    return np.inf if beta <= lower else shift
 
 
-@kernel
+@kernel(inner=True)
 def _move(beta: float, step: float, stop: float) -> float:
     """beta + step, or exactly `stop` where only rounding sets the two apart."""
     return stop if abs(stop - beta - step) <= 1e-12 * abs(step) else beta + step
 
 
-@kernel
-def _stop(beta: float, cost: float, direction: float) -> float:
+@kernel(inner=True)
+def _stop(beta: float, lower: float, upper: float, direction: float) -> float:
     """The bound, or the kink at zero, that β meets first in this direction."""
     if direction > 0.0:
-        return 0.0 if beta < 0.0 else cost
-    return 0.0 if beta > 0.0 else -cost
+        return 0.0 if beta < 0.0 else upper
+    return 0.0 if beta > 0.0 else lower
 
 
-@kernel
+@kernel(inner=True)
 def _join(moved: Ints, moves: Floats, size: int, carry: float, i: int, j: int) -> int:
     """Scale a direction by `carry`, and add a rise in row i and a fall in j. Returns its size."""
     for k in range(size):
@@ -71,28 +72,31 @@ def _join(moved: Ints, moves: Floats, size: int, carry: float, i: int, j: int) -
     return size
 
 
-@kernel
+@kernel(inner=True)
 def _advance(
     moved: Ints,
     moves: Floats,
     size: int,
     step: float,
     beta: Floats,
-    cost: Floats,
+    bounds: Floats,
     epsilon: float,
     rise: Floats,
     fall: Floats,
 ) -> float:
     """Move β by `step` along a direction, or until a row must stop. Returns the step taken."""
     for k in range(size):
-        room = abs(_stop(beta[moved[k]], cost[moved[k]], moves[k]) - beta[moved[k]])
+        t = moved[k]
+        room = abs(_stop(beta[t], bounds[0, t], bounds[1, t], moves[k]) - beta[t])
         if room < step * abs(moves[k]):
             step = room / abs(moves[k])
     for k in range(size):
         t = moved[k]
-        beta[t] = _move(beta[t], step * moves[k], _stop(beta[t], cost[t], moves[k]))
-        rise[t] = _rise_shift(beta[t], cost[t], epsilon)
-        fall[t] = _fall_shift(beta[t], cost[t], epsilon)
+        beta[t] = _move(
+            beta[t], step * moves[k], _stop(beta[t], bounds[0, t], bounds[1, t], moves[k])
+        )
+        rise[t] = _rise_shift(beta[t], bounds[1, t], epsilon)
+        fall[t] = _fall_shift(beta[t], bounds[0, t], epsilon)
     return step
 
 
@@ -101,7 +105,7 @@ def optimise_pairs(
     gram: Floats,
     beta: Floats,
     residual: Floats,
-    cost: Floats,
+    bounds: Floats,
     epsilon: float,
     tolerance: float,
     steps: int,
@@ -116,8 +120,8 @@ def optimise_pairs(
     diagonal, rise, fall = np.empty(n), np.empty(n), np.empty(n)
     for t in range(n):
         diagonal[t] = gram[t, t]
-        rise[t] = _rise_shift(beta[t], cost[t], epsilon)
-        fall[t] = _fall_shift(beta[t], cost[t], epsilon)
+        rise[t] = _rise_shift(beta[t], bounds[1, t], epsilon)
+        fall[t] = _fall_shift(beta[t], bounds[0, t], epsilon)
     # The direction is `moves` in the rows `moved`, and `change` is gram times it.
     moved, moves, change = np.empty(MOST_MOVED + 2, np.int64), np.empty(MOST_MOVED + 2), np.zeros(n)
     # The first step has length zero, so its pair does not matter.
@@ -165,7 +169,7 @@ def optimise_pairs(
             size,
             step=full_step,
             beta=beta,
-            cost=cost,
+            bounds=bounds,
             epsilon=epsilon,
             rise=rise,
             fall=fall,
@@ -184,7 +188,7 @@ def copy_block(gram: Floats, rows: Ints, constant: float, block: Floats) -> None
             target[j] = source[np.uint64(columns[j])] + constant
 
 
-@kernel
+@kernel(inner=True)
 def _solve_transposed(factor: Floats, z: Floats) -> None:
     """Overwrite z with U'⁻¹z, U the leading upper triangle of `factor`."""
     for i in range(len(z)):
@@ -193,7 +197,7 @@ def _solve_transposed(factor: Floats, z: Floats) -> None:
             add_multiple(z[i + 1 :], -z[i], factor[i, i + 1 :])
 
 
-@kernel
+@kernel(inner=True)
 def _newton_direction(factor: Floats, direction: Floats, ones: Floats) -> None:
     """Overwrite a gradient g with the d that solves U'Ud + b = g and Σd = 0. `ones` is U'⁻¹1."""
     size = len(direction)
@@ -207,7 +211,7 @@ def _newton_direction(factor: Floats, direction: Floats, ones: Floats) -> None:
         direction[i] -= total / size
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, inner=True)
 def _drop_column(factor: Floats, ones: Floats, size: int, dropped: int, spare: Floats) -> None:
     """Take a row and column out of U'U, and restore the triangle by Givens rotations."""
     for i in range(dropped + 1):
@@ -233,7 +237,7 @@ def pivot(
     gram: Floats,
     beta: Floats,
     residual: Floats,
-    cost: Floats,
+    bounds: Floats,
     epsilon: float,
     tolerance: float,
     steps: int,
@@ -268,8 +272,8 @@ def pivot(
         if high - low <= 0.25 * tolerance:
             best = _LEAST_KEY
             for t in range(n):
-                rise = residual[t] + _rise_shift(beta[t], cost[t], epsilon) - level
-                fall = level - residual[t] - _fall_shift(beta[t], cost[t], epsilon)
+                rise = residual[t] + _rise_shift(beta[t], bounds[1, t], epsilon) - level
+                fall = level - residual[t] - _fall_shift(beta[t], bounds[0, t], epsilon)
                 change[t] = rise if rise > fall else -fall
                 best = max(best, _key(max(rise, fall), t))
             new = best & (MAX_ROWS - 1)
@@ -306,7 +310,8 @@ def pivot(
 
         blocked, stops = int(np.int64(-1)), gradient  # a literal would compile a second time
         for k in range(size):
-            stops[k] = side[k] * cost[basis[k]] if direction[k] * side[k] > 0.0 else 0.0
+            bound = bounds[1, basis[k]] if side[k] > 0.0 else bounds[0, basis[k]]
+            stops[k] = bound if direction[k] * side[k] > 0.0 else 0.0
             room = abs((stops[k] - beta[basis[k]]) / direction[k])
             if room < step:
                 step, blocked = room, k
