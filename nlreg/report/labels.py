@@ -37,6 +37,11 @@ def is_named(text: str) -> bool:
     return _OPEN in text
 
 
+def unlabelled(text: str) -> str:
+    """The text with those variables and levels by their own names."""
+    return _MARKED.sub(lambda found: found[1] if found[2] is None else found[2], text)
+
+
 @dataclass(frozen=True, eq=False)
 class Labels:
     """Labels by the names of variables or whole terms. What has none keeps its own name.
@@ -109,7 +114,7 @@ class Labels:
         def label(found: re.Match[str]) -> str:
             if found[2] is not None:
                 return self.level(found[1], found[2])
-            return self.name(found[1])
+            return self.name(re.sub("^`([^`]+)`$", r"\1", found[1]))
 
         return _MARKED.sub(label, text) if is_named(text) else text
 

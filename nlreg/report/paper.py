@@ -9,6 +9,7 @@ from typing import Any, Unpack
 
 from nlreg.errors import NlregError
 from nlreg.report import document as doc
+from nlreg.report.equation import Equation
 from nlreg.report.frames import is_frame, table_of
 from nlreg.report.labels import Given, Labels
 from nlreg.report.layout import pair_of
@@ -105,7 +106,9 @@ def _pieces(item: Any, caption: str, label: str, position: int, labels: Labels) 
         own = replace(item.style, labels=item.style.labels.updated(labels))
         inner = tuple(_beneath(_styled(each, own), len(heading)) for each in item.pieces)
         return [*heading, replace(item, parts=(), pieces=inner)]
-    if is_frame(item):
+    if isinstance(item, Equation):
+        item = doc.Note(item.to_text())
+    elif is_frame(item):
         item = table_of(item)
     elif isinstance(item, doc.Table):
         item = Report("", (item,))

@@ -27,4 +27,4 @@ def capitalised(text: str) -> str:
 
 def one(noun: str) -> str:
     """With "a" or "an"."""
-    return f"an {noun}" if noun[:1] in "aeiou" else f"a {noun}"
+    return f"an {noun}" if noun[:1].lower() in "aeiou" else f"a {noun}"

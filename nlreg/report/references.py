@@ -71,6 +71,8 @@ REFERENCES = {
     "53–74.",
     "McCullagh 1980": "McCullagh, P. (1980). Regression models for ordinal data. "
     f"{_JRSS} B, 42, 109–142.",
+    "Meyer 2012": "Meyer, M. C. (2012). Constrained penalized splines. The Canadian Journal of "
+    "Statistics, 40, 190–206.",
     "Nadeau and Bengio 2003": "Nadeau, C. and Bengio, Y. (2003). Inference for the generalization "
     "error. Machine Learning, 52, 239–281.",
     "Nelder and Wedderburn 1972": "Nelder, J. A. and Wedderburn, R. W. M. (1972). Generalized "

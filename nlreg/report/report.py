@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from nlreg.errors import NlregError, suggest
 from nlreg.report import html, latex, markdown, saving, text, word
 from nlreg.report.document import Column, Document, Part, Table
-from nlreg.report.labels import Labels, is_named
+from nlreg.report.labels import is_named, unlabelled
 from nlreg.report.style import Settings
 
 if TYPE_CHECKING:
@@ -129,5 +129,5 @@ def _raw(column: Column) -> Any:
     if column.kind == "fields":
         return [each.value for each in values]
     if column.kind == "text" and any(isinstance(each, str) and is_named(each) for each in values):
-        return [Labels().filled(each) if isinstance(each, str) else each for each in values]
+        return [unlabelled(each) if isinstance(each, str) else each for each in values]
     return values

@@ -53,7 +53,7 @@ def format_column(values: Sequence[float], kind: Kind, style: Style) -> list[str
         case "statistic":
             return _fixed(values, max(digits - 2, 1))
         case "percent":
-            texts = _fixed([100 * value for value in values], max(digits - 3, 0))
+            texts = _fixed([100 * value for value in values], max(digits - 3, int(style.journal)))
             return [f"{text}%" if text else "" for text in texts]
         case "bar":
             return _fixed(values, max(digits - 3, 0))

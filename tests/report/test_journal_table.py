@@ -135,6 +135,22 @@ def test_random_effects_follow_with_their_deviations(data):
     assert fit.journal_table(level=0.5).table["upper"][1] < table["upper"][1]
 
 
+def test_random_curves_are_not_called_slopes(data):
+    fit = nl.gam("y ~ s(x, g, bs='fs', k=4)", data)
+    assert "a random curve in x (thin plate spline, k = 4) for each of the 3" in words(
+        fit.methods()
+    )
+    assert fit.journal_table().table["n"].dropna().tolist() == [3]
+
+
+def test_a_slope_within_each_level_is_not_called_a_difference(data):
+    named = data.rename(columns={"x": "a b"})
+    fit = nl.lm("y ~ factor(g) / `a b`", named)
+    report = fit.journal_table(per={"a b": 2})
+    assert "g × a b, per 2" in str(report) and "difference" not in str(report)
+    same(report.table["estimate"][-3:], 2 * fit.coef[-3:])
+
+
 def test_trials_are_counted():
     data = pd.DataFrame({"g": list("aabb"), "dead": [1, 2, 5, 7], "alive": [9, 8, 5, 3]})
     report = nl.glm("cbind(dead, alive) ~ g", data, family="binomial").journal_table()

@@ -23,7 +23,15 @@ from tests.storage.saved_files import FIXTURES, NEW_ROWS, VERSIONS, fixture, loa
 
 ADVICE = "See 'Changing the format' in docs/format.md."
 # Bases of other kinds, which are never saved themselves.
-ABSTRACT = {"choice", "model", "matrix_model", "additive_model", "basis", "family_options", "family"}
+ABSTRACT = {
+    "choice",
+    "model",
+    "matrix_model",
+    "additive_model",
+    "basis",
+    "family_options",
+    "family",
+}
 ABSTRACT |= {"covariance_options", "distributional_family", "cox_model", "notice"}
 
 

@@ -148,7 +148,11 @@ class GamSummary(AdditiveSummary[F]):
         fit, name = self.fit, self.name_in_words().lower()
         source = "Wood 2017" if True in self._kinds else "Hastie and Tibshirani 1990; Wood 2017"
         how = "penalised likelihood" if self._kinds else "iteratively reweighted least squares"
-        if fit.solution.sweeps:
+        if any(each.function == "lo" for each in fit.design.smooths):
+            how = "local scoring"
+        if fit.family.is_robust:
+            how = "M-estimation (Huber 1964)"
+        elif fit.solution.sweeps:
             how = "backfitting (Buja, Hastie and Tibshirani 1989)"
         errors = "normal errors" if fit.family.is_linear else fit.family.phrase
         text = f"{capitalised(one(name))} ({source}) with {errors} was fitted"

@@ -1,23 +1,18 @@
 """The journal's table of a sum of terms: its scale, its sections and its footnote."""
 
-import math
 from dataclasses import replace
 
 from nlreg.errors import NlregError
-from nlreg.inference import wald
 from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.joint_tests import JointTests
+from nlreg.models.additive.journal_random import NEAR_ZERO, random_rows
 from nlreg.models.additive.journal_rows import TermRows
-from nlreg.models.additive.methods import random_parts
 from nlreg.models.base import journal, wording
 from nlreg.models.base.journal import Request, Row
 from nlreg.models.base.response import check_exponentiable
 from nlreg.report import document as doc
-from nlreg.report.labels import named
 from nlreg.report.prose import capitalised
 from nlreg.report.report import Report
-
-_RANDOM = "Random effects (SD)"
 
 
 def coefficient_table(
@@ -50,7 +45,7 @@ def coefficient_table(
         if f"per {name}" not in shown:
             raise NlregError(f"per= is for a variable that is a term as it stands, unlike {name}.")
     if components is not None:
-        rows += _random_rows(fit, components, request.level)
+        rows += random_rows(fit, components, request.level)
     if not rows:
         raise NlregError(f"{fit.design.formula} has no coefficient to put in a table.")
     measure = ratios[0] if len(set(ratios)) == 1 else ""
@@ -61,7 +56,8 @@ def coefficient_table(
     if family.is_survival:
         title = "Log hazard ratios"
     if measure:
-        title = _plural(f"adjusted {measure}" if len(fit.variables) > 1 else measure)
+        fixed = {each.name for each in fit.variables} - fit.design.random_only
+        title = _plural(f"adjusted {measure}" if len(fixed) > 1 else measure)
         title = capitalised(title if family.is_survival else f"{title} for {outcome}")
     elif family.link == "logit":
         title = f"Log odds ratios for {outcome}"
@@ -72,6 +68,8 @@ def coefficient_table(
             f"For a random effect, N counts its groups and the estimate is its standard deviation "
             f"(SD){scale}."
         )
+        if any(each.words == NEAR_ZERO for row in rows for each in row.estimates):
+            notes.append("An SD at its boundary of zero has no interval.")
         if not family.is_identity:
             notes.append("The other estimates are conditional on the random effects.")
     return journal.journal_report(fit, request, rows, title=title, headings=headings, notes=notes)
@@ -102,40 +100,11 @@ def _section(fit: FittedAdditive, position: int, ratios: list[str]) -> str:
     if fit.family.classes:
         return _against_first(fit, name)
     if ratios[position]:
+        if not fit.predictors[position].terms:
+            return name
         return f"{name} ({_plural(ratios[position])})"
     link = fit.family.link_names[position]
     return name if link == "identity" else f"{name} ({link} scale)"
-
-
-def _random_rows(fit: FittedAdditive, components: doc.Table, level: float) -> list[Row]:
-    """Standard deviations. Their limits are symmetric in the logarithm, and given at 95%."""
-    words, sizes = {}, {}
-    tests = dict(zip(fit.penalised.labels, fit.smooth_tests, strict=True))
-    for predictor in fit.predictors:
-        for term in predictor.terms:
-            if term.is_random and term.smooth is not None and len(term.smooth.labels) == 1:
-                groups, slope = random_parts(term)
-                text = f"{groups}: slope in {slope}" if slope else f"{groups}: intercept"
-                label = predictor.qualified(term.smooth.labels[0])
-                words[label] = f"{predictor.name}, {text}" if predictor.name else text
-                sizes[label] = term.span.stop - term.span.start
-    power = wald.multiplier(level, math.inf) / wald.multiplier(0.95, math.inf)
-    rows = [Row(_RANDOM, rank="section")]
-    for label, sd, upper in components.frame()[["term", "sd", "upper"]].to_numpy():
-        factor = (upper / sd) ** power if sd > 0 else math.inf
-        # With a column for each class, a deviation stands under its own.
-        estimate, classes = doc.Estimate(sd, sd / factor, sd * factor), fit.predictors_by_formula[0]
-        estimates = [
-            estimate
-            if len(classes) == 1 or label.startswith(each.qualified(""))
-            else doc.Estimate()
-            for each in classes
-        ]
-        text, n = words.get(label, named(label)), sizes.get(label, math.nan)
-        p_value = tests[label][0].p_value if label in tests else math.nan
-        row = Row(text, label, rank="level", estimates=estimates, n=n, p_value=p_value)
-        rows.append(replace(row, section="random"))
-    return rows
 
 
 def _notes(fit: FittedAdditive, shown: set[str], ratios: list[str], tests: JointTests) -> list[str]:
@@ -159,9 +128,13 @@ def _notes(fit: FittedAdditive, shown: set[str], ratios: list[str], tests: Joint
         notes.append("The intercept is the baseline, not a ratio.")
     if "interaction" in shown:
         kind = "a ratio of ratios" if any(ratios) else "a difference between effects"
+        notes.append(f"An interaction's estimate is {kind}.")
+    if "nested" in shown:
+        notes.append("An interaction with a row for every level gives the effect within each.")
+    if shown & {"interaction", "nested"}:
         notes.append(
-            f"An interaction's estimate is {kind}. Each main effect in it holds where the other "
-            "predictors in it are at their reference level, or zero."
+            "A main effect holds where the predictors that it interacts with are at their "
+            "reference level, or zero."
         )
     if fit.design.preprocessing:
         notes.append("A slope is in the units of the predictor after preprocessing.")
@@ -176,6 +149,8 @@ def _notes(fit: FittedAdditive, shown: set[str], ratios: list[str], tests: Joint
         notes.append(f"P-values are for whole terms{how} {tests.name} tests.")
     elif "smooth" in shown:
         notes.append("P-values are for whole terms.")
+    if not fit.has_independent_rows:
+        notes.append("Intervals and tests allow for the correlation between observations.")
     if fit.covariance_name:
         notes.append(f"The covariance is {fit.covariance_name}.")
     return notes

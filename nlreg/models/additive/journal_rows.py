@@ -19,6 +19,7 @@ from nlreg.models.additive.averages import average_columns
 from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.joint_tests import JointTests
 from nlreg.models.additive.linear_predictor import Addend, LinearPredictor
+from nlreg.models.additive.methods import input_name
 from nlreg.models.base import journal
 from nlreg.models.base.journal import Request, Row
 from nlreg.records import Floats
@@ -122,7 +123,7 @@ class TermRows:
             codes = sparse.eye_array(len(levels), count, k=-FIRST_INDICATED[coding], format="csr")
         else:
             codes = sparse.csr_array(contrast_matrix(coding, len(levels))[:, :count])
-        heading = self._heading(named(factor.label), term.label, [term], [term.span])
+        heading = self._heading(input_name(factor), term.label, [term], [term.span])
         if coding == "indicators":  # with no intercept, each level has its own
             self.shown.add("levels alone")
             estimates = self._estimates(self._of_columns(codes, term.span.start))
@@ -144,16 +145,24 @@ class TermRows:
 
     def _coefficients(self, term: Addend, own: Term) -> list[Row]:
         """A slope, or an interaction. The columns of a basis get no rows."""
-        sizes = [self.request.per.get(each.label, 1) for each in own.inputs]
-        self.shown.update(f"per {each.label}" for each in own.inputs)
+        plain = {
+            each.label: self.fit.variable(each.variables[0])
+            for each in own.inputs
+            if each.variables == (each.label.strip("`"),) and not each.levels
+        }
+        sizes = [self.request.per.get(each.name, 1) for each in plain.values()]
+        self.shown.update(f"per {each.name}" for each in plain.values())
         names = [
-            journal.per_unit(self.fit.variable(each.label), self.request)
-            if each.variables == (each.label,) and not each.levels
-            else named(each.label)
+            journal.per_unit(plain[each.label], self.request)
+            if each.label in plain
+            else input_name(each)
             for each in own.inputs
         ]
         heading = self._heading(" × ".join(names), term.label, [term], [term.span])
-        self.shown.add("interaction" if len(names) > 1 else "slope")
+        if len(names) > 1:
+            self.shown.add("nested" if "indicators" in own.codings else "interaction")
+        else:
+            self.shown.add("slope")
         suffixes = [
             [named_level(each.label, suffix) for suffix in each.suffixes(coding)]
             if coding in FIRST_INDICATED
@@ -183,7 +192,11 @@ class TermRows:
         inputs = [self.fit.variable(name) for each in call.arguments for name in each.variables]
         if by is None or by.levels is None:
             self.shown.add("test alone")
-            text = f"{named(by.label)}, varying with {text}" if by else text
+            if by:
+                how = "summed over" if call.is_summed else "varying with"
+                text = f"{named(by.label)}, {how} {text}"
+            elif any(each.levels for each in call.arguments):
+                text = " × ".join(names)
             yield self._heading(text, term.label, [term], [term.span])
             return
         levels, size = by.levels.levels, (term.span.stop - term.span.start) // len(smooth.labels)

@@ -1,36 +1,44 @@
 """The terms of an additive model, and its inference, in the words of a paper's Methods."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from nlreg.formula.design.design import Term
+from nlreg.formula.design.inputs import Input
 from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.linear_predictor import Addend, LinearPredictor
 from nlreg.report.labels import named
 from nlreg.report.prose import capitalised, listed, one, sentences
 from nlreg.report.rounding import format_number
 
+_SHAPED, _LOCAL = "Meyer 2012; Pya and Wood 2015", "Cleveland 1979"
 # A basis is cited by the first of these phrases that is in its description.
 _SOURCES = {
     "tensor": "Wood 2006",
-    "increasing": "Pya and Wood 2015",
-    "decreasing": "Pya and Wood 2015",
-    "convex": "Pya and Wood 2015",
-    "concave": "Pya and Wood 2015",
+    **dict.fromkeys(("increasing", "decreasing", "convex", "concave"), _SHAPED),
     "thin plate": "Wood 2003",
     "P-spline": "Eilers and Marx 1996",
     "Duchon": "Duchon 1977",
     "Gaussian process": "Kammann and Wand 2003",
     "smoothing spline": "Green and Silverman 1994",
-    "local": "Cleveland 1979",
+    "local": _LOCAL,
     "": "Wood 2017",
 }
+_RECODED = re.compile(r"(factor|as\.factor|ordered|relevel|droplevels|C)\((`[^`]+`|[\w.]+)[,)]")
 _EXPANSIONS = {
     "poly": "a polynomial of degree {count} in {name}",
     "bs": "a B-spline in {name} with {count} degrees of freedom",
     "ns": "a natural cubic spline in {name} with {count} degrees of freedom",
 }
+
+
+def input_name(given: Input) -> str:
+    """An expression's name. One that only makes a factor, or recodes it, has its variable's."""
+    recodes = _RECODED.match(given.label)
+    return named(recodes[2] if recodes else given.label)
 
 
 def terms_in_words(fit: FittedAdditive) -> str:
@@ -52,6 +60,8 @@ def terms_in_words(fit: FittedAdditive) -> str:
 def _formula_in_words(predictor: LinearPredictor) -> tuple[str, ...]:
     """Sentences, without their capitals and full stops."""
     clauses = _smooths([term for term in predictor.terms if term.smooth and not term.is_random])
+    if any("id" in each.options for each in predictor.design.smooths):
+        clauses.append("smooths with the same id in the formula shared a smoothing parameter")
     if parametric := _parametric(predictor.design.terms):
         clauses.append(f"the model {'also ' if clauses else ''}had {parametric}")
     if random := [term for term in predictor.terms if term.is_random]:
@@ -68,14 +78,14 @@ def _smooths(terms: Sequence[Addend]) -> list[str]:
     by_basis: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for term in terms:
         assert term.smooth is not None
-        basis, _, size = term.smooth.description.partition(", ")
+        basis, _, size = term.smooth.description.rpartition("; ")[2].partition(", ")
         if df := re.search(r"\bdf = ([\d.]+)", term.label):
             size = f"{df[1]} degrees of freedom"
         by_basis[basis][size].append(_smoothed(term))
     clauses = []
     for basis, sizes in by_basis.items():
         names = [name for own in sizes.values() for name in own]
-        source = next(key for phrase, key in _SOURCES.items() if phrase in f"{basis} {list(sizes)}")
+        source = _source(f"{basis} {list(sizes)}")
         usual, *others = sorted(sizes, key=lambda size: -len(sizes[size]))
         size = f" with {_size(usual)}" if usual else ""
         if others:
@@ -87,14 +97,22 @@ def _smooths(terms: Sequence[Addend]) -> list[str]:
     return clauses
 
 
+def _source(description: str) -> str:
+    return next(key for phrase, key in _SOURCES.items() if phrase in description)
+
+
 def _size(size: str) -> str:
-    return re.sub(r"\bk = ", "basis dimension k = ", size)
+    return listed(re.sub(r"\bk = ", "basis dimension k = ", size).split(", "))
 
 
 def _smoothed(term: Addend) -> str:
     assert term.call is not None
     names, by = [named(each) for each in term.call.input_labels], term.call.by_argument
     text = names[0]
+    if term.call.options.get("bs") == "sz":
+        factors = [named(each.label) for each in term.call.arguments if each.levels]
+        along = listed(name for name in names if name not in factors)
+        return f"{along} by {listed(factors)} as deviations that sum to zero"
     if len(names) > 1:
         text = " × ".join(names) if term.call.function == "ti" else f"{listed(names)} jointly"
     if term.call.is_summed:
@@ -109,22 +127,36 @@ def _smoothed(term: Addend) -> str:
     )
 
 
-def random_parts(term: Addend) -> tuple[str, str]:
-    """The groups of a random effect, and what varies between them: "" for the intercept."""
-    assert term.call is not None
+class RandomTerm(NamedTuple):
+    """The `effect`, such as "slope in x", varies between the `count` levels of `groups`."""
+
+    groups: str
+    count: int
+    effect: str
+
+
+def random_term(term: Addend) -> RandomTerm:
+    assert term.call is not None and term.smooth is not None
     inputs = [*term.call.arguments, *filter(None, [term.call.by_argument])]
     groups = " × ".join(named(each.label) for each in inputs if each.levels)
-    return groups, " × ".join(named(each.label) for each in inputs if not each.levels)
+    along = " × ".join(named(each.label) for each in inputs if not each.levels)
+    count = term.span.stop - term.span.start
+    if term.call.options.get("bs") == "re":
+        return RandomTerm(groups, count, f"slope in {along}" if along else "intercept")
+    count = math.prod(len(each.levels.levels) for each in inputs if each.levels)
+    return RandomTerm(groups, count, f"curve in {along}")
 
 
 def _random(terms: Sequence[Addend]) -> str:
     """Those of the same groups are named together."""
     by_groups: dict[str, list[str]] = defaultdict(list)
     for term in terms:
-        groups, slope = random_parts(term)
-        where = f" for each of the {term.span.stop - term.span.start:,} levels of {groups}"
-        kind = f"a random slope in {slope}" if slope else "a random intercept"
-        by_groups[where if groups else ""].append(kind)
+        assert term.smooth is not None
+        groups, count, effect = random_term(term)
+        if basis := term.smooth.description.partition("; ")[2]:
+            effect += f" ({basis})"
+        where = f" for each of the {count:,} levels of {groups}" if groups else ""
+        by_groups[where].append(f"a random {effect}")
     return ", and ".join(listed(kinds) + where for where, kinds in by_groups.items())
 
 
@@ -132,9 +164,9 @@ def _parametric(terms: Sequence[Term]) -> str:
     lines, bases, factors, products = [], [], [], []
     for term in terms:
         if len(term.inputs) > 1:
-            products.append(" × ".join(named(each.label) for each in term.inputs))
+            products.append(" × ".join(map(input_name, term.inputs)))
         elif term.inputs[0].levels:
-            factors.append(named(term.label))
+            factors.append(input_name(term.inputs[0]))
         elif len(term.names) > 1:
             bases.append(_expansion(term))
         else:
@@ -187,13 +219,17 @@ def covariance_in_words(fit: FittedAdditive) -> str:
             f"Standard errors are robust to unequal variance, by the {adjusted.kind} sandwich "
             "estimator (MacKinnon and White 1985)."
         )
-    if adjusted is not None:
+    if fit.covariance_name:
         return (
             "Confidence intervals come from the Bayesian covariance of the coefficients, with a "
             "correction for the uncertainty of the smoothing parameters "
             "(Wood, Pya and Säfken 2016)."
         )
-    if any(term.smooth and not term.is_random for each in fit.predictors for term in each.terms):
+    terms = [term for each in fit.predictors for term in each.terms if not term.is_random]
+    sources = {_source(term.smooth.description) for term in terms if term.smooth}
+    if sources & {_SHAPED, _LOCAL}:
+        return "Confidence intervals are approximate, from the covariance of the coefficients."
+    if sources:
         return (
             "Confidence intervals come from the Bayesian covariance of the coefficients (Marra and "
             "Wood 2012)."

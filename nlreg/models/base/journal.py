@@ -110,6 +110,8 @@ def compared_values(fit: Fitted, variable: Variable, request: Request) -> Floats
     if known is None:
         return np.zeros(0)
     values = np.nanquantile(np.asarray(known), [0.5, 0.1, 0.9, 0, 1], method="inverted_cdf")
+    if np.isin(np.asarray(known), values[3:]).all():  # such as 0 and 1
+        return pd.unique(values[3:])
     values = values[[0, 3, 4]] if values[1] == values[2] else values[:3]
     if variable.kind == "number" and (span := np.ptp(values)):
         sizes = np.where(values == 0, span, np.minimum(np.abs(values), 10 * span))

@@ -78,7 +78,7 @@ def _sample(fit: Fitted) -> str:
 def _explained(summary: Summary) -> str:
     fit, share = summary.fit, summary.statistics().get("r_squared")
     size = f"{fit.edf:,.1f}".removesuffix(".0")
-    text = f"The model had {size} effective degrees of freedom"
+    text = f"The model had {size} effective {'degree' if size == '1' else 'degrees'} of freedom"
     if share and fit.family.has_saturated_fit and not fit.family.own_metrics and fit.r_squared > 0:
         what = "variance" if fit.family.is_least_squares else "deviance"
         text += f" and explained {fit.r_squared:.1%} of the {what} in these data"
