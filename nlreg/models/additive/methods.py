@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from nlreg.formula.design.design import Term
 from nlreg.formula.design.inputs import Input
+from nlreg.models.additive.engine.sandwich import AVERAGED
 from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.linear_predictor import Addend, LinearPredictor
 from nlreg.report.labels import named
@@ -219,6 +220,8 @@ def covariance_in_words(fit: FittedAdditive) -> str:
             f"Standard errors are robust to unequal variance, by the {adjusted.kind} sandwich "
             "estimator (MacKinnon and White 1985)."
         )
+    if adjusted is not None and adjusted.kind == AVERAGED:
+        return "Standard errors and p-values allow for the uncertainty of the errors' correlation."
     if fit.covariance_name:
         return (
             "Confidence intervals come from the Bayesian covariance of the coefficients, with a "

@@ -31,6 +31,7 @@ from nlreg.numerics.rows import times
 from nlreg.records import Floats, record, within
 
 SANDWICHES = ("HC0", "HC1", "HC2", "HC3")
+AVERAGED = "averaged"  # the kind of covariance that allows for the estimate of an AR(1) correlation
 # The power of one less the leverage by which each kind divides a score.
 _POWERS = {"HC2": 0.5, "HC3": 1.0}
 _MOST_CLUSTER_CELLS = 10**8

@@ -17,12 +17,13 @@ from nlreg.inference.autocorrelation import Autocorrelation, portmanteau
 from nlreg.inference.checks import LEVEL, Check
 from nlreg.inference.smooth_tests import Test
 from nlreg.models.additive.basis_growth import fit_growing
+from nlreg.models.additive.engine.sandwich import AVERAGED
 from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.influence import Influence
 from nlreg.models.additive.knots import check_knots_are_used
 from nlreg.models.additive.series.influence import SeriesInfluence
 from nlreg.models.additive.series.new_rows import lags_of_new_rows
-from nlreg.models.additive.series.scoring import AVERAGED, score_series
+from nlreg.models.additive.series.scoring import score_series
 from nlreg.models.additive.solution import Alternative
 from nlreg.models.additive.tests import PenalisedFit
 from nlreg.models.base.call import Call
@@ -169,13 +170,15 @@ class FittedSeries(FittedAdditive):
         residuals = self.influence.residuals("normalized")
         found = self.lags.autocorrelations(residuals, _LAGS_CHECKED)
         lag, (size, p_value) = portmanteau(*found, estimated=self.rho_is_estimated)
+        others = super().run_checks()
         if math.isnan(p_value):
-            return super().run_checks()
+            return others
         failed = p_value < LEVEL and abs(size) > _CORRELATED and not self.is_clustered
-        return [
-            *super().run_checks(),
-            Check("autocorrelation", f"lag {lag}", size, p_value, failed),
-        ]
+        if failed:  # and would be reported again along each smooth of the time
+            others = [replace(c, failed=False) if c.name == "correlation" else c for c in others]
+        return [*others, Check("autocorrelation", f"lag {lag}", size, p_value, failed)]
+
+    # ---- New responses ----
 
     def correlated_chances(
         self, new: object, draws: int, random: np.random.Generator

@@ -14,6 +14,8 @@ from nlreg.models.additive.options import FamilyOptions
 from nlreg.models.base.call import Source, WithRowArguments
 from nlreg.records import record
 
+_CLUSTERS = "For robust standard errors in its place, give cluster=, naming series or long periods."
+
 
 @record("series_options")
 class SeriesOptions(FamilyOptions, WithRowArguments):
@@ -40,10 +42,12 @@ class SeriesOptions(FamilyOptions, WithRowArguments):
     def _check_family(self) -> None:
         family = self.resolved
         if family.is_multivariate or family.is_robust or not family.mean_is_expected:
-            cure = "family='scat' resists outliers too" if family.is_robust else "use cluster="
+            cure = (
+                "Use family='scat', which also resists outliers." if family.is_robust else _CLUSTERS
+            )
             raise NlregError(
                 f"rho= does not go with {family.title}, whose residuals are not those of one "
-                f"mean. Leave rho= out, and {cure}."
+                f"mean. {cure}"
             )
 
     @property

@@ -16,7 +16,7 @@ from nlreg.inference.autocorrelation import Autocorrelation, Profile
 from nlreg.models.additive.columns import Columns
 from nlreg.models.additive.engine.adaptation import adapted
 from nlreg.models.additive.engine.estimate import smoothness
-from nlreg.models.additive.engine.sandwich import SANDWICHES, Adjusted
+from nlreg.models.additive.engine.sandwich import AVERAGED, SANDWICHES, Adjusted
 from nlreg.models.additive.engine.scoring import Scored, local_scoring
 from nlreg.models.additive.engine.steps import Step, Stepper
 from nlreg.models.additive.engine.working import Problem, fit_at, linear_predictor
@@ -33,7 +33,6 @@ from nlreg.models.additive.solution import Alternative, Solution
 from nlreg.numerics.lags import Lags
 from nlreg.records import Floats
 
-AVERAGED = "averaged"  # the kind of covariance that allows for the estimate of ρ
 _MAX_ITERATIONS, _MAX_HALVINGS = 100, 25
 # Smoothness and ρ that are chosen anew at each iteration can cycle, so then they are held.
 _LAST_CHOICE = 30
