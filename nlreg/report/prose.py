@@ -28,3 +28,9 @@ def capitalised(text: str) -> str:
 def one(noun: str) -> str:
     """With "a" or "an"."""
     return f"an {noun}" if noun[:1].lower() in "aeiou" else f"a {noun}"
+
+
+def in_words(count: int) -> str:
+    """A count as it opens a sentence: spelt out up to twelve."""
+    words = "zero one two three four five six seven eight nine ten eleven twelve"
+    return words.split()[count] if count <= 12 else f"{count:,}"

@@ -1,6 +1,8 @@
 """The tables and notes of a comparison."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -21,8 +23,9 @@ from nlreg.models.base.scoring.new_rows import NewRows
 from nlreg.records import Floats
 from nlreg.report import document as doc
 from nlreg.report.labels import named
-from nlreg.report.prose import listed, sentences
-from nlreg.report.rounding import format_number
+from nlreg.report.prose import capitalised, in_words, listed, sentences
+from nlreg.report.rounding import format_estimates
+from nlreg.report.style import Style
 from nlreg.selection.resampling import Folds
 from nlreg.selection.scores import Scores, mean_and_deviation
 from nlreg.selection.tuning import Tuned
@@ -164,7 +167,7 @@ def methods(
     """The comparison's paragraphs for a paper: how it was done, and then each model."""
     first = next(iter(fits.values()))
     response = named(first.design.response_label or "")
-    subject = f"{len(fits):,} models of {response} (@models) were compared"
+    subject = f"{capitalised(in_words(len(fits)))} models of {response} (@models) were compared"
     limits = f"Paired differences from the best model have {100 * level:g}% confidence intervals"
     if len(fits) == 1:
         subject, limits = f"A model of {response} (@models) was judged", ""
@@ -183,8 +186,13 @@ def methods(
             and f"{limits} that allow for the overlap of the folds (Nadeau and Bengio 2003).",
             f"The final fits were scored on a test set of {test.description}." if test else "",
         )
-    each = [f"Model {name}: {summary_of(fit).methods()}" for name, fit in fits.items()]
-    return sentences(design, software()), *each
+    outcome = summary_of(first).response_in_words() if first.family.is_categorical else ""
+    return sentences(design, outcome, software()), *(_model(*each) for each in fits.items())
+
+
+def _model(name: str, fit: Fitted) -> str:
+    summary = summary_of(fit)
+    return sentences(f"Model “{name}”.", summary.methods(), summary.smoothness_in_words())
 
 
 def findings(table: doc.Table, metric: str) -> str:
@@ -192,20 +200,48 @@ def findings(table: doc.Table, metric: str) -> str:
     frame = table.frame().set_index("model")
     column = metric if metric in frame else f"test_{metric}"
     best = (sign(metric) * frame[column]).idxmin()
-    value, error = (format_number(frame[each][best], 3) for each in (column, f"{column}_se"))
+    value, error = format_estimates([frame[column][best]], [frame[f"{column}_se"][best]], Style(3))
     measure = f"{'held-out' if column == metric else 'test'} {in_prose(metric)}"
-    lead = f"Model {best} had the best {measure}, {value}"
+    lead = f"The model “{best}” had the best {measure}, {value}"
     if len(frame) == 1:
         lead = f"The {measure} was {value}"
     others = frame.dropna(subset="lower")
     is_worse = others["lower"] * others["upper"] > 0
-    worse, close = list(others.index[is_worse]), list(others.index[~is_worse])
+    worse, close = (
+        listed(f"“{name}”" for name in others.index[at]) for at in (is_worse, ~is_worse)
+    )
     return sentences(
-        f"{lead} (standard error {error}; @comparison).",
-        f"The interval for the difference from it excluded zero for {listed(worse)}."
-        if worse
-        else "",
-        f"The data did not tell it apart from {listed(close)}." if close else "",
+        f"{lead} (standard error {error}; @comparison and @errors).",
+        f"It did better than {worse}, with intervals that excluded zero." if worse else "",
+        f"The intervals for its differences from {close} included zero." if close else "",
+    )
+
+
+def for_paper(tables: Sequence[doc.Table], level: float) -> tuple[doc.Table, ...]:
+    """The tables as a journal has them: the main one with each difference beside its limits."""
+    main, *others = tables
+    numbers = main.frame()[["difference", "lower", "upper"]].to_numpy(float).tolist()
+    estimates = [
+        doc.Estimate(gap, low, high, words="Best" if gap == 0 and math.isnan(low) else "")
+        for gap, low, high in numbers
+    ]
+    gaps = doc.Column(
+        "difference", "Vs. best", estimates, "interval", limits=f"{100 * level:g}% CI"
+    )
+    columns = [
+        gaps if each.name == "difference" else each
+        for each in main.columns
+        if each.name not in ("lower", "upper")
+    ]
+    gcv = "GCV, generalised cross-validation score; " if "gcv" in main.frame() else ""
+    note = (
+        f"{main.note} CI, confidence interval; edf, effective degrees of freedom; {gcv}SE, "
+        "standard error."
+    )
+    main = replace(main, columns=tuple(columns), note=note, data=main.frame())
+    return tuple(
+        replace(each, columns=(replace(each.columns[0], label="Model"), *each.columns[1:]))
+        for each in (main, *others)
     )
 
 

@@ -12,6 +12,7 @@ from nlreg.models.base.scoring.metrics import in_prose
 from nlreg.report import document as doc
 from nlreg.report.labels import Given, Labels, named
 from nlreg.report.paper import HasSections, paper
+from nlreg.report.prose import sentences
 from nlreg.report.report import Report
 from nlreg.selection.scores import Scores
 
@@ -110,23 +111,29 @@ class Comparison(Report, HasSections):
         labelled = self.styled(labels=labels)
         with canvas.detached():
             figures = list(labelled._figures())
-        results = [doc.Note(self.findings)]
-        if self.held_out:
-            results.append(doc.Note("@roc shows the ROC curves, and @calibration the calibration."))
+        results = sentences(
+            self.findings,
+            "@metrics gives other measures." if len(self.for_paper) > 1 else "",
+            "@roc shows the ROC curves, and @calibration the calibration." if self.held_out else "",
+        )
         items = [
             "# Methods",
             *(doc.Note(text, cites=True) for text in self.methods),
             (self.models, "", "models"),
             "# Results",
-            *results,
+            doc.Note(results),
             *(part for part in self.parts if isinstance(part, doc.Note)),
-            *((part, "", part.name) for part in self.parts if isinstance(part, doc.Table)),
+            *((part, "", part.name) for part in self.for_paper if isinstance(part, doc.Table)),
             *figures,
         ]
         return paper(items, f"{self.title} of {named(self.response)}", labelled.style.labels)
 
     def _figures(self) -> Iterator[tuple["Figure", str, str]]:
-        yield self.plot(), f"The held-out {in_prose(self.metric)} of each model.", "errors"
+        yield (
+            self.plot(),
+            f"The held-out {in_prose(self.metric)} of each model, ± 1 standard error.",
+            "errors",
+        )
         if self.held_out:
             rows = "the test set" if "test" in self.held_out else "the held-out rows of all folds"
             yield self.plot_roc(), f"ROC curves, on {rows}.", "roc"

@@ -154,6 +154,10 @@ class Summary(Generic[F]):
             return f"The predictors were {listed(names)}."
         return f"The predictor was {names[0]}." if names else ""
 
+    def smoothness_in_words(self) -> str:
+        """How any smoothing parameters were chosen, where `methods` does not say."""
+        return ""
+
     def estimation_in_words(self) -> str:
         """Sentences on the inference, for a second paragraph."""
         return ""

@@ -59,8 +59,8 @@ class KnnSummary(LearnerSummary[FittedKnn]):
         if self.fit.call.options.statistic == "median":
             return "the number of rows that are the median of their own neighbours"
         if self.fit.family.predictors > 1:
-            return "the trace of the smoother, for each class but one"
-        return "the trace of the smoother"
+            return "the sum of the rows' weights in their own fitted values, for each class but one"
+        return "the sum of the rows' weights in their own fitted values"
 
     def ending(self) -> str:
         return f"The effective df is {self._edf_in_words()}."

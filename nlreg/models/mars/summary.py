@@ -100,7 +100,8 @@ class MarsSummary(MatrixSummary[FittedMars]):
         )
         sentences = [
             f"The forward pass stopped because {reason}.",
-            f"The effective df of M terms is M + {max(self.fit.penalty, 0):.3g}(M - 1)/2.",
+            "The effective df counts the terms, and for the search adds "
+            f"{max(self.fit.penalty, 0) / 2:.3g} for each but the intercept.",
             raised if self.fit.penalty > options.least_penalty else "",
             limited if self.fit.limits.size else "",
             f"Constant, so of no use: {listed(constant)}." if constant else "",

@@ -170,9 +170,7 @@ class NnetSummary(LearnerSummary[FittedNnet]):
         options = self.fit.call.options
         least, most = min(self.fit.iterations), max(self.fit.iterations)
         span = f"{least:,}" if least == most else f"{least:,} to {most:,}"
-        edf = "The effective df is tr J(J'J + decay·I)⁻¹J' for the Jacobian J"
-        if not self.fit.family.is_linear:
-            edf = "The effective df is tr H(H + 2·decay·I)⁻¹ for the information H on the weights"
+        edf = "The effective df is the number of weights that the data determine despite the decay"
         if options.repeats > 1:
             edf += ", averaged over the networks"
         if not self.fit.converged:

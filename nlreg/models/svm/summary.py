@@ -52,7 +52,7 @@ class SupportSummary(LearnerSummary[F]):
 
     def ending(self) -> str:
         if self.fit.converged:
-            return "The effective df counts the support vectors strictly between their bounds."
+            return "The effective df counts the support vectors that lie exactly on the margin."
         return self.fit.failure_message()
 
     def plane(self, left: str, note: str = "") -> Equation:
