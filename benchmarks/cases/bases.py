@@ -9,10 +9,11 @@ from benchmarks.harness import Race, RPeer, case, within
 N = 20_000
 
 
-def places() -> pd.DataFrame:
+def places(ridge: float = 2) -> pd.DataFrame:
+    """A basis too small for the ridge fits it by chance, and even bam's two fits then differ."""
     rng = np.random.default_rng(0)
     x, z, t = rng.random((3, N))
-    mean = np.sin(6 * x) * np.cos(4 * z + t) + 2 * np.exp(-400 * (x - 0.7) ** 2)
+    mean = np.sin(6 * x) * np.cos(4 * z + t) + ridge * np.exp(-400 * (x - 0.7) ** 2)
     return pd.DataFrame({"x": x, "z": z, "t": t, "y": rng.normal(mean, 0.5)})
 
 
@@ -49,12 +50,12 @@ def adaptive_surface() -> Race:
 
 @case("gam, a Gaussian process in two variables, 20,000 rows", floor=2, goal=5)
 def kriging() -> Race:
-    return race('y ~ s(x, z, bs="gp", k=100)', frame := places(), frame)
+    return race('y ~ s(x, z, bs="gp", k=100)', frame := places(ridge=0), frame)
 
 
 @case("gam, te(x, z, t, d=c(2, 1)), 20,000 rows", floor=2, goal=5)
 def space_and_time() -> Race:
-    return race("y ~ te(x, z, t, d=c(2, 1), k=c(30, 5))", frame := places(), frame)
+    return race("y ~ te(x, z, t, d=c(2, 1), k=c(30, 5))", frame := places(ridge=0), frame)
 
 
 @case("gam, a map of 400 regions, 20,000 rows", floor=2, goal=5)

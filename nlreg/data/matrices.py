@@ -1,5 +1,6 @@
 """Matrix columns: a 2-D array, or a column that holds a list of numbers in each row."""
 
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ def holds_lists(values: np.ndarray) -> bool:
 
 def stacked(name: str, cells: np.ndarray, missing: np.ndarray) -> Floats:
     """The lists as the rows of a matrix. A cell that is `missing` gives a row of NaN."""
-    lengths = {len(each) if np.iterable(each) else 1 for each in cells[~missing]}
+    lengths = {len(each) if isinstance(each, Sized) else 1 for each in cells[~missing]}
     if len(lengths) > 1:
         raise DataError(
             f"Column {name!r} holds lists of {min(lengths)} to {max(lengths)} values. A matrix "
@@ -39,6 +40,7 @@ def as_numbers(name: str, rows: Any) -> Floats:
     if matrix.dtype.kind not in "fiub" or matrix.ndim != 2 or not matrix.shape[1]:
         raise DataError(
             f"Column {name!r} has several values in each row, so it must be a matrix of numbers. "
-            "Matrices of text, levels or dates, and arrays of more axes, are not offered."
+            "Matrices of text or dates, and arrays of more axes, are not offered. For rows that "
+            "belong to several levels, give a matrix with a column of weights for each level."
         )
     return np.array(matrix, np.float64, order="C")

@@ -144,6 +144,15 @@ def test_knots_may_be_dates():
     assert np.ptp(fit.predict({"day": ends})) < 1e-10
 
 
+@pytest.mark.parametrize("bs", ["bs", "ds"])
+def test_a_long_tail_gets_knots_at_quantiles(bs):
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(0, 2, 400)
+    data = {"x": x, "y": rng.normal(np.log(x), 0.3)}
+    fit = nl.gam(f'y ~ s(x, bs="{bs}")', data)
+    assert_allclose(fit.fitted, nl.gam('y ~ s(x, bs="cr")', data).fitted)
+
+
 def test_fx_may_free_one_margin():
     fits = [nl.gam(f"y ~ te(x, z, k=4, fx={fx})", CURVES) for fx in ("F", "c(T, F)", "T")]
     assert fits[0].edf < fits[1].edf < fits[2].edf == pytest.approx(16)

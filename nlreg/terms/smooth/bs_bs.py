@@ -46,7 +46,9 @@ class PenalisedBSpline(EvenBSplines):
         order = whole(request, "m[2]", second, degree - 1, range(degree + 1))
         other = whole(request, "m[3]", third, order, range(degree + 1))
         higher = None if other == order else max(order, other)
-        return PenalisedBSpline(degree, min(order, other), higher)
+        kind = PenalisedBSpline(degree, min(order, other), higher)
+        kind.at_quantiles = "cr" if m is None else None
+        return kind
 
     def margin_given(
         self, request: Request, distinct: Floats, knots: Floats, size: Callable[[int], int]

@@ -29,7 +29,9 @@ class DuchonSpline(Isotropic):
         s = max(least, 0.0) if s is None else s
         if not (least <= s < half and (2 * s).is_integer()):
             request.fail(f"m[2] must be a multiple of 0.5 from {least:g} to {half - 0.5:g}.")
-        return DuchonSpline(order, s, dimension)
+        kind = DuchonSpline(order, s, dimension)
+        kind.at_quantiles = "cr" if m is None and xt is None else None
+        return kind
 
     def radial(self, points: Floats, unit: float) -> Radial:
         return Duchon(self.order, round(2 * (self.order + self.s)) - points.shape[1])

@@ -60,6 +60,8 @@ class MarkovRandomField(BasisType):
             )
         if unless_default(m) is not None:
             request.fail('bs="mrf" takes no m. For another penalty, give xt=list(penalty=...).')
+        if request.options.get("pc") is not None:
+            request.fail("pc= is not offered for regions. Compare them with avg_comparisons().")
         return MarkovRandomField(xt)
 
     def surface(self, request: Request, k: Any, df: float | None) -> Space:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nlreg.records import Floats
-from nlreg.terms.smooth.arguments import extras, numbers_in, whole
+from nlreg.terms.smooth.arguments import extras, numbers_in, unless_missing, whole
 from nlreg.terms.smooth.bsplines import MAX_DEGREE, bsplines, even_knots
 from nlreg.terms.smooth.diagonal import with_constant_first
 from nlreg.terms.smooth.registry import BasisType, Margin, basis_type, check_increasing
@@ -76,7 +76,10 @@ class PSpline(EvenBSplines):
         self, request: Request, m: Any = None, xt: Any = None, dimension: int = 1
     ) -> BasisType:
         extras(request, self.name, xt, ())
-        return PSpline(*degree_and_order(request, m))
+        kind = PSpline(*degree_and_order(request, m))
+        if unless_missing(m) not in (None, 2, (2, 2)):  # which the replacement would refuse
+            kind.at_quantiles = None
+        return kind
 
     def margin_on_knots(self, knots: Floats) -> Margin:
         basis = bsplines(knots, self.degree)
