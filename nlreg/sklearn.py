@@ -164,16 +164,6 @@ class Regressor(RegressorMixin, _Estimator):
         return self._predict(X)
 
 
-def _refuses_multinomial(fitter: Any) -> bool:
-    """Whether it is one of nlreg's fitting functions, and its options refuse that family."""
-    if inspect.isfunction(fitter) and fitter in FITTERS:
-        try:
-            options_of(fitter, {"family": "multinomial"})
-        except NlregError:
-            return True
-    return False
-
-
 class Classifier(ClassifierMixin, _Estimator):
     """A scikit-learn classifier on `glm`, `gam`, `mars`, `nnet`, `svm` or `knn`.
 
@@ -186,22 +176,12 @@ class Classifier(ClassifierMixin, _Estimator):
     ['2. No', '2. No']
     """
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = not _refuses_multinomial(self.fitter)
-        return tags
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model, with `sample_weight` as its `weights`."""
         kind = getattr(y, "dtype", None)
         frame, y = self._frame(X, reset=True), self._target(y, None)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        if len(self.classes_) > 2 and not self.__sklearn_tags__().classifier_tags.multi_class:
-            raise DataError(
-                f"Only binary classification is supported by this model, but y has "
-                f"{len(self.classes_)} classes. Use nl.gam or nl.glm."
-            )
         classes = pd.Categorical.from_codes(codes, self._labels)
         family = "multinomial" if len(self.classes_) > 2 else "binomial"
         given = resolve_family(self._arguments.get("family", family))
@@ -210,7 +190,9 @@ class Classifier(ClassifierMixin, _Estimator):
                 classes = classes.set_categories(kind.categories.map(str), ordered=True)
             elif pd.api.types.is_numeric_dtype(y):
                 classes = classes.as_ordered()
-        if self.fitter in FITTERS and "family" not in inspect.signature(self.fitter).parameters:
+        # A fitter with no default family takes it from the response.
+        own = inspect.signature(self.fitter).parameters.get("family")
+        if self.fitter in FITTERS and (own is None or own.default is None):
             return self._fit(frame, classes, sample_weight)
         return self._fit(frame, classes, sample_weight, family=family)
 

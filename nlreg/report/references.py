@@ -10,6 +10,7 @@ _JASA = "Journal of the American Statistical Association"
 _JRSS = "Journal of the Royal Statistical Society, Series"
 
 REFERENCES = {
+    "Breiman 1996": "Breiman, L. (1996). Bagging predictors. Machine Learning, 24, 123–140.",
     "Breiman 2001": "Breiman, L. (2001). Random forests. Machine Learning, 45, 5–32.",
     "Breslow 1974": "Breslow, N. (1974). Covariance analysis of censored survival data. "
     "Biometrics, 30, 89–99.",

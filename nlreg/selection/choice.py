@@ -7,7 +7,9 @@ from weakref import WeakKeyDictionary
 
 from nlreg.models.base.conformal import GivenFolds
 from nlreg.models.base.fitted import Fitted
-from nlreg.models.base.model import Model, Result
+from nlreg.models.base.model import Model, Result, summary_of
+from nlreg.models.base.methods import methods_section
+from nlreg.report.report import Report
 from nlreg.records import record
 from nlreg.report.labels import Given
 from nlreg.selection.resampling import Folds
@@ -38,6 +40,24 @@ class Choice(Result):
 
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *dir(self.best)})
+
+    def in_words(self) -> str:
+        """How `best` was chosen, in a sentence or two for a paper.
+
+        >>> nl.stepwise(nl.lm, "mpg ~ weight + year", nl.datasets.load("auto")).in_words()[:50]
+        'The terms were chosen by forward selection, by BIC'
+        """
+        raise NotImplementedError
+
+    def methods(self, *, labels: Given = None) -> Report:
+        """The paragraphs of a paper's Methods, for the search and the chosen model.
+
+        >>> "held-out" in str(nl.tune(nl.lm, "mpg ~ weight", nl.datasets.load("auto")).methods())
+        True
+        """
+        fit = self.fit.labelled(labels)
+        paragraphs = methods_section(summary_of(fit), self.in_words())
+        return Report("", tuple(paragraphs)).styled(labels=fit.labels)
 
     def with_labels(self, labels: Given) -> Self:
         """The same search, with labels as for a model's `with_labels`.

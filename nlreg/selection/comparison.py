@@ -1,6 +1,6 @@
 """Compare models on the same folds, on a test set, or on both."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -69,12 +69,13 @@ def compare(
     given, nested = _named(models), check_flag("nested", nested)
     level = check_number("level", level, above=0, below=1)
     fits = {name: each.fit.labelled(labels) for name, each in given.items()}
+    searches = {name: each.in_words() for name, each in given.items() if isinstance(each, Choice)}
     if isinstance(folds, int | np.bool_) and not folds:
         if test is None:
             raise NlregError("With folds=False the models are judged on a test set. Give test=.")
         if nested:
             raise NlregError("nested=True repeats a search in each fold, so it needs folds.")
-        return _on_test(fits, test, metric, level)
+        return _on_test(fits, searches, test, metric=metric, level=level)
     try:
         check_comparable({repr(name): fit.sample for name, fit in fits.items()})
     except NlregError:
@@ -84,7 +85,7 @@ def compare(
             "The models were not cross-validated, as that needs them all to hold the same "
             "training rows and weights."
         )
-        return _on_test(fits, test, metric, level, why)
+        return _on_test(fits, searches, test, metric=metric, level=level, notes=[why])
 
     first = next(iter(fits.values()))
     entrants = [Entrant(type(fit), fit.family) for fit in fits.values()]
@@ -140,12 +141,12 @@ def compare(
         for_paper=words.for_paper(tables, level),
         models=words.models_table(fits),
         findings=words.findings(tables[0], metric),
-        methods=words.methods(fits, metric, scores.folds, rows, level),
+        methods=words.methods(fits, searches, metric=metric, folds=scores.folds, test=rows, level=level),
     ).styled(labels=_all_labels(fits))
 
 
 def _on_test(
-    fits: dict[str, Fitted], test: Any, metric: str | None, level: float, *notes: str
+    fits: dict[str, Fitted], searches: dict[str, str], test: Any, *, metric: str | None, level: float, notes: Sequence[str] = ()
 ) -> Comparison:
     rows, first = read_new_rows(list(fits.values()), test), next(iter(fits.values()))
     scorer = rows.scorer(metric)
@@ -173,7 +174,7 @@ def _on_test(
         for_paper=words.for_paper(tables, level),
         models=words.models_table(fits),
         findings=words.findings(tables[0], metric),
-        methods=words.methods(fits, metric, None, rows, level),
+        methods=words.methods(fits, searches, metric=metric, folds=None, test=rows, level=level),
     ).styled(labels=_all_labels(fits))
 
 

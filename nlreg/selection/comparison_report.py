@@ -162,9 +162,12 @@ def tables_on_test(
 
 
 def methods(
-    fits: dict[str, Fitted], metric: str, folds: Folds | None, test: NewRows | None, level: float
+    fits: dict[str, Fitted], searches: dict[str, str], *, metric: str, folds: Folds | None, test: NewRows | None, level: float
 ) -> tuple[str, ...]:
-    """The comparison's paragraphs for a paper: how it was done, and then each model."""
+    """The comparison's paragraphs for a paper: how it was done, and then each model.
+
+    `searches` says how each model that was chosen was.
+    """
     first = next(iter(fits.values()))
     response = named(first.design.response_label or "")
     subject = f"{capitalised(in_words(len(fits)))} models of {response} (@models) were compared"
@@ -187,7 +190,8 @@ def methods(
             f"The final fits were scored on a test set of {test.description}." if test else "",
         )
     outcome = summary_of(first).response_in_words() if first.family.is_categorical else ""
-    return sentences(design, outcome, software()), *(_model(*each) for each in fits.items())
+    models = [sentences(_model(name, fit), searches.get(name, "")) for name, fit in fits.items()]
+    return sentences(design, outcome, software()), *models
 
 
 def _model(name: str, fit: Fitted) -> str:

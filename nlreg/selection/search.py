@@ -12,12 +12,12 @@ from nlreg.errors import NlregError, check_count, collected_warnings
 from nlreg.families import Family
 from nlreg.formula.sample import Sample
 from nlreg.models.base.call import Call, clusters_of, stretches_of
-from nlreg.models.base.conformal import copies_in
+from nlreg.models.base.duplicates import duplicates
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.response import read_response
 from nlreg.models.base.scoring.entrants import Entrant
 from nlreg.models.base.scoring.metrics import Scorer, in_prose, sign
-from nlreg.records import Bools, Floats, Ints
+from nlreg.records import Bools
 from nlreg.selection.comparable import check_comparable, scorer_for
 from nlreg.selection.grid import Grid
 from nlreg.selection.rare_classes import with_known_classes
@@ -28,8 +28,6 @@ from nlreg.selection.validation import Validation
 
 # A model may hold the predictions of a whole batch at once, so this bounds the memory.
 _BATCH = 40
-# Rounded data repeat a few rows by chance. Above this share of the rows, repeats are duplicates.
-_MOST_CHANCE_REPEATS = 0.05
 
 
 class Search:
@@ -174,17 +172,6 @@ class Search:
         )
 
 
-def _duplicates(sample: Sample, y: Floats) -> Ints:
-    """For each row, the first that it duplicates; itself, unless duplicates are common."""
-    copies, rows = copies_in(sample.table, y), np.arange(sample.n)
-    originals = np.count_nonzero(copies == rows)
-    if originals > (1 - _MOST_CHANCE_REPEATS) * sample.n:
-        return rows
-    # With few distinct values of the predictors, as in a table of counts, rows repeat by chance.
-    cells = np.count_nonzero(copies_in(sample.table, np.zeros(sample.n)) == rows)
-    return copies if 2 * cells > originals else rows
-
-
 def validation_for(
     call: Call, sample: Sample, scorer: Scorer, *, folds: Any, count: int
 ) -> Validation:
@@ -196,7 +183,7 @@ def validation_for(
         if together is None:
             together, what = stretches_of(call, sample), "series or stretches of time"
         if together is None:
-            together, what = _duplicates(sample, scorer.y), "duplicate rows"
+            together, what = duplicates(sample, scorer.y), "duplicate rows"
         elif folds is not None:
             check_count(f"With these {what}, folds", folds, least=2, most=together.max() + 1)
         folds = default_folds(

@@ -191,6 +191,16 @@ class Tuned(Choice):
             self.results, self.grid.names, metric=metric, chosen=self.chosen, **settings
         )
 
+    def in_words(self) -> str:
+        """The search, for a paper.
+
+        >>> nl.tune(nl.lm, "mpg ~ weight", nl.datasets.load("auto")).in_words()[:27]
+        'By 10-fold cross-validation'
+        """
+        return tuning_report.methods(
+            self.grid, self.scores, chosen=self.chosen, metric=self.metric, rule=self.rule
+        )
+
     def sections(self, labels: Given | Labels = None) -> Report:
         """Methods and Results for the search and the chosen model, which `report` writes.
 
@@ -199,15 +209,12 @@ class Tuned(Choice):
         from nlreg.models.base.presentation import fit_sections
         from nlreg.plots import canvas
 
-        search = tuning_report.methods(
-            self.grid, self.scores, chosen=self.chosen, metric=self.metric, rule=self.rule
-        )
         before: list[Any] = [Report("", tuple(self._search_parts()))]
         if self.grid.names:
             caption = "The resampled performance of each candidate. The chosen one is ringed."
             with canvas.detached():
                 before.append((self.plot(), caption))
-        return fit_sections(summary_of(self.fit.labelled(labels)), search, before)
+        return fit_sections(summary_of(self.fit.labelled(labels)), self.in_words(), before)
 
 
 @single_blas()

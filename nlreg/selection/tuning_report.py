@@ -76,9 +76,9 @@ def definition(scores: Scores) -> str:
             note += f" {DEFINITIONS[name]}"
         if scores.pooled and name in AMONG_ROWS:
             note += f" {LABELS[name]} needs larger folds."
-    if "auc" in scores.by_fold and not scores.pooled:
-        if count := int(np.isnan(scores.by_fold["auc"]).all(axis=0).sum()):
-            note += f" AUC leaves out {counted(count, 'fold')} with held-out rows of one class."
+    has_auc = "auc" in scores.by_fold and not scores.pooled
+    if has_auc and (count := int(np.isnan(scores.by_fold["auc"]).all(axis=0).sum())):
+        note += f" AUC leaves out {counted(count, 'fold')} with held-out rows of one class."
     return note
 
 

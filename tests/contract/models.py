@@ -48,7 +48,7 @@ MODELS = {
     "qgam": Contender("qgam", "s({x}) + {z} + {g}", {"qu": 0.7}, 2e-3, True),
     "smooth_spline": Contender("smooth_spline", "{x}", {}, 1e-4, True),
     "loess": Contender("loess", "{x} + {z}", linear=True),
-    "mars": Contender("mars", PLAIN, {"degree": 2}),
+    "mars": Contender("mars", PLAIN, {"degree": 2, "family": "gaussian"}),
     "nnet": Contender("nnet", PLAIN, {"size": 2, "repeats": 2, "family": "gaussian"}, 0.02),
     "svr": Contender("svr", PLAIN, {}, 0.005),
     "knn": Contender("knn", PLAIN, {"family": "gaussian"}),
@@ -60,6 +60,7 @@ CLASSIFIERS = {
     "nnet": Contender("nnet", PLAIN, {"size": 2, "repeats": 2}, 0.01),
     "svm": Contender("svm", PLAIN, {}, 0.005),
     "knn": Contender("knn", PLAIN),
+    "mars": Contender("mars", PLAIN, {}, 1e-6),
 }
 
 

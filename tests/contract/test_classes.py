@@ -54,7 +54,7 @@ def test_predictions_have_glms_form(name, family):
     assert fit.r_squared > 0.3 and 1 < fit.edf < 100
 
 
-@every_classifier
+@pytest.mark.parametrize("name", ["nnet", "svm", "knn"])  # mars has its terms, and no slopes
 @both_families
 def test_the_summary_has_its_parts_and_names_the_classes(name, family):
     fit = CLASSIFIERS[name].fit(DATA[family].assign(flat=2.0), "y ~ x + z + g + flat")
@@ -145,7 +145,7 @@ def test_one_class_is_refused(name):
         model.fit(DATA["binomial"], subset="y == 'no'")
     with pytest.raises(nl.DataError, match=r"the one class '?0"):
         model.fit(NUMBERS.assign(y=0), **family)
-    with pytest.raises(nl.DataError, match="limit is 200"):
+    with pytest.raises(nl.DataError, match=f"limit is {50 if name == 'mars' else 200}"):
         model.fit(frame(300).assign(y=lambda d: [f"c{row % 201}" for row in d.index]))
 
 

@@ -109,6 +109,7 @@ _OTHER_MODELS = ("model", "matrix_model", "loess", "mars", "nnet", "svr", "knn",
 CONVERTED_FIELDS = {
     "additive_fit": {"smooths", "products", "penalty", "notes"},
     "mars_fit": {"notes"},
+    "mars_options": {"family"},  # which may now be None
     "estimate": {"root", "extra"},
     "family": _FAMILY,
     "tuned": {"best"},  # which is stored as before, under a wider type

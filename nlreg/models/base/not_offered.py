@@ -8,6 +8,7 @@ _SMOOTHNESS = (
     "terms smoother with gamma=1.4."
 )
 _PENALTY = 'To shrink the coefficients of a factor g, use the term s(g, bs="re") in gam().'
+_RESAMPLING = "To cross-validate a fit, use nl.compare([fit], nl.folds(data, k=10, repeats=3))."
 _SETUP = "To change a fit, use fit.update(); for its model matrix, fit.predict(type='lpmatrix')."
 
 ARGUMENTS: dict[str, str] = {
@@ -35,6 +36,16 @@ ARGUMENTS: dict[str, str] = {
     "drop.unused.levels": "Leave it out; unused levels are always dropped.",
     "drop.intercept": "Write - 1 in the formula.",
     "nei": "For errors that are correlated in time, give gam() rho='REML' and time=.",
+    "glm": "Give the family itself: family='binomial' for earth's glm=list(family=binomial).",
+    **dict.fromkeys(("nfold", "ncross", "stratify"), _RESAMPLING),
+    "varmod.method": "Leave it out; predict(interval='prediction') uses held-out residuals.",
+    "pmethod": (
+        "mars() prunes backward, by GCV. For pmethod='none', give penalty=-1; for 'cv', use "
+        "nl.tune(nl.mars, formula, data)."
+    ),
+    "trace": "Leave it out. A MARS model's forward and pruning, and a search's path, list the steps.",
+    "keepxy": "Leave it out; a model always keeps its rows.",
+    "B": "For caret's bagEarth(B=50), give mars() bag=50.",
     "offset": "Put it in the formula: y ~ x + offset(z).",
 }
 

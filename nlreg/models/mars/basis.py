@@ -83,7 +83,7 @@ class HingeBasis:
         """The same function, with each linear main effect written as x and not as x − origin."""
         alone = (self.signs[:, 0] == 0) & ((self.columns >= 0).sum(axis=1) == 1)
         knots, coef = self.knots.copy(), coef.copy()
-        coef[0] -= coef[alone] @ knots[alone, 0]
+        coef[0] -= knots[alone, 0] @ coef[alone]
         knots[alone, 0] = 0.0
         limits = None if self.limits is None else self.limits + (self.knots - knots)[:, :1]
         return HingeBasis(self.columns, knots, self.signs, limits), coef
@@ -100,7 +100,7 @@ class HingeBasis:
         renumbered = np.array([-1, *used]).searchsorted(self.columns) - 1
         return HingeBasis(renumbered, self.knots, self.signs).matrix(x.take(used, rows).T)
 
-    def linear_predictor(self, values: Floats, coef: Floats, centre: float) -> Floats:
+    def linear_predictor(self, values: Floats, coef: Floats, centre: Floats) -> Floats:
         """values @ coef, with the `limits` applied as far as they move it toward `centre`.
 
         Large terms may cancel each other, and limiting only one of them would undo that.
@@ -111,7 +111,7 @@ class HingeBasis:
         limited = np.clip(values, self.limits[:, 0], self.limits[:, 1]) @ coef
         return np.clip(limited, np.minimum(free, centre), np.maximum(free, centre))
 
-    def predict(self, x: Columns, coef: Floats, centre: float) -> Floats:
+    def predict(self, x: Columns, coef: Floats, centre: Floats) -> Floats:
         """The `linear_predictor` of each row of `x`, computed a block of rows at a time."""
 
         def predict_block(rows: slice) -> Floats:

@@ -18,17 +18,18 @@ _NOTHING = np.empty(0)
 class Factorisation:
     """The first `size` rows of `columns` are Q, `triangle` is R, and `effects` is Q'y.
 
-    `residuals` are those of the response on the terms so far, and `rss` is their sum of squares.
+    `effects` has a column for each response, and `residuals` a row: those on the terms so far.
+    `rss` is the sum of all their squares.
     """
 
-    def __init__(self, response: Floats, max_terms: int) -> None:
-        self.columns = np.zeros((min(max_terms + 1, 64), len(response)))
+    def __init__(self, responses: Floats, max_terms: int) -> None:
+        self.columns = np.zeros((min(max_terms + 1, 64), responses.shape[1]))
         self.triangle = np.zeros((max_terms, max_terms))
-        self.effects = np.zeros(max_terms)
-        self.residuals = response
-        self.rss = float(response @ response)
+        self.effects = np.zeros((max_terms + 1, len(responses)))
+        self.residuals = responses
+        self.rss = float(np.vdot(responses, responses))
         self.size = 0
-        self._blocks = blocks(len(response), _BLOCK_ROWS)
+        self._blocks = blocks(responses.shape[1], _BLOCK_ROWS)
 
     def _project(self, column: Floats, amounts: Floats = _NOTHING) -> Floats:
         """Subtract Q·`amounts` from `column`, in place, and return Q' times the result."""
@@ -58,9 +59,10 @@ class Factorisation:
         norm = math.sqrt(square)
         rest /= norm
         self.triangle[:k, k], self.triangle[k, k] = products, norm
-        self.effects[k] = effect = rest @ self.residuals
-        blas.daxpy(rest, self.residuals, a=-effect)
-        self.rss = float(self.residuals @ self.residuals)
+        for r, residuals in enumerate(self.residuals):
+            self.effects[k, r] = effect = rest @ residuals
+            blas.daxpy(rest, residuals, a=-effect)
+        self.rss = float(np.vdot(self.residuals, self.residuals))
         self.size += 1
         return True
 
@@ -76,6 +78,7 @@ class Factorisation:
             return math.inf
         inverse = lapack.dtrtri(self.triangle[:k, :k])[0][1:]
         shift = inverse @ products / math.sqrt(rest)
-        effect = column @ self.residuals / math.sqrt(rest)
+        effect = self.residuals @ column / math.sqrt(rest)
         variances = np.einsum("ij,ij->i", inverse, inverse) + shift**2
-        return float(abs(inverse @ self.effects[:k] - shift * effect) @ variances**-0.5)
+        coefficients = inverse @ self.effects[:k] - np.outer(shift, effect)
+        return float(np.hypot.reduce(abs(coefficients), axis=1) @ variances**-0.5)

@@ -48,7 +48,8 @@ class ForwardPass:
 
     def rss_by_size(self) -> Floats:
         """The residual sum of squares of the first 1, 2, ... terms."""
-        return self.rss + np.append(np.cumsum(self.effects[:0:-1] ** 2)[::-1], 0.0)
+        squares = np.square(self.effects).reshape(len(self.effects), -1).sum(axis=1)
+        return self.rss + np.append(np.cumsum(squares[:0:-1])[::-1], 0.0)
 
 
 def _knot_threshold(terms: int, n: int, penalty: float) -> float:
@@ -139,22 +140,25 @@ def forward_pass(
 ) -> ForwardPass:
     """Friedman's (1991) algorithm 2, with the stopping rules of earth.
 
+    If `y` has several columns, they share the terms, and their sums of squares are added.
     The columns marked `linear` get no knots. `names` break any ties that the data leave.
     The default `nk` and spans go by the number of predictors as earth counts them: the columns
     that vary, less the number that are `redundant`, such as one level of each factor.
     """
-    n, root = len(y), np.sqrt(weights)
-    predictors = sort_predictors(x, y, weights, names=names, linear=linear)
+    n, root, responses = len(y), np.sqrt(weights), np.atleast_2d(np.ascontiguousarray(y.T))
+    predictors = sort_predictors(x, responses, weights, names=names, linear=linear)
     count = max(len(predictors.ranking) - redundant, 1)
     nk = nk or min(200, max(20, 2 * count)) + 1
     hinged = int(np.isnan(predictors.anchors).sum())
     width = search_width(hinged, max(count - hinged, 0))
     if penalty is None:
         penalty = default_penalty(n, width, degree)
-    search = Search(predictors, count=count, minspan=minspan, endspan=endspan)
+    search = Search(
+        predictors, count=count, minspan=minspan, endspan=endspan, responses=len(responses)
+    )
     # Subtracting a value of y leaves exact zeros if y is constant, and keeps its precision.
-    shift = y.min()
-    qr = Factorisation(root * (y - shift), min(nk, n + 1))
+    shift = responses.min(axis=1)
+    qr = Factorisation(root * (responses - shift[:, None]), min(nk, n + 1))
     qr.add(root, 0.0)
     qr.effects[0] += shift * qr.triangle[0, 0]
     search.add_parent((), root)
@@ -208,7 +212,7 @@ def forward_pass(
         basis=basis,
         steps=np.array(steps),
         triangle=qr.triangle[:size, :size].copy(),
-        effects=qr.effects[:size].copy(),
+        effects=qr.effects[:size].reshape(size, *y.shape[1:]).copy(),
         rss=rss,
         nobs=n,
         nk=nk,

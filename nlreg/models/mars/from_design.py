@@ -10,8 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nlreg.data.table import Variable
 from nlreg.formula.design.design import Design, Term
 from nlreg.formula.language.evaluate import Scope
+from nlreg.formula.language.syntax import Name
+from nlreg.formula.preprocess.yeo_johnson import Powers
 from nlreg.models.mars.columns import Columns
 from nlreg.records import Bools, Floats
 
@@ -42,6 +45,18 @@ def column_names(design: Design) -> tuple[str, ...]:
 def column_terms(design: Design) -> list[Term]:
     """The term of the formula that each column comes from."""
     return [term for term in design.terms for _ in term.names] + ordered_factors(design)
+
+
+def date_columns(design: Design) -> dict[int, Variable]:
+    """The columns that are dates as they were given, with their variables."""
+    changed = {name for step in design.steps if isinstance(step, Powers) for name in step.powers}
+    dates = {v.name: v for v in design.variables if v.kind == "date" and v.name not in changed}
+    plain = (term for term in design.terms if len(term.inputs) == len(term.names) == 1)
+    return {
+        term.start: dates[node.name]
+        for term in plain
+        if isinstance(node := term.inputs[0].expression, Name) and node.name in dates
+    }
 
 
 def redundant_count(design: Design) -> int:

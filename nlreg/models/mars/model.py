@@ -7,7 +7,8 @@ import pandas as pd
 
 from nlreg.models.base.call import Call, Source
 from nlreg.models.base.model import Model, fitter, model_of
-from nlreg.models.mars.fitted import FittedMars
+from nlreg.models.mars.bag_summary import BaggedSummary
+from nlreg.models.mars.fitted import FittedBaggedMars, FittedMars
 from nlreg.models.mars.options import MarsOptions
 from nlreg.models.mars.summary import MarsSummary
 
@@ -61,6 +62,24 @@ class Mars(Model, fitted=FittedMars, summary=MarsSummary):
         return plot_pruning(self.fit.pruning, len(self.fit.solution.basis), ax=ax)
 
 
+class BaggedMars(Model, fitted=FittedBaggedMars, summary=BaggedSummary):
+    """The mean of the MARS models of bootstrap samples. `coef` has the terms of them all."""
+
+    fit: FittedBaggedMars
+
+    @property
+    def oob_deviance(self) -> float:
+        """The mean deviance of the rows, each predicted by the models that did not draw it.
+
+        For a Gaussian response it is the mean squared error, and for classes twice the log loss.
+
+        >>> fit = nl.mars("mpg ~ weight + year", nl.datasets.load("auto"), bag=20)
+        >>> fit.oob_deviance > fit.deviance / fit.nobs
+        True
+        """
+        return self.fit.solution.oob_deviance
+
+
 @fitter(FittedMars)
 def mars(
     formula: str,
@@ -80,10 +99,13 @@ def mars(
     minspan: int = 0,
     endspan: int = 0,
     linpreds: Any = False,
-    family: Any = "gaussian",
+    family: Any = None,
     link: Any = None,
     limit_terms: bool = True,
-) -> Mars:
+    shrink: bool | None = None,
+    bag: int | None = None,
+    seed: int = 0,
+) -> Mars | BaggedMars:
     """Fit multivariate adaptive regression splines: a sum of hinges and their products.
 
     The arguments have the meanings and defaults of R's earth. A term multiplies at most `degree`
@@ -92,6 +114,12 @@ def mars(
     rules); the variables in `linpreds` get none. Pruning keeps at most `nprune` terms, by a GCV
     that charges `penalty` df a knot. Unlike earth's, the default `penalty` rises where there are
     fewer than ten rows for each predictor. With a `family`, a GLM is fitted on the chosen terms.
+
+    A response of two or more classes needs no `family`. Its coefficients are shrunk by a ridge
+    penalty that cross-validation chooses, unless `shrink=False`. `family="binomial"` is earth's
+    maximum likelihood, unless `shrink=True`.
+
+    `bag=50` averages the models of 50 bootstrap samples, which `seed` draws.
 
     With `limit_terms`, a product of numeric predictors stops growing at twice its training range
     beyond that range, and so does every term where rows are few. earth has no such limit.
@@ -112,6 +140,9 @@ def mars(
         family=family,
         link=link,
         limit_terms=limit_terms,
+        shrink=shrink,
+        bag=bag,
+        seed=seed,
     )
     source = Source(data, weights, subset, env, cluster)
     call = Call(formula, options, na_action, preprocess, source)

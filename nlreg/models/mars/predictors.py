@@ -50,18 +50,19 @@ def _check_range(what: str, width: float) -> None:
 
 
 def sort_predictors(
-    x: Columns, y: Floats, weights: Floats, *, names: Sequence[str], linear: Bools
+    x: Columns, responses: Floats, weights: Floats, *, names: Sequence[str], linear: Bools
 ) -> Predictors:
     """Sort each column of `x`, and rank the columns in a way that ignores their order and units.
 
-    The rank goes by the size of the correlation with `y`; then by the mean's place in the range,
-    so that the rarer of two levels leads; then by the correlation's sign; and last by name.
+    The rank goes by the size of the correlation with the `responses`, a row each; then by the
+    mean's place in the range, so that the rarer of two levels leads; then by the sign of the
+    correlation, if there is one response; and last by name.
     """
     n, p = x.n, len(x)
-    _check_range("The response", y.max() - y.min())
+    _check_range("The response", np.ptp(responses))
     share = weights / weights.sum()
-    response = y - share @ y
-    response = share * response / (math.sqrt(share @ response**2) or 1.0)
+    centred = responses - (responses @ share)[:, None]
+    centred = share * centred / (math.sqrt((centred**2 @ share).sum()) or 1.0)
     origins, anchors, widths = np.empty((3, p))
     keys = np.empty((3, p))
     two_valued, inverted = np.empty(p, bool), np.empty(p, bool)
@@ -77,7 +78,8 @@ def sort_predictors(
         unit /= widths[part, None]
         mean = unit @ share
         unit -= mean[:, None]
-        covariance = unit @ response
+        each = centred @ unit.T
+        covariance = each[0] if len(each) == 1 else np.linalg.norm(each, axis=0)
         correlation = covariance / np.sqrt(np.square(unit, out=unit) @ share + 1e-300)
         keys[:, part] = np.round([-abs(correlation), mean, -correlation], _KEY_DIGITS)
         two = two_valued[part] = at_low + at_high >= n

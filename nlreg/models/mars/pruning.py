@@ -46,14 +46,14 @@ def prune(triangle: Floats, effects: Floats, rss: float, n: int, penalty: float)
     best subset of each size is kept (Miller 2002, *Subset Selection in Regression*), as in earth.
     """
     size = len(effects)
-    noise = EXACT * (rss + float(effects[1:] @ effects[1:]))
+    noise = EXACT * (rss + float(np.vdot(effects[1:], effects[1:])))
     factor = triangle / np.linalg.norm(triangle, axis=0)
     inverse = np.ascontiguousarray(lapack.dtrtri(factor)[0])
     subsets, best = np.zeros((size, size), bool), np.full(size, np.inf)
     eliminate(
         factor=factor.T.copy(),
         inverse=inverse,
-        effects=effects.copy(),
+        effects=effects.reshape(size, -1).T.copy(),
         rss=rss,
         tie=TIE,
         noise=noise,
@@ -68,4 +68,5 @@ def prune(triangle: Floats, effects: Floats, rss: float, n: int, penalty: float)
 def refit(triangle: Floats, effects: Floats, terms: Ints) -> tuple[Floats, Floats]:
     """The coefficients and the QR factor of some of the terms, from the factorisation of all."""
     factor = np.triu(lapack.dgeqrf(np.column_stack([triangle[:, terms], effects]))[0][: len(terms)])
-    return lapack.dtrtrs(factor[:, :-1], factor[:, -1])[0], factor[:, :-1]
+    own = factor[:, : len(terms)]
+    return lapack.dtrtrs(own, factor[:, len(terms) :])[0].reshape(-1, *effects.shape[1:]), own

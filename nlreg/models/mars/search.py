@@ -89,13 +89,16 @@ class _Arrays(NamedTuple):
 class _CandidateTable:
     """The candidates of one parent with some of the predictors."""
 
-    def __init__(self, predictors: Predictors, parent: _Parent, columns: Ints) -> None:
+    def __init__(
+        self, predictors: Predictors, parent: _Parent, columns: Ints, responses: int
+    ) -> None:
         self.predictors, self.parent, self.columns = predictors, parent, columns
         listed = predictors.starts[columns + 1] - predictors.starts[columns]
         self.n_rows = int(np.minimum(listed, len(parent.support)).sum())
         hinged = np.count_nonzero(np.isnan(predictors.anchors[columns]))
         self.n_stops = int(3 * len(columns) + hinged * len(parent.grid))
-        self.nbytes = 12 * self.n_rows + 48 * self.n_stops
+        self.height = kernels.RESPONSE + responses
+        self.nbytes = 12 * self.n_rows + 8 * (self.height + 1) * self.n_stops
         self.kept = True
         self.arrays: _Arrays | None = None
         self.n_projected = 0  # the model's columns that the table allows for
@@ -105,7 +108,7 @@ class _CandidateTable:
         layout = np.empty((len(self.columns), 4), np.int64)
         layout[:, kernels.PREDICTOR] = self.columns
         rows, values = np.empty(self.n_rows + 1, np.uint32), np.empty(self.n_rows + 1)
-        ends, table = np.empty(self.n_stops, np.int64), np.empty((5, self.n_stops))
+        ends, table = np.empty(self.n_stops, np.int64), np.empty((self.height, self.n_stops))
         kernels.place_knots(
             order=data.order,
             ordered=data.ordered,
@@ -145,15 +148,16 @@ class _CandidateTable:
         )
         effects = model.effects
         if fresh:
-            update(u=model.residuals, v=parent.values, effect_u=0.0, effect_v=0.0, fresh=True)
-            self._exclude_small_groups(arrays)
             # The residuals stand for the response, so the columns so far have no effect on it.
-            self.n_projected, effects = 0, np.zeros(model.size)
+            self.n_projected, effects = 0, np.zeros_like(effects)
+            none = effects[0]
+            for r, residuals in enumerate(model.residuals):
+                update(u=residuals, v=parent.values, effects_u=none, effects_v=none, fresh=r)
+            self._exclude_small_groups(arrays)
         for k in range(self.n_projected, model.size, 2):
             # Columns go in twos. If their number is odd, the last is paired with a row of zeros.
             u, v = model.columns[k], model.columns[k + 1]
-            effect_v = effects[k + 1] if k + 1 < model.size else 0.0
-            update(u=u, v=v, effect_u=effects[k], effect_v=effect_v, fresh=False)
+            update(u=u, v=v, effects_u=effects[k], effects_v=effects[k + 1], fresh=-1)
         self.n_projected = model.size
         self.arrays = arrays if self.kept else None
         found = kernels.best_candidate(arrays.layout, arrays.table, model.rss, knot_threshold)
@@ -163,9 +167,11 @@ class _CandidateTable:
 class Search:
     """All candidates. A `minspan` or `endspan` of 0 asks for Friedman's, for `count` predictors."""
 
-    def __init__(self, predictors: Predictors, *, count: int, minspan: int, endspan: int) -> None:
+    def __init__(
+        self, predictors: Predictors, *, count: int, minspan: int, endspan: int, responses: int
+    ) -> None:
         self.predictors, self.count, self.minspan = predictors, count, minspan
-        self.endspan = endspan or default_endspan(count)
+        self.endspan, self.responses = endspan or default_endspan(count), responses
         self.tables: list[_CandidateTable] = []
         self.free_bytes = max(KEPT_BYTES, KEPT_COPIES * predictors.ordered.nbytes)
 
@@ -200,7 +206,7 @@ class Search:
         swept = np.minimum(np.diff(self.predictors.starts)[columns], rows).cumsum()
         table_of = (swept - 1) // (rows * max(_TABLE_ROWS // rows, least))
         for part in np.split(columns, np.flatnonzero(np.diff(table_of)) + 1):
-            table = _CandidateTable(self.predictors, parent, part)
+            table = _CandidateTable(self.predictors, parent, part, self.responses)
             table.kept = table.nbytes <= self.free_bytes
             if table.kept:
                 self.free_bytes -= table.nbytes

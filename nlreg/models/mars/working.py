@@ -1,5 +1,7 @@
 """What the passes fit when the response has a family or an offset."""
 
+import numpy as np
+
 from nlreg.families import Family
 from nlreg.models.additive.engine.simple_fits import null_means
 from nlreg.records import Floats
@@ -12,7 +14,14 @@ def search_response(
 
     Without an offset they are the data's own, as in earth. With one they are the working response
     and weights of the null model, so that a term's gain is its score statistic.
+
+    Several classes have an indicator each, over the root of its share. A term's gain is then its
+    score statistic too, and rare classes count for as much as they should.
     """
+    if family.has_class_columns:
+        indicators = family.observed(y)
+        shares = weights @ indicators / weights.sum()
+        return indicators[:, shares > 0] / np.sqrt(shares[shares > 0]), weights
     if offset is None:
         return y, weights
     if family.is_linear:

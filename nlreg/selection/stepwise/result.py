@@ -147,6 +147,21 @@ class Stepwise(Choice):
         )
         return Report(f"{model.title}, with selected terms", parts, style=model.style)
 
+    def journal_table(self, **arguments: Any) -> Report:
+        """The chosen model's table, with a footnote on the selection.
+
+        >>> found = nl.stepwise(nl.lm, "mpg ~ weight + year", nl.datasets.load("auto"))
+        >>> "selection" in str(found.journal_table())
+        True
+        """
+        report = self.best.journal_table(**arguments)
+        caveat = f"The terms were chosen by {self._method}; p-values after selection are too small."
+        parts = [
+            replace(part, note=sentences(part.note, caveat)) if isinstance(part, doc.Table) else part
+            for part in report.parts
+        ]
+        return replace(report, parts=tuple(parts))
+
     def plot_path(self, *, labels: Given = None, ax: "Axes | None" = None) -> "Figure":
         """The criterion after each step.
 
@@ -159,6 +174,19 @@ class Stepwise(Choice):
         steps = [signs[a] + name(t) for a, t in zip(visited.actions, visited.terms, strict=True)]
         return plot_path(steps, self.path, visited.measure, ax)
 
+    def in_words(self) -> str:
+        """The search, for a paper.
+
+        >>> "BIC" in nl.stepwise(nl.lm, "mpg ~ weight", nl.datasets.load("auto")).in_words()
+        True
+        """
+        terms = (*self.selected, *self.left_out)
+        return sentences(
+            f"The terms were chosen by {self._method}, from {listed(map(named, terms), 20)}.",
+            f"The search always kept {listed(map(named, self.kept), 20)}." if self.kept else "",
+            "Tests and intervals do not allow for this selection, so p-values are too small.",
+        )
+
     def sections(self, labels: Given | Labels = None) -> Report:
         """Methods and Results for the search and the chosen model, which `report` writes.
 
@@ -167,16 +195,11 @@ class Stepwise(Choice):
         from nlreg.models.base.presentation import fit_sections
 
         fit, terms = self.fit.labelled(labels), (*self.selected, *self.left_out)
-        search = sentences(
-            f"The terms were chosen by {self._method}, from {listed(map(named, terms), 20)}.",
-            f"The search always kept {listed(map(named, self.kept), 20)}." if self.kept else "",
-            "Tests and intervals do not allow for this selection, so p-values are too small.",
-        )
         found = (
             f"The selection kept {len(self.selected):,} of {counted(len(terms), 'term')} (@path)."
         )
         table = replace(self.visited.table(), title="Steps of the selection")
-        return fit_sections(summary_of(fit), search, [doc.Note(found), (table, "", "path")])
+        return fit_sections(summary_of(fit), self.in_words(), [doc.Note(found), (table, "", "path")])
 
 
 @single_blas()

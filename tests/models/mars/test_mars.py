@@ -301,7 +301,7 @@ def test_a_few_levels_among_hundreds_and_columns_among_thousands_are_found():
         ({"thresh": 1}, "thresh"),
         ({"endspan": -1}, "endspan"),
         ({"linpreds": ["flga"]}, "Did you mean 'flag'"),
-        ({"family": "multinomial"}, r"Use gam\(\)"),
+        ({"family": "gaulss"}, r"Use gam\(\)"),
         ({"n_prune": 3}, "Did you mean 'nprune'"),
     ],
 )

@@ -26,9 +26,10 @@ def eliminate(
 ) -> None:
     """Drop `terms` one at a time, each time the one that raises RSS least, but never the first.
 
-    The rows of `factor` are the columns of R, `inverse` is R⁻¹ and `effects` is Q'y; all three are
-    overwritten. `best` and `subsets` get the least RSS met at each size, and its terms. Sums of
-    squares within the share `tie` or the amount `noise` are tied, and of tied terms the last goes.
+    The rows of `factor` are the columns of R, `inverse` is R⁻¹ and `effects` has a row Q'y for
+    each response; all three are overwritten. `best` and `subsets` get the least RSS met at each
+    size, and its terms. Sums of squares within the share `tie` or the amount `noise` are tied, and
+    of tied terms the last goes.
     """
     rises = best.copy()
     for size in range(len(terms), 0, -1):
@@ -40,15 +41,18 @@ def eliminate(
                     subsets[last, term] = False
                 for k in range(last + 1):
                     subsets[last, terms[k]] = True
-            leading += effects[last] * effects[last]
+            for r in range(len(effects)):
+                leading += effects[r, last] * effects[r, last]
 
         least = math.inf
         for k in range(1, size):
-            coefficient = variance = 0.0
-            for j in range(k, size):
-                coefficient += inverse[terms[k], j] * effects[j]
-                variance += inverse[terms[k], j] * inverse[terms[k], j]
-            rises[k] = coefficient / variance * coefficient
+            rises[k] = 0.0
+            for r in range(len(effects)):
+                coefficient = variance = 0.0
+                for j in range(k, size):
+                    coefficient += inverse[terms[k], j] * effects[r, j]
+                    variance += inverse[terms[k], j] * inverse[terms[k], j]
+                rises[k] += coefficient / variance * coefficient
             least = min(least, rises[k])
         drop = size - 1
         while drop > 0 and rises[drop] > least * (1 + tie) + noise:
@@ -59,9 +63,11 @@ def eliminate(
             terms[k] = terms[k + 1]
             a, b = factor[terms[k], k], factor[terms[k], k + 1]
             cos, sin = a / math.hypot(a, b), b / math.hypot(a, b)
-            _rotate(effects, k, cos, sin)
+            for r in range(len(effects)):
+                _rotate(effects[r], k, cos, sin)
             for j in range(k + 1, size):
                 _rotate(factor[terms[j]], k, cos, sin)
             for j in range(k + 1):
                 _rotate(inverse[terms[j]], k, cos, sin)
-        rss += effects[size - 1] * effects[size - 1]
+        for r in range(len(effects)):
+            rss += effects[r, size - 1] * effects[r, size - 1]

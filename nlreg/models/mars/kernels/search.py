@@ -19,7 +19,8 @@ from nlreg.records import Bools, Floats, Ints
 
 # The rows of the table. Its columns are "stops": for each predictor its least value, its knots
 # with the centre among them, and its greatest value. SQUARE is c'c, CROSS is c'l and RESPONSE is
-# c'y; at the centre they are those of l. A candidate with c'c below its FLOOR is collinear.
+# c'y; at the centre they are those of l. A candidate with c'c below its FLOOR is collinear. Any
+# further responses have the rows after RESPONSE, and a gain is the sum of their gains.
 KNOT, FLOOR, SQUARE, CROSS, RESPONSE = range(5)
 # The columns of the layout, which says where each predictor's stops are.
 PREDICTOR, FIRST, CENTRE, LAST = range(4)
@@ -174,16 +175,16 @@ def update_table(
     table: Floats,
     u: Floats,
     v: Floats,
-    effect_u: float,
-    effect_v: float,
-    fresh: bool,
+    effects_u: Floats,
+    effects_v: Floats,
+    fresh: int,
     pair: Floats,
     sums: Floats,
 ) -> None:
     """Project the orthonormal columns `u` and `v` out of every candidate in the table.
 
-    The effects are their products with the response. A `fresh` table is filled instead, from the
-    response `u` and the parent `v`. `pair` and `sums` are work space.
+    The effects are their products with each response. Unless `fresh` is -1, the table is filled
+    instead, for that response `u` and the parent `v`. `pair` and `sums` are work space.
     """
     for row in support:
         pair[row, 0], pair[row, 1] = parent[row] * u[row], parent[row] * v[row]
@@ -197,19 +198,22 @@ def update_table(
         sums[1, centre] += below_v
         sums[2, centre] += below_square
         stops = range(np.uint64(first + 1), np.uint64(last))
-        if fresh:
+        if fresh >= 0:
             for k in stops:
                 table[FLOOR, k] = COLLINEAR * sums[2, k]
                 table[SQUARE, k] = sums[2, k]
                 table[CROSS, k] = sums[2, k] + (knots[k] - knots[centre]) * sums[1, k]
-                table[RESPONSE, k] = sums[0, k]
+                table[RESPONSE + fresh, k] = sums[0, k]
         else:
             linear_u, linear_v = sums[0, centre], sums[1, centre]
             for k in stops:
                 on_u, on_v = sums[0, k], sums[1, k]
                 table[SQUARE, k] -= on_u * on_u + on_v * on_v
                 table[CROSS, k] -= on_u * linear_u + on_v * linear_v
-                table[RESPONSE, k] -= on_u * effect_u + on_v * effect_v
+            for r in range(len(effects_u)):
+                products, effect_u, effect_v = table[RESPONSE + r], effects_u[r], effects_v[r]
+                for k in stops:
+                    products[k] -= sums[0, k] * effect_u + sums[1, k] * effect_v
 
 
 @kernel
@@ -228,6 +232,8 @@ def best_candidate(
         inverse = 1 / table[SQUARE, centre] if is_new else 0.0
         slope = table[RESPONSE, centre] * inverse
         linear = slope * table[RESPONSE, centre]
+        for r in range(RESPONSE + 1, len(table)):
+            linear += table[r, centre] * inverse * table[r, centre]
         if linear > best[0] * (1 + TIE):
             best = linear, predictor, np.nan, is_new
         least = knot_threshold * (rss - linear) if is_new else 0.0
@@ -236,6 +242,9 @@ def best_candidate(
             response = table[RESPONSE, k] - table[CROSS, k] * slope
             if square > table[FLOOR, k]:
                 bend = response / square * response
+                for r in range(RESPONSE + 1, len(table)):
+                    response = table[r, k] - table[CROSS, k] * inverse * table[r, centre]
+                    bend += response / square * response
                 if linear + bend > best[0] * (1 + TIE) and bend > least:
                     best = linear + bend, predictor, table[KNOT, k], is_new
     return best
