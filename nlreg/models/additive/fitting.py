@@ -303,7 +303,8 @@ def _adjusted(
             # The first linear predictor's smooths are treated as in any other family.
             later = problem.predictors.chosen_penalties[:, problem.predictors.spans[0].stop :]
             return Adjusted(
-                "unconditional", nondegenerate_covariance(scored.step, later.any(axis=1))
+                "unconditional",
+                nondegenerate_covariance(scored.step, np.asarray(later.any(axis=1))),
             )
         return None
     df = problem.totals.observations - found.edf.sum()

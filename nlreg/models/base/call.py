@@ -122,7 +122,7 @@ class Call:
     def without_data(self) -> "Call":
         """The call with only what a refit to some of its rows needs."""
         timeline = self.timeline()
-        return replace(self, source=timeline and Source(None, timeline=timeline))
+        return replace(self, source=None if timeline is None else Source(None, timeline=timeline))
 
     def new_weights(self, data: Any) -> Floats | None:
         """The weights of new rows, if the call's are an expression over columns that these have."""

@@ -197,6 +197,12 @@ def test_bad_arguments_are_refused(arguments, message):
         nl.gam("serial ~ s(x1)", DATA, **arguments)
 
 
+@pytest.mark.parametrize("response", ["I(2 * t)", "I(0 * t + 3)"])
+def test_an_exact_fit_has_no_rho(response):
+    with pytest.raises(nl.DataError, match="no errors"):
+        nl.gam(f"{response} ~ s(t)", DATA, rho="REML")
+
+
 def test_checks_name_rho_and_then_pass():
     data = pd.DataFrame({"t": np.arange(600), "y": noise(600, 0.7)})
     plain = nl.gam("y ~ s(t)", data)

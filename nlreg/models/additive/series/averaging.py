@@ -53,7 +53,8 @@ def mean_square(nodes: Sequence[Node], about: Floats) -> Covariance:
     for weight, scored, dispersion in nodes:
         root = math.sqrt(dispersion) * _covariance(scored).root
         columns.append(math.sqrt(weight) * np.column_stack([root, scored.beta - about]))
-    return Covariance(np.linalg.qr(np.hstack(columns).T, mode="r").T, np.zeros(len(about)))
+    triangle = np.asarray(np.linalg.qr(np.hstack(columns).T, mode="r"))
+    return Covariance(triangle.T, np.zeros(len(about)))
 
 
 def _covariance(scored: Scored) -> Covariance:
@@ -62,7 +63,7 @@ def _covariance(scored: Scored) -> Covariance:
     in_curve = np.zeros(predictors.size, bool)
     for curve, _, at in predictors.curves:
         in_curve[at] = curve.transform is not None  # and not a random effect
-    has_prior = predictors.chosen_penalties[:, in_curve].any(axis=1)
+    has_prior = np.asarray(predictors.chosen_penalties[:, in_curve].any(axis=1))
     if has_prior.any() and scored.stepper.method.is_likelihood and predictors.cone is None:
         return nondegenerate_covariance(scored.step, has_prior)
     return estimate(scored).covariance

@@ -34,6 +34,8 @@ from nlreg.records import Bools, Floats, record, require
 
 # The lags whose autocorrelations are checked, and the least of them that fails.
 _LAGS_CHECKED, _CORRELATED = 12, 0.1
+# Residuals whose squares are a smaller share of the null deviance are rounding error.
+_EXACT = 1e-18
 
 
 @record("series_model")
@@ -68,7 +70,13 @@ class FittedSeries(FittedAdditive):
         )
         means = np.empty_like(in_order)
         means[lags.order] = in_order
-        return cls(call, sample.design, sample, solution).with_cache(means=means, lags=lags)
+        fit = cls(call, sample.design, sample, solution).with_cache(means=means, lags=lags)
+        if fit.rho_is_estimated and fit.family.is_least_squares and _has_no_errors(fit):
+            raise DataError(
+                f"The terms fit {sample.design.response_label} exactly, so there are no errors "
+                "from which to estimate rho. Leave rho= out."
+            )
+        return fit
 
     def validate(self) -> None:
         require(self.solution.autocorrelation is not None, "it has no correlation")
@@ -109,6 +117,11 @@ class FittedSeries(FittedAdditive):
             return math.nan
         independent = self.family.loglik(self.response, self.means, self.pearson)
         return independent - self.lags.log_determinant(self.autocorrelation.rho) / 2
+
+    @property
+    def gcv(self) -> float:
+        """It assumes independent rows."""
+        return math.nan
 
     @property
     def parameter_count(self) -> float:
@@ -210,6 +223,10 @@ def _lags(call: Call, sample: Sample, response: Response) -> Lags:
     if len(repeats := lags.order[lags.gaps == 0]):
         raise repeated_times(call.source.data, options.time, rows[repeats], bool(options.series))
     return lags
+
+
+def _has_no_errors(fit: FittedSeries) -> bool:
+    return not np.ptp(fit.response.y) or fit.deviance <= _EXACT * fit.null_deviance
 
 
 def _check_estimable(lags: Lags, rho: float | str) -> None:
