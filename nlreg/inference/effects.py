@@ -13,6 +13,8 @@ from nlreg.report.labels import Labels
 
 # The share of the rows that is a tail, and the fewest rows in which that is more than one or two.
 _TAIL, _LEAST_ROWS = 0.01, 300
+# A tail is long if it is more than this share of the range of the other rows.
+_LONG = 0.7
 
 
 @dataclass(frozen=True)
@@ -90,12 +92,12 @@ def axis(column: Column, points: int, variable: Variable) -> Column:
 
 
 def bulk(values: Floats, grid: Floats) -> tuple[float, float] | None:
-    """The range of the `grid` less its tails, if a few rows there take most of it."""
+    """The range of the `grid` less its tails, if a few rows there take much of it."""
     values = values[~np.isnan(values)]
     if len(values) < _LEAST_ROWS:
         return None
     low, high = np.quantile(values, [_TAIL, 1 - _TAIL])
-    least, most, longest = grid.min(), grid.max(), 1.5 * (high - low)
+    least, most, longest = grid.min(), grid.max(), _LONG * (high - low)
     ends = (low if low - least > longest else least, high if most - high > longest else most)
     return None if low == high or ends == (least, most) else ends
 

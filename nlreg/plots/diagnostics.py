@@ -25,6 +25,11 @@ class Residuals(NamedTuple):
     are_normal: bool = True
     are_standardised: bool = True
 
+    @property
+    def label(self) -> str:
+        """For an axis of the column `standardized`."""
+        return "Standardised residual" if self.are_standardised else self.kind
+
 
 def plot_diagnostics(
     frame: pd.DataFrame,
@@ -48,7 +53,7 @@ def plot_diagnostics(
     shown, groups = order[_thinned(len(order))], _groups(fitted)
     for panel, values, title, label in (
         (scatter, raw, "Residuals against fitted", residuals.kind),
-        (scale, np.sqrt(np.abs(standardized)), "Scale-location", "√|Standardised residual|"),
+        (scale, np.sqrt(np.abs(standardized)), "Scale-location", f"√|{residuals.label}|"),
         (match, observed, "Observed against predicted", observed_label),
     ):
         canvas.scatter(panel, fitted[shown], values[shown])
@@ -74,8 +79,7 @@ def draw_normal_quantiles(ax: Axes, values: Floats, residuals: Residuals) -> Non
         _draw_envelope(ax, normal_envelope(n, residuals.are_standardised), n)
         title += ", 95% envelope"
     _diagonal(ax, 0.0)
-    label = "Standardised residual" if residuals.are_standardised else residuals.kind
-    _label(ax, title, "Normal quantile", label)
+    _label(ax, title, "Normal quantile", residuals.label)
 
 
 def _draw_envelope(ax: Axes, envelope: Envelope, n: int) -> None:

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from nlreg.inference.effects import Panel, bulk
+from nlreg.inference.effects import Panel
 from nlreg.plots import canvas
 from nlreg.plots.canvas import GREY, literal
 from nlreg.plots.maps import draw_map, draw_outline, is_map
@@ -23,11 +23,13 @@ from nlreg.plots.panels import (
     label_axis,
     level_titles,
     numbers,
+    shortened_axis,
     title_of,
 )
 from nlreg.plots.scales import effect_limits
 from nlreg.plots.subjects import as_one_factor, draw_subjects
 from nlreg.plots.surfaces import draw_surface
+from nlreg.report.prose import listed
 from nlreg.report.wrapping import width
 
 # Past these counts, names could not be read, and levels or curves are drawn without them.
@@ -36,11 +38,16 @@ _LEVEL_COLUMNS = 32
 
 
 class _Drawing(NamedTuple):
-    """What a figure settles for one panel. `colours` numbers the levels of its `by`."""
+    """What a figure settles for one panel. `colours` numbers the levels of its `by`.
+
+    The user's own axes get no footnote. Levels run down the side in all panels if they do in any.
+    """
 
     limits: tuple[float, float]
     colours: dict[object, int]
     has_legend: bool
+    is_users: bool
+    is_sideways: bool
 
 
 def plot_effects(
@@ -75,7 +82,13 @@ def plot_effects(
         elif is_map(panel):
             draw_map(each, panel)
         else:
-            drawing = _Drawing(limits[scale], _colours(panels, panel.by), panel.by != common)
+            drawing = _Drawing(
+                limits=limits[scale],
+                colours=_colours(panels, panel.by),
+                has_legend=panel.by != common,
+                is_users=ax is not None,
+                is_sideways=_is_sideways(panels),
+            )
             if has_levels(panel):
                 _levels(each, panel, drawing, _base_size(panels)[0])
             elif panel.subjects:
@@ -86,9 +99,23 @@ def plot_effects(
         _label_each_row_once(axes)
     if common is not None:
         _common_legend(figure, panels, common)
-    if note and ax is None:
+    if ax is None and (note := f"{_shortened_axes(panels)} {note}".strip()):
         canvas.footnote(figure, note)
     return figure
+
+
+def _shortened_axes(panels: Sequence[Panel]) -> str:
+    names = dict.fromkeys(title_of(panel, panel.x) for panel in panels if shortened_axis(panel))
+    return f"Not shown: the most extreme 1% of values of {listed(names)}." if names else ""
+
+
+def _is_sideways(panels: Sequence[Panel]) -> bool:
+    """Whether the names of some panel's levels are too long to stand along the bottom."""
+    named = (_level_names(panel) for panel in panels if has_levels(panel) and not is_map(panel))
+    return any(
+        len(names) <= _NAMED_LEVELS and _columns_upright(names, _base_size(panels)[0]) is None
+        for names in named
+    )
 
 
 def _label_each_row_once(axes: Sequence[Any]) -> None:
@@ -142,7 +169,8 @@ def panel_sizes(panels: Sequence[Panel], common: str | None = None) -> list[tupl
     The factor `common` has its legend over the whole figure, and takes none.
     """
     extra = max(_extra_lines(panel, common) for panel in panels) * canvas.LINE
-    sizes = (_size(panel, _base_size(panels)) for panel in panels)
+    sideways = _is_sideways(panels)
+    sizes = (_size(panel, _base_size(panels), sideways) for panel in panels)
     return [(across, down + extra) for across, down in sizes]
 
 
@@ -176,13 +204,13 @@ def _columns_upright(names: list[str], inches: float) -> int | None:
     return columns if fits and all(width(name) <= 1.6 * columns for name in names) else None
 
 
-def _size(panel: Panel, base: tuple[float, float]) -> tuple[float, float]:
+def _size(panel: Panel, base: tuple[float, float], sideways: bool) -> tuple[float, float]:
     across, down = base
     if panel.y is not None or is_map(panel):
         return across + 0.5, down + 0.2
     if has_levels(panel):
         names = _level_names(panel)
-        if len(names) <= _NAMED_LEVELS and _columns_upright(names, across) is None:
+        if len(names) <= _NAMED_LEVELS and sideways:
             wide, tall = canvas.rows_size(names, _LEVEL_COLUMNS)
             across, down = across + max(wide - 0.3, 0), max(down, tall + 0.7)
     return across, down
@@ -240,24 +268,12 @@ def _curves(ax: Axes, panel: Panel, drawing: _Drawing, rug: bool) -> None:
             ax.vlines(marks, 0, 0.03, transform=floor, color=colour, linewidth=0.7, alpha=alpha)
     ax.set_ylim(limits)
     ax.set_ylabel(literal(panel.label, LABEL_COLUMNS))
-    label_axis(ax.xaxis, panel, panel.x, _cut_long_tails(ax, panel))
+    if ends := shortened_axis(panel):
+        ax.set_xlim(ends)
+    label_axis(ax.xaxis, panel, panel.x, "tail not shown" if ends and drawing.is_users else "")
     _zero_line(ax, panel)
     if panel.by is not None and drawing.has_legend:
         _legend(ax, panel, handles)
-
-
-def _cut_long_tails(ax: Axes, panel: Panel) -> str:
-    """End the axis where a few rows would take most of it, and say what share of them is shown."""
-    if panel.point or panel.x in panel.log_shifts:
-        return ""
-    seen = numbers(panel.rows[panel.x])
-    if (ends := bulk(seen, numbers(panel.frame[panel.x]))) is None:
-        return ""
-    margin = 0.04 * (ends[1] - ends[0])
-    low, high = ends[0] - margin, ends[1] + margin
-    ax.set_xlim(low, high)
-    shown = 1 - np.mean((seen < low) | (seen > high))
-    return f"{min(shown, 0.99):.0%} of rows"
 
 
 def _levels(ax: Axes, panel: Panel, drawing: _Drawing, inches: float) -> None:
@@ -267,7 +283,7 @@ def _levels(ax: Axes, panel: Panel, drawing: _Drawing, inches: float) -> None:
     if not named:
         means = panel.frame.groupby(panel.x, observed=True)["fit"].mean()
         levels = means.sort_values(kind="stable").index
-    columns = _columns_upright(names, inches)
+    columns = None if drawing.is_sideways else _columns_upright(names, inches)
     upright = not named or columns is not None
     # Indexing (level, effect) by this gives (x, y): the levels run along the bottom if `upright`.
     as_xy = slice(None, None, 1 if upright else -1)

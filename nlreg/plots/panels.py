@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib import dates
 from matplotlib.axis import Axis
 
-from nlreg.inference.effects import Panel
+from nlreg.inference.effects import Panel, bulk
 from nlreg.plots import ticks
 from nlreg.plots.canvas import literal
 from nlreg.records import Floats
@@ -59,6 +59,16 @@ def numbers(values: pd.Series) -> Floats:
     if values.dtype.kind == "M":
         return dates.date2num(values.dt.tz_localize(None).to_numpy())
     return values.to_numpy(float)
+
+
+def shortened_axis(panel: Panel) -> tuple[float, float] | None:
+    """Where a curve's axis ends, if it stops short of a long tail that holds few rows."""
+    if panel.y or panel.point or panel.subjects or panel.x in panel.log_shifts or has_levels(panel):
+        return None
+    if (ends := bulk(numbers(panel.rows[panel.x]), numbers(panel.frame[panel.x]))) is None:
+        return None
+    margin = 0.04 * (ends[1] - ends[0])
+    return ends[0] - margin, ends[1] + margin
 
 
 def label_axis(axis: Axis, panel: Panel, column: str, remark: str = "") -> None:

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from nlreg.inference.effects import Panel
-from nlreg.plots.panels import band, groups, has_levels, numbers
+from nlreg.plots.panels import band, groups, has_levels, numbers, shortened_axis
 from nlreg.records import Bools, Floats
 
 # An interval this many times wider than the median one is one that the data leave open.
 _UNDETERMINED = 25
 # The share of the rows at each end of a curve that is its tail.
-_TAIL = 0.025
+_TAIL = 0.01
 # A level is rare if it has less than this share of the mean number of rows in a level.
 _RARE = 0.1
 # A tail is shown whole if it passes the rest by no more than this share of their range.
@@ -30,7 +31,7 @@ def effect_limits(panels: Sequence[Panel]) -> tuple[float, float]:
     reach = _NEAR * (high - low)
     least, most = low - reach, high + reach
     for panel in panels:
-        fit, lower, upper = band(panel.frame)
+        fit, lower, upper = band(_in_view(panel))
         if has_levels(panel):
             shown = np.concatenate([fit, lower, upper])
         else:
@@ -43,6 +44,13 @@ def effect_limits(panels: Sequence[Panel]) -> tuple[float, float]:
     margin = 0.05 * ((abs(high) or 1) if flat else high - low)
     # The rug needs a little room of its own.
     return low - 1.6 * margin, high + margin
+
+
+def _in_view(panel: Panel) -> pd.DataFrame:
+    if (ends := shortened_axis(panel)) is None:
+        return panel.frame
+    x = numbers(panel.frame[panel.x])
+    return panel.frame[(x >= ends[0]) & (x <= ends[1])]
 
 
 def is_shrunk(panels: Sequence[Panel], span: float) -> bool:

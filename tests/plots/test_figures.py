@@ -10,7 +10,7 @@ from scipy import stats
 
 import nlreg as nl
 from nlreg.inference.envelope import normal_envelope
-from nlreg.models.base.figures import figures
+from nlreg.models.base.figures import effect_figures
 from nlreg.models.base.model import summary_of
 from tests.plots.test_plots import drawn_text
 
@@ -42,7 +42,8 @@ def test_each_panel_can_have_its_own_scale(credit):
 
 def test_an_axis_that_stops_short_of_a_long_tail_says_so(credit):
     (ax,), assets = credit.plot("Assets").axes, nl.datasets.load("credit")["Assets"].dropna()
-    assert ax.get_xlabel() == "Assets (99% of rows)"
+    assert ax.figure.get_supxlabel() == "Not shown: the most extreme 1% of values of Assets."
+    assert credit.plot("Assets", ax=plt.subplots()[1]).axes[0].get_xlabel().endswith("shown)")
     assert assets.between(*ax.get_xlim()).mean() == pytest.approx(0.99, abs=0.005)
     assert ax.lines[0].get_xdata().max() == assets.max() > 3 * ax.get_xlim()[1]
 
@@ -92,7 +93,7 @@ def test_a_figure_names_the_effects_that_it_leaves_out():
 def test_the_pages_of_a_report_share_one_scale():
     data = pd.DataFrame(np.random.default_rng(0).random((80, 14))).add_prefix("x")
     fit = nl.lm("y ~ .", data.assign(y=data.to_numpy() @ np.arange(14.0)))
-    pages = [figure for figure, _ in itertools.islice(figures(summary_of(fit.fit)), 2)]
+    pages = [figure for figure, _ in effect_figures(summary_of(fit.fit))]
     assert sum(len(page.axes) for page in pages) == 14
     assert len({ax.get_ylim() for page in pages for ax in page.axes}) == 1
 

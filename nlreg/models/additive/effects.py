@@ -22,7 +22,7 @@ def variable_groups(terms: Sequence[Addend]) -> list[tuple[str, ...]]:
     """
     groups: dict[frozenset[str], tuple[str, ...]] = {}
     covered: set[str] = set()
-    for term in sorted(terms, key=lambda term: term.call is None):
+    for term in sorted(terms, key=lambda term: (term.is_random, term.call is None)):
         if len(term.variables) > 3:  # such as a principal component
             groups |= {frozenset([name]): (name,) for name in term.variables}
         elif term.variables:

@@ -16,7 +16,8 @@ from nlreg.models.base.scoring.importance import importance_on
 from nlreg.models.base.summary import Summary
 from nlreg.plots import diagnostics as residual_plots
 from nlreg.plots import effects, importance
-from nlreg.plots.panels import variable_name
+from nlreg.plots.panels import has_levels, variable_name
+from nlreg.report.prose import capitalised, listed, sentences
 
 # Panels in one figure of a report, which must fit on a page.
 _PANELS_A_PAGE = 12
@@ -113,7 +114,10 @@ def effect_figures(summary: Summary) -> Iterator[tuple[Figure, str]]:
     for start in range(0, len(drawn), size):
         page, is_last = drawn[start : start + size], start + size >= len(drawn)
         note = _left_out(summary, drawn) if is_last else ""
-        yield effects.plot_effects(page, among=drawn, note=note), _effects_caption(page)
+        yield (
+            effects.plot_effects(page, among=drawn, note=note),
+            _effects_caption(page, is_first=not start),
+        )
 
 
 def diagnostic_figures(fit: Fitted) -> Iterator[tuple[Figure, str]]:
@@ -121,21 +125,28 @@ def diagnostic_figures(fit: Fitted) -> Iterator[tuple[Figure, str]]:
     if fit.design.response_label is not None and not fit.family.is_survival:
         caption = (
             "Residual diagnostics. Solid lines join the means of groups of observations with "
-            "similar fitted values; dashed lines show what a correct model leads one to expect."
+            "similar fitted values; dashed lines show what a correct model leads one to expect. "
+            "Any shaded envelope holds all the points of 95% of samples from a correct model."
         )
         yield plot_diagnostics(fit), caption
 
 
-def _effects_caption(drawn: list[Panel]) -> str:
-    curves = [panel for panel in drawn if panel.y is None]
+def _effects_caption(drawn: list[Panel], is_first: bool) -> str:
+    flat = [panel for panel in drawn if panel.y is None]
+    curves = [panel for panel in flat if not has_levels(panel)]
     caption = "The fitted effect of each variable" if len(drawn) > 1 else "The fitted effect"
-    if curves and not any("se" in panel.frame for panel in curves) and len(drawn) > 1:
+    if flat and not any("se" in panel.frame for panel in flat) and len(drawn) > 1:
         caption = "The mean prediction as each variable is varied"
-    if any("lower" in panel.frame for panel in curves):
-        caption += ", with 95% pointwise confidence intervals"
-    if any(panel.point for panel in curves):
-        return caption + ". Dots are the observations."
-    marks = "Marks along the axis"
-    if len(curves) < len(drawn):
-        marks += " and dots on a surface"
-    return f"{caption}. {marks} show where the observations lie."
+    if not is_first:
+        caption += " (continued)"
+    if any("lower" in panel.frame for panel in flat):
+        caption += f", with 95% {'pointwise ' if curves else ''}confidence intervals"
+    marks = ["marks along the axis"] if any(not panel.subjects for panel in curves) else []
+    if len(flat) < len(drawn):
+        marks.append("dots on a surface")
+    where = f"{capitalised(listed(marks))} show where the observations lie." if marks else ""
+    return sentences(
+        f"{caption}.",
+        "Each is centred on its mean over the observations." if drawn[0].is_centred else "",
+        "Dots are the observations." if any(panel.point for panel in flat) else where,
+    )
