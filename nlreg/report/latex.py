@@ -3,7 +3,7 @@
 import math
 import re
 from itertools import takewhile
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 from nlreg.errors import check_number
 from nlreg.report import latex_text
@@ -30,23 +30,26 @@ _PAGE = """\
 """
 _PAPER = r"""\documentclass{{article}}
 \usepackage[textwidth={inches:g}in,textheight=9in,centering]{{geometry}}
-\usepackage{{booktabs,graphicx}}
-\renewcommand{{\topfraction}}{{0.95}}\renewcommand{{\bottomfraction}}{{0.95}}
-\renewcommand{{\textfraction}}{{0.05}}\renewcommand{{\floatpagefraction}}{{0.8}}
-\setcounter{{topnumber}}{{4}}\setcounter{{bottomnumber}}{{4}}\setcounter{{totalnumber}}{{6}}
+\usepackage{{booktabs,float,graphicx}}
 \setlength{{\parindent}}{{0pt}}\setlength{{\parskip}}{{0.6em}}
 \frenchspacing\raggedbottom\emergencystretch=4em
-\makeatletter\setlength{{\@fptop}}{{0pt}}\setlength{{\@fpsep}}{{2em}}
-% Tables and figures stay within their section.
-\let\plainsection\section
-\def\section{{\par\ifx\@deferlist\@empty\else\clearpage\fi\suppressfloats[t]\plainsection}}
-\makeatother
 \begin{{document}}
 {body}\end{{document}}
 """
 _ALIGNMENT = {"number": "r", "estimate": "c", "stars": r"@{\,}l", "limits": r"@{\ }l"}
 _HANGING = r"\raggedright\hangindent=1em"
 _SECTIONS = ("section", "subsection", "subsubsection", "paragraph", "paragraph", "paragraph")
+
+
+class _Page(NamedTuple):
+    """The width of the text, the lines of a table that fit, and where floats may go.
+
+    In a whole paper they stay where they are, or figures would overtake the tables before them.
+    """
+
+    inches: float
+    lines: int
+    placement: str
 
 
 def to_latex(
@@ -73,12 +76,13 @@ def to_latex(
     if width is not None:
         inches = check_number("width", width, least=2, most=20)
     title, blocks = lay_out(report, report.style.updated(settings))
+    page = _Page(inches, _PAPER_LINES, "H") if is_whole else _Page(inches, _LINES, "!htbp")
     paragraphs = [_title(title, report.is_paper)] if title else []
     for block in blocks:
         match block:
             case Grid():
                 floating = block.captioned or (not title and len(blocks) == 1)
-                paragraphs += _table(block, inches, floating, _PAPER_LINES if is_whole else _LINES)
+                paragraphs += _table(block, page, floating)
             case Pairs():
                 paragraphs.append(_fields(block))
             case Heading(text, level):
@@ -87,7 +91,7 @@ def to_latex(
             case Note():
                 paragraphs.append(_note(block, report.is_paper))
             case Picture():
-                paragraphs.append(_figure(block, inches))
+                paragraphs.append(_figure(block, page))
     body = latex_text.with_definitions("\n\n".join(paragraphs)) + "\n"
     if is_whole:
         return _PAPER.format(body=body, inches=inches)
@@ -96,7 +100,7 @@ def to_latex(
 
 def _title(title: str, is_paper: bool) -> str:
     if is_paper:
-        return rf"\begin{{center}}\LARGE {_prose(title)}\end{{center}}\suppressfloats[t]"
+        return rf"\begin{{center}}\LARGE {_prose(title)}\end{{center}}"
     return rf"\subsection*{{{_prose(title)}}}"
 
 
@@ -109,16 +113,17 @@ def _note(note: Note, is_paper: bool) -> str:
     return text if is_paper else _flush_left([text])
 
 
-def _figure(picture: Picture, inches: float) -> str:
+def _figure(picture: Picture, page: _Page) -> str:
     """A figure that lies in no file leaves a frame in its place."""
-    share = min(picture.printed_inches / inches, 1)
+    share = min(picture.printed_inches / page.inches, 1)
     image = r"\fbox{Write this document with save() to include its figures.}"
     if picture.file:
         size = rf"width={share:.3f}\linewidth,height=0.85\textheight,keepaspectratio"
         image = rf"\includegraphics[{size}]{{{picture.file}}}"
     key = rf"\label{{{picture.label}}}" if picture.label else ""
     caption = rf"\caption{{{_prose(picture.caption)}}}{key}"
-    return "\n".join([r"\begin{figure}[!htbp]", r"\centering", image, caption, r"\end{figure}"])
+    opening = rf"\begin{{figure}}[{page.placement}]"
+    return "\n".join([opening, r"\centering", image, caption, r"\end{figure}"])
 
 
 def _prose(text: str, longest: int = 40) -> str:
@@ -160,10 +165,11 @@ def _fields(block: Pairs) -> str:
     return _flush_left(lines)
 
 
-def _table(grid: Grid, inches: float, floating: bool, lines_a_page: int) -> list[str]:
+def _table(grid: Grid, page: _Page, floating: bool) -> list[str]:
     """A table in as many pieces as the width and the height of a page require."""
-    chosen, tables = fit_type(grid.columns, [int(inches * digits) for digits in _SIZES.values()])
-    tabulars = [each for columns in tables for each in _tabulars(columns, grid, lines_a_page)]
+    rooms = [int(page.inches * digits) for digits in _SIZES.values()]
+    chosen, tables = fit_type(grid.columns, rooms)
+    tabulars = [each for columns in tables for each in _tabulars(columns, grid, page.lines)]
     setup = list(_SIZES)[chosen] + r"\frenchspacing\setlength{\tabcolsep}{0.5em}"
     note_size = r"\scriptsize" if chosen else r"\footnotesize"
     pieces = []
@@ -174,7 +180,8 @@ def _table(grid: Grid, inches: float, floating: bool, lines_a_page: int) -> list
         if floating:
             key = rf"\label{{{grid.label}}}" if grid.label else ""
             head = rf"{title}\par" if position else rf"\caption{{{title}}}{key}"
-            lines = [r"\begin{table}[!htbp]", r"\centering", head, r"\smallskip", setup]
+            opening = rf"\begin{{table}}[{page.placement}]"
+            lines = [opening, r"\centering", head, r"\smallskip", setup]
             if notes:
                 # The notes are set to the width of the table, unless that is very narrow.
                 size = r"\ifdim\wd0>0.7\linewidth\wd0\else0.7\linewidth\fi"
