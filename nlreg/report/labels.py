@@ -48,6 +48,7 @@ class Labels:
 
     `columns` has the factor and the level behind each name such as "sexF", which R runs together.
     `predictors` are the names of several linear predictors, one of which opens each coefficient's.
+    With no labels at all, names stay as R has them, unless they are `for_readers`.
 
     >>> labels = Labels(columns={"sexF": ("sex", "F")}).updated(
     ...     {"age": "Age (years)", "sex": ("Sex", {"F": "Female"})}
@@ -60,6 +61,7 @@ class Labels:
     columns: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     predictors: tuple[str, ...] = ()
     response: str = ""
+    for_readers: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.entries)
@@ -77,6 +79,7 @@ class Labels:
             {**self.columns, **given.columns},
             tuple(dict.fromkeys((*self.predictors, *given.predictors))),
             given.response or self.response,
+            self.for_readers or given.for_readers,
         )
 
     def without(self, names: set[str]) -> "Labels":
@@ -84,7 +87,7 @@ class Labels:
 
     def name(self, text: str) -> str:
         """The label of a variable, an expression, a term or a coefficient."""
-        if not self.entries or is_named(text):
+        if not (self.entries or self.for_readers) or is_named(text):
             return text
         if own := self._own(text):
             return own

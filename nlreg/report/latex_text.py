@@ -89,7 +89,7 @@ def number(text: str) -> str:
     )
     # In braces, a sign takes none of the space that it would as an operator or a relation.
     body = re.sub(r"[<>,]|(?<=\})-", r"{\g<0>}", body)
-    return body.replace("%", r"\%").replace("Inf", r"\infty")
+    return body.replace(" (", r"\ (").replace("%", r"\%").replace("Inf", r"\infty")
 
 
 def _character(char: str) -> str:

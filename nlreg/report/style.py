@@ -58,7 +58,7 @@ class Style:
     def for_journal(self) -> "Style":
         """With a journal's digits and p-values, where the user has chosen none."""
         own: dict[str, Any] = {k: v for k, v in _JOURNAL.items() if k not in self.given}
-        return replace(self, journal=True, **own)
+        return replace(self, journal=True, labels=replace(self.labels, for_readers=True), **own)
 
     def within(self, outer: "Style") -> "Style":
         """This style for one part of a document, whose own chosen settings come first."""

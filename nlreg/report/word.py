@@ -20,10 +20,11 @@ _DIGIT, _PAGE = 95, 9360
 _WIDE_DIGIT = 116
 # A wide table is set smaller, in these shares of the usual size, before it is split.
 _TYPE_POINTS, _SCALES = 9.5, (1, 8.5 / 9.5, 7.5 / 9.5)
+_TABLE_STYLES = dict(zip(_SCALES, ("Table Text", "Table Small", "Table Smallest"), strict=True))
 # python-docx measures in these.
 _EMU_PER_TWIP, _EMU_PER_POINT, _EMU_PER_INCH = 635, 12700, 914400
-# Rows past this many are let run over a page.
-_KEPT_TOGETHER = 30
+# Rows past this many are let run over a page, and likewise a variable's levels.
+_KEPT_TOGETHER, _FEW_LEVELS = 30, 10
 _TALLEST = 7.8  # inches of a figure, which leaves room on the page for its caption
 _NOTE_STYLES = {"paragraph": "Normal", "bullet": "List Bullet", "reference": "Bibliography"}
 
@@ -73,7 +74,7 @@ def _new_document(title: str) -> Any:
     properties = document.core_properties
     properties.title, properties.author, properties.comments = title[:255], "", ""
     document.sections[0].left_margin = document.sections[0].right_margin = _EMU_PER_INCH
-    for name in ("Table Text", "Table Note", "Figure Caption", "Bibliography"):
+    for name in (*_TABLE_STYLES.values(), "Table Note", "Figure Caption", "Bibliography"):
         added = document.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
         added.base_style = document.styles["Normal"]
     # Type size, and space above and below, in points.
@@ -86,12 +87,12 @@ def _new_document(title: str) -> Any:
         "Caption": (10.5, 14, 4),
         "Figure Caption": (10.5, 3, 6),
         "Bibliography": (10, 4, 0),
-        "Table Text": (_TYPE_POINTS, 1, 1),
+        **{name: (scale * _TYPE_POINTS, 1, 1) for scale, name in _TABLE_STYLES.items()},
         "Table Note": (9, 3, 0),
     }.items():
         style = document.styles[name]
         style.element.get_or_add_rPr()._remove_rFonts()
-        style.font.name, style.font.size = "Times New Roman", int(size * _EMU_PER_POINT)
+        style.font.name, style.font.size = "Times New Roman", round(size * _EMU_PER_POINT)
         style.font.color.rgb = RGBColor(0, 0, 0)
         spacing = style.paragraph_format
         spacing.space_before, spacing.space_after = above * _EMU_PER_POINT, below * _EMU_PER_POINT
@@ -233,7 +234,7 @@ def _tabulate(document: Any, columns: list[tuple[Cells, int]], grid: Grid, scale
     for target, (column, size) in zip(table.columns, columns, strict=True):
         digits = size + (1 if column.role in ("stars", "limits") else 2)
         target.width = int(digits * scale * _WIDE_DIGIT * _EMU_PER_TWIP)
-    style = document.styles["Table Text"].style_id
+    style = document.styles[_TABLE_STYLES[scale]].style_id
     points = [_point(column, size) for column, size in columns]
     for at in range(last + 1):
         row = table.add_row()
@@ -251,7 +252,9 @@ def _tabulate(document: Any, columns: list[tuple[Cells, int]], grid: Grid, scale
             rules["bottom"] = 8
         # A long table breaks between variables, and keeps its last row with its notes.
         rank = grid.rank(at - 1) if at else "row"
-        is_kept = last <= _KEPT_TOGETHER or rank == "section" or grid.rank(at) == "level" or not at
+        has_few_levels = set(grid.ranks[max(at - _FEW_LEVELS, 0) : at + 1]) != {"level"}
+        is_kept = last <= _KEPT_TOGETHER or rank == "section" or not at
+        is_kept |= grid.rank(at) == "level" and has_few_levels
         for cell, (column, _), point in zip(row.cells, columns, points, strict=True):
             _rule(cell, rules, header=at == 0)
             paragraph = cell.paragraphs[0]
@@ -261,9 +264,8 @@ def _tabulate(document: Any, columns: list[tuple[Cells, int]], grid: Grid, scale
             _fill(paragraph, column, row=at, point=point, scale=scale)
             if column is columns[0][0]:
                 _set_rank(paragraph, rank)
-            if scale < 1:
-                for run in paragraph.runs:
-                    run.font.size = round(scale * _TYPE_POINTS * _EMU_PER_POINT)
+            elif column.role == "text":  # which would touch a number on its left
+                paragraph.paragraph_format.left_indent = _DIGIT * _EMU_PER_TWIP
 
 
 def _set_rank(paragraph: Any, rank: Rank) -> None:

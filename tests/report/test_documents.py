@@ -124,6 +124,10 @@ def test_a_file_has_every_row_that_a_screen_leaves_out(tmp_path):
         assert "factor(many)59" in text and "not shown" not in text
 
 
+def test_a_level_is_parted_from_its_factor_even_with_no_labels(fit):
+    assert "gb " in str(fit.summary()) and "g: b " in str(nl.document([fit.summary()]))
+
+
 def test_a_documents_settings_reach_its_tables(fit):
     paper = nl.document([fit.summary()["coefficients"], fit.journal_table().styled(digits=5)])
     assert "<0.001" in str(paper) and "***" not in str(paper)
@@ -167,3 +171,9 @@ def test_a_footnote_is_true_of_its_terms():
     last = nl.anova(curved).table.set_index("term").loc["poly(z, 2):g"]
     assert joint["df"].tolist() == [2, 2, 4]
     assert joint.loc["poly(z, 2):g", "p_value"] == pytest.approx(last["p_value"])
+
+
+def test_a_pdf_warns_of_letters_that_it_lacks(tmp_path):
+    run("pdflatex", "-version")
+    with pytest.warns(nl.NlregWarning, match="lacks some of the letters"):
+        nl.document(["体重 and größe"]).save(tmp_path / "a.pdf")

@@ -26,7 +26,7 @@ def random_rows(fit: FittedAdditive, components: doc.Table, level: float) -> lis
             for at, (suffix, text) in enumerate(_names(term).items()):
                 row = Row(f"{predictor.name}, {text}" if predictor.name else text)
                 if at == 0:
-                    row = replace(row, n=random_term(term).count, p_value=tests[label][0].p_value)
+                    row = replace(row, n=random_term(term).size, p_value=tests[label][0].p_value)
                 known[label + suffix] = row
     rows, classes = [Row("Random effects (SD)", rank="section")], fit.predictors_by_formula[0]
     for label, sd, upper in components.frame()[["term", "sd", "upper"]].to_numpy():

@@ -129,10 +129,10 @@ def _smoothed(term: Addend) -> str:
 
 
 class RandomTerm(NamedTuple):
-    """The `effect`, such as "slope in x", varies between the `count` levels of `groups`."""
+    """The `effect`, such as "slope in x", varies between the `size` levels of `groups`."""
 
     groups: str
-    count: int
+    size: int
     effect: str
 
 

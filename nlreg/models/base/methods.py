@@ -11,9 +11,10 @@ def methods_section(summary: Summary, selection: str = "") -> list[doc.Note]:
     """Its paragraphs. `selection` says how the model was chosen, if it was."""
     fit = summary.fit
     model = sentences(summary.methods(), summary.response_in_words(), summary.terms_in_words())
+    estimation = sentences(summary.estimation_in_words(), selection)
+    is_one_sentence = ". " not in estimation
     paragraphs = [
-        model,
-        sentences(summary.estimation_in_words(), selection),
+        *([sentences(model, estimation)] if is_one_sentence else [model, estimation]),
         sentences(rows_in_words(fit), _preprocessing(fit), software()),
     ]
     return [doc.Note(text, cites=True) for text in paragraphs if text]

@@ -1,6 +1,7 @@
 """A fit as sections of a paper: its Methods, and its Results with their tables and figures."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,8 @@ def _results(summary: Summary) -> Iterator[Any]:
         own = _keyed(summary.own_figures(), "own")
         residuals = _keyed(figures.diagnostic_figures(fit), "residuals")
     if len(fit.variables) > 1:
-        importance = [(figures.plot_importance(summary), summary.importance().note, "importance")]
+        caption = f"The predictors, ranked. {summary.importance().note}"
+        importance = [(figures.plot_importance(summary), caption, "importance")]
     yield doc.Note(
         sentences(
             _sample(fit),
@@ -111,7 +113,7 @@ def _checks(fit: Fitted) -> str:
     if not found:
         return f"Checks of the model found no sign of {absent}." if passed else ""
     return sentences(
-        f"Checks of the model found {'; '.join(found)}.",
+        f"Checks of the model found evidence of {listed(found)}.",
         f"They found no sign of {absent}." if passed else "",
     )
 
@@ -131,6 +133,8 @@ def _measures(summary: Summary) -> Report:
     fit, fields = summary.fit, summary.statistics()
     if "gcv" in fields and not fit.gcv_is_meaningful:
         del fields["gcv"]
+    if "p_value" in fields:
+        fields["p_value"] = replace(fields["p_value"], label="Its p-value")
     shown = [doc.Field("Observations", fit.nobs, "total"), *fields.values()]
     columns = (
         doc.Column("measure", "Measure", [each.label for each in shown], "text"),
