@@ -101,6 +101,19 @@ _DATASETS = {
         "the ERSST.v3b data of the National Oceanic and Atmospheric Administration (public\n"
         "domain), as distributed in the Python package statsmodels.",
     ),
+    "gapminder": _Dataset(
+        "Life expectancy in 142 countries, every five years from 1952 to 2007.",
+        {
+            "country": "country",
+            "continent": "Africa, Americas, Asia, Europe or Oceania",
+            "year": "year",
+            "lifeExp": "life expectancy at birth, years",
+            "pop": "population",
+            "gdpPercap": "gross domestic product per head, in US dollars adjusted for inflation",
+        },
+        "Gapminder (www.gapminder.org/data), as excerpted by Jennifer Bryan for the R package\n"
+        "gapminder, and distributed in the Python package causaldata (MIT licence).",
+    ),
     "mcycle": _Dataset(
         "133 measurements of head acceleration in a simulated motorcycle accident.",
         {"times": "milliseconds after impact", "accel": "acceleration, g"},
@@ -168,8 +181,8 @@ _DATASETS = {
 def load(name: str) -> pd.DataFrame:
     """A fresh frame of a data set.
 
-    The names are "auto", "children", "concrete", "credit", "elnino", "mcycle", "nhefs",
-    "rossi" and "wage".
+    The names are "auto", "children", "concrete", "credit", "elnino", "gapminder", "mcycle",
+    "nhefs", "rossi" and "wage".
 
     >>> nl.datasets.load("wage").shape
     (3000, 11)

@@ -12,6 +12,11 @@ from nlreg.numerics.levels.coupling import Coupling
 from nlreg.numerics.levels.inverse import LevelInverse, SparseInverse
 from nlreg.records import Bools, Floats, Ints, positive, record, require, shapes, within
 
+# A vector is worth holding sparse if fewer than one in this many of its entries is needed.
+_SPARSE = 10
+# Larger matrices would hold up every load.
+_MOST_FACTORISED = 1000
+
 
 @record("level_correlation")
 class LevelCorrelation:
@@ -36,6 +41,8 @@ class LevelCorrelation:
         shapes(self, {"q": self.coupling.size}, pivots="q")
         positive(self, "pivots")
         within(self, "start", 0, 2**31)
+        if len(self.pivots) <= _MOST_FACTORISED:
+            SparseInverse(self.pivots, self.coupling)  # it is positive definite
 
     @property
     def span(self) -> slice:
@@ -155,7 +162,17 @@ class Gradient:
     shared: Floats
 
     def times(self, matrix: Floats) -> Floats:
-        return self.varying @ matrix + self.shared @ matrix
+        product = self.varying @ matrix
+        return product + self.shared @ matrix if self.shared.any() else product
+
+    def compact(self) -> "Gradient":
+        """The same, with `shared` moved into the rows if it is mostly zeros, as one subject's is."""
+        rows, at = self.varying.shape[0], np.flatnonzero(self.shared)
+        if _SPARSE * rows * max(len(at), 1) > len(self.shared):
+            return self
+        entries = (np.tile(self.shared[at], rows), np.tile(at, rows), np.arange(rows + 1) * len(at))
+        varying = self.varying + sparse.csr_array(entries, self.varying.shape)
+        return Gradient(varying, np.broadcast_to(0.0, self.shared.shape))
 
     def sizes(self, matrix: Floats) -> Floats:
         """The sum of the sizes of the terms of `times`."""
@@ -199,9 +216,11 @@ class Gradient:
     def variance(self, covariance: Covariance) -> Floats:
         """Each quantity's variance, by the delta method."""
         covariance = self._of_columns(covariance)
-        root, moves = self.times(covariance.root), covariance.extra_times(self.shared)
-        own = covariance.extra_variances(self.varying) + 2 * (self.varying @ moves)
-        return covariance.scale * (np.vecdot(root, root) + np.maximum(own + self.shared @ moves, 0))
+        root, own = self.times(covariance.root), covariance.extra_variances(self.varying)
+        if self.shared.any():
+            moves = covariance.extra_times(self.shared)
+            own = np.maximum(own + 2 * (self.varying @ moves) + self.shared @ moves, 0)
+        return covariance.scale * (np.vecdot(root, root) + own)
 
 
 @dataclass(frozen=True)
@@ -214,6 +233,9 @@ class Averages:
 
     def standard_errors(self, covariance: Covariance) -> Floats:
         return np.sqrt(np.column_stack([each.variance(covariance) for each in self.gradients]))
+
+    def compact(self) -> "Averages":
+        return Averages(self.estimate, [each.compact() for each in self.gradients])
 
     def take(self, rows: Ints) -> "Averages":
         gradients = [Gradient(each.varying[rows], each.shared) for each in self.gradients]

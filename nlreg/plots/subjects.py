@@ -27,7 +27,7 @@ def draw_subjects(ax: Axes, panel: Panel, limits: tuple[float, float]) -> None:
     curves = [
         np.column_stack([numbers(each[panel.x]), each["fit"]]) for _, each, _ in groups(panel)
     ]
-    alpha = float(np.clip(30 / len(curves), 0.4, 0.7))
+    alpha = float(np.clip(30 / len(curves), 0.3, 0.7))
     # Round ends make a dot of a subject who was seen once.
     lines = LineCollection(curves, colors=GREY, linewidths=0.6, alpha=alpha, capstyle="round")
     ax.add_collection(lines)

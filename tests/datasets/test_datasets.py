@@ -5,6 +5,7 @@ import nlreg as nl
 SHAPES = {"wage": (3000, 11), "auto": (392, 9), "concrete": (1030, 9), "mcycle": (133, 2)}
 SHAPES["children"] = (2830, 5)
 SHAPES["elnino"] = (732, 3)
+SHAPES["gapminder"] = (1704, 6)
 SHAPES["rossi"] = (432, 9)
 SHAPES["nhefs"] = (1566, 11)
 

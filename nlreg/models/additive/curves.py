@@ -43,7 +43,9 @@ def curve(
     unknown = fit.inestimable_points(grid)
     estimate[unknown], error[unknown] = np.nan, np.nan
     if simultaneous:
-        root = gradient.root(fit.covariance)[~np.isnan(estimate)]
+        has_levels = any(term.is_random for term in terms)
+        root = gradient.root(fit.covariance) if has_levels else gradient.times(fit.covariance.root)
+        root = root[~np.isnan(estimate)]
         times = simultaneous_multiplier(root, level, fit.error_df)
     else:
         times = wald.multiplier(level, fit.error_df)

@@ -1,6 +1,5 @@
 """The terms of an additive model, and its inference, in the words of a paper's Methods."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,6 +13,8 @@ from nlreg.models.additive.linear_predictor import Addend, LinearPredictor
 from nlreg.report.labels import named
 from nlreg.report.prose import capitalised, listed, one, sentences
 from nlreg.report.rounding import format_number
+from nlreg.terms.smooth.bs_re import LevelBasis
+from nlreg.terms.smooth.level_curves import LevelCurves
 
 _SHAPED, _LOCAL = "Meyer 2012; Pya and Wood 2015", "Cleveland 1979"
 # A basis is cited by the first of these phrases that is in its description.
@@ -110,7 +111,7 @@ def _smoothed(term: Addend) -> str:
     assert term.call is not None
     names, by = [named(each) for each in term.call.input_labels], term.call.by_argument
     text = names[0]
-    if term.call.options.get("bs") == "sz":
+    if term.smooth and isinstance(term.smooth.basis, LevelCurves):
         factors = [named(each.label) for each in term.call.arguments if each.levels]
         along = listed(name for name in names if name not in factors)
         return f"{along} by {listed(factors)} as deviations that sum to zero"
@@ -141,10 +142,10 @@ def random_term(term: Addend) -> RandomTerm:
     inputs = [*term.call.arguments, *filter(None, [term.call.by_argument])]
     groups = " × ".join(named(each.label) for each in inputs if each.levels)
     along = " × ".join(named(each.label) for each in inputs if not each.levels)
-    count = term.span.stop - term.span.start
-    if term.call.options.get("bs") == "re":
+    assert isinstance(term.smooth.basis, LevelBasis)
+    count = term.smooth.basis.groups * len(term.smooth.labels)
+    if not isinstance(term.smooth.basis, LevelCurves):
         return RandomTerm(groups, count, f"slope in {along}" if along else "intercept")
-    count = math.prod(len(each.levels.levels) for each in inputs if each.levels)
     return RandomTerm(groups, count, f"curve in {along}")
 
 

@@ -15,7 +15,7 @@ from nlreg.records import Floats, Ints
 
 # With no more groups than this, each has its name and its band, as the levels of any factor do.
 _FEW = 12
-_CURVES_DRAWN, _POINTS = 100, 50
+_CURVES_DRAWN, _POINTS = 200, 50
 
 
 def count_groups(fit: Fitted, variables: Sequence[Variable]) -> int:

@@ -70,7 +70,7 @@ def level_products(parts: Sequence[Part], size: int, weights: Floats) -> tuple[F
     if not size:
         return np.zeros(0), 0.0
     z = last_columns(parts, size)
-    each = z.nnz // z.shape[0]
+    each = z.nnz // max(z.shape[0], 1)
     weighted = z.data * np.repeat(weights, each)
     if each == 1:
         return np.bincount(z.indices, weighted * z.data, size).astype(float), 0.0

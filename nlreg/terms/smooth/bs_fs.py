@@ -36,14 +36,14 @@ class FactorSmooth(BasisType):
         except np.linalg.LinAlgError:
             request.fail("its variables are collinear, so a curve's slopes cannot be told apart.")
         penalties = np.eye(len(penalty))[is_free]
-        components = ["intercept", "slope"][: len(penalties)]
+        components = ["intercept", "linear"][: len(penalties)]
         if len(penalties) > 2:
             components[1:] = [f"trend {at}" for at in range(1, len(penalties))]
         if not is_free.all():
             squares = (change.T @ products @ change).diagonal()
             mean_square = (squares[~is_free] / penalty[~is_free]).sum()
             penalties = np.vstack([penalties, mean_square * penalty])
-            components.append("curve")
+            components.append("nonlinear")
         basis = level_curves(request, curve.basis, curve.transform @ change)
         return Space(
             basis=basis,

@@ -71,7 +71,9 @@ def _for_each_group(request: Request, curve: Space) -> Space:
     penalties = np.vstack([np.ones(curve.transform.shape[1]), smooth])
     squares = mean_products(curve.basis, curve.transform, request).diagonal()
     penalties *= np.array([[(squares[each > 0] / each[each > 0]).sum()] for each in penalties])
-    curves = ["curve"] if len(smooth) == 1 else [f"curve {at + 1}" for at in range(len(smooth))]
+    curves = [
+        f"nonlinear {at + 1}" if len(smooth) > 1 else "nonlinear" for at in range(len(smooth))
+    ]
     basis = level_curves(request, curve.basis, curve.transform)
     return Space(
         basis=basis,
@@ -79,5 +81,5 @@ def _for_each_group(request: Request, curve: Space) -> Space:
         penalties=np.tile(penalties, basis.groups),
         description=f"random curves, {basis.groups:,} levels; {curve.description}",
         has_constant=False,
-        components=("level", *curves),
+        components=("overall", *curves),
     )

@@ -85,7 +85,7 @@ def test_a_new_subject_has_the_mean_curve_and_the_variance_of_all_curves():
     assert_allclose(new[["fit", "se"]], mean[["fit", "se"]])
     parts = fit.variance_components
     assert [term.split(") ")[-1] for term in parts["term"]] == [
-        *("intercept", "slope", "curve", "Residual")
+        *("intercept", "linear", "nonlinear", "Residual")
     ]
     # Each component is a mean square over the training rows; 1.97 is the t quantile.
     variances = ((new["upper"] - new["fit"]) / 1.97) ** 2 - new["se"] ** 2
@@ -218,10 +218,10 @@ def test_the_plot_has_each_subjects_curve_over_its_own_range():
     assert_allclose(ax.lines[0].get_ydata(), fit.effects("x")["fit"])
 
 
-def test_the_plot_draws_a_hundred_of_many_subjects():
+def test_the_plot_draws_only_some_of_many_subjects():
     ax = nl.gam("y ~ x + (x || g)", subjects(1200, 3)).plot([["g", "x"]]).axes[0]
-    assert len(ax.collections[0].get_segments()) == 100
-    assert ax.get_title("left") == "100 of 1,200 levels of g"
+    assert len(ax.collections[0].get_segments()) == 200
+    assert ax.get_title("left") == "200 of 1,200 levels of g"
 
 
 def test_nested_effects_are_shown_only_where_they_occur():

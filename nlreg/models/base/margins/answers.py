@@ -27,7 +27,7 @@ from nlreg.models.base.response import check_exponentiable
 from nlreg.records import Floats, Ints
 from nlreg.report.keys import as_text
 
-_MOST_REFITS = 10_000
+_MOST_REFITS, _MOST_CELLS = 10_000, 10**8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,7 +188,8 @@ def _estimate(
         raise NlregError(f"That asks for {count:,} estimates, and the limit is {MOST_ROWS:,}.")
 
     def pieces(average: Average) -> list[Averages]:
-        return [each.of(average, group, rows) for each in quantities for group in rows.groups]
+        found = (each.of(average, group, rows) for each in quantities for group in rows.groups)
+        return list(map(Averages.compact, found))
 
     def flat(found: Sequence[Averages]) -> Floats:
         return np.concatenate([each.estimate.ravel("F") for each in found])
@@ -220,6 +221,11 @@ def _estimate(
     errors = np.concatenate([each.standard_errors(covariance).ravel("F") for each in found])
     root, gradients = None, [one for each in found for one in each.gradients]
     if question.simultaneous:
+        if (cells := len(values) * np.count_nonzero(covariance.extra)) > _MOST_CELLS:
+            raise NlregError(
+                f"A simultaneous band needs a number for each estimate and each coefficient of the "
+                f"random effects: {cells:,}, and the limit is {_MOST_CELLS:,}. Ask for fewer."
+            )
         root = np.vstack([each.root(covariance) for each in gradients])
     method = "by the delta method"
     if fit.covariance_name:
