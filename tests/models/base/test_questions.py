@@ -310,8 +310,15 @@ def test_the_bootstrap_depends_on_the_seed_and_not_on_threads_or_the_order_of_ro
         return fit.avg_slopes(bootstrap=8, seed=seed).table["std_error"].to_numpy()
 
     np.testing.assert_array_equal(errors("1"), errors("2"))
-    assert_close(errors("1", DATA[::-1]), errors("1"), DIFFERENCING)
-    assert (errors("1") != errors("1", seed=1)).all()
+    assert_close(errors("1", DATA[::-1])[:3], errors("1")[:3], DIFFERENCING)
+    assert (errors("1") != errors("1", seed=1))[:3].all()
+
+
+def test_an_effect_that_no_refit_selects_has_no_interval_and_not_one_of_width_zero():
+    answer = nl.mars("y ~ x + z + g", DATA).avg_slopes(bootstrap=8)
+    assert answer.table["estimate"][3] == 0
+    assert answer.table["lower"].isna().tolist() == [False, False, False, True]
+    assert "did not vary among the refits" in " ".join(str(answer).split())
 
 
 def test_the_bootstrap_shows_its_progress(monkeypatch):

@@ -277,7 +277,8 @@ def _from_draws(
         df, words = min(df, units - 1), f"{units:,} clusters"
     root *= math.sqrt(variance_factor(fit, units))
     errors = np.where(count > 1, np.linalg.norm(root, axis=1), np.nan)
-    errors[np.isnan(values)] = np.nan
+    # An effect that no refit selected is not thereby known to be zero.
+    errors[np.isnan(values) | (errors <= 1e-13 * np.fmax.reduce(errors))] = np.nan
     samples = "half-samples" if fit.overfits_copies else "samples"
     method = f"from {draws.shape[1]:,} bootstrap {samples} of the {words}"
     return Estimates(values, errors, root if simultaneous else None, df, method)

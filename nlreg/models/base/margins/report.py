@@ -253,6 +253,8 @@ def _notes(fit: Fitted, answer: Answer, scale: str, method: str, simultaneous: b
         dates = [each.name for each in fit.variables if each.kind == "date" and each.name in moved]
         if dates:
             notes.append(f"The unit of {' and '.join(map(named, dates))} is a day.")
+    if "bootstrap" in method and (np.isnan(answer.band["se"]) > np.isnan(answer.band["fit"])).any():
+        notes.append("An estimate that did not vary among the refits has no standard error.")
     if np.isnan(answer.band["fit"]).any():
         notes.append("An estimate is blank where a term is undefined or not estimable.")
     return notes
