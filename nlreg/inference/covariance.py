@@ -166,7 +166,7 @@ class Gradient:
         return product + self.shared @ matrix if self.shared.any() else product
 
     def compact(self) -> "Gradient":
-        """The same, with `shared` moved into the rows if it is mostly zeros, as one subject's is."""
+        """The same, with `shared` in the rows if it is mostly zeros, as one subject's is."""
         rows, at = self.varying.shape[0], np.flatnonzero(self.shared)
         if _SPARSE * rows * max(len(at), 1) > len(self.shared):
             return self

@@ -123,7 +123,8 @@ class Columns:
         """
         p = len(self._order)
         dense = replace(self, centre=None, whitening=np.eye(p)).centred(scope)
-        assert dense.centre is not None
+        centre = dense.centre
+        assert centre is not None
 
         def merged(parts: Sequence[Floats]) -> Floats:
             return qr(np.vstack(parts), mode="r", check_finite=False)[0][:p]
@@ -131,7 +132,7 @@ class Columns:
         def triangle_of(scope: Scope) -> Floats:
             triangle = np.zeros((0, p))
             for rows in blocks(scope.n, CHUNK):
-                triangle = merged([triangle, self.design.matrix(scope.take(rows)) - dense.centre])
+                triangle = merged([triangle, self.design.matrix(scope.take(rows)) - centre])
             return triangle
 
         if all_rows is None or p <= self.design.intercept:
@@ -144,7 +145,7 @@ class Columns:
             stored[term.span] = all(
                 isinstance(each.expression, Name) or each.levels is not None for each in term.inputs
             )
-        norms = np.hypot(np.linalg.norm(triangle, axis=0), dense.centre)
+        norms = np.hypot(np.linalg.norm(triangle, axis=0), centre)
         kept = independent_columns(triangle, norms, stored)
         triangle = qr(triangle[:, kept], mode="r")[0][: kept.sum()]
         whitening = np.zeros((p, p))
