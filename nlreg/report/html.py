@@ -64,7 +64,8 @@ _PAGE = """\
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta name="color-scheme" content="light dark">
 <title>{title}</title>
-<style>body{{font-family:system-ui,sans-serif;margin:2em auto;max-width:52em;padding:0 1em}}</style>
+<style>body{{font-family:system-ui,sans-serif;margin:2em auto;max-width:52em;padding:0 1em}}
+@media print{{body{{font-size:10pt}}}}</style>
 </head>
 <body>
 {body}</body>

@@ -162,7 +162,13 @@ def tables_on_test(
 
 
 def methods(
-    fits: dict[str, Fitted], searches: dict[str, str], *, metric: str, folds: Folds | None, test: NewRows | None, level: float
+    fits: dict[str, Fitted],
+    searches: dict[str, str],
+    *,
+    metric: str,
+    folds: Folds | None,
+    test: NewRows | None,
+    level: float,
 ) -> tuple[str, ...]:
     """The comparison's paragraphs for a paper: how it was done, and then each model.
 
@@ -216,7 +222,7 @@ def findings(table: doc.Table, metric: str) -> str:
     )
     return sentences(
         f"{lead} (standard error {error}; @comparison and @errors).",
-        f"It did better than {worse}, with intervals that excluded zero." if worse else "",
+        f"It did better than {worse}: the limits of the difference excluded zero." if worse else "",
         f"The intervals for its differences from {close} included zero." if close else "",
     )
 

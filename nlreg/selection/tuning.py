@@ -209,11 +209,15 @@ class Tuned(Choice):
         from nlreg.models.base.presentation import fit_sections
         from nlreg.plots import canvas
 
-        before: list[Any] = [Report("", tuple(self._search_parts()))]
+        shown = "@search and @search-plot give" if self.grid.names else "@search gives"
+        before: list[Any] = [
+            f"{shown} the held-out performance.",
+            (Report("", tuple(self._search_parts())), "", "search"),
+        ]
         if self.grid.names:
             caption = "The resampled performance of each candidate. The chosen one is ringed."
             with canvas.detached():
-                before.append((self.plot(), caption))
+                before.append((self.plot(), caption, "search-plot"))
         return fit_sections(summary_of(self.fit.labelled(labels)), self.in_words(), before)
 
 

@@ -56,8 +56,8 @@ def _results(summary: Summary) -> Iterator[Any]:
     )
     plots = f"The residuals are plotted in {_mentions(residuals)}." if residuals else ""
     yield doc.Note(sentences(_explained(summary), plots, _checks(fit), summary.cautions()))
-    yield from (*estimates, *tables, (_measures(summary), "", "measures"))
-    yield from (*effects, *importance, *own, *residuals)
+    yield from (*estimates, *effects, *tables, *importance, *own)
+    yield from ((_measures(summary), "", "measures"), *residuals)
 
 
 def _keyed(drawn: Iterable[tuple[Any, str]], key: str) -> list[tuple[Any, str, str]]:
