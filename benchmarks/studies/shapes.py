@@ -1,10 +1,11 @@
 """Smooths of known shape: their error beside the free smooth's and scam's, and their inference.
 
-Run ``python -m benchmarks.studies.shapes``. The first part needs R's scam, and takes about two
-minutes; ``--scam FILE`` keeps its fits for the next run.
+Run ``python -m benchmarks.studies.shapes``. It takes about six minutes, and its first two parts
+need R's scam; ``--scam FILE`` keeps the simulated ones' fits for the next run.
 """
 
 import argparse
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -35,11 +36,19 @@ TRUTHS = {
         "hinge": lambda x: 2 * np.maximum(x - 0.5, 0),
         "line": lambda x: x,
     },
+    "increasing concave": {
+        "parabola": lambda x: 1 - (1 - x) ** 2,
+        "saturating": lambda x: 1 - np.exp(-6 * x),
+        "logarithm": lambda x: np.log1p(20 * x) / 3,
+        "plateau": lambda x: 2 * np.minimum(x, 0.5),
+        "line": lambda x: x,
+    },
 }
-SCAM_BASES = {"increasing": "mpi", "convex": "cx"}
+SCAM_BASES = {"increasing": "mpi", "convex": "cx", "increasing concave": "micv"}
 SETTINGS = {
     "increasing": [("gaussian", 100), ("gaussian", 1000), ("binomial", 400), ("poisson", 200)],
     "convex": [("gaussian", 200)],
+    "increasing concave": [("gaussian", 200)],
 }
 
 
@@ -71,6 +80,14 @@ CELLS = [
 ]
 
 
+def run_scam(rows: pd.DataFrame, file: Path, *formula: str) -> np.ndarray:
+    with tempfile.TemporaryDirectory() as folder:
+        rows.to_csv(data := Path(folder, "data.csv"))
+        script = Path(__file__).with_suffix(".R")
+        subprocess.run(["Rscript", script, data, file, *formula], check=True)
+    return np.loadtxt(file, delimiter=",")
+
+
 def scam_fits(runs: int, file: Path) -> np.ndarray:
     """Cells × runs × (fit, standard error) × grid. R writes them to `file`, unless it is there."""
     if not file.exists():
@@ -79,10 +96,7 @@ def scam_fits(runs: int, file: Path) -> np.ndarray:
             for cell in CELLS
             for run in range(runs)
         ]
-        with tempfile.TemporaryDirectory() as folder:
-            rows = pd.concat(dict(enumerate(frames)), names=["run", "row"])
-            rows.to_csv(data := Path(folder, "data.csv"))
-            subprocess.run(["Rscript", Path(__file__).with_suffix(".R"), data, file], check=True)
+        run_scam(pd.concat(dict(enumerate(frames)), names=["run", "row"]), file)
     return np.loadtxt(file, delimiter=",").reshape(len(CELLS), runs, 2, len(GRID))
 
 
@@ -92,7 +106,10 @@ def errors(runs: int, file: Path) -> pd.DataFrame:
     for cell, scam in zip(CELLS, scam_fits(runs, file), strict=True):
         truth, bands = cell.link(GRID), {"shaped": [], "free": []}
         for run in range(runs):
-            for name, term in (("shaped", f"s(x, shape='{cell.shape}')"), ("free", "s(x)")):
+            for name, term in (
+                ("shaped", f"s(x, bs='{SCAM_BASES[cell.shape]}')"),
+                ("free", "s(x)"),
+            ):
                 fit = nl.gam(f"y ~ {term}", cell.sample(run), family=cell.family)
                 bands[name].append(fit.predict(grid, type="link", interval="confidence").T)
         (own, _, lower, upper), (free, _, low, high) = (
@@ -120,9 +137,36 @@ def ratio_error(above: np.ndarray, below: np.ndarray) -> float:
     return float(np.std(above - ratio * below) / below.mean() / np.sqrt(len(above)))
 
 
-def null_data(rng: np.random.Generator, n: int, slope: float) -> pd.DataFrame:
+REAL = [
+    ("auto", "mpg ~ s(horsepower, bs='mpd')"),
+    ("auto", "mpg ~ s(weight, bs='mdcx') + s(year, bs='mpi')"),
+    ("auto", "acceleration ~ s(horsepower, bs='mpd') + s(weight, bs='mpi')"),
+    ("concrete", "compressive_strength ~ s(age, bs='mpi') + s(cement, bs='mpi') + s(water)"),
+    ("concrete", "compressive_strength ~ s(age, bs='micv') + s(cement, bs='mpi')"),
+    ("wage", "wage ~ s(age, bs='cv') + s(year, k=5, bs='mpi') + education"),
+]
+
+
+def real_data() -> pd.DataFrame:
+    """The root mean squared error of tenfold cross-validation."""
+    rows = {}
+    for name, formula in REAL:
+        data, found = nl.datasets.load(name), {}
+        fold = np.random.default_rng(0).permutation(len(data)) % 10
+        for model, own in (("shaped", formula), ("free", re.sub(r", bs='\w+'", "", formula))):
+            found[model] = np.empty(len(data))
+            for held in (fold == each for each in range(10)):
+                found[model][held] = nl.gam(own, data[~held]).predict(data[held])
+        with tempfile.TemporaryDirectory() as folder:
+            found["scam"] = run_scam(data.assign(fold=fold), Path(folder, "fits.csv"), formula)
+        y = data[formula.split()[0]]
+        rows[formula] = {model: np.sqrt(np.mean((y - each) ** 2)) for model, each in found.items()}
+    return pd.DataFrame(rows).T
+
+
+def null_data(rng: np.random.Generator, n: int, slope: float, doses: bool) -> pd.DataFrame:
     """Responses of several kinds, whose linear predictor is a line in x and a wave in z."""
-    x, group = rng.random(n), rng.integers(0, 20, n)
+    x, group = rng.integers(0, 5, n) / 4 if doses else rng.random(n), rng.integers(0, 20, n)
     z = (x + 2 * rng.random(n)) / 3
     eta = slope * (x - 0.5) + np.sin(6 * z) / 2
     columns = {
@@ -140,6 +184,7 @@ def null_data(rng: np.random.Generator, n: int, slope: float) -> pd.DataFrame:
 TESTED = {
     "gaussian, 50 rows": ("y", "'increasing'", 50, {}),
     "gaussian": ("y", "'increasing'", 200, {}),
+    "5 doses": ("y", "'increasing'", 50, {}),
     "binomial": ("event", "'increasing'", 200, {"family": "binomial"}),
     "poisson": ("count", "'increasing'", 200, {"family": "poisson"}),
     "cox.ph": ("Surv(time, status)", "'increasing'", 200, {"family": "cox.ph"}),
@@ -153,10 +198,11 @@ def levels(runs: int) -> pd.DataFrame:
     """The share of runs in which a true null is rejected at 5%, or a true shape fails its check."""
     rows = {}
     for name, (response, shape, n, arguments) in TESTED.items():
-        rng, found = np.random.default_rng(n), []
+        rng, found = np.random.default_rng(list(map(ord, name))), []
         for _ in range(runs):
             formula = f"{response} ~ s(x, shape={shape}) + s(z)"
-            flat, line = (nl.gam(formula, null_data(rng, n, at), **arguments) for at in (0, 3))
+            samples = (null_data(rng, n, slope, "doses" in name) for slope in (0, 3))
+            flat, line = (nl.gam(formula, each, **arguments) for each in samples)
             failed = any(each.failed for each in flat.fit.checks if each.name == "shape")
             p_values = flat.smooths["p_value"][0], line.smooths["p_nonlinear"][0]
             found.append([*np.less(p_values, 0.05), failed])
@@ -177,15 +223,16 @@ def power_and_slopes(runs: int) -> pd.DataFrame:
             band = nl.gam(f"y ~ {terms[0]}", data).derivatives("x")
             slope = 4 * (truth(band["x"] + 1e-6) - truth(band["x"] - 1e-6)) / 2e-6
             covered = (band["lower"] <= slope) & (slope <= band["upper"])
-            found.append([*np.less(faint, 0.05), covered.mean(), covered[slope == 0].mean()])
+            zero = covered[slope == 0].mean()  # NaN if the truth is nowhere flat
+            found.append([*np.less(faint, 0.05), covered.mean(), zero])
         rows[name] = np.mean(found, axis=0)
     return pd.DataFrame(rows, ["power", "free power", "slope covers", "where it is zero"]).T
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=("errors", "levels", "power"))
-    parser.add_argument("--runs", type=int, help="by default 50, 400 and 100 for those parts")
+    parser.add_argument("--only", choices=("errors", "real", "levels", "power"))
+    parser.add_argument("--runs", type=int, help="50 for errors, 400 for levels and 100 for power")
     parser.add_argument("--scam", type=Path, help="where scam's fits are kept")
     given = parser.parse_args()
     if given.only in (None, "errors"):
@@ -194,6 +241,8 @@ def main() -> None:
         print(table.round(2).to_string())
         means = np.exp(np.log(table[["over free", "over scam"]]).groupby(level=0).mean())
         print(f"\nGeometric means\n{means.round(3)}\n\nMeans\n{table.iloc[:, 4:].mean().round(3)}")
+    if given.only in (None, "real"):
+        print(real_data().round(3).to_string())
     if given.only in (None, "levels"):
         print(levels(given.runs or 400).round(3).to_string())
     if given.only in (None, "power"):

@@ -98,7 +98,10 @@ def _null_dimensions(correlation: Floats) -> Ints:
     values, vectors = np.linalg.eigh(correlation)
     root = vectors * np.sqrt(np.where(values > _UNSEEN, values, 0)) @ vectors.T
     draws = np.random.default_rng(0).standard_normal((pairs, size)) @ root
-    return np.count_nonzero(multipliers(correlation, np.vstack([draws, -draws])) > 1e-7, axis=1)
+    # With few distinct values some edges repeat others, or are their sums. Small and unequal prices
+    # keep those out of the count.
+    prices = np.linspace(1e-6, 2e-6, size)
+    return np.count_nonzero(multipliers(correlation, np.vstack([draws, -draws]) + prices), axis=1)
 
 
 def bend_test(

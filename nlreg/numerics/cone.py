@@ -11,9 +11,7 @@ from nlreg.numerics.cone_kernel import RIDGE, follow
 from nlreg.numerics.threads import blocks, map_threads
 from nlreg.records import Bools, Floats, Ints
 
-# A constraint with less slack than this many standard deviations binds.
-_BINDS = 1e-8
-_CELLS_AT_ONCE = 100_000
+_ROWS_AT_ONCE = 1000
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,8 @@ class Projection:
         return points
 
     def binding(self, point: Floats) -> Bools:
-        return self.cone.slack(point) <= _BINDS * self.deviations
+        """The constraints that hold back the nearest point to this one."""
+        return multipliers(self.correlation, self.cone.slack(point) / self.deviations) > 0
 
     def lost_root(self, binding: Bools) -> Floats:
         """U, such that V − UU' is the covariance when these constraints are held as equalities."""
@@ -81,14 +80,20 @@ class Projection:
         # Constraints that bind all at once would leave the path no order in which to take them.
         slack = np.maximum(self.cone.slack(centre) / self.deviations, 1e-9 * _uneven(len(rates.T)))
 
+        # The kernel is quickest where each row is like the last.
+        order = np.lexsort((rates.sum(axis=1), rates.argmin(axis=1), rates.argmax(axis=1)))
+
         def of_block(rows: slice) -> Floats:
-            own, mask = np.ascontiguousarray(rates[rows]), np.ascontiguousarray(counted[rows])
+            own = np.ascontiguousarray(rates[order[rows]])
+            mask = np.ascontiguousarray(counted[order[rows]])
             reached = np.empty(len(own))
             follow(self.correlation, slack, own, mask, float(radius), own[:0], reached)
             return reached
 
-        size = max(_CELLS_AT_ONCE // len(slack), 1)
-        return np.concatenate([np.zeros(0), *map_threads(of_block, blocks(len(rates), size))])
+        reached = np.empty(len(rates))
+        pieces = map_threads(of_block, blocks(len(rates), _ROWS_AT_ONCE))
+        reached[order] = np.concatenate([np.zeros(0), *pieces])
+        return reached
 
 
 def standardised(covariance: Floats) -> tuple[Floats, Floats]:

@@ -72,6 +72,8 @@ REFERENCES = {
     "53–74.",
     "McCullagh 1980": "McCullagh, P. (1980). Regression models for ordinal data. "
     f"{_JRSS} B, 42, 109–142.",
+    "Meyer 2003": "Meyer, M. C. (2003). A test for linear versus convex regression function using "
+    "shape-restricted regression. Biometrika, 90, 223–232.",
     "Meyer 2012": "Meyer, M. C. (2012). Constrained penalized splines. The Canadian Journal of "
     "Statistics, 40, 190–206.",
     "Nadeau and Bengio 2003": "Nadeau, C. and Bengio, Y. (2003). Inference for the generalization "

@@ -73,7 +73,13 @@ class GamSummary(AdditiveSummary[F]):
         )
         if fit.chose_smoothness:
             note += " The p-values allow for the choice of smoothness."
+        if self._has_shapes:
+            note += " A smooth with a shape is tested only against curves of that shape."
         return doc.Table("smooths", "Smooth terms", columns, note, _SMOOTHS_SHOWN)
+
+    @property
+    def _has_shapes(self) -> bool:
+        return any(smooth.shape for smooth in self.fit.solution.smooths)
 
     @property
     def bases(self) -> dict[str, str]:
@@ -182,7 +188,14 @@ class GamSummary(AdditiveSummary[F]):
             tests = "The p-values of the smooths are approximate, and allow for that estimation."
         if self._kinds == {True} and not self.fit.has_sandwich:
             tests = "Tests of the fixed effects take the variance components as known."
-        return sentences(self.smoothness_in_words(), tests, super().estimation_in_words())
+        shapes = ""
+        if self._has_shapes:
+            shapes = (
+                "The shapes were imposed as linear inequalities on the coefficients, in the "
+                "estimates and in the intervals. The test of no effect for such a smooth was "
+                "one-sided (Meyer 2003)."
+            )
+        return sentences(self.smoothness_in_words(), tests, super().estimation_in_words(), shapes)
 
     @property
     def _curves(self) -> pd.DataFrame:

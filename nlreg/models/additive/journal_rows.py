@@ -261,7 +261,8 @@ class TermRows:
         for each in self.predictors:
             gradient = Gradient(contrasts, np.zeros(each.layout.size)).placed(each.span, len(beta))
             values = gradient.varying @ (np.nan_to_num(beta) if is_whole else beta)
-            band = wald.band(values, np.sqrt(gradient.variance(fit.covariance)), times)
+            errors = np.sqrt(gradient.variance(fit.covariance))
+            band = wald.band(values, errors, fit.reach([gradient], errors, times))
             is_lost = np.isnan(values)
             if fit.solution.separated:
                 is_lost |= band["upper"] - band["lower"] > _SEPARATED_WIDTH

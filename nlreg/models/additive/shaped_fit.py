@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,12 +17,14 @@ from nlreg.models.additive.linear_predictor import LinearPredictor
 from nlreg.models.additive.solution import Solution
 from nlreg.models.additive.tests import PenalisedFit
 from nlreg.numerics.cone import Cone, multipliers, standardised
-from nlreg.records import Bools, Ints
+from nlreg.numerics.penalised import Factorisation
+from nlreg.records import Bools, Floats, Ints
 from nlreg.terms.smooth.shape import Shape
 from nlreg.terms.smooth.term import Smooth
 
-# The share of a curve's range by which its shape must move it, for the check to fail.
-_MOVED = 0.05
+# The share of a curve's size by which its shape must move it, for the check to fail. A free spline
+# overshoots a jump by less.
+_MOVED = 0.1
 
 
 class ShapedCurve(NamedTuple):
@@ -59,6 +62,7 @@ class ShapedFit(PenalisedFit):
     def __init__(self, predictors: Sequence[LinearPredictor], solution: Solution) -> None:
         super().__init__(predictors, solution)
         self._shaped = shaped_curves(predictors)
+        self._no_effects: dict[tuple, Test] = {}
         if (rho := self._smoothness.rho) is not None:  # a monotone smooth's penalty was adapted
             at = self._estimate.kept.searchsorted(cone_of(self._shaped).at)
             plain = np.exp(rho) @ self._chosen[:, at]
@@ -94,7 +98,10 @@ class ShapedFit(PenalisedFit):
         self, curves: Sequence[ShapedCurve], dispersion: float, error_df: float, noise: Noise | None
     ) -> Test:
         at = np.concatenate([each.at for each in curves])
-        return self._within(cone_of(curves), at, dispersion, error_df, noise)
+        # It is simulated, and a curve's two tests both need it.
+        if (key := (at.tobytes(), dispersion, error_df, noise)) not in self._no_effects:
+            self._no_effects[key] = self._within(cone_of(curves), at, dispersion, error_df, noise)
+        return self._no_effects[key]
 
     def _line(
         self, curve: ShapedCurve, dispersion: float, error_df: float, noise: Noise | None
@@ -134,13 +141,28 @@ class ShapedFit(PenalisedFit):
         df = 1.0 if math.isinf(error_df) else max(self._estimate.ref_df[at].sum(), 1.0)
         return float(chi_squared / df)
 
+    @cached_property
+    def _undersmoothed(self) -> tuple[Factorisation, Floats]:
+        """The fit in which no chosen penalty shrinks over half of its smooth's coefficients, and
+        how much less than the chosen one its penalty is.
+
+        A smooth leaves its bias in the scores of a correlated term. That has a direction, and in a
+        one-sided test it could double the level.
+        """
+        products, penalty = self._smoothness.products, self._penalty.copy()
+        squares = products.column_squares()
+        for at in (self._chosen > 0) & ~self._random:
+            if at.any() and (ratio := np.median(squares[at] / penalty[at])) > 0:
+                penalty[at] *= min(ratio, 1)
+        return Factorisation(products, penalty), self._penalty - penalty
+
     def _scores(self, at: Ints, error_df: float, noise: Noise | None) -> tuple[Scores, float]:
         """Those of these coefficients given the others, and the df of their variances.
 
         With P the inverse of their covariance, the information is P less the penalty. That would
         cancel where the penalty is large, so it is found as PF, for the influence matrix F.
         """
-        at, solution = self._estimate.kept.searchsorted(at), self._solution
+        at, (solution, eased) = self._estimate.kept.searchsorted(at), self._undersmoothed
         units = np.zeros((len(at), len(self._penalty)))
         units[np.arange(len(at)), at] = 1
         rows = solution.times(units)
@@ -154,8 +176,9 @@ class ShapedFit(PenalisedFit):
         scores = Scores(precision @ solution.beta[at], (information + information.T) / 2)
         if noise is None:
             return scores, error_df
-        root = precision @ noise.root[at]
-        df = min(error_df, noise.df(at, precision.diagonal().astype(float)))
+        dense = len(noise.root)
+        root = precision @ (noise.root[at] + rows[:, :dense] * eased[:dense] @ noise.root)
+        df = min(error_df, noise.df(at, 1 / self._solution.diagonal[at]))
         return scores._replace(sandwich=root @ root.T), df
 
     def with_shape_checks(self, checks: Sequence[Check], covariance: Covariance) -> list[Check]:
@@ -183,8 +206,14 @@ class ShapedFit(PenalisedFit):
         p_value = float(chdtrc(max(ref_df[curve.at].sum(), 1), max(-found @ slack, 0)))
         p_value = min(p_value * len(self._shaped), 1.0)
         move = covariance.scale * root[curve.at] @ (found / deviations @ edges)
-        assert curve.smooth.transform is not None
-        moved, whole = (np.ptp(curve.smooth.transform @ each) for each in (move, free[curve.at]))
-        share = float(moved / max(whole, 1e-300))
+        moved, whole = (self._squares(curve.at, each) for each in (move, free[curve.at]))
+        share = math.sqrt(moved / max(whole, 1e-300))
         failed = p_value < LEVEL and share > _MOVED
         return Check("shape", curve.shape.words, share, p_value, failed, curve.label)
+
+    def _squares(self, at: Ints, coefficients: Floats) -> float:
+        """The weighted sum over the rows of the squares of a function with these coefficients."""
+        whole = np.zeros(len(self._estimate.coefficients))
+        whole[at] = coefficients
+        kept = whole[self._estimate.kept]
+        return max(float(kept @ self._smoothness.products.times(kept)), 0)

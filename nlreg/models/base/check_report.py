@@ -16,7 +16,7 @@ _SIZES = {
     "correlation": "that of neighbouring residuals",
     "autocorrelation": "that of the decorrelated residuals, at the lag where it stands out most",
     "concurvity": "the share of the smooth that the other terms reproduce",
-    "shape": "the share of the free curve's range by which the shape moves it",
+    "shape": "how far the shape moves the free curve, as a share of that curve's own size",
     "calibration": "chi-squared over its df, for the shares of rows below the quantile in bins",
     "proportional hazards": "the change in the log hazard ratio for a standard deviation of the "
     "term, from the first event to the last",

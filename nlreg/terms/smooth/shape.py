@@ -22,13 +22,14 @@ SCAM_BASES |= {f"{name}By": shapes for name, shapes in SCAM_BASES.items()}
 
 @record("shape")
 class Shape:
-    """A curve has these shapes if no element of `rows` times its last coefficients is negative.
+    """A `term` has these shapes if no element of `rows` times its last coefficients is negative.
 
     For a curve that is both monotone and bent one way, the first row is that of the slope. For
     any monotone curve, `slopes` times the same coefficients is its slope where each of the last of
     them acts.
     """
 
+    term: str
     names: tuple[str, ...]
     rows: Floats
     slopes: Floats | None = None

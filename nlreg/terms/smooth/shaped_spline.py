@@ -1,9 +1,11 @@
 """s(x, shape=), and scam's bases: a cubic spline whose derivatives have known signs.
 
 The derivative of a spline is a spline, which has one sign if its B-spline coefficients δ have. So
-the shape holds between the knots, and beyond the data, where the spline goes on as a line. As in
-Pya and Wood (2015), the penalty is on the differences of the δ of the highest such derivative. The
-term's coefficients are the mean of δ and those differences, which makes the penalty diagonal.
+the shape holds between the knots, and beyond the data, where the spline goes on as a line.
+
+A monotone curve's coefficients are the mean of its slope's δ and their differences. The penalty is
+on each difference, so it stays diagonal when the fit adapts it from place to place. A curve that is
+only convex or concave has two penalties, on its second derivative and on its third.
 """
 
 import math
@@ -13,10 +15,10 @@ from typing import Any
 import numpy as np
 
 from nlreg.errors import check_choice, check_count, check_flag, check_number
-from nlreg.numerics.ties import distinct_values
 from nlreg.records import Floats
 from nlreg.terms.smooth import cubic
 from nlreg.terms.smooth.arguments import knots_for, point_in, unless_default, with_knots
+from nlreg.terms.smooth.diagonal import diagonalised
 from nlreg.terms.smooth.shape import SCAM_BASES, SHAPES, Shape
 from nlreg.terms.smooth.space import Request, Space
 
@@ -24,8 +26,8 @@ from nlreg.terms.smooth.space import Request, Space
 _CUBIC = ("tp", "cr", "ps", "bs")
 # The constraints cost a spline some of its flexibility, so it starts with more than a free one.
 _DEFAULT_K, _UNPENALISED_K, _LEAST_K = 20, 10, 4
-# By the order of the derivative. Sums of more differences than these would lose too many digits.
-_MOST_K = {1: 160, 2: 80}
+# Sums of more differences than this would lose too many digits.
+_MOST_K = 160
 # A monotone cubic spline needs this many intervals to step from one level to another.
 _INTERVALS_A_STEP = 3
 
@@ -41,30 +43,29 @@ def shaped_spline(request: Request) -> Space:
         "df", df=None, shape=None, k=None, bs="cr", fx=False, knots=None, m=None, pc=None
     )
     names = _names(request, given["shape"], given["bs"])
-    signs = dict(SHAPES[name] for name in names)
     if len(request.inputs) > 1:
         request.fail("a shape is for a smooth of one variable. Give each variable its own s().")
     if unless_default(given["m"]) not in (None, 2, (2, 2)):
         request.fail("a smooth with a shape is a cubic spline, so m can only be 2. Drop m=.")
-    distinct = distinct_values(request.numbers(1, 1)[0])
+    distinct = request.distinct(1, 1)[0]
     if len(distinct) < 3:
         name = request.names[0]
         request.fail(f"{name} has fewer than 3 distinct values, so it has no curve. Write {name}.")
     df, k = given["df"], unless_default(given["k"])
     knots = knots_for(with_knots(request, given["knots"]), request.names[0])
-    unpenalised, most = check_flag(f"In {request.label}: fx", given["fx"]), _MOST_K[max(signs)]
+    unpenalised = check_flag(f"In {request.label}: fx", given["fx"])
     if k is not None:
-        k = check_count(f"In {request.label}: k", k, least=_LEAST_K, most=most)
+        k = check_count(f"In {request.label}: k", k, least=_LEAST_K, most=_MOST_K)
     if df is not None:
-        df = check_number(f"In {request.label}: df", df, least=1, most=most / 2)
+        df = check_number(f"In {request.label}: df", df, least=1, most=_MOST_K / 2)
         if unpenalised:
             request.fail("df and fx=TRUE each set the penalty. Give one of them.")
     if knots is not None:
-        breaks = _given_breaks(request, knots, k, most, is_scams=given["bs"] in SCAM_BASES)
+        breaks = _given_breaks(request, knots, k, is_scams=given["bs"] in SCAM_BASES)
     else:
         count = (k or _default_size(request, len(distinct), df, unpenalised)) - 2
         breaks = cubic.quantile_knots(cubic.spaced_knots(distinct, count), count)
-    space = replace(_space(breaks, names), zero_at=point_in(request, given["pc"]))
+    space = replace(_space(request, breaks, names), zero_at=point_in(request, given["pc"]))
     size = space.k
     if unpenalised and size > len(distinct):
         request.fail(
@@ -74,10 +75,10 @@ def shaped_spline(request: Request) -> Space:
     if df is not None and df > (largest := min(size, len(distinct)) - 1):
         request.fail(f"with this k and these data, df can be at most {largest}.")
     if df is not None or unpenalised:
-        return replace(space, df=df, unpenalised=unpenalised)
+        return replace(space, penalties=space.penalties[:1], df=df, unpenalised=unpenalised)
     if k is not None or knots is not None or size >= len(distinct):
         return space
-    return replace(space, most=most, bins=cubic.fine_bins([distinct], size))
+    return replace(space, most=_MOST_K, bins=cubic.fine_bins([distinct], size))
 
 
 def _names(request: Request, shape: Any, bs: Any) -> tuple[str, ...]:
@@ -107,56 +108,61 @@ def _default_size(request: Request, distinct: int, df: float | None, unpenalised
     return max(_DEFAULT_K, request.grown, math.ceil(2 * (df or 0)))
 
 
-def _given_breaks(
-    request: Request, knots: Floats, k: int | None, most: int, is_scams: bool
-) -> Floats:
+def _given_breaks(request: Request, knots: Floats, k: int | None, is_scams: bool) -> Floats:
     """scam takes k + 4 knots, of which three at each end lie outside the curve."""
     if not (np.diff(knots) > 0).all():
         request.fail("knots must be increasing numbers.")
     breaks = knots[3:-3] if is_scams else knots
-    if not _LEAST_K <= len(breaks) + 2 <= most or k not in (None, len(breaks) + 2):
+    if not _LEAST_K <= len(breaks) + 2 <= _MOST_K or k not in (None, len(breaks) + 2):
         count = "k + 4" if is_scams else "k - 2"
         request.fail(
             f"there are {len(knots)} knots, but it takes {count}, where k is "
-            f"{k or f'from {_LEAST_K} to {most}'}."
+            f"{k or f'from {_LEAST_K} to {_MOST_K}'}."
         )
     return breaks
 
 
-def _space(breaks: Floats, names: tuple[str, ...]) -> Space:
+def _space(request: Request, breaks: Floats, names: tuple[str, ...]) -> Space:
     """The constant, the line, and then the functions that bend."""
     signs, k = dict(SHAPES[name] for name in names), len(breaks) + 2
     knots = breaks.take(np.arange(-3, k + 1), mode="clip")
     unit = (knots - knots[0]) / (knots[-1] - knots[0])
     # The integrals of the B-splines of the first derivative, and of the second.
-    areas = (unit[4:-1] - unit[1:-4]) / 3, (unit[4:-2] - unit[2:-4]) / 2
-    penalty = np.r_[0.0, 0.0, np.ones(k - 2)]
-    if 2 in signs:
-        bends = _from_differences(areas[1])
-        slopes = _from_differences(areas[0]) @ np.vstack(
-            [np.eye(1, k - 1), np.pad(areas[1][:, None] * bends, ((0, 0), (1, 0)))]
-        )
-        # Only the line is free. The mean curvature varies about as much as the curvature does.
-        rows, penalty[2] = signs[2] * bends, 2.5 / k
-        local = slopes[1:-1]
-        if 1 in signs:  # the slope is nearest to zero at one end
-            flattest = signs[1] * slopes[0 if signs[1] == signs[2] else -1]
-            rows = np.vstack([flattest, np.pad(rows, ((0, 0), (1, 0)))])
+    widths, areas = (unit[4:-1] - unit[1:-4]) / 3, (unit[4:-2] - unit[2:-4]) / 2
+    slopes, penalties = _from_differences(widths), np.ones((1, k - 2))
+    if 1 in signs:
+        penalties[0, [0, -1]] = 2  # these two differences span half an interval
+        rows = signs[1] * slopes
+        if 2 in signs:  # the slope is then nearest to zero at one end
+            rows = np.vstack(
+                [rows[0 if signs[1] == signs[2] else -1], signs[2] * np.eye(k - 1)[1:]]
+            )
+        shape = Shape(request.label, names, rows, (slopes[1:] + slopes[:-1]) / 2)
     else:
-        slopes = _from_differences(areas[0])
-        rows, local = signs[1] * slopes, (slopes[1:] + slopes[:-1]) / 2
-        penalty[[2, -1]] = 2  # these two differences span half an interval
+        bends, penalties = _waves(areas, gaps=np.diff(unit[3:-3]))
+        slopes[:, 1:] = slopes[:, 1:] * areas @ bends
+        shape = Shape(request.label, names, signs[2] * bends)
     transform = np.zeros((k, k))
-    transform[:, 0], transform[1:, 1:] = 1, np.cumsum(areas[0][:, None] * slopes, axis=0)
-    shape = Shape(names, rows, local if 1 in signs else None)
+    transform[:, 0], transform[1:, 1:] = 1, np.cumsum(widths[:, None] * slopes, axis=0)
     return Space(
         basis=cubic.CubicBasis(knots),
         transform=transform,
-        penalties=penalty[None],
+        penalties=np.pad(penalties, ((0, 0), (2, 0))),
         description=f"{shape.words} cubic spline, k = {k}",
         k=k,
         shape=shape,
     )
+
+
+def _waves(areas: Floats, gaps: Floats) -> tuple[Floats, Floats]:
+    """Columns of f″ at the knots in which ∫f″² and ∫f‴² are both diagonal, and those diagonals.
+
+    The first penalty suits a curve with a corner, and the second one that is nearly a parabola.
+    """
+    scaled = np.diag(areas**-0.5)
+    root = np.diff(scaled, axis=0) / np.sqrt(gaps)[:, None]
+    columns, third = diagonalised(null=np.sqrt(areas)[:, None], root=root)
+    return scaled @ columns, np.array([np.ones(len(areas)), third])
 
 
 def _from_differences(weights: Floats) -> Floats:

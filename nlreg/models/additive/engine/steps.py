@@ -62,8 +62,8 @@ class Step:
         """Where the shapes of smooths hold the proposal back; None if they do not."""
         if self.equations.predictors.cone is None:
             return None
-        kept = self.equations.identified.kept
-        face = Face(self.equations, self.kept_penalty, self.proposal[kept])
+        penalty = self.kept_penalty
+        face = Face(self.equations, penalty, self.equations.solutions.at(penalty).beta)
         return face if face.binding.any() else None
 
     @property
@@ -82,7 +82,7 @@ class Step:
         """How much further the step would go without the shapes."""
         if self.face is None:
             return np.zeros(len(self.proposal))
-        free = self.equations.among_all(self.equations.origin + self.face.solution.beta)
+        free = self.equations.among_all(self.face.free)
         return free - self.with_shapes(free)
 
 

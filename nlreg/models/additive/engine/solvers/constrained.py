@@ -33,8 +33,8 @@ class Constrained:
         Woodroofe 2000). The covariance is the free one: that of the face would be zero wherever
         the fit is flat, and the truth need not be."""
         free, diagonal = self.free.sampling(equations, penalty), penalty.diagonal
-        fit = equations.origin + self.solve(equations, penalty)[0]
-        face = Face(equations, diagonal[equations.identified.kept], fit)
+        solution = self.free.solve(equations, penalty)[0]
+        face = Face(equations, diagonal[equations.identified.kept], solution)
         if not face.binding.any():
             return free
         # The influence matrix F = VG loses UW', where W = GU.
@@ -57,16 +57,20 @@ class Constrained:
 
 
 class Face:
-    """The face of the cone on which the kept coefficients `beta` lie, at a kept `penalty`."""
+    """The face of the cone that is nearest to the `free` solution, at a kept `penalty`."""
 
-    def __init__(self, equations: Equations, penalty: Floats, beta: Floats) -> None:
+    def __init__(self, equations: Equations, penalty: Floats, free: Floats) -> None:
         self.solution = equations.solutions.at(penalty)
         self.projection = projection(equations, penalty)
-        self.binding = self.projection.binding(beta)
+        self.free = equations.origin + free
+        self.binding = self.projection.binding(self.free)
         self.lost_root = self.projection.lost_root(self.binding)
 
     def holds(self, beta: Floats) -> bool:
-        return bool(self.projection.binding(beta)[self.binding].all())
+        """Whether these kept coefficients lie on it, to within rounding error."""
+        cone, deviations = self.projection.cone, self.projection.deviations
+        own, free = (np.abs(cone.slack(each) / deviations) for each in (beta, self.free))
+        return bool((own[self.binding] <= 1e-9 * free.max()).all())
 
     def times(self, vectors: Floats) -> Floats:
         """As the solution's own `times`, for moves within the face."""
@@ -75,19 +79,30 @@ class Face:
 
 def projection(equations: Equations, penalty: Floats) -> Projection:
     """Onto the cone, among the kept coefficients."""
-    cone, identified = equations.predictors.cone, equations.identified
+    cone, kept = equations.predictors.cone, equations.identified.kept
     assert cone is not None
-    kept, constraints = identified.kept, identified.constraints
-    at = kept.searchsorted(cone.at).clip(max=len(kept) - 1)
-    if (kept[at] != cone.at).any() or (constraints is not None and constraints[at].any()):
-        raise FormulaError(
-            "The slope of a monotone smooth cannot be told from the other terms, so its shape "
-            "would mean nothing. Drop any other term that holds the same line, as x or s(x) does "
-            "beside s(x, shape=). With by=, each level needs 2 values of the variable; with "
-            "fx=TRUE, lower k."
-        )
-    cone = cone if len(kept) == equations.predictors.size else replace(cone, at=at)
+    if len(kept) < equations.predictors.size or equations.identified.constraints is not None:
+        _check_identified(equations)
+        cone = replace(cone, at=kept.searchsorted(cone.at))
     return Projection(cone, equations.solutions.at(penalty).times(cone.matrix(len(kept))).T)
+
+
+def _check_identified(equations: Equations) -> None:
+    identified, is_own = equations.identified, np.zeros(equations.predictors.size, bool)
+    constraints = identified.constraints
+    is_own[identified.kept] = True if constraints is None else ~constraints.any(axis=1)
+    for curve, _, at in equations.predictors.curves:
+        if curve.shape is not None and not is_own[curve.shape.on(at)[0]].all():
+            cure = "Lower k, or drop fx=TRUE."
+            if curve.wiggly.any():
+                cure = (
+                    "Drop any other term that holds a line in its variable, and any level of by= "
+                    "that has only one value of it."
+                )
+            raise FormulaError(
+                f"The rows cannot tell the slope of {curve.shape.term} from the other terms, so "
+                f"its shape would mean nothing. {cure}"
+            )
 
 
 def within_shapes(equations: Equations, penalty: Floats, solution: Floats) -> Floats:
