@@ -160,6 +160,17 @@ def test_a_class_of_one_row_stays_rare_and_a_fold_may_lack_it(name):
         fit.score(data.assign(y="new"))
 
 
+@every_classifier
+def test_numbered_classes_are_compared_and_resampled_as_glms_are(name):
+    data = DATA["multinomial"].assign(y=lambda d: 2 * d.y.cat.codes + 1)
+    model, family = CLASSIFIERS[name], {} if name == "svm" else {"family": "multinomial"}
+    fit, linear = model.fit(data, **family), nl.glm("y ~ z", data, family="multinomial")
+    assert list(fit.fitted) == ["1", "3", "5"]
+    assert len(nl.compare({name: fit, "glm": linear}, folds=2).table) == 2
+    rare = fit.update(data=data.assign(y=data.y.mask(data.index == 7, 9)))
+    assert len(rare.avg_predictions(bootstrap=6).table) == 4
+
+
 @pytest.mark.parametrize("name", ["nnet", "knn"])
 def test_zeros_and_ones_are_numbers_until_a_family_says_otherwise(name):
     model, data = CLASSIFIERS[name], NUMBERS.assign(y=NUMBERS.y > 7.4)

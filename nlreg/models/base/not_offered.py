@@ -31,6 +31,12 @@ ARGUMENTS: dict[str, str] = {
         "For corCompSymm, add (1 | g) to the formula. For any other, cluster= gives robust "
         "standard errors."
     ),
+    "cost": "In svr() and svm(), write C=.",
+    "gamma": "It is an argument of gam(). In svr() and svm(), the radial kernel's gamma is sigma=.",
+    **dict.fromkeys(("probability", "prob.model"), "Leave it out; svm() always gives them."),
+    **dict.fromkeys(
+        ("linout", "entropy", "softmax"), "In nnet(), the response or family= sets the output."
+    ),
     "AR.start": "Write AR_start=, in gam().",
     "na.action": "Write na_action='omit' or 'fail'.",
     "drop.unused.levels": "Leave it out; unused levels are always dropped.",
@@ -43,7 +49,7 @@ ARGUMENTS: dict[str, str] = {
         "mars() prunes backward, by GCV. For pmethod='none', give penalty=-1; for 'cv', use "
         "nl.tune(nl.mars, formula, data)."
     ),
-    "trace": "Leave it out. A MARS model's forward and pruning, and a search's path, list the steps.",
+    "trace": "Leave it out. MARS's forward and pruning, and a search's path, list the steps.",
     "keepxy": "Leave it out; a model always keeps its rows.",
     "B": "For caret's bagEarth(B=50), give mars() bag=50.",
     "offset": "Put it in the formula: y ~ x + offset(z).",

@@ -33,7 +33,10 @@ def is_zero_or_one(sample: Sample) -> bool:
 
 
 def numbers_as_classes(sample: Sample, cure: str) -> Sample:
-    """The sample with a response of whole numbers as a factor. 0 and 1 stay, as they do in glm."""
+    """The sample, if its response can be classes. Two codes other than 0 and 1 become a factor.
+
+    Those that the binomial or the multinomial family reads stay numbers, as they do in glm.
+    """
     y, design = sample.y, sample.design
     if not isinstance(y, np.ndarray) or design.outcome is None or is_zero_or_one(sample):
         return sample
@@ -43,11 +46,14 @@ def numbers_as_classes(sample: Sample, cure: str) -> Sample:
             f"The response {label} has {y.shape[1]} columns, and not one class for each row. Give "
             "each class a row of its own, with its count in weights=."
         )
-    if (y % 1).any() or len(np.unique(y)) > _MOST_NUMBERED:
+    count = len(np.unique(y))
+    if (y % 1).any() or count > _MOST_NUMBERED:
         raise DataError(
             f"The response {label} holds measurements, and not classes. {cure}, or write "
             f"factor({label}) if each value is a class."
         )
+    if count > 2:
+        return sample
     levels = learn_levels(classes := as_factor(y))
     design = replace(design, outcome=replace(design.outcome, levels=levels))
     return replace(sample, y=levels(classes), design=design)

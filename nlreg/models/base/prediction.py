@@ -202,13 +202,14 @@ def _check_request(
             f"type={type!r} is for sums of terms, which {fit.name}() does not fit. Use effects()."
         )
     if (se or interval == "confidence") and not fit.has_standard_errors:
+        other = "" if fit.family.is_categorical else "interval='prediction' for a new response, or "
         raise NlregError(
             f"This {fit.name}() fit has no sampling model for its parameters, so it has no "
-            "standard errors or confidence intervals. Use interval='prediction', from held-out "
-            "residuals, or avg_predictions(bootstrap=200)."
+            f"standard errors or confidence intervals. Use {other}avg_predictions(bootstrap=200)."
         )
     if interval == "prediction" and fit.family.has_class_columns:
-        raise NlregError("A class has no prediction interval. Use interval='confidence'.")
+        cure = "interval='confidence'" if fit.has_standard_errors else "simulate() to draw classes"
+        raise NlregError(f"A class has no prediction interval. Use {cure}.")
     if type in ("quantile", "cdf"):
         distribution.check_ordered(fit.family)
 

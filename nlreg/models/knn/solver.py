@@ -154,8 +154,7 @@ class Neighbours:
 
         found = self._average(search, points, n=n, rule=rule, own=None, width=least, ranks=True)
         fitted = found.estimates[self.point, 0].reshape(-1, *self._shape)
-        trace = found.leverages.sum() * (self.classes.family.predictors if self.classes else 1)
-        return Smooth(fitted, float(trace), found.by_rank / len(self.y))
+        return Smooth(fitted, float(found.leverages.sum()), found.by_rank / len(self.y))
 
     def leave_one_out(self, rule: Rule, most: int) -> tuple[Ints, Floats]:
         """Up to `most` rows spread over the data, and their residuals when each is left out."""

@@ -58,8 +58,6 @@ class KnnSummary(LearnerSummary[FittedKnn]):
     def _edf_in_words(self) -> str:
         if self.fit.call.options.statistic == "median":
             return "the number of rows that are the median of their own neighbours"
-        if self.fit.family.predictors > 1:
-            return "the sum of the rows' weights in their own fitted values, for each class but one"
         return "the sum of the rows' weights in their own fitted values"
 
     def ending(self) -> str:

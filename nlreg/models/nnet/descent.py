@@ -133,7 +133,7 @@ class Components:
     def blocks(self, like: Network) -> list[tuple[int, ...]]:
         """The kernel's blocks of weights, for networks shaped like this one."""
         (count, width), last, rank = like.output_rows.shape, len(like.hidden), len(self.deviations)
-        blocks = [(-1, 0, len(like.hidden[0]), rank)]
+        blocks: list[tuple[int, ...]] = [(-1, 0, len(like.hidden[0]), rank)]
         blocks += [(at, at + 1, *layer.shape) for at, layer in enumerate(like.hidden[1:])]
         if like.skip.size:
             blocks += [(last - 1, last, count, width - 1), (-1, last, count, rank)]

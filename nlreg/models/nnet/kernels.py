@@ -20,6 +20,8 @@ from nlreg.numerics.shared import exp, exp32, log
 from nlreg.records import Floats, Ints
 
 Singles = NDArray[np.float32]
+# Constants are numpy's integers, as numba compiles a function again for each literal it is given.
+Index = int | np.integer
 # Tiles of inputs, responses and case weights; the blocks; each weight's penalty.
 LossArrays = tuple[Singles, Singles, Singles, Ints, Singles]
 # The outputs' activation; tiles of their offsets, and of the loss of a perfect fit; a scratch row.
@@ -107,7 +109,7 @@ def _cross_product(d: Singles, a: Singles, out: Singles, units: int, inputs: int
 
 
 @kernel(reorder=True, inner=True)
-def _dot(a: Singles, i: int, b: Singles, j: int) -> np.float32:
+def _dot(a: Singles, i: Index, b: Singles, j: Index) -> np.float32:
     """That of row i of a and row j of b."""
     sums = filled(ZERO)
     for t in range(0, a.shape[1], LANES):
@@ -117,7 +119,7 @@ def _dot(a: Singles, i: int, b: Singles, j: int) -> np.float32:
 
 
 @kernel(reorder=True, inner=True)
-def _add(out: Singles, i: int, scale: np.float32, a: Singles, j: int) -> None:
+def _add(out: Singles, i: Index, scale: np.float32, a: Singles, j: Index) -> None:
     """Add a multiple of row j of a to row i of out."""
     for t in range(0, a.shape[1], LANES):
         keep_rolled()
@@ -125,7 +127,7 @@ def _add(out: Singles, i: int, scale: np.float32, a: Singles, j: int) -> None:
 
 
 @kernel(inner=True)
-def _fill(out: Singles, first: int, last: int, value: np.float32) -> None:
+def _fill(out: Singles, first: Index, last: Index, value: np.float32) -> None:
     for k in range(first, last):
         for i in range(0, out.shape[1], LANES):
             keep_rolled()

@@ -31,7 +31,7 @@ class Likelihood:
     def take(self, rows: Any) -> Self:
         return replace(self, offset=self.offset[rows])
 
-    def shifted(self, by: Floats) -> Self:
+    def shifted(self, by: Floats | float) -> Self:
         return replace(self, offset=self.offset + by)
 
     @property

@@ -10,7 +10,7 @@ import numpy as np
 
 from nlreg.data.table import Table
 from nlreg.errors import ConvergenceWarning, FormulaError, warn
-from nlreg.families import Binomial, Family
+from nlreg.families import Binomial, Family, Multinomial
 from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.sample import Sample
 from nlreg.models.base.call import Call, clusters_of
@@ -64,8 +64,9 @@ class FittedSvm(FittedSupport):
 
     @classmethod
     def family_for(cls, options: SvmOptions, sample: Sample) -> Family:
-        family = default_family(sample)
-        return family if family.is_categorical else Binomial()
+        if isinstance(sample.y, np.ndarray):
+            return Binomial() if np.isin(sample.y, (0, 1)).all() else Multinomial()
+        return default_family(sample)
 
     @classmethod
     def checked(cls, options: SvmOptions, sample: Sample) -> Sample:
@@ -164,7 +165,7 @@ class FittedSvm(FittedSupport):
     @cached_property
     def _by_class(self) -> list[tuple[Ints, Floats, Floats]]:
         """For each class: the others, its support vectors' factor, and their multipliers."""
-        found = []
+        found: list[tuple[Ints, Floats, Floats]] = []
         for own in range(self.class_count):
             others, rows = np.delete(np.arange(self.class_count), own), self.support_classes == own
             found.append((others, self.right_factor[rows], self.dual[rows][:, others]))

@@ -56,7 +56,7 @@ class Pairs:
         self.x = self.scaling.apply(x)
         self.order = radial_order(self.x, response.y)
         self.kernel = learn_kernel(options, self.x, self.order)
-        totals = np.bincount(self.classes, self.weights, self.count)
+        totals = np.bincount(self.classes, self.weights, self.count).astype(float)
         self.costs = self.weights * _class_costs(options, labels, totals)[self.classes]
         if clusters is None:
             copies = first_class_copies(leading_rows(self.x), response.y)

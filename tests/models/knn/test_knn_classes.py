@@ -43,7 +43,7 @@ def test_smoothing_edf_and_the_choice_of_k_follow_their_definitions(count):
     assert_allclose(as_columns(fit.predict(NEW)), shares(data, NEW, fit.k, 2, weights)[0])
     expected, smoother = shares(data, X, fit.k, 2, weights)
     assert_allclose(as_columns(fit.fitted), expected)
-    assert fit.edf == pytest.approx(np.trace(smoother) * (data.y.nunique() - 1))
+    assert fit.edf == pytest.approx(np.trace(smoother))
     own, path = pd.get_dummies(data.y).to_numpy(), fit.path.set_index("k")["log_loss"]
     for k in (1, 5, 40):
         losses = -np.log(shares(data, X, k, 2, weights, leave_out=True)[0][own])

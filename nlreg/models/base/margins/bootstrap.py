@@ -1,6 +1,7 @@
 """Estimates from refits to bootstrap samples of the rows, or of their clusters."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from nlreg.errors import NlregError, collected_warnings, warn
 from nlreg.inference.effects import is_discrete
 from nlreg.models.base.clusters import leaders
 from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.scoring.metrics import in_classes
 from nlreg.numerics.threads import imap_threads
 from nlreg.progress import Cancellation, cancellable, progress
 from nlreg.records import Bools, Floats, Ints
@@ -30,7 +32,9 @@ def replicates(
     grouped = np.argsort(np.argsort(order)[units], kind="stable")
     rows, starts = order[grouped], np.flatnonzero(np.diff(units[grouped], prepend=-1))
     sizes = np.diff(starts, append=len(rows))
-    cancellation, failures = Cancellation(), []
+    cancellation, failures, sample = Cancellation(), [], fit.sample
+    if sample.y is not None:  # a resample may lack a numbered class
+        sample = replace(sample, y=in_classes(sample.y, fit.family))
 
     def replicate(seeds: np.random.SeedSequence) -> Floats | None:
         random = np.random.default_rng(seeds)
@@ -41,7 +45,7 @@ def replicates(
         chosen = np.repeat(rows, np.repeat(np.bincount(drawn, minlength=len(sizes)), sizes))
         with cancellable(cancellation), collected_warnings():
             try:
-                return estimate(fit.learn(fit.call, fit.sample.relearn(chosen)))
+                return estimate(fit.learn(fit.call, sample.relearn(chosen)))
             except NlregError as error:
                 failures.append(str(error))
         return None
