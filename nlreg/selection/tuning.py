@@ -176,14 +176,14 @@ class Tuned(Choice):
         return Report(title, parts, style=model.style)
 
     def plot(
-        self, variables: Any = None, *, metric: str | None = None, **settings: Any
+        self, variables: Any = None, *, metric: str | None = None, labels: Given = None, **settings: Any
     ) -> "Figure":
         """The resampled `metric` along the grid. Given `variables`, or with no grid, effects.
 
         >>> figure = nl.tune(nl.knn, "accel ~ times", nl.datasets.load("mcycle")).plot()
         """
         if variables is not None or not self.grid.names or settings.keys() - {"ax"}:
-            return self.best.plot(variables, **settings)
+            return self.best.plot(variables, labels=labels, **settings)
         from nlreg.plots.selection import plot_tuning
 
         metric = check_choice("metric", metric or self.metric, self.scores.by_fold)
