@@ -24,7 +24,7 @@ def constrained(
         return transform, penalties, nonlinear
     if space.zero_at is not None:
         values = as_dense(space.basis.evaluate(list(np.array(space.zero_at)[:, None])))[0]
-    elif _repeats_intercept(by):
+    elif space.is_always_centred or _repeats_intercept(by):
         values = request.means(space.basis)
     else:
         return transform, penalties, nonlinear

@@ -144,8 +144,9 @@ def basis_type(name: str) -> Callable[[type[T]], type[T]]:
 
 def basis_named(request: Request, bs: Any) -> BasisType:
     """The type that a value of bs= names."""
-    if isinstance(bs, str) and bs in not_offered.BASES and bs not in BASIS_TYPES:
-        request.fail(f'bs="{bs}" is not offered. {not_offered.BASES[bs]}')
+    for name in bs if isinstance(bs, tuple) else (bs,):  # scam names a surface's margins too
+        if isinstance(name, str) and name in not_offered.BASES and name not in BASIS_TYPES:
+            request.fail(f'bs="{name}" is not offered. {not_offered.BASES[name]}')
     return BASIS_TYPES[check_choice(f"In {request.label}: bs", bs, sorted(BASIS_TYPES))]
 
 

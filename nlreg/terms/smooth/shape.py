@@ -16,7 +16,7 @@ SCAM_BASES: dict[str, tuple[str, ...]] = {
     "mdcx": ("decreasing", "convex"),
     "mdcv": ("decreasing", "concave"),
 }
-# scam's spellings for a numeric by=, which here is never centred.
+# scam centres those even with a numeric by=, and these it does not.
 SCAM_BASES |= {f"{name}By": shapes for name, shapes in SCAM_BASES.items()}
 
 

@@ -19,6 +19,7 @@ from nlreg.records import Floats
 from nlreg.terms.smooth import cubic
 from nlreg.terms.smooth.arguments import knots_for, point_in, unless_default, with_knots
 from nlreg.terms.smooth.diagonal import diagonalised
+from nlreg.terms.smooth.registry import basis_named
 from nlreg.terms.smooth.shape import SCAM_BASES, SHAPES, Shape
 from nlreg.terms.smooth.space import Request, Space
 
@@ -65,7 +66,11 @@ def shaped_spline(request: Request) -> Space:
     else:
         count = (k or _default_size(request, len(distinct), df, unpenalised)) - 2
         breaks = cubic.quantile_knots(cubic.spaced_knots(distinct, count), count)
-    space = replace(_space(request, breaks, names), zero_at=point_in(request, given["pc"]))
+    space = replace(
+        _space(request, breaks, names),
+        zero_at=point_in(request, given["pc"]),
+        is_always_centred=given["bs"] in SCAM_BASES and not given["bs"].endswith("By"),
+    )
     size = space.k
     if unpenalised and size > len(distinct):
         request.fail(
@@ -88,7 +93,8 @@ def _names(request: Request, shape: Any, bs: Any) -> tuple[str, ...]:
             request.fail(f'shape= and bs="{bs}" each give the shape. Give one of them.')
         return SCAM_BASES[bs]
     if not isinstance(bs, str) or bs not in _CUBIC:
-        hint = " To let it shrink away, use select=True." if bs in ("cs", "ts") else ""
+        shrinks = basis_named(request, bs).shrinks
+        hint = " To let it shrink away, use select=True." if shrinks else ""
         request.fail(f"a smooth with a shape is a cubic spline, and not bs={bs!r}. Drop bs=.{hint}")
     given = np.ravel(np.asarray(shape, object)).tolist() or [None]
     names = {check_choice(f"In {request.label}: shape", each, tuple(SHAPES)) for each in given}

@@ -128,6 +128,8 @@ class Space:
     # Each column a says that a'β = 0 for the coefficients β of the combinations.
     constraints: Floats | None = None
     shape: Shape | None = None
+    # Whether its mean is zero even with a numeric by=.
+    is_always_centred: bool = False
     # What ML takes for `transform`. Unlike REML and GCV, it depends on how much of a line each
     # penalised function holds.
     ml_transform: Floats | None = None

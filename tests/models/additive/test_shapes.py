@@ -104,7 +104,7 @@ def test_the_shape_holds_everywhere_in_the_fit_and_its_draws(shape, bs, signs):
         ("y ~ {} + s(z)", {"cluster": "id"}),
         ("y ~ g + s(x, by=g, bs='mpi')", {}),
         ("y ~ g + s(x, by=g, bs='mpi', id=1)", {}),
-        ("y ~ s(x, by=w, bs='mpi')", {}),
+        ("y ~ s(x, by=w, bs='mpiBy')", {}),
         ("y ~ s(x, df=6, bs='mpi') + s(z, df=4)", {}),
         ("y ~ s(x, fx=TRUE, bs='mpi')", {}),
     ],
@@ -292,6 +292,15 @@ def test_resampling_refits_with_the_shape(fit):
     assert slope["std_error"][0] == pytest.approx(fit.avg_slopes(["x"]).table["std_error"][0], 0.7)
 
 
+def test_as_in_scam_only_the_by_bases_leave_a_varying_coefficient_uncentred():
+    data = DATA.assign(y=(DATA.y + 5) * DATA.w)
+    terms = ("bs='mpi'", "bs='mpiBy'", "shape='increasing'")
+    fits = [nl.gam(f"y ~ s(x, by=w, {term}) - 1", data) for term in terms]
+    centred, *others = (each.predict(data.assign(w=1.0)).mean() for each in fits)
+    assert centred == pytest.approx(0, abs=1e-10)
+    assert others == pytest.approx([DATA.y.mean() + 5] * 2, abs=0.1)  # the noise
+
+
 def test_knots_and_a_point_of_zero():
     term = "s(x, shape='increasing', pc=0.2, knots=c(0, 0.3, 0.5, 1))"
     fit = nl.gam(f"y ~ {term} - 1", DATA)
@@ -319,6 +328,8 @@ def test_knots_and_a_point_of_zero():
         ("te(x, z, shape='increasing')", r"Only s\(\) of one"),
         ("te(x, z, bs=c('mpi', 'cr'))", "A surface cannot be given a shape"),
         ("s(x, z, bs='tedmi')", "A surface cannot be given a shape"),
+        ("s(x, z, bs=c('tesmd1', 'ps'))", "A surface cannot be given a shape"),
+        ("s(x, shape='convex', bs='ts')", "select=True"),
         ("s(x, bs='miso')", "pc=a"),
         ("s(x, bs='ipo')", "link='log'"),
         ("x + s(x, bs='mpi')", r'slope of s\(x, bs = "mpi"\)'),
