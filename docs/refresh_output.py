@@ -18,7 +18,7 @@ _EXAMPLE = re.compile(
 
 def refreshed(page: str) -> str:
     """The page, with what its examples print now."""
-    names = {"__name__": __name__}
+    names = {"__name__": "manual"}  # not "__main__", under which a page may start a cluster
 
     def run(example: re.Match[str]) -> str:
         with contextlib.redirect_stdout(io.StringIO()) as printed:

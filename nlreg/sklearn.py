@@ -24,7 +24,6 @@ from nlreg.models.base.model import FITTERS
 from nlreg.models.base.scoring.new_rows import read_new_rows
 from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats
-from nlreg.selection.grid import options_of
 
 
 class _Estimator(BaseEstimator):

@@ -66,7 +66,7 @@ print(models["stepwise"].summary()["path"])
 # ## Compare them on the same folds
 #
 # The lender needs good probabilities, so we rank the models by log loss, which punishes a confident
-# mistake. The stepwise model selects its terms again in each fold; otherwise it would look too good.
+# mistake. The stepwise model selects its terms again in each fold, or it would look too good.
 
 # %%
 comparison = nl.compare(models, folds=5, metric="log_loss")
@@ -85,8 +85,9 @@ comparison.plot_calibration(ax=right)
 #
 # ## Score it on the test set
 #
-# A threshold turns probabilities into decisions, and should come from the costs. If a bad loan loses
-# three times what a good one earns, an application is worth refusing above 1 / (1 + 3) = 0.25.
+# A threshold turns probabilities into decisions, and should come from the costs. If a bad loan
+# loses three times what a good one earns, an application is worth refusing
+# above 1 / (1 + 3) = 0.25.
 
 # %%
 gam = models["GAM"]

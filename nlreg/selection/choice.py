@@ -7,11 +7,11 @@ from weakref import WeakKeyDictionary
 
 from nlreg.models.base.conformal import GivenFolds
 from nlreg.models.base.fitted import Fitted
-from nlreg.models.base.model import Model, Result, summary_of
 from nlreg.models.base.methods import methods_section
-from nlreg.report.report import Report
+from nlreg.models.base.model import Model, Result, summary_of
 from nlreg.records import record
 from nlreg.report.labels import Given
+from nlreg.report.report import Report
 from nlreg.selection.resampling import Folds
 
 # The class and the other fields of the search that chose each model, for as long as it lives.

@@ -141,12 +141,20 @@ def compare(
         for_paper=words.for_paper(tables, level),
         models=words.models_table(fits),
         findings=words.findings(tables[0], metric),
-        methods=words.methods(fits, searches, metric=metric, folds=scores.folds, test=rows, level=level),
+        methods=words.methods(
+            fits, searches, metric=metric, folds=scores.folds, test=rows, level=level
+        ),
     ).styled(labels=_all_labels(fits))
 
 
 def _on_test(
-    fits: dict[str, Fitted], searches: dict[str, str], test: Any, *, metric: str | None, level: float, notes: Sequence[str] = ()
+    fits: dict[str, Fitted],
+    searches: dict[str, str],
+    test: Any,
+    *,
+    metric: str | None,
+    level: float,
+    notes: Sequence[str] = (),
 ) -> Comparison:
     rows, first = read_new_rows(list(fits.values()), test), next(iter(fits.values()))
     scorer = rows.scorer(metric)

@@ -176,7 +176,12 @@ class Tuned(Choice):
         return Report(title, parts, style=model.style)
 
     def plot(
-        self, variables: Any = None, *, metric: str | None = None, labels: Given = None, **settings: Any
+        self,
+        variables: Any = None,
+        *,
+        metric: str | None = None,
+        labels: Given = None,
+        **settings: Any,
     ) -> "Figure":
         """The resampled `metric` along the grid. Given `variables`, or with no grid, effects.
 

@@ -43,7 +43,9 @@ def test_two_classes_have_the_metrics_of_scikit_learn(weights):
     assert score.table.set_index("metric")["value"].to_dict() == pytest.approx(expected)
     assert_allclose(score.confusion, metrics.confusion_matrix(y, called, **given))
     curve = metrics.roc_curve(y, chance, drop_intermediate=False, **given)
-    assert_allclose(score.roc()[["false_positive_rate", "true_positive_rate", "threshold"]].T, curve)
+    assert_allclose(
+        score.roc()[["false_positive_rate", "true_positive_rate", "threshold"]].T, curve
+    )
     assert "Status = good" in str(score)
 
 
@@ -117,7 +119,7 @@ def test_one_class_and_a_new_class_in_the_test_set():
     assert np.isfinite(score.values["log_loss"])
     assert "Every test row has the class 'good'" in str(score)
     assert len(score.plot().axes) == 2
-    with pytest.raises(nl.DataError, match="Status.*'late'"):
+    with pytest.raises(nl.DataError, match=r"Status.*'late'"):
         FIT.score(TEST.assign(Status="late"))
     with pytest.raises(nl.DataError, match="no column 'Status'"):
         FIT.score(TEST.drop(columns="Status"))
@@ -158,7 +160,9 @@ def test_importance_on_new_rows_is_the_mean_over_all_pairs():
     found = fit.importance(data=test).set_index("variable")["loss_increase"]
     for name in "xzg":
         changed = pairs.assign(**{name: np.tile(test[name], 30)})
-        assert found[name] == pytest.approx(((changed["y"] - fit.predict(changed)) ** 2).mean() - loss)
+        assert found[name] == pytest.approx(
+            ((changed["y"] - fit.predict(changed)) ** 2).mean() - loss
+        )
 
 
 def test_models_of_other_rows_are_compared_on_the_test_set_alone():

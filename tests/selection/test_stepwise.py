@@ -136,7 +136,9 @@ def test_it_is_used_and_saved_like_a_model(tmp_path):
     credit = SETS["credit"]
     found = nl.stepwise(nl.glm, "Status ~ .", credit, family="binomial")
     plain = nl.glm(found.formula, credit.dropna(), family="binomial")
-    assert_allclose(found.avg_slopes("Amount").table["estimate"], plain.avg_slopes("Amount").table["estimate"])
+    assert_allclose(
+        found.avg_slopes("Amount").table["estimate"], plain.avg_slopes("Amount").table["estimate"]
+    )
     copies = [pickle.loads(pickle.dumps(found))]
     for data in (True, False):
         found.save(tmp_path / "found", data=data)
@@ -152,7 +154,7 @@ def test_more_terms_than_rows_can_be_searched_forward():
     x = np.random.default_rng(0).normal(size=(20, 30))
     frame = {f"x{j}": x[:, j] for j in range(30)} | {"y": 2 * x[:, 3] - x[:, 7]}
     assert nl.stepwise(nl.lm, "y ~ .", frame).selected == ("x3", "x7")
-    with pytest.raises(nl.NlregError, match="no residual degrees.*direction='forward'"):
+    with pytest.raises(nl.NlregError, match=r"no residual degrees.*direction='forward'"):
         nl.stepwise(nl.lm, "y ~ .", frame, "backward")
 
 

@@ -112,7 +112,11 @@ CONVERTED_FIELDS = {
     "mars_options": {"family"},  # which may now be None
     "estimate": {"root", "extra"},
     "family": _FAMILY,
-    "tuned": {"best"},  # which is stored as before, under a wider type
+    # These are stored as before, under wider types.
+    "tuned": {"best"},
+    "design": {"constants"},
+    "stored_source": {"constants"},
+    "expression_constant": {"value"},
     **dict.fromkeys(_ADDITIVE, frozenset({"fit", "digest"})),
     **dict.fromkeys((*_OTHER_MODELS, "unsupervised_som"), frozenset({"digest"})),
 }

@@ -157,7 +157,9 @@ class Stepwise(Choice):
         report = self.best.journal_table(**arguments)
         caveat = f"The terms were chosen by {self._method}; p-values after selection are too small."
         parts = [
-            replace(part, note=sentences(part.note, caveat)) if isinstance(part, doc.Table) else part
+            replace(part, note=sentences(part.note, caveat))
+            if isinstance(part, doc.Table)
+            else part
             for part in report.parts
         ]
         return replace(report, parts=tuple(parts))
@@ -199,7 +201,9 @@ class Stepwise(Choice):
             f"The selection kept {len(self.selected):,} of {counted(len(terms), 'term')} (@path)."
         )
         table = replace(self.visited.table(), title="Steps of the selection")
-        return fit_sections(summary_of(fit), self.in_words(), [doc.Note(found), (table, "", "path")])
+        return fit_sections(
+            summary_of(fit), self.in_words(), [doc.Note(found), (table, "", "path")]
+        )
 
 
 @single_blas()

@@ -93,7 +93,9 @@ def test_a_grid_equals_separate_fits(response, bag):
     tuned = nl.tune(nl.mars, formula, AUTO, {"nprune": [2, 5, 30, 40]}, folds, bag=bag)
     metric = "rmse" if response == "mpg" else "log_loss"
     expected = [
-        nl.mars(formula, AUTO.iloc[train], nprune=size, bag=bag).score(AUTO.iloc[held]).values[metric]
+        nl.mars(formula, AUTO.iloc[train], nprune=size, bag=bag)
+        .score(AUTO.iloc[held])
+        .values[metric]
         for size in (2, 5, 30, 40)
         for train, held in folds.split()
     ]
