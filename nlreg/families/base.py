@@ -483,6 +483,14 @@ class Family:
         """What a summary should say of the family's own parameters, or ""."""
         return ""
 
+    def noted_rows(self, y: Floats) -> int:
+        """How many of these responses the `note` counts."""
+        return 0
+
+    def with_noted_rows(self, count: int) -> Self:
+        """The family with that count for all the rows, where it has read only a sample."""
+        return self
+
     # ---- Judging predictions ----
 
     @property

@@ -61,6 +61,12 @@ class Beta(WithParameters):
         cure = "divide percentages by 100, or use family='tw' for amounts"
         self.require((y >= 0) & (y <= 1), y, label, "proportions from 0 to 1", cure)
 
+    def noted_rows(self, y: Floats) -> int:
+        return int(np.count_nonzero(self._inside(y) != y))
+
+    def with_noted_rows(self, count: int) -> Self:
+        return replace(self, moved=count)
+
     def read(self, y: Column, weights: Floats, label: str) -> Response:
         response = super().read(y, weights, label)
         if self.moved is not None:
@@ -72,7 +78,7 @@ class Beta(WithParameters):
             )
         check_frequencies(self, weights)
         inside = self._inside(response.y)
-        seen = replace(self, moved=int(np.count_nonzero(inside != response.y)))
+        seen = replace(self, moved=self.noted_rows(response.y))
         if not self.estimated:
             return replace(response, family=seen)
         check_spread(inside[weights > 0], label)

@@ -63,7 +63,12 @@ def _check_comparable(fits: Sequence[Fitted]) -> None:
                 "through missing values. Fit them to the same rows."
             )
         pairs = (first.response.y, fit.response.y), (first.response.weights, fit.response.weights)
-        if not all(np.array_equal(np.sort(one), np.sort(other)) for one, other in pairs):
+        if first.sample.drawn or fit.sample.drawn:  # each has a sample of its own
+            is_same = first.design.response_label == fit.design.response_label
+            is_same = is_same and np.isclose(first.total_weight, fit.total_weight, rtol=1e-12)
+        else:
+            is_same = all(np.array_equal(np.sort(one), np.sort(other)) for one, other in pairs)
+        if not is_same:
             raise NlregError(f"Models 1 and {number} have different responses or weights.")
         if type(fit.family) is not type(first.family) or fit.family.link != first.family.link:
             raise NlregError(f"Models 1 and {number} differ in family or link. Compare their AIC.")

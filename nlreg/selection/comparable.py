@@ -25,6 +25,11 @@ def scorer_for(sample: Sample, entrants: Iterable[Entrant], metric: str | None =
 
 def check_comparable(samples: dict[str, Sample]) -> None:
     """Refuse models whose errors would not be measured on the same values."""
+    if any(sample.drawn for sample in samples.values()):
+        raise DataError(
+            "Cross-validation needs the rows in memory, and a model's are not. Give test=, a frame "
+            "of rows that the models have not seen."
+        )
     (name, first), *others = samples.items()
     for other, sample in others:
         both, labels = f"{name} and {other}", [s.design.response_label for s in (first, sample)]

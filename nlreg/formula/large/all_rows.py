@@ -9,11 +9,14 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from nlreg.data.frames import Frame
+from nlreg.data.frames import Frame, no_such_column
 from nlreg.data.large.distribution import Distribution
 from nlreg.data.large.grid_points import GridPoints
 from nlreg.data.large.source import LargeData, Merge, summed
+from nlreg.data.large.survey import survey
+from nlreg.data.reading import read_like
 from nlreg.data.row_labels import row_labels
+from nlreg.errors import DataError
 from nlreg.formula.large.reader import Reader
 from nlreg.formula.sample import Sample
 from nlreg.numerics.rows import transposed_times
@@ -74,6 +77,21 @@ class AllRows:
         names, example = self.reader.wanted(), _of_frame(self.reader, function, None, some)
         of_frame = partial(_of_frame, self.reader, function, example.iloc[:0])
         return self.source.by_row(of_frame, self.reader.columns.names(names), example)
+
+    def sample_with(self, names: Sequence[str]) -> tuple[pd.DataFrame, Sample]:
+        """A new sample, whose frame has these columns beside the formula's."""
+        for name in names:
+            if name not in self.source.names:
+                raise DataError(no_such_column(name, self.source.names))
+        columns, wanted = self.reader.columns, [*self.reader.wanted(), *names]
+        found = survey(self.source, columns.names(wanted), wanted, names, columns.choice.rows)
+        sample = self.reader.sample(Frame(frame := found.frame()))
+        assert sample is not None
+        table = read_like(
+            Frame(frame.iloc[sample.rows]), sample.design.variables, sample.design.open_text
+        )
+        drawn = int(np.count_nonzero(sample.rows < found.drawn))
+        return frame, replace(sample, table=table, drawn=drawn, all_rows=self)
 
     def distinct(self, label: str) -> Floats:
         """Sorted values with the quantiles of the distinct values of a smooth's variable."""

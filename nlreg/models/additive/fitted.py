@@ -122,8 +122,12 @@ class FittedAdditive(Fitted):
     def with_totals(self) -> Self:
         """The fit with its measures over all the rows, and not over the sample."""
         null_deviance = null_deviance_of(self, self.predictors, self.has_constant)
-        digest, pearson, _ = totals(self, self.predictors, null_deviance)
-        return replace(self, digest=digest, solution=replace(self.solution, pearson=pearson))
+        family = self.family
+        digest, pearson, (noted,) = totals(
+            self, self.predictors, null_deviance, lambda own, _: (family.noted_rows(own.y),)
+        )
+        solution = replace(self.solution, family=family.with_noted_rows(noted), pearson=pearson)
+        return replace(self, digest=digest, solution=solution)
 
     # ---- What the columns span ----
 

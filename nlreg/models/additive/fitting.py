@@ -234,6 +234,7 @@ def finish(
         notes = [*notes, NoScale()]
     if isinstance(family, Distributional):
         for held in starmap(HeldByPrior, family.held_by_prior(fitting.eta)):
+            held = replace(held, rows=round(held.rows * scored.problem.totals.rows / sample.n))
             notes = [*notes, held]
             if held.vanished:
                 warn(held.sentence)

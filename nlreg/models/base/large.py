@@ -1,6 +1,6 @@
 """A fit to data that are larger than memory: its call, its response, and values for its rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import wraps
@@ -76,6 +76,17 @@ def batch_response(batch: Sample, family: Family) -> Response:
             )
         y = codes.astype(float)
     return Response(family, y, batch.weights)
+
+
+def with_columns(fit: Any, names: Sequence[str]) -> Any:
+    """The fit, with a sample that has these columns too. It may be another sample."""
+    source = fit.call.source
+    if not (lacking := [name for name in names if name not in source.data]):
+        return fit
+    frame, sample = fit.sample.whole.sample_with(lacking)
+    call = replace(fit.call, source=replace(source, data=frame))
+    response = batch_response(sample, fit.family)
+    return replace(fit, call=call, training=sample).with_cache(response=response)
 
 
 def for_each_row(method: M) -> M:

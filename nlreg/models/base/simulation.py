@@ -32,6 +32,8 @@ def simulate(fit: Fitted, new: Any, n: int, what: str, seed: int, exclude: Any) 
         names, values = fit.coefficients
         _check_size(len(names), n)
         return pd.DataFrame(values[:, None] + fit.draws(n, random)[: len(names)], names, copy=False)
+    if new is None and fit.sample.drawn:
+        raise NlregError("The training rows are not in memory. Give new=, the rows to simulate.")
     source = fit.as_fitted(exclude) if new is None else fit.predictive(exclude)
     scope, index = read_rows(fit, source, new)
     _check_size(scope.n * family.predictors, n)

@@ -147,7 +147,7 @@ def _iterate(
         step = stepper.step(problem, working, beta, step, choose=iteration <= _LAST_CHOICE)
         scored = Scored(problem, stepper, step, beta, iteration, converged=True)
         negligible, stalled = _tolerances(scored, working, null_deviance)
-        if step.size <= max(stalled, negligible) and working.rows_at_edge and _runs_away(scored):
+        if step.size <= max(stalled, negligible) and working.rows_at_edge and runs_away(scored):
             return replace(scored, runaway=step.proposal - beta)
         family = problem.family
         if is_joint(family):
@@ -229,7 +229,7 @@ def _moves(direction: list[Floats], chunk: Chunk) -> Floats:
     return np.abs(chunk.product(direction)).max(axis=1)
 
 
-def _runs_away(scored: Scored) -> bool:
+def runs_away(scored: Scored) -> bool:
     direction = scored.problem.predictors.expand(scored.step.proposal - scored.beta)
     return bool(
         scored.problem.chunks.reduce(

@@ -14,7 +14,7 @@ from nlreg.families import Family, Response
 from nlreg.formula.design.design import Design
 from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.large.all_rows import AllRows, Batch
-from nlreg.models.additive.engine.scoring import Scored, local_scoring
+from nlreg.models.additive.engine.scoring import Scored, local_scoring, runs_away
 from nlreg.models.additive.engine.steps import Stepper
 from nlreg.models.additive.engine.working import Problem, fit_at
 from nlreg.models.additive.large.clusters import Clusters
@@ -116,7 +116,7 @@ def score_all_rows(
     family, start = in_sample.family, None
     if not family.is_linear:
         trial = local_scoring(in_sample, replace(stepper, centre=None))
-        if trial.converged and trial.runaway is None:
+        if trial.converged and not runs_away(trial):  # as a rare level's coefficient may
             family, start = trial.problem.family, trial.beta
     largest = max(in_sample.chunks.without_designs().map(lambda chunk: chunk.y.max()))
     maker = _Maker(build, designs, family, rows.respond or batch_response, largest)

@@ -83,7 +83,7 @@ def totals(
     fit: Fitted,
     predictors: Sequence[LinearPredictor],
     null_deviance: NullDeviance,
-    more: MoreSums = lambda response, means: (),
+    more: MoreSums,
 ) -> tuple[dict[str, Any], float, tuple[Any, ...]]:
     """The fit's `from_rows` properties that are sums, its Pearson statistic, and `more`."""
     rows: AllRows = fit.sample.whole

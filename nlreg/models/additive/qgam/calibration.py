@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.special import expit, exprel
@@ -24,18 +24,21 @@ from nlreg.models.additive.basis_growth import fit_growing
 from nlreg.models.additive.engine.sandwich import Adjusted
 from nlreg.models.additive.engine.smoothness import REML
 from nlreg.models.additive.linear_predictor import linear_predictors
-from nlreg.models.additive.qgam.pilot import Pilot, in_point_mass, weighted_quantile
+from nlreg.models.additive.qgam.blocks import Block, Curve, blocks_of, sum_over, sum_over_all_rows
+from nlreg.models.additive.qgam.pilot import Pilot, in_point_mass, responding, weighted_quantile
 from nlreg.models.additive.solution import Solution
 from nlreg.models.base.call import Call
-from nlreg.numerics.rows import CHUNK
-from nlreg.numerics.threads import blocks
-from nlreg.records import Floats
+from nlreg.records import Floats, Ints
 from nlreg.terms.smooth.space import Request
+
+T = TypeVar("T")
 
 POOLED = "pooled"  # the kind of the default covariance
 _MOST_FITS, _MOST_NARROWINGS = 20, 6
 # Of the curvature, where the fit passes through nearly all the rows that have any.
 _LEAST_LEFT = 0.2
+# A row of this leverage, such as a level's only one, has a score of zero whatever its variance.
+_ALONE = 0.999
 # Of log σ. It moves standard errors by half as much.
 _TOLERANCE, _LONGEST_STEP = 0.02, 1.5
 
@@ -56,15 +59,23 @@ class OneQuantile:
     warnings: list[NlregWarning]
 
     @cached_property
-    def derivatives(self) -> tuple[Floats, Floats]:
-        return self.family.derivatives(self.response.y, self.means, self.response.weights)
-
-    def whitened(self) -> Iterator[tuple[slice, Floats]]:
-        """Each block of rows, with their z."""
+    def curve(self) -> Curve:
         (predictor,) = linear_predictors(self.solution, self.sample.design, omitted={})
-        scope, root = self.sample.scope, self.solution.estimate.covariance.root
-        for rows in blocks(scope.n, CHUNK):
-            yield rows, predictor.times(scope.take(rows), root)
+        return Curve(self.family, predictor, self.solution.estimate.covariance.root)
+
+    def blocks(self, clusters: Ints | None = None) -> Iterator[Block]:
+        """Those of the sample's rows."""
+        return blocks_of(self.curve, self.sample.scope, self.response, self.means, clusters)
+
+    def total(self, function: Callable[[Block], T]) -> T:
+        """Its sum over all the rows."""
+        if self.sample.whole is None:
+            return sum_over(function, [self.blocks()])
+        return sum_over_all_rows(function, [self.curve], self.sample.whole)
+
+    @cached_property
+    def _moments(self) -> "_Moments":
+        return _Moments(*self.total(_Moments.of))
 
     @cached_property
     def _sums(self) -> tuple[Floats, Floats, float]:
@@ -77,19 +88,20 @@ class OneQuantile:
         1 − l of its curvature (Donoho and Montanari 2016). The rows near the fit have all the
         curvature, so this matters long after the mean leverage is small.
         """
-        (scores, curvatures), spread = self.derivatives, self.response.y[:, 1]
-        rates = self.response.weights / spread
-        edf, sizes = self.solution.estimate.edf.sum(), np.abs(scores)
-        trust = min(sizes.sum() ** 2 / (sizes @ sizes) / max(edf, 1) ** 2, 1)
-        squares = trust * scores**2 + (1 - trust) * rates**2 * (scores @ scores) / (rates @ rates)
-        size = self.solution.estimate.covariance.root.shape[1]
-        (curvature, meat), leverages = np.zeros((2, size, size)), np.empty(len(scores))
-        for rows, z in self.whitened():
-            curvature += z.T * curvatures[rows] @ z
-            meat += z.T * squares[rows] @ z
-            leverages[rows] = curvatures[rows] * np.vecdot(z, z)
-        left = np.average(1 - leverages, weights=curvatures * spread)
-        factor = max((1 - leverages.mean()) / max(left, _LEAST_LEFT) ** 2, 1)
+        of, edf = self._moments, self.solution.estimate.edf.sum()
+        trust = min(of.sizes**2 / of.scores_squared / max(edf, 1) ** 2, 1)
+        typical = of.scores_squared / of.rates_squared
+
+        def sums(block: Block) -> tuple[Floats, Floats, float, float]:
+            (scores, curvatures), spread, z = block.derivatives, block.y[:, 1], block.z
+            shares, leverages = curvatures * spread, curvatures * np.vecdot(z, z)
+            own = np.where(leverages < _ALONE, trust, 0)
+            squares = own * scores**2 + (1 - own) * typical * (block.weights / spread) ** 2
+            return z.T * curvatures @ z, z.T * squares @ z, shares @ leverages, shares.sum()
+
+        curvature, meat, followed, whole = self.total(sums)
+        left = 1 - followed / whole
+        factor = max((1 - np.trace(curvature) / of.rows) / max(left, _LEAST_LEFT) ** 2, 1)
         return curvature, meat, float(factor)
 
     @cached_property
@@ -99,14 +111,15 @@ class OneQuantile:
         return vectors * (1 - shares).clip(0) @ vectors.T
 
     def calibration_step(self) -> float:
-        """The Gauss–Newton step in log σ."""
+        """The Gauss–Newton step in log σ. It is a mean over rows, for which a sample will do."""
         curvature, meat, _ = self._sums
         gradient = bend = 0.0
-        for rows, z in self.whitened():
+        for block in self.blocks():
+            z = block.z
             posterior, wanted = np.vecdot(z @ curvature, z), np.vecdot(z @ meat, z)
             used = (wanted > 0) & (posterior > 0)
             gaps = np.log(posterior[used] / wanted[used])
-            weights = self.response.weights[rows][used] * exprel(-gaps)
+            weights = block.weights[used] * exprel(-gaps)
             weights /= np.sqrt(np.exp(-gaps) + gaps)
             gradient += weights @ gaps
             bend += weights.sum()
@@ -116,16 +129,23 @@ class OneQuantile:
     def is_biased(self) -> bool:
         """Whether rounding the loss has plainly moved the share of the rows below the fit, and by
         more than half a standard error."""
-        (y, spread, _), weights, qu = self.response.y.T, self.response.weights, self.family.qu
-        distances = (y - self.means) / (self.family.bandwidth * spread)
-        gaps = weights * ((distances > 0) - expit(distances))
-        error = math.sqrt(qu * (1 - qu) * self.solution.estimate.edf.sum() * (weights @ weights))
+        of, qu = self._moments, self.family.qu
+        error = math.sqrt(qu * (1 - qu) * self.solution.estimate.edf.sum() * of.weights_squared)
 
-        def is_large(gaps: Floats) -> bool:
-            return abs(gaps.sum()) > max(3 * math.sqrt(gaps @ gaps), error / 2)
+        def is_large(total: float, squares: float) -> bool:
+            return abs(total) > max(3 * math.sqrt(squares), error / 2)
 
+        if not is_large(of.gaps, of.gaps_squared):
+            return False
         # All the rows of a point mass lie on one side of the fit, however near to it that is.
-        return is_large(gaps) and is_large(gaps[~in_point_mass(y)])
+        y = self.response.y[:, 0]
+        masses = np.unique(y[in_point_mass(y)])
+
+        def of_others(block: Block) -> tuple[float, float]:
+            gaps = _gaps(block)[~np.isin(block.y[:, 0], masses)]
+            return gaps.sum(), gaps @ gaps
+
+        return not len(masses) or is_large(*self.total(of_others))
 
     def with_sandwich(self) -> "OneQuantile":
         """One σ makes V right on average. Where the noise is unequal, only Ṽ is right throughout.
@@ -152,6 +172,38 @@ class OneQuantile:
         return replace(self, solution=replace(solution, adjusted=adjusted))
 
 
+def _gaps(block: Block) -> Floats:
+    """How far rounding the loss moves each row's weight from one side of the fit to the other."""
+    distances = (block.y[:, 0] - block.means) / (block.curve.family.bandwidth * block.y[:, 1])
+    return block.weights * ((distances > 0) - expit(distances))
+
+
+class _Moments(NamedTuple):
+    """Sums over the rows. `sizes` are those of the scores, and a rate is a weight over a spread."""
+
+    rows: int
+    sizes: float
+    scores_squared: float
+    rates_squared: float
+    weights_squared: float
+    gaps: float
+    gaps_squared: float
+
+    @classmethod
+    def of(cls, block: Block) -> "_Moments":
+        scores, weights, gaps = block.derivatives[0], block.weights, _gaps(block)
+        rates = weights / block.y[:, 1]
+        return cls(
+            len(gaps),
+            np.abs(scores).sum(),
+            scores @ scores,
+            rates @ rates,
+            weights @ weights,
+            gaps.sum(),
+            gaps @ gaps,
+        )
+
+
 def matrix_power(matrix: Floats, power: float) -> Floats:
     """Of a symmetric matrix, on the directions in which it is more than rounding error."""
     values, vectors = np.linalg.eigh(matrix)
@@ -167,6 +219,7 @@ def fit_quantile(
     The bandwidth suits the pilot's residuals as a whole. Where the noise is very unequal or skewed
     it can be too wide for the rows near the quantile, and is then halved until it is not.
     """
+    sample = responding(sample, pilot.respond)
     bandwidth = pilot.best_bandwidth(qu) if err is None else pilot.bandwidth_for_error(err)
     start = pilot.mean + pilot.spread * weighted_quantile(pilot.residuals, pilot.weights, qu)
 

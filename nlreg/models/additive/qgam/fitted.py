@@ -16,11 +16,14 @@ from nlreg.errors import (
     check_number,
     warn,
 )
+from nlreg.families import Response
 from nlreg.families.quantile import Quantile, quantile_family
+from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.sample import Sample
 from nlreg.inference.checks import LEVEL, Check, cells_of, lack_of_fit
 from nlreg.inference.smooth_tests import Test
 from nlreg.models.additive.fitted import FittedAdditive
+from nlreg.models.additive.large.totals import totals
 from nlreg.models.additive.linear_predictor import LinearPredictor
 from nlreg.models.additive.options import CovarianceOptions
 from nlreg.models.additive.qgam import joining
@@ -29,7 +32,7 @@ from nlreg.models.additive.qgam.pilot import fit_pilot, in_point_mass, weighted_
 from nlreg.models.additive.tests import added_coefficients
 from nlreg.models.additive.wald_tests import restrictions, wald_test
 from nlreg.models.base import checks
-from nlreg.models.base.call import Call, clusters_of
+from nlreg.models.base.call import Call
 from nlreg.models.base.digest import from_rows
 from nlreg.models.base.response import read_response
 from nlreg.records import Floats, finite, positive, record, require, shapes
@@ -89,7 +92,6 @@ class FittedQgam(FittedAdditive):
     bandwidth: Floats
 
     name = "qgam"
-    reads_large_data = False
     options_type: ClassVar[type] = QgamOptions
     reading: ClassVar[Mapping[str, Any]] = {"smooths": True}
 
@@ -117,7 +119,7 @@ class FittedQgam(FittedAdditive):
                     "Use fewer or smoother terms, or a smoother loss, such as err=0.1.",
                     ConvergenceWarning,
                 )
-        solution = joining.joined(fits, family, clusters_of(call, sample))
+        solution = joining.joined(fits, family, call)
         warnings = [each for fit in fits for each in fit.warnings]
         for text in dict.fromkeys(
             str(w) for w in warnings if not isinstance(w, ConvergenceWarning)
@@ -166,12 +168,30 @@ class FittedQgam(FittedAdditive):
         return False
 
     def null_means(self) -> Floats:
-        offset, response = self.predictors[0].offset(self.sample.scope), self.response
-        levels = np.zeros(len(self.predictors))
-        if self.has_constant:
-            qu = np.array(self.family.qu)
-            levels = weighted_quantile(response.y - offset, response.weights, qu)
-        return self.sum.shaped([offset + level for level in levels])
+        offset = self.predictors[0].offset(self.sample.scope)
+        return self.sum.shaped([offset + level for level in self._null_levels()])
+
+    def _null_levels(self) -> Floats:
+        if not self.has_constant:
+            return np.zeros(len(self.predictors))
+        y = self.response.y - self.predictors[0].offset(self.sample.scope)
+        return weighted_quantile(y, self.response.weights, np.array(self.family.qu))
+
+    def with_totals(self) -> Self:
+        """The null model's quantiles are the sample's, where the loss is all but at its least."""
+        family, first, levels = self.family, self.predictors[0], self._null_levels()
+
+        def null_deviance(scope: Scope, own: Response) -> float:
+            return family.deviance(own.y, first.offset(scope)[:, None] + levels, own.weights)
+
+        def sums(own: Response, means: Floats) -> tuple[Floats, Floats]:
+            below = own.y[:, None] < family.ordered(means)
+            return own.weights @ below, own.weights @ family.losses(own.y, means)
+
+        digest, _, (below, losses) = totals(self, self.predictors, null_deviance, sums)
+        weight = digest["total_weight"]
+        digest |= {"shares_below": below / weight, "pinball_losses": losses / weight}
+        return replace(self, digest=digest)
 
     @from_rows
     def shares_below(self) -> Floats:

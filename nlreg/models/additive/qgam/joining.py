@@ -14,10 +14,13 @@ from nlreg.inference.covariance import Covariance
 from nlreg.inference.smooth_tests import Noise
 from nlreg.models.additive.engine.estimate import Estimate, Smoothness
 from nlreg.models.additive.engine.sandwich import Adjusted
+from nlreg.models.additive.large.clusters import Clusters
+from nlreg.models.additive.qgam.blocks import Block, sum_over, sum_over_all_rows
 from nlreg.models.additive.qgam.calibration import OneQuantile, matrix_power
 from nlreg.models.additive.solution import Solution
+from nlreg.models.base.call import Call, clusters_of
 from nlreg.numerics.penalised import CrossProducts
-from nlreg.records import Floats, Ints
+from nlreg.records import Floats
 
 # The joint covariance of more coefficients than this would take gigabytes.
 _MOST_COEFFICIENTS = 8000
@@ -32,12 +35,12 @@ def check_size(first: OneQuantile, count: int) -> None:
         )
 
 
-def joined(fits: Sequence[OneQuantile], family: Family, clusters: Ints | None) -> Solution:
+def joined(fits: Sequence[OneQuantile], family: Family, call: Call) -> Solution:
     """Each quantile keeps its own covariance. Their scores give the correlations between them."""
     parts = [fit.solution for fit in fits]
     if len(parts) == 1:
         return replace(parts[0], family=family)
-    correlation, estimates = _correlation_root(fits, clusters), [each.estimate for each in parts]
+    correlation, estimates = _correlation_root(fits, call), [each.estimate for each in parts]
     starts = accumulate((len(each.coefficients) for each in estimates), initial=0)
     responses = [each.response for each in estimates if each.response is not None]
     estimate = Estimate(
@@ -91,20 +94,10 @@ def _noise(parts: Sequence[Solution]) -> Noise | None:
     return Noise(block_diag(*roots), block_diag(*concentrations))
 
 
-def _correlation_root(fits: Sequence[OneQuantile], clusters: Ints | None) -> Floats:
+def _correlation_root(fits: Sequence[OneQuantile], call: Call) -> Floats:
     """A root of the correlations in the joint sandwich, in terms of each fit's z."""
     penalty = block_diag(*(fit.penalty for fit in fits))
-    count = 0 if clusters is None else int(clusters.max()) + 1
-    meat, totals = penalty.copy(), np.zeros((count, len(penalty)))
-    for pieces in zip(*(fit.whitened() for fit in fits), strict=True):
-        pairs = zip(fits, pieces, strict=True)
-        scores = np.hstack([z * fit.derivatives[0][rows, None] for fit, (rows, z) in pairs])
-        if clusters is None:
-            meat += scores.T @ scores
-        else:
-            adding = (np.ones(len(scores)), (clusters[pieces[0][0]], np.arange(len(scores))))
-            totals += sparse.csr_array(adding, (count, len(scores))) @ scores
-    meat += totals.T @ totals
+    meat = penalty + _joint_meat(fits, call)
     edges = accumulate((len(fit.penalty) for fit in fits), initial=0)
     spans = [slice(*pair) for pair in pairwise(edges)]
     scaling = block_diag(*(matrix_power(meat[at, at], -0.5) for at in spans))
@@ -112,6 +105,30 @@ def _correlation_root(fits: Sequence[OneQuantile], clusters: Ints | None) -> Flo
     for at in spans:
         correlation[at, at] = np.eye(at.stop - at.start)
     return matrix_power(correlation, 0.5)
+
+
+def _joint_meat(fits: Sequence[OneQuantile], call: Call) -> Floats:
+    """The sum of uu' over the rows or the clusters, whose scores for all the quantiles are u."""
+    sample, everywhere = fits[0].sample, None
+    clusters = clusters_of(call, sample)
+    count = 0 if clusters is None else int(clusters.max()) + 1
+    if count and sample.whole is not None:
+        assert call.source is not None
+        everywhere = Clusters.find(sample.whole, call.source.cluster)
+        count = everywhere.count
+
+    def sums(*blocks: Block) -> Floats:
+        scores = np.hstack([each.z * each.derivatives[0][:, None] for each in blocks])
+        if not count:
+            return scores.T @ scores
+        adding = (np.ones(len(scores)), (blocks[0].clusters, np.arange(len(scores))))
+        return sparse.csr_array(adding, (count, len(scores))) @ scores
+
+    if sample.whole is None:
+        totals = sum_over(sums, [fit.blocks(clusters) for fit in fits])
+    else:
+        totals = sum_over_all_rows(sums, [fit.curve for fit in fits], sample.whole, everywhere)
+    return totals.T @ totals if count else totals
 
 
 def _correlated(

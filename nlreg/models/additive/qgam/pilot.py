@@ -1,6 +1,7 @@
 """The Gaussian fit that precedes a quantile's, and the bandwidth of the loss that it suggests."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,10 +10,12 @@ from scipy.optimize import minimize
 from scipy.special import ndtr, ndtri
 
 from nlreg.errors import DataError, collected_warnings
-from nlreg.families import GAUSSIAN, GaussianLocationScale, Response
+from nlreg.families import GAUSSIAN, Family, GaussianLocationScale, Response
+from nlreg.families.elf import Elf
 from nlreg.formula.sample import Sample
 from nlreg.models.additive.basis_growth import fit_growing
 from nlreg.models.additive.engine.smoothness import REML
+from nlreg.models.additive.linear_predictor import linear_predictors
 from nlreg.models.additive.options import CovarianceOptions
 from nlreg.models.base.call import Call
 from nlreg.records import Bools, Floats
@@ -46,11 +49,18 @@ def in_point_mass(y: Floats) -> Bools:
     return counts[value] > max(_MASS * len(y), 3)
 
 
-def _without_wild_values(y: Floats, weights: Floats) -> Floats:
+def _tame_range(y: Floats, weights: Floats) -> tuple[float, float]:
     """One wild response would carry a Gaussian fit with it, though it hardly moves a quantile."""
     low, high = weighted_quantile(y, weights, np.array([0.05, 0.95]))
     reach = 3 * (high - low) or math.inf
-    return y.clip(low - reach, high + reach)
+    return low - reach, high + reach
+
+
+def responding(sample: Sample, respond: Callable[[Sample, Family], Response]) -> Sample:
+    """The sample, whose other rows, if it has any, get their response by this function."""
+    if sample.whole is None:
+        return sample
+    return replace(sample, all_rows=replace(sample.whole, respond=respond))
 
 
 @dataclass(frozen=True)
@@ -107,7 +117,8 @@ def _misfit(parameters: Floats, x: Floats) -> tuple[float, Floats]:
 class Pilot:
     """The response is `mean` + `spread` × `residuals`, and the spreads average one.
 
-    `deviation` is the mean standard deviation, and `edf` and `bases` are those of the mean.
+    `deviation` is the mean standard deviation, and `edf` and `bases` are those of the mean. `rows`
+    is Kish's effective number. `respond` gives the loss its response in any other rows.
     """
 
     y: Floats
@@ -117,6 +128,8 @@ class Pilot:
     deviation: float
     edf: float
     bases: list[Request]
+    rows: float
+    respond: Callable[[Sample, Family], Response]
 
     @cached_property
     def residuals(self) -> Floats:
@@ -124,12 +137,7 @@ class Pilot:
 
     @cached_property
     def _tamed(self) -> Floats:
-        return (_without_wild_values(self.y, self.weights) - self.mean) / self.spread
-
-    @property
-    def rows(self) -> float:
-        """Kish's effective number of rows."""
-        return float(self.weights.sum() ** 2 / (self.weights @ self.weights))
+        return (self.y.clip(*_tame_range(self.y, self.weights)) - self.mean) / self.spread
 
     @cached_property
     def distribution(self) -> SinhArcsinh:
@@ -158,19 +166,28 @@ class Pilot:
 
 def fit_pilot(call: Call, sample: Sample, response: Response, select: bool) -> Pilot:
     """A second formula is that of the standard deviation."""
-    y, weights = response.y, response.weights / response.weights.mean()
+    n, weight, squares = _weight_sums(sample)
+    unit = weight / n
+    y, weights = response.y, response.weights / unit
     label = sample.design.response_label or ""
     if not np.ptp(y):
         raise DataError(f"The response {label} is constant, so all its quantiles are {y[0]:g}.")
-    family = GaussianLocationScale() if sample.design.sides else GAUSSIAN
+    family: Family = GaussianLocationScale() if sample.design.sides else GAUSSIAN
     plain = replace(call, options=CovarianceOptions(), source=None)
+    low, high = _tame_range(y, weights)
+
+    def tamed_in(batch: Sample, family: Family) -> Response:
+        return Response(family, np.asarray(batch.y).clip(low, high), batch.weights / unit)
+
     with collected_warnings():  # a rough fit will do
-        tamed = family.read(_without_wild_values(y, weights), weights, label)
-        solution, means, bases = fit_growing(plain, sample, tamed, REML, select, start=())
+        tamed, rows = family.read(y.clip(low, high), weights, label), responding(sample, tamed_in)
+        solution, means, bases = fit_growing(plain, rows, tamed, REML, select, start=())
+    predictors, family, least = linear_predictors(solution, sample.design, {}), solution.family, 0.0
     edf = float(solution.estimate.edf[: solution.predictors[0].size].sum())
     if sample.design.sides:
         mean, deviations = means.T
-        deviations = np.maximum(deviations, _LEAST_SPREAD * np.average(deviations, weights=weights))
+        least = _LEAST_SPREAD * float(np.average(deviations, weights=weights))
+        deviations = np.maximum(deviations, least)
     else:
         mean, deviations = means, np.full(len(y), np.sqrt(solution.pearson / max(len(y) - edf, 1)))
     deviation = float(np.average(deviations, weights=weights))
@@ -179,4 +196,34 @@ def fit_pilot(call: Call, sample: Sample, response: Response, select: bool) -> P
             f"The terms fit {label} exactly, so all its quantiles are its mean. Use gam() or lm()."
         )
     bases = bases[: len(solution.predictors[0].calls)]
-    return Pilot(y, weights, mean, deviations / deviation, deviation, edf, bases)
+
+    def respond(batch: Sample, loss: Family) -> Response:
+        """Scoring starts from the sample's fit, so these rows need no start but their response."""
+        own, spread = np.asarray(batch.y), np.ones(batch.n)
+        if len(predictors) > 1:
+            links = np.column_stack([each.link(batch.scope) for each in predictors])
+            spread = np.maximum(family.mean(links)[:, 1], least) / deviation
+        return Response(loss, Elf.rows(own, spread, own), batch.weights / unit)
+
+    return Pilot(
+        y,
+        weights,
+        mean,
+        deviations / deviation,
+        deviation,
+        edf,
+        bases,
+        weight**2 / squares,
+        respond,
+    )
+
+
+def _weight_sums(sample: Sample) -> tuple[int, float, float]:
+    """The number of all the rows, and the sums of their weights and of the squares of those."""
+
+    def sums(rows: Sample) -> tuple[int, float, float]:
+        return rows.n, float(rows.weights.sum()), float(rows.weights @ rows.weights)
+
+    if sample.whole is None:
+        return sums(sample)
+    return sample.whole.reduce(lambda batch: sums(batch.sample), predictors=())

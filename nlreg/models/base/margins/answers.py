@@ -17,11 +17,13 @@ from nlreg.inference.covariance import Averages, Gradient
 from nlreg.inference.multiplicity import ADJUSTMENTS, adjusted
 from nlreg.models.base.clusters import read_clusters
 from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.large import needs_memory
 from nlreg.models.base.margins import requests
 from nlreg.models.base.margins.bootstrap import at_lost_levels, replicates, variance_factor
-from nlreg.models.base.margins.population import MOST_ROWS, Population, population
+from nlreg.models.base.margins.population import MOST_ROWS, Group, Population, population
 from nlreg.models.base.margins.quantities import Average, Prediction, Quantity
 from nlreg.models.base.margins.report import Answer, Margins, margins_report
+from nlreg.models.base.margins.sampled import sampling_root
 from nlreg.models.base.predictive import Predictive
 from nlreg.models.base.response import check_exponentiable
 from nlreg.records import Floats, Ints
@@ -197,7 +199,13 @@ def _estimate(
     def of_refit(refit: Fitted) -> Floats:
         return flat(pieces(_refit_average(refit, question)))
 
-    found, covariance = pieces(partial(source.averages, scale=question.scale)), fit.covariance
+    def of_sample(quantity: Quantity, group: Group) -> Floats:
+        return sampling_root(
+            lambda part: flat([quantity.of(average, part, rows)]), group, rows.share
+        )
+
+    average = partial(source.averages, scale=question.scale)
+    found, covariance = pieces(average), fit.covariance
     keys, values = _keys(fit, rows, quantities, question.scale), flat(found)
     if np.isnan(values).all():
         named = keys.columns.drop(["reference", "value"], errors="ignore")
@@ -228,6 +236,11 @@ def _estimate(
             )
         root = np.vstack([each.root(covariance) for each in gradients])
     method = "by the delta method"
+    if rows.share < 1:
+        added = np.vstack([of_sample(each, group) for each in quantities for group in rows.groups])
+        errors = np.hypot(errors, np.linalg.norm(added, axis=1))
+        root = None if root is None else np.hstack([root, added])
+        method += ", with the error of averaging over a sample"
     if fit.covariance_name:
         method += f", and the covariance is {fit.covariance_name}"
     errors[np.isnan(values)] = np.nan
@@ -258,6 +271,8 @@ def _clusters(fit: Fitted, cluster: Any) -> Ints | None:
             "The errors are correlated, so single rows cannot be resampled. Leave bootstrap= out, "
             "or add cluster=, naming series or long periods."
         )
+    if fit.training.drawn:
+        raise needs_memory("The bootstrap")
     if cluster is None:
         return fit.clusters
     assert fit.call.source is not None

@@ -16,6 +16,7 @@ from nlreg.errors import DataError, NlregError, counted, first_few, suggest
 from nlreg.formula.design.design import Design
 from nlreg.inference.effects import crossed
 from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.large import with_columns
 from nlreg.models.base.predictive import Predictive
 from nlreg.numerics.rows import CHUNK
 from nlreg.numerics.threads import blocks
@@ -34,13 +35,15 @@ class Group:
 @dataclass(frozen=True)
 class Population:
     """`at` has the values to set, and `by` a row for each of the `groups`. `description` says which
-    rows they are. `training` is all of those, if the fit still has them."""
+    rows they are. `training` is all of those, if the fit still has them. The groups may be a random
+    `share` of the rows."""
 
     at: dict[str, Column]
     by: pd.DataFrame
     groups: Sequence[Group]
     description: str
     training: Table | None
+    share: float = 1.0
 
     def grid(self, **more: Column) -> Table:
         """Every combination of the values of `at`, the last changing fastest, then of `more`."""
@@ -108,15 +111,22 @@ def population(
         variable = model_variable(fit.design, name, "at")
         values[name] = read_values(variable, given, training.columns[name] if training else None)
     names = [] if by is None else [name for name in read_names(by, "by") if name not in values]
+    share = 1.0
+    if data is None and fit.training is not None and fit.row_counts.sampled:
+        share, fit = min(fit.row_counts.sampled / fit.nobs, 1), with_columns(fit, names)
     rows, weights, keys, description = _rows(fit, source, data, {**also_set, **values}, names)
     frame, members = _split(keys, rows.n)
     if len(frame) * math.prod(map(len, values.values())) > MOST_ROWS:
         raise NlregError(f"at and by give more than the limit of {MOST_ROWS:,} combinations.")
+    if share < 1:  # the rows that were added for a rare level count only where no others have it
+        drawn = np.count_nonzero(fit.response.weights[: fit.sample.drawn])
+        members = [at[at < drawn] if at[0] < drawn else at for at in members or [np.arange(rows.n)]]
+        description = f"a sample of {drawn:,} of {description}"
     if members is None:
         groups = [Group(rows, weights)]
     else:
         groups = [Group(rows.take(own), weights[own]) for own in members]
-    return Population(values, frame, groups, description, training)
+    return Population(values, frame, groups, description, training, share)
 
 
 def _rows(
