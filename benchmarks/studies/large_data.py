@@ -55,7 +55,14 @@ def fit(folder: Path, count: int, family: str, workers: int) -> None:
             from dask.dataframe import read_parquet as read
             from distributed import Client
 
-            stack.enter_context(Client(n_workers=workers, threads_per_worker=1))
+            stack.enter_context(
+                Client(
+                    n_workers=workers,
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    dashboard_address=None,
+                )
+            )
         nl.gam(formula, read(files[: workers or 1]), family=family)  # imports and kernels
         wall, cpu = time.perf_counter(), time.process_time()
         model = nl.gam(formula, read(files), family=family)

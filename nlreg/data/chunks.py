@@ -104,6 +104,11 @@ class InMemory(Chunks):
     def with_extra(self, **columns: np.ndarray) -> Self:
         return replace(self, extra={**self.extra, **columns})
 
+    def for_one_pass(self) -> Self:
+        """The same chunks, whose memory is free again as soon as each has been summed."""
+        once = {design: design.for_one_pass() for design in self.designs}
+        return replace(self, designs=tuple(once[design] for design in self.designs))
+
     def _chunk(self, rows: slice) -> Chunk:
         designs = self.designs if self.reads_designs else ()
         parts = {design: design.parts(rows) for design in dict.fromkeys(designs)}

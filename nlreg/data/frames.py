@@ -15,6 +15,7 @@ from nlreg.errors import DataError, suggest
 
 # The name under which pandas writes an unnamed index to Parquet or Arrow.
 _STORED_INDEX = re.compile(r"__index_level_\d+__").fullmatch
+_PLAIN_ARROW = re.compile(r"double|float|bool|u?int\d+").fullmatch
 # The key in a snapshot's `attrs` that lists the columns which were a pandas index.
 _INDEX_COLUMNS = "index_columns"
 # The column that holds offset=, where that is an array, as in R's model frame.
@@ -159,6 +160,8 @@ def as_array(values: Any) -> Any:
     if isinstance(values, pd.Index):
         return as_array(values.to_series())
     if _library(values) == "pyarrow" and hasattr(values, "to_pandas"):
+        if _PLAIN_ARROW(str(getattr(values, "type", ""))) and not values.null_count:
+            return values.to_numpy(zero_copy_only=False)  # several times quicker than by pandas
         return as_array(values.to_pandas())
     if _library(values) == "polars" and hasattr(values, "dtype"):
         return _from_polars(values)

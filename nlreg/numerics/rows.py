@@ -181,6 +181,7 @@ class Rows:
         self.n, self.size, self._read, self._chunk = n, size, read, chunk
         self.slices = blocks(n, chunk) or [slice(0, 0)]
         self._cache: dict[tuple[int, int], Sequence[Part]] = {}
+        self._room = _CACHED_BYTES
 
     @classmethod
     def of(cls, matrix: Floats) -> "Rows":
@@ -196,11 +197,17 @@ class Rows:
         numbers = sum(part.nbytes for part in self._read(slice(0, 1))) // 8
         return Rows(self.n, self.size, self._read, max(CHUNK, count // numbers))
 
+    def for_one_pass(self) -> "Rows":
+        """The same rows, whose parts are not kept."""
+        rows = Rows(self.n, self.size, self._read, self._chunk)
+        rows._room = -1
+        return rows
+
     def parts(self, rows: slice) -> Sequence[Part]:
         """One chunk's parts. They are kept if those of all the chunks take little memory."""
         if (parts := self._cache.get((rows.start, rows.stop))) is None:
             parts = self._read(rows)
-            if sum(part.nbytes for part in parts) * (self.n // self._chunk) <= _CACHED_BYTES:
+            if sum(part.nbytes for part in parts) * (self.n // self._chunk) <= self._room:
                 self._cache[rows.start, rows.stop] = parts
         return parts
 

@@ -27,6 +27,7 @@ class DaskFrame(LargeData):
     def __init__(self, frame: Any) -> None:
         self.frame, self.names = frame, tuple(map(str, frame.columns))
         self.index_columns = Frame(dict.fromkeys(self.names, ())).index_columns
+        self._partitions: dict[frozenset[str], list[Any]] = {}  # of each set of columns
 
     def _columns(self, names: Sequence[str]) -> Any:
         return self.frame[[key for key in self.frame.columns if str(key) in names]]
@@ -38,7 +39,9 @@ class DaskFrame(LargeData):
 
         of_partition = delayed(partial(_of_partition, function, merge), name="nlreg-pass")
         of_results = delayed(partial(_of_results, merge), name="nlreg-merge")
-        partitions = self._columns(names).to_delayed()
+        if (key := frozenset(names)) not in self._partitions:
+            self._partitions[key] = self._columns(names).to_delayed()
+        partitions = self._partitions[key]
         tasks = [of_partition(each, at) for at, each in enumerate(partitions)]
         while len(tasks) > 1:
             tasks = [of_results(tasks[some]) for some in blocks(len(tasks), MERGED_AT_ONCE)]

@@ -94,10 +94,11 @@ class Tallier:
         far = np.flatnonzero((x < body[0]) | (x > body[-1]))
         cells[far] = np.maximum(edges.searchsorted(x[far], "right") - 1, 0)
         tally(edges, x, cells, totals)
-        rows = self._sieve.passing(row_keys([x], len(x)))
-        values = x[rows[cells[rows] % 2 == 0]]
+        rows = self._sieve.passing(keys := row_keys([x], len(x)))
+        rows = rows[cells[rows] % 2 == 0]
+        kept, copies = self._sieve.trim(keys[rows], np.ones(len(rows), np.int64))
         low, high = float(x.min(initial=np.inf)), float(x.max(initial=-np.inf))
-        return Tally(totals, low, high, values, np.ones(len(values), np.int64))
+        return Tally(totals, low, high, x[rows[kept]], copies)
 
     def merge(self, parts: Sequence[Tally]) -> Tally:
         totals, lows, highs, values, copies = zip(*parts, strict=True)

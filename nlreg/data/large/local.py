@@ -21,6 +21,13 @@ def import_pyarrow() -> Any:
     return pyarrow
 
 
+def plain_type(kind: Any) -> Any:
+    """An Arrow type, or for a categorical that of its labels, in the form that all readers take."""
+    pyarrow = import_pyarrow()
+    kind = kind.value_type if pyarrow.types.is_dictionary(kind) else kind
+    return pyarrow.large_string() if pyarrow.types.is_string_view(kind) else kind
+
+
 class LocalData(LargeData):
     def batches(self, names: Sequence[str]) -> Iterator[tuple[str, Any]]:
         """Each batch of these columns in order, after the words for where it is from."""
@@ -100,7 +107,7 @@ class LazyRows:
         with atomic_write(path) as file, pyarrow.parquet.ParquetWriter(file, layout) as writer:
             for batch, rows, values in self._computed(kept):
                 whole = pyarrow.table(batch)
-                own = [whole[name].take(rows.to_numpy()) for name in kept]
+                own = [_cast(whole[each.name], each.type).take(rows.to_numpy()) for each in schema]
                 writer.write_table(table(own, values).cast(layout))
 
     def _computed(self, also: Sequence[str]) -> Iterator[tuple[Any, pd.Index, Any]]:
@@ -112,6 +119,13 @@ class LazyRows:
                 bar.update(len(frame))
                 if len(values):
                     yield batch, values.index - frame.index[0], values
+
+
+def _cast(column: Any, kind: Any) -> Any:
+    pyarrow = import_pyarrow()
+    if pyarrow.types.is_dictionary(column.type):  # whose labels must be converted first
+        column = column.cast(pyarrow.dictionary(pyarrow.int32(), kind))
+    return column.cast(kind)
 
 
 def _flat(values: pd.Series | pd.DataFrame) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from nlreg.data.frames import Frame
-from nlreg.data.large.local import LocalData, import_pyarrow
+from nlreg.data.large.local import LocalData, import_pyarrow, plain_type
 from nlreg.data.large.paths import find_files
 from nlreg.data.large.source import BATCH, Merge, T, merged, naming
 from nlreg.errors import DataError
@@ -16,7 +16,7 @@ from nlreg.numerics.threads import imap_threads
 from nlreg.progress import Cancellation, cancellable, check_cancelled
 
 # A thread takes a file's row groups until they hold this many rows.
-_PIECE = 8 * BATCH
+_PIECE = 4 * BATCH
 # With a buffer, a row group is read a page at a time, however large it is.
 _BUFFER = 2**20
 
@@ -47,12 +47,9 @@ class _File:
         return f"the file {str(self.path)!r}"
 
     def type_of(self, name: str) -> Any:
-        """A column's Arrow type; for a categorical, that of its labels."""
-        pyarrow = import_pyarrow()
         if name not in self.columns:
-            return pyarrow.scalar(self.keys[name]).type
-        kind = self.schema.field(name).type
-        return kind.value_type if pyarrow.types.is_dictionary(kind) else kind
+            return import_pyarrow().scalar(self.keys[name]).type
+        return plain_type(self.schema.field(name).type)
 
     def pieces(self) -> Iterator[range]:
         start, rows = 0, 0

@@ -15,9 +15,9 @@ from nlreg.progress import progress
 
 T = TypeVar("T")
 
-BATCH = 65_536  # rows
+BATCH = 131_072  # rows
 # Results are merged this many at a time, so that few are held at once.
-MERGED_AT_ONCE = 8
+MERGED_AT_ONCE = 4
 
 Merge = Callable[[Sequence[T]], T]
 ByRow = Callable[[pd.DataFrame], pd.Series | pd.DataFrame]

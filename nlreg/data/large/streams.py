@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from nlreg.data.frames import Frame
-from nlreg.data.large.local import LocalData, import_pyarrow
+from nlreg.data.large.local import LocalData, import_pyarrow, plain_type
 from nlreg.data.large.source import BATCH, MERGED_AT_ONCE, Merge, T, merged, naming
 from nlreg.errors import DataError
 from nlreg.numerics.threads import map_threads
@@ -17,7 +17,8 @@ class _Stream(LocalData):
     def schema(self, names: Sequence[str]) -> Any:
         pyarrow = import_pyarrow()
         _, batch = next(self.batches(names or self.names[:1]))
-        return pyarrow.table(batch).select(names).schema
+        fields = pyarrow.table(batch).select(names).schema
+        return pyarrow.schema([(each.name, plain_type(each.type)) for each in fields])
 
     def _reduce(
         self, function: Callable[[Any], T | None], names: list[str], merge: Merge[T]

@@ -140,7 +140,7 @@ class _Surveyor:
         # Every copy of a row has another key here, in this batch and in any other.
         spots = rows.keys ^ rows.keys.sum()
         mix_in(spots, np.arange(float(len(spots))))
-        seen = self.of_spots.passing(spots)
+        seen, _ = self.of_spots.trim(spots, rows.copies)
         return _Found(
             kinds=kinds,
             n=n,

@@ -43,7 +43,7 @@ class _Maker:
     def chunks(self, batch: Batch) -> InMemory:
         scope, response = batch.sample.scope, self.respond(batch.sample, self.family)
         if self.reads_designs:
-            chunks = self.build(scope, response)
+            chunks = self.build(scope, response).for_one_pass()
         else:
             if not isinstance(batch.sample.y, Factor) and response.y.ndim == 1:
                 self._check(response, batch.sample.design)

@@ -74,7 +74,7 @@ def _link_and_sums(predictor: LinearPredictor, scope: Scope) -> tuple[Floats, Fl
         link = times(parts, predictor.raw_coefficients)
         return link[:, 0], transposed_times(parts, np.ones_like(link))
 
-    links, sums = zip(*predictor.columns.rows(scope).map(of_chunk), strict=True)
+    links, sums = zip(*predictor.columns.rows(scope).for_one_pass().map(of_chunk), strict=True)
     link = np.concatenate(links) + predictor.offset(scope)
     return link, predictor.layout.reduce(np.sum(sums, axis=0))[:, 0]
 
