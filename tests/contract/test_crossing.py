@@ -49,6 +49,7 @@ ARGUMENTS = {
     "GCV": {"method": "GCV"},
     "select": {"select": True},
     "rho": {"rho": "REML", "time": "t"},
+    "parquet": {},
 }
 # Patterns of family-term-argument, with words from the message.
 _SEVERAL = [name for name, case in FAMILIES.items() if case.truth.predictors > 1]
@@ -56,6 +57,7 @@ REFUSED = {
     **{f"{name}-lo-*": "lo" for name in (*_SEVERAL, "cox.ph")},
     **{f"{name}-*-rho": "rho" for name in (*_SEVERAL, "cox.ph", "huber", "ocat", "ziP", "qgam")},
     "*-lo-rho": "rho=",
+    **{f"{name}-parquet": "in memory" for name in ("cox.ph-*", "huber-*", "*-lo", "*-lags")},
     "qgam-*-ML": "no argument 'method'",
     "qgam-*-GCV": "no argument 'method'",
 }
@@ -108,7 +110,7 @@ def use(fit, data, tmp_path):
     band = fit.predict(new, type="link", se=True)
     assert np.isfinite(band.to_numpy()).all()
     assert (np.c_[band["lower"]] <= np.c_[band["fit"]] + 1e-9).all()
-    np.testing.assert_allclose(fit.predict(new), fit.fitted[:12], 1e-7, 1e-9)  # rounding error
+    np.testing.assert_allclose(fit.predict(new), fit.fitted.head(12), 1e-7, 1e-9)  # rounding error
     change = fit.avg_comparisons({"x": (0.25, 0.75)}, data=new).table
     means = [np.c_[fit.predict(new.assign(x=x))].mean(axis=0) for x in (0.25, 0.75)]
     np.testing.assert_allclose(change["estimate"], means[1] - means[0], 1e-6, 1e-9)  # rounding
@@ -131,11 +133,14 @@ def test_a_pair_of_features_works_or_is_refused(case, tmp_path):
         rows_for(family, argument),
     )
     refusals = [words for pattern, words in REFUSED.items() if fnmatch.fnmatchcase(case, pattern)]
+    source = data
+    if argument == "parquet":
+        data.to_parquet(source := tmp_path / "rows.parquet")
     if refusals:
         with pytest.raises(nl.NlregError, match="|".join(refusals)):
-            fitter(formula, data, **arguments)
+            fitter(formula, source, **arguments)
     else:
-        use(fit := fitter(formula, data, **arguments), data, tmp_path)
-        if CASES.index(case) % 4 == 0:  # which still meets each family, term and argument
+        use(fit := fitter(formula, source, **arguments), data, tmp_path)
+        if CASES.index(case) % 4 == 0 and source is data:  # which still meets each of them
             table = nl.compare({"only": fit}, folds=2).table
             assert np.isfinite(table.iloc[0, 1])

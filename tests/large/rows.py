@@ -52,7 +52,10 @@ def assert_same_fit(large, small, frame, within=0.1):
     assert large.nobs == small.nobs
     assert list(large.coef.index) == list(small.coef.index)
     assert large.coef.isna().equals(small.coef.isna())
-    assert np.nanmax(np.abs(large.coef - small.coef) / small.fit.standard_errors) < within
+    gaps = np.abs(large.coef - small.coef)
+    is_smooth = gaps.index.str.contains(r"\)\S*\.\d+$")  # whose functions have arbitrary signs
+    gaps[is_smooth] = np.abs(large.coef.abs() - small.coef.abs())[is_smooth]
+    assert np.nanmax(gaps / small.fit.standard_errors) < within
     ours, theirs = (fit.predict(frame.iloc[:2000], type="link", se=True) for fit in (large, small))
     assert np.nanmax(np.abs(ours["fit"] - theirs["fit"]) / theirs["se"]) < within
     assert np.nanmax(np.abs(ours["se"] / theirs["se"] - 1)) < within / 2

@@ -31,6 +31,7 @@ CASES = {
     "tensor": (nl.gam, "y ~ s(x, by=g, k=8) + ti(x, k, k=4) + g", {"method": "ML"}),
     "given df": (nl.gam, "y ~ s(x, df=5) + s(skewed, df=4)", {}),
     "random": (nl.gam, "y ~ s(x, k=8) + (1 | id)", {}),
+    "curves": (nl.gam, "y ~ s(x, k=8) + s(x, g, bs='fs', k=4) + s(w, id=1) + s(zeros, id=1)", {}),
     "shape": (nl.gam, "y ~ s(x, k=8) + s(log(skewed), shape='increasing')", {}),
     "binomial": (nl.gam, "event ~ s(x) + g", {"family": "binomial", "cluster": "id"}),
     "trials": (nl.glm, "cbind(count, k) ~ x + factor(w)", {"family": "quasibinomial"}),

@@ -85,6 +85,8 @@ def prepare_large(
                 offset=offset,
                 new_scope=Learning(source, columns, found.chosen, known).scope,
             )
+        if summed := [call.label for call in sample.design.smooths if call.is_summed]:
+            raise DataError(f"{summed[0]} sums over matrices, which needs the rows in memory.")
         reader = Reader(columns, replace(sample.design, formula=formula), sample.plan)
         census = take_census(source, reader, names, sample, table.take(sample.rows), omit)
         is_new = ~np.isin(Kept.of(census.novel).keys, Kept.of(found.table).keys)

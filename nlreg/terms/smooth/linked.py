@@ -1,14 +1,15 @@
 """id=: smooths that share their smoothing parameters, and so must share their basis too."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nlreg.data.columns import Column, Factor
-from nlreg.records import Ints
+from nlreg.data.large.grid_points import GridPoints
+from nlreg.records import Floats, Ints
 from nlreg.terms.smooth import BUILDERS
-from nlreg.terms.smooth.space import Request, Space
+from nlreg.terms.smooth.space import Request, SmoothBasis, Space, Summarised
 
 
 def build_space(function: str, request: Request, others: Sequence[tuple[str, Request]]) -> Space:
@@ -29,8 +30,38 @@ def build_space(function: str, request: Request, others: Sequence[tuple[str, Req
                 "as many variables and of factors with the same levels."
             )
     inputs = tuple(map(_pooled, zip(*(each.inputs for _, each in linked), strict=True)))
-    # One term cannot outgrow the others.
-    return replace(BUILDERS[function](replace(first, inputs=inputs)), most=0, rescalable=False)
+    rows = first.all_rows and _PooledRows(first.all_rows, [each.names for _, each in linked])
+    space = BUILDERS[function](replace(first, inputs=inputs, all_rows=rows))
+    return replace(space, most=0, rescalable=False)  # one term cannot outgrow the others
+
+
+@dataclass(frozen=True)
+class _PooledRows:
+    """Rows that are not in memory, once for each smooth's `names`. They go by the first's."""
+
+    rows: Summarised
+    names: Sequence[tuple[str, ...]]
+
+    @property
+    def n(self) -> int:
+        return self.rows.n * len(self.names)
+
+    def _each(self, labels: Sequence[str]) -> list[list[str]]:
+        return [[own[self.names[0].index(label)] for label in labels] for own in self.names]
+
+    def distinct(self, label: str) -> Floats:
+        return np.unique(np.concatenate([self.rows.distinct(*own) for own in self._each([label])]))
+
+    def means(self, basis: SmoothBasis, labels: Sequence[str]) -> Floats:
+        return np.mean([self.rows.means(basis, own) for own in self._each(labels)], axis=0)
+
+    def moments(self, label: str) -> tuple[float, float]:
+        means, deviations = np.array([self.rows.moments(*own) for own in self._each([label])]).T
+        return float(means.mean()), float(np.sqrt(means.var() + np.mean(deviations**2)))
+
+    def points(self, labels: Sequence[str], shift: Floats, scale: Floats, count: int) -> Floats:
+        parts = [self.rows.points(own, shift, scale, count) for own in self._each(labels)]
+        return GridPoints(count).merge(parts)
 
 
 def _kind(column: Column) -> object:
