@@ -89,6 +89,9 @@ def test_every_model_predicts_lazily(name):
 def test_intervals_and_classes_keep_their_form():
     frame = dd.from_pandas(SMALL, npartitions=2)
     for fit, options in [
+        (nl.gam("Surv(amount, event) ~ x + strata(g)", SMALL, family="cox.ph"), {"times": [1, 2]}),
+        (nl.gam("y ~ s(x)", SMALL, rho=0.3, offset="k"), {"interval": "prediction"}),
+        (nl.svm("event ~ x", SMALL[:100]), {"type": "class"}),
         (nl.knn("y ~ x", SMALL), {"interval": "prediction"}),
         (nl.glm("g ~ x", SMALL, family="multinomial"), {}),
         (nl.glm("g ~ x", SMALL, family="multinomial"), {"type": "class"}),

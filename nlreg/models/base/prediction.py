@@ -1,25 +1,19 @@
 """Predictions, with their standard errors and intervals."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from nlreg.data.frames import no_such_column
 from nlreg.data.large.opening import open_large
-from nlreg.data.large.source import LargeData
-from nlreg.errors import DataError, NlregError, check_choice, check_number, warn
+from nlreg.errors import NlregError, check_choice, check_number, warn
 from nlreg.families import Family
 from nlreg.formula.language.evaluate import Scope
-from nlreg.formula.language.parser import parse_expression
-from nlreg.formula.language.syntax import names_in
 from nlreg.inference import wald
 from nlreg.models.base import distribution
-from nlreg.models.base.call import Source
 from nlreg.models.base.fitted import Fitted
+from nlreg.models.base.lazy_prediction import predict_lazily
 from nlreg.models.base.predictive import Predictive
 from nlreg.models.base.reach import reach_of_rows, reach_of_term
 from nlreg.models.base.response import new_response
@@ -61,13 +55,8 @@ def predict(
         request = partial(
             predict, type=type, se=se, interval=interval, level=level, exclude=exclude, q=q
         )
-        names = _columns_read(
-            fit,
-            source,
-            large,
-            has_distribution=type in ("quantile", "cdf") or interval == "prediction",
-        )
-        return _lazily(fit, request, large, names, has_interval=bool(interval))
+        of_response = type in ("quantile", "cdf") or interval == "prediction"
+        return predict_lazily(request, fit, source, large, has_distribution=of_response)
     scope, index = read_rows(fit, source, newdata)
     if type == "terms":
         return _terms(fit, source, scope, index, bool(se or interval), level)
@@ -111,44 +100,6 @@ def predict(
     names = family.columns(type)
     columns = pd.MultiIndex.from_product([_BAND, names]) if names else _BAND
     return pd.DataFrame(table, index, columns, copy=False)
-
-
-def _columns_read(
-    fit: Fitted, source: Predictive, large: LargeData, has_distribution: bool
-) -> list[str]:
-    """The predictors; and for a row's distribution, any response and weights that the data have."""
-    names = [variable.name for variable in source.design.variables]
-    for name in names:
-        if name not in large.names:
-            raise DataError(no_such_column(name, large.names))
-    if has_distribution:
-        others = [variable.name for variable in fit.design.outcome_variables]
-        weights = fit.call.source and fit.call.source.as_given("weights")
-        if isinstance(weights, str):
-            others += [weights] if weights in large.names else names_in(parse_expression(weights))
-        names += [name for name in others if name in large.names]
-    return names or list(large.names[:1])
-
-
-def _lazily(
-    fit: Fitted,
-    request: Callable[[Fitted, Any], Any],
-    large: LargeData,
-    names: list[str],
-    has_interval: bool,
-) -> Any:
-    """The fit may go to every worker, so it leaves its rows behind where that costs no refits."""
-    example = request(fit, large.first_rows(names))
-    if fit.is_sum_of_terms or has_interval:
-        fit = fit.without_rows()
-    if (given := fit.call.source) is not None:
-        texts = {name: given.as_given(name) for name in ("weights", "cluster", "offset")}
-        first_given = {
-            key: x if isinstance(x, str) else None for key, x in texts.items() if x is not None
-        }
-        bare = Source(None, env=given.env, first_given=given.first_given | first_given)
-        fit = replace(fit, call=replace(fit.call, source=bare))
-    return large.by_row(partial(request, fit), names, example)
 
 
 def _confidence_band(

@@ -1,16 +1,19 @@
 """What a Cox model predicts beyond its linear predictor, and draws from it."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from nlreg.data.frames import Frame
+from nlreg.data.large.opening import open_large
 from nlreg.errors import DataError, NlregError, check_choice, check_count, check_number, warn
 from nlreg.inference import wald
 from nlreg.models.additive.survival.curves import survival
 from nlreg.models.additive.survival.fitted import FittedCox
 from nlreg.models.base import prediction, simulation
+from nlreg.models.base.lazy_prediction import predict_lazily
 from nlreg.records import Floats, Ints
 
 _TYPES = ("response", "survival", "risk", "link", "terms", "lpmatrix", "quantile", "cdf")
@@ -30,6 +33,10 @@ def predict(
     times: Any,
 ) -> Any:
     _check_request(type, se, interval, level, q, times)
+    if (large := open_large(newdata)) is not None:
+        options = {"se": se, "interval": interval, "level": level, "q": q, "times": times}
+        request = partial(predict, type=type, exclude=exclude, **options)
+        return predict_lazily(request, fit, fit.predictive(exclude), large, has_distribution=True)
     banded = bool(se or interval)
     if type in ("risk", "link", "terms", "lpmatrix"):
         own = "link" if type == "risk" else type
