@@ -65,7 +65,7 @@ def _check_comparable(fits: Sequence[Fitted]) -> None:
         pairs = (first.response.y, fit.response.y), (first.response.weights, fit.response.weights)
         if first.sample.drawn or fit.sample.drawn:  # each has a sample of its own
             is_same = first.design.response_label == fit.design.response_label
-            is_same = is_same and np.isclose(first.total_weight, fit.total_weight, rtol=1e-12)
+            is_same = is_same and math.isclose(first.total_weight, fit.total_weight)
         else:
             is_same = all(np.array_equal(np.sort(one), np.sort(other)) for one, other in pairs)
         if not is_same:

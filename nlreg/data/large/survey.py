@@ -118,7 +118,7 @@ class _Surveyor:
                 check_finite(f"Column {name!r}", column)
             if (missing := missing_rows(column)) is not None:
                 incomplete |= missing
-        found = [np.zeros(0, np.intp)]
+        found: list[Ints] = [np.zeros(0, np.intp)]
         for name in self.modelled:
             column = table.columns[name]
             if isinstance(column, Factor):

@@ -54,7 +54,7 @@ def prepare_large(
         numeric = numeric_names(Frame(source.first_rows(source.names)))
     with collected_warnings() as drafting:
         blueprint, _ = draft_all(formula, source.names, source.index_columns, env, smooths, numeric)
-    if blueprint.outcome is None:
+    if (outcome := blueprint.outcome) is None:
         raise FormulaError(f"The formula {formula} has no response. Name one on the left of ~.")
     check_text("offset", offset)
     if offset is not None:
@@ -63,11 +63,11 @@ def prepare_large(
     if cluster is not None and cluster not in source.names:
         raise DataError(no_such_column(cluster, source.names))
     choice = _choice(source, Choice.of(source.names, env, subset=subset, weights=weights))
-    others = [name for each in (blueprint.outcome, *blueprint.removed) for name in each.variables]
+    others = [name for each in (outcome, *blueprint.removed) for name in each.variables]
     modelled = {*blueprint.predictors, *others}
     named = {*modelled, *choice.names, cluster}
     names = [name for name in source.names if name in named]
-    grouping = {*blueprint.grouping, *(blueprint.outcome.variables if has_classes else ())}
+    grouping = {*blueprint.grouping, *(outcome.variables if has_classes else ())}
     found = survey(source, names, sorted(modelled), grouping, choice.rows)
     if not found.chosen:
         given = " and ".join(f"{name}={text!r:.80}" for name, text in choice.texts.items())

@@ -160,7 +160,8 @@ def lm(
     Every fitting function begins with these arguments:
 
     - `formula`: an R formula, as a string.
-    - `data`: a pandas or polars frame, an Arrow table, or a dict of columns.
+    - `data`: a pandas or polars frame, an Arrow table, or a dict of columns. `lm`, `glm`, `gam`
+      and `qgam` also take the path of Parquet files, or a lazy frame of Dask, polars or pyarrow.
     - `weights`, `subset`: an array, or an R expression over the columns such as `"age > 30"`.
     - `na_action`: `"omit"` drops incomplete rows, and `"fail"` refuses them.
     - `preprocess`: steps to learn in the fit and replay at prediction, such as `["nzv", "corr"]`.

@@ -199,7 +199,8 @@ class Model(Result, Questions):
 
         Returns a Series with `newdata`'s index or, with `se` or an `interval` ("confidence" or
         "prediction"), a frame of `fit`, `se`, `lower` and `upper`. `exclude` names terms to hold
-        at zero, or is "random". `type` is one of:
+        at zero, or is "random". Parquet files and lazy frames give a result that is computed on
+        demand. `type` is one of:
 
         - "response" or "link";
         - "parameters", a frame of the distribution's parameters in their natural units;

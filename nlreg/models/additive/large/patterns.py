@@ -54,7 +54,11 @@ def pooled(
 
     coarse = summed({at: each.space.bins for at, each in enumerate(in_sample)})
     found = [
-        _Pooled(*(getattr(each, own.name) for own in fields(each)), coarse[at], each)
+        _Pooled(
+            **{own.name: getattr(each, own.name) for own in fields(each)},
+            whole=coarse[at],
+            sample=each,
+        )
         for at, each in enumerate(in_sample)
     ]
     edges = {

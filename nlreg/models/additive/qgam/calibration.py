@@ -143,7 +143,7 @@ class OneQuantile:
 
         def of_others(block: Block) -> tuple[float, float]:
             gaps = _gaps(block)[~np.isin(block.y[:, 0], masses)]
-            return gaps.sum(), gaps @ gaps
+            return gaps.sum(), float(gaps @ gaps)
 
         return not len(masses) or is_large(*self.total(of_others))
 
@@ -196,11 +196,11 @@ class _Moments(NamedTuple):
         return cls(
             len(gaps),
             np.abs(scores).sum(),
-            scores @ scores,
-            rates @ rates,
-            weights @ weights,
+            float(scores @ scores),
+            float(rates @ rates),
+            float(weights @ weights),
             gaps.sum(),
-            gaps @ gaps,
+            float(gaps @ gaps),
         )
 
 
