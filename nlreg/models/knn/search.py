@@ -46,7 +46,9 @@ def _found(keys: Ints, mask: int, power: float) -> Found:
 
 def _vectors(counts: list[int]) -> list[Floats]:
     """Room for so many vectors in each array, one a row, none straddling a line of the cache."""
-    room = aligned(sum(counts) * LANES, np.dtype(float)).reshape(-1, LANES)
+    # Run as Python, it needs no compiling.
+    room = aligned.py_func(sum(counts) * LANES, float)  # type: ignore[attr-defined]
+    room = room.reshape(-1, LANES)
     return [room[start:stop] for start, stop in pairwise(accumulate(counts, initial=0))]
 
 

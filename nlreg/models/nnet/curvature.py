@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
@@ -18,6 +19,8 @@ _PROBES, _PROBE_STEPS, _PROBE_TOLERANCE = 8, 200, 1e-3
 # With no decay, a direction counts if its curvature is above this share of the diagonal's.
 _RANK_TOLERANCE = 1e-10
 _NO_DECAY = 1e-14
+# Products of pairs of inputs pay with this many outputs, and take modest memory for this many.
+_MANY_OUTPUTS, _FEW_INPUTS = 5, 100
 
 # The Jacobian's columns for one layer: each column of `slopes`, which is ∂f/∂(a unit's sum),
 # times each column of `inputs`. The first factor is the first layer's, and the last the skip's.
@@ -44,6 +47,27 @@ def _jacobian_factors(
         factors.insert(0, (slopes, with_constant(values[depth]) * (scale[0] if depth else scale)))
         incoming = slopes @ network.hidden[depth][:, 1:] if depth else slopes
     return [*factors, (root, values[0] * scale[1:])] if network.skip.size else factors
+
+
+def _gram(factors: Factors) -> Floats:
+    """J'J, from J."""
+    parts = [s.T.copy()[:, None] * a.T.copy() for s, a in factors]
+    jacobian = np.vstack([part.reshape(-1, part.shape[2]) for part in parts])
+    return jacobian @ jacobian.T
+
+
+def _gram_of_many_outputs(factors: Factors, outputs: int) -> Floats:
+    """The same, in a time that does not grow with the rows of J that share their inputs.
+
+    For two layers it is the sum, over the rows of x, of (slopes' slopes) ⊗ (inputs inputs').
+    """
+    layers = [(s.reshape(-1, outputs, s.shape[1]), a[::outputs]) for s, a in factors]
+    parts: dict[tuple[int, int], Floats] = {}
+    for (i, (s, a)), (j, (t, b)) in combinations_with_replacement(enumerate(layers), 2):
+        sums = np.tensordot(s.swapaxes(1, 2) @ t, a[:, :, None] * b[:, None], (0, 0))
+        parts[i, j] = sums.swapaxes(1, 2).reshape(s.shape[2] * a.shape[1], t.shape[2] * b.shape[1])
+        parts[j, i] = parts[i, j].T
+    return np.block([[parts[i, j] for j in range(len(layers))] for i in range(len(layers))])
 
 
 def _by_input(network: Network, each: Floats) -> Floats:
@@ -99,13 +123,10 @@ class _Factorised(Curvature):
 class _ByWeights(_Factorised):
     """For more rows than weights: J'J is summed over blocks of rows."""
 
-    def __init__(self, network: Network, blocks_of_factors: Iterable[Factors]) -> None:
-        self.network, count = network, len(network.weights)
-        gram = np.zeros((count, count))
-        for factors in blocks_of_factors:
-            parts = [s.T.copy()[:, None] * a.T.copy() for s, a in factors]
-            jacobian = np.vstack([part.reshape(-1, part.shape[2]) for part in parts])
-            gram += jacobian @ jacobian.T
+    def __init__(self, network: Network, grams: Iterable[Floats]) -> None:
+        self.network, gram = network, np.zeros((len(network.weights),) * 2)
+        for part in grams:
+            gram += part
         super().__init__(gram)
 
     @property
@@ -195,6 +216,11 @@ def curvature(
         return _jacobian_factors(network, x[rows], weights[rows], decay, own)
 
     if len(network.weights) <= min(len(x) * outputs, EXACT_LIMIT):
-        return _ByWeights(network, map(factors, blocks(len(x), 1000 // outputs)))
+        widest = max(x.shape[1], *map(len, network.hidden))
+        if outputs >= _MANY_OUTPUTS and widest <= _FEW_INPUTS:
+            grams = (_gram_of_many_outputs(factors(at), outputs) for at in blocks(len(x), 500))
+        else:
+            grams = (_gram(factors(at)) for at in blocks(len(x), 1000 // outputs))
+        return _ByWeights(network, grams)
     kind = _ByRows if len(x) * outputs <= EXACT_LIMIT else _ByProbes
     return kind(network, factors(slice(None)))

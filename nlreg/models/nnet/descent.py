@@ -48,7 +48,8 @@ def _aligned(*shapes: tuple[int, ...]) -> list[Singles]:
     """Arrays of zeros that each start on a cache line, where vector loads are twice as fast."""
     sizes = list(map(math.prod, shapes))
     starts = list(accumulate((_round_up(size, 16) for size in sizes), initial=0))
-    buffer = aligned(starts.pop(), np.dtype(np.float32))
+    # Run as Python, it needs no compiling.
+    buffer = aligned.py_func(starts.pop(), np.float32)  # type: ignore[attr-defined]
     buffer.fill(0)
     return [buffer[at : at + n].reshape(s) for at, n, s in zip(starts, sizes, shapes, strict=True)]
 

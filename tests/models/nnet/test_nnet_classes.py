@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, softmax, xlogy
 
 import nlreg as nl
+from nlreg.models.nnet import curvature
 from tests.models.classes import DATA, R, X
 
 _RNG = np.random.default_rng(0)
@@ -103,6 +104,16 @@ def test_overdispersion_is_no_evidence_for_a_rough_fit():
 def test_the_options_of_regression_serve_classes(options):
     fit = nl.nnet("y ~ .", DATA["three"], repeats=1, **options)
     assert 0.2 < fit.r_squared < 0.6
+
+
+def test_the_edf_of_many_classes_is_the_same_by_every_route(monkeypatch):
+    data = X.assign(y=pd.qcut(X.weight, 6).astype(str))[::8]
+    fit = nl.nnet("y ~ .", data, size=(3, 2), repeats=1, decay=0.1, skip=True)
+    by_products = fit.edf
+    monkeypatch.setattr(curvature, "_MANY_OUTPUTS", 7)
+    assert fit.update().edf == pytest.approx(by_products)
+    monkeypatch.setattr(curvature, "EXACT_LIMIT", 10)
+    assert fit.update().edf == pytest.approx(by_products, rel=0.15)  # from eight random probes
 
 
 def test_many_classes_get_a_unit_each_and_other_families_are_refused():
