@@ -9,9 +9,10 @@ pdf(NULL)
 MOST_ROWS <- 20000
 SECONDS <- 12
 
+QUESTIONS <- c("predictions", "slopes", "comparisons")
 FITTERS <- list(
   mgcv = c("gam", "bam"), gam = "gam", earth = "earth", qgam = "qgam", scam = "scam", gamlss = "gamlss",
-  marginaleffects = c("avg_predictions", "avg_slopes", "avg_comparisons")
+  marginaleffects = c(QUESTIONS, paste0("avg_", QUESTIONS))
 )
 text_of <- function(x) paste(trimws(deparse(x, 500)), collapse = " ")
 
@@ -56,6 +57,7 @@ described <- function(name, call, where, rows) {
 }
 
 answer_of <- function(fit) {
+  if (!is.null(fit$glm.list)) return(list(glm_deviance = fit$glm.list[[1]]$deviance))
   if (inherits(fit, "earth")) return(list(gcv = fit$gcv))
   if (inherits(fit, "gamlss")) return(list(deviance = deviance(fit), edf = fit$df.fit))
   band <- if (inherits(fit, "loess")) predict(fit, se = TRUE) else predict(fit, se.fit = TRUE)
@@ -74,19 +76,24 @@ recording <- function(name, real, topic) {
     where <- parent.frame()
     call <- if (name == "earth") sys.call() else match.call(real, sys.call())
     # A simulation repeats one call many times, and its data may be drawn within the call.
-    is_new <- !paste(topic, text_of(call)) %in% seen && !grepl("rnorm", text_of(call))
-    seen <<- c(seen, paste(topic, text_of(call)))
+    key <- paste(topic, text_of(call))
+    if (name %in% FITTERS$marginaleffects) key <- paste(key, text_of(formula(eval(call$model, where))))
+    is_new <- !key %in% seen && !grepl("rnorm", key)
+    seen <<- c(seen, key)
     running <- call
     running[[1]] <- if (name == "gamlss") quote(gamlss::gamlss) else real
     fit <- eval(running, where)
-    if (is.list(fit) && !is.null(fit$call)) fit$call <- call
+    if (is.list(fit) && !is.data.frame(fit) && !is.null(fit$call)) fit$call <- call
     if (is_new) try(silent = TRUE, {
-      if (startsWith(name, "avg_")) {
+      if (name %in% FITTERS$marginaleffects) {
         model <- eval(call$model, where)
-        stopifnot(class(model)[1] %in% c("lm", "glm"))
+        stopifnot(class(model)[1] %in% c("lm", "glm", "multinom"))
         record <- described(class(model)[1], model$call, where)
         asked <- lapply(as.list(call)[-(1:2)], function(x) tryCatch(plain(eval(x, where)), error = function(e) plain(x)))
-        record$question <- list(name = name, arguments = asked)
+        rows <- as.data.frame(marginaleffects::components(fit, "newdata"))
+        if (!is.null(rows$rowid)) rows <- rows[rows$rowid > 0, , drop = FALSE] # the others are padding
+        rows <- lapply(rows[intersect(names(rows), names(record$data))], plain)
+        record$question <- list(name = name, arguments = asked, rows = rows)
         record$call <- text_of(call)
         record$answer <- list(estimate = fit$estimate, se = fit$std.error)
       } else {
@@ -102,11 +109,17 @@ recording <- function(name, real, topic) {
   }
 }
 
+# marginaleffects wraps a page's examples in `if (interactive()) withAutoprint({ ... })`.
+statements <- function(script) unlist(lapply(parse(script), function(each) {
+  is_wrapped <- is.call(each) && identical(each[[1]], quote(`if`)) && startsWith(text_of(each[[3]]), "withAutoprint(")
+  if (is_wrapped) as.list(each[[3]][[2]])[-1] else list(each)
+}))
+
 run <- function(script, topic, fitters) {
   where <- new.env(parent = globalenv())
   for (name in names(fitters)) assign(name, recording(name, fitters[[name]], topic), where)
   set.seed(1)
-  for (statement in parse(script)) {
+  for (statement in statements(script)) {
     setTimeLimit(cpu = SECONDS, transient = TRUE)
     try(suppressWarnings(suppressMessages(capture.output(eval(statement, where)))), silent = TRUE)
     setTimeLimit()

@@ -128,9 +128,10 @@ class Family:
     exact_share: ClassVar[float] = 1e-24
 
     def __post_init__(self) -> None:
-        link = check_choice(
-            f"The link of the {self.name} family", self.link or self.links[0], self.links
-        )
+        link = links.usual_name(self.link or self.links[0])
+        # A family that can take the square root of its mean can take any positive power.
+        if not ("sqrt" in self.links and (links.exponent(link) or 0) > 0):
+            link = check_choice(f"The link of the {self.name} family", link, self.links)
         object.__setattr__(self, "link", link)
 
     def validate(self) -> None:
@@ -237,7 +238,7 @@ class Family:
         """What a linear predictor is, for an axis or a sentence."""
         if self.link == "identity":
             return response
-        return "log odds" if self.link == "logit" else f"{self.link}({response})"
+        return "log odds" if self.link == "logit" else links.applied(self.link, response)
 
     def ratio_name(self, position: int) -> str:
         """What the exponential of a coefficient of this linear predictor is; "" if no ratio."""
@@ -321,7 +322,7 @@ class Family:
 
     def allows(self, eta: Floats, mean: Floats) -> bool:
         """Whether every mean is one that the distribution and the link can have."""
-        if self.link == "sqrt" and eta.min() < 0:
+        if links.is_root(self.link) and eta.min() < 0:
             return False
         return bool(self.mean_range[0] < mean.min() and mean.max() < self.mean_range[1])
 
@@ -337,8 +338,9 @@ class Family:
     @property
     def can_overstep(self) -> bool:
         """Whether some linear predictors give no mean that the distribution can have."""
-        unbounded = {"identity", "sqrt", "inverse", "1/mu^2", "log"} - {self.safe_link}
-        return self.link in unbounded and math.isfinite(self.mean_range[0])
+        unbounded = {"identity", "inverse", "1/mu^2", "log"} - {self.safe_link}
+        is_unbounded = self.link in unbounded or links.is_root(self.link)
+        return is_unbounded and math.isfinite(self.mean_range[0])
 
     def count_impossible(self, eta: Floats) -> int:
         """How many of these linear predictors do so."""

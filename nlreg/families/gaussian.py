@@ -8,6 +8,7 @@ import numpy as np
 from nlreg.errors import DataError
 from nlreg.families.base import Response, family
 from nlreg.families.classic import Classic
+from nlreg.families.links import is_root
 from nlreg.records import Floats
 
 
@@ -22,7 +23,7 @@ class Gaussian(Classic):
     is_least_squares = True
 
     def check(self, y: Floats, label: str) -> None:
-        if self.link in ("log", "sqrt") and y.max() <= 0:
+        if (self.link == "log" or is_root(self.link)) and y.max() <= 0:
             raise DataError(
                 f"The {self.link} link needs a positive mean, but no {label} is above 0. "
                 "Use link='identity'."

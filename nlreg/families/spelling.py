@@ -6,7 +6,7 @@ from typing import Any
 
 from nlreg.errors import NlregError, suggest
 from nlreg.families.base import FAMILIES, Family
-from nlreg.families.links import LINKS
+from nlreg.families.links import LINKS, exponent, of_power
 from nlreg.families.not_offered import GAMLSS, refusal
 
 _R_CALL = re.compile(r"([\w.]+)\s*\((.*)\)")
@@ -46,6 +46,8 @@ def link_name(link: Any) -> Any:
     """R's name for one of statsmodels' links. Anything else is left to be refused."""
     if type(link).__module__.startswith("statsmodels."):
         names = {class_name: name for name, class_name in LINKS.items()}
+        if type(link).__name__ == "Power":
+            return of_power(link.power)
         return names.get(type(link).__name__, link)
     return link
 
@@ -64,7 +66,9 @@ def _match_arguments(name: str, given: list[tuple[str, str]]) -> dict[str, Any]:
     """As in R: by a name or the start of one, and then by position."""
     formals, arguments, unnamed = FAMILIES[name][1], {}, []
     for key, value in given:
-        key = key.replace(".", "_") or ("link" if value in LINKS else "")
+        key = key.replace(".", "_") or (
+            "link" if value in LINKS or exponent(value) is not None else ""
+        )
         matches = [key] if key in formals else [each for each in formals if each.startswith(key)]
         if not key:
             unnamed.append(value)

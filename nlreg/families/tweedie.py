@@ -12,12 +12,12 @@ from nlreg.errors import NlregError, check_number
 from nlreg.families.base import EDGE, Family, FittedRows, Response, Totals, family
 from nlreg.families.compound_poisson import CompoundPoisson, half_deviance
 from nlreg.families.gamma import Gamma
+from nlreg.families.links import of_power
 from nlreg.families.parameters import WithParameters, check_frequencies, check_spread
 from nlreg.records import Bools, Floats, require
 
 # Nearer to 1 or 2, the density's series has too many modes or terms.
 _LEAST_P, _MOST_P = 1.001, 1.999
-_POWER_LINKS = {0: "log", 1: "identity", -1: "inverse", 0.5: "sqrt"}
 
 
 @family("tw")
@@ -222,10 +222,10 @@ class TweedieOfGivenPower(Tweedie):
 def _link_name(arguments: dict[str, Any]) -> str:
     """The link that is given by its name, as mgcv's `power(0)`, or as statmod's `link.power=0`."""
     if "link" in arguments:
-        spelled = {f"power({power})": name for power, name in _POWER_LINKS.items()}
-        return spelled.get(str(arguments["link"]).replace("(.", "(0."), arguments["link"])
+        return arguments["link"]
     if "var_power" not in arguments and "link_power" not in arguments:
         return "log"
-    if arguments.get("link_power") not in _POWER_LINKS:
-        raise NlregError("link.power must be 0 for the log link, or else 1, 0.5 or -1.")
-    return _POWER_LINKS[arguments["link_power"]]
+    power = arguments.get("link_power")
+    if not isinstance(power, float) or (power < 0 and power != -1):
+        raise NlregError("link.power must be 0 for the log link, a positive power, or -1.")
+    return of_power(power)

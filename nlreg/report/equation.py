@@ -66,6 +66,13 @@ _LATEX_WIDTH, _UNBROKEN_LINES = 68, 6
 _RUN_OVER = "\r"
 
 
+def _templates(link: str) -> tuple[str, str]:
+    if link.startswith("power("):
+        power = link.removeprefix("power")
+        return "{}^" + power, "{}^{{" + power[1:-1] + "}}"
+    return _LINKS.get(link, (link + "({})", rf"\operatorname{{{{{link}}}}}({{}})"))
+
+
 @dataclass(frozen=True, repr=False)
 class Equation:
     """link(left) = the sum of the summands. It prints as text and shows typeset in notebooks.
@@ -174,7 +181,7 @@ class Equation:
         return terms or ["+ 0"]
 
     def _text_lines(self, digits: int) -> list[str]:
-        left = _LINKS.get(self.link, (self.link + "({})",))[0].format(printable(self.left))
+        left = _templates(self.link)[0].format(printable(self.left))
         terms = self._terms(digits, _Text())
         line = " ".join([left, "=", _leading(terms[0]), *terms[1:]])
         if width(line) <= LINE_WIDTH:
@@ -186,7 +193,7 @@ class Equation:
         return lines
 
     def _latex_rows(self, digits: int, notation: "_Latex") -> list[str]:
-        template = _LINKS.get(self.link, ("", rf"\operatorname{{{{{self.link}}}}}({{}})"))[1]
+        template = _templates(self.link)[1]
         left = template.format(notation.name(self.left))
         indent = width(self.left) + (0 if self.link == "identity" else len(self.link))
         plain_terms = self._terms(digits, _Measure())

@@ -19,9 +19,10 @@ from nlreg.formula.language.lists import as_text, formulas_in
 from nlreg.formula.language.parser import parse_formula
 from nlreg.formula.language.syntax import Call as FunctionCall
 from nlreg.formula.language.syntax import Name, walk
-from nlreg.models.base.call import Call, Source, check_names, row_arguments
+from nlreg.models.base.call import Call, Source, row_arguments
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.model import FITTERS
+from nlreg.models.base.not_offered import check_names
 from nlreg.models.base.scoring.metrics import LABELS
 from nlreg.records import record
 from nlreg.report.rounding import format_number

@@ -92,6 +92,7 @@ def test_aic_counts_only_what_was_estimated(data, family, own):
     [
         ("tw(theta=-1.2)", "log", 1.2),
         ("Tweedie(1.25, power(.5))", "sqrt", 1.25),
+        ("Tweedie(1.25, power(0.1))", "power(0.1)", 1.25),
         ("Tweedie(p=1.5, link=identity)", "identity", 1.5),
         ("tweedie(var.power=1.5, link.power=0)", "log", 1.5),
     ],
@@ -107,7 +108,7 @@ def test_rs_spellings(spelling, link, p):
         ("Tweedie", "use family='tw'"),
         ("Tweedie(p=1)", "quasipoisson"),
         ("tweedie(var.power=1.5)", "link.power must be 0"),
-        ("Tweedie(1.5, power(0.1))", "link"),
+        ("tweedie(var.power=1.5, link.power=-0.5)", "link"),
         ("tw(theta=2.5)", "the power p"),
         ("tw(a=1.6, b=1.4)", "b must be"),
     ],

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from nlreg.errors import FormulaError
-from nlreg.formula.language.not_offered import SEVERAL_FORMULAS
+from nlreg.formula.language.not_offered import SEVERAL_FORMULAS, WITH_FORMULAS
 from nlreg.formula.language.syntax import (
     LITERALS,
     NAME,
@@ -213,6 +213,8 @@ class _Parser:
                 token, _ = self.take(), self.take()
                 key = _unquote(token.text) if token.kind in ("quoted", "text") else token.text
             keys.append(key)
+            if self.next.text == "~" and function in WITH_FORMULAS:
+                raise self.error(WITH_FORMULAS[function], at)
             if self.next.text == "," and arguments and function not in ("(", "[", "c"):
                 arguments.append(Constant(None, "", self.next.at))  # left out, as in C(f, , 1)
             else:

@@ -21,6 +21,8 @@ from nlreg.records import Floats, Ints
 
 # The least departures that fail: chi-squared over its df, a correlation, and a share reproduced.
 _MISFIT, _CORRELATED, _CONCURVE = 1.5, 0.1, 0.9
+# The share of a basis's functions at which the penalty has no say.
+_FULL = 0.9
 # Smooths times rows that the checks of a summary may cost.
 _BUDGET = 8 * ROWS
 
@@ -121,7 +123,11 @@ def _pattern_checks(
     correlation = checks.correlation_along(path, near.scores / np.sqrt(near.variances))
     misfits = misfit.p_value * count < LEVEL and misfit.size > _MISFIT
     correlated = correlation.p_value * count < LEVEL and correlation.size > _CORRELATED
-    is_curve = (misfits or correlated) and (not correlated or _is_curve(rows, edf / curves))
+    # A missed surface is hard to tell from spatial noise. If its basis is used up, k comes first.
+    is_full = len(rows.inputs) > 1 and not term.smooth.fixed and edf > _FULL * curves * functions
+    is_curve = (misfits or correlated) and (
+        not correlated or is_full or _is_curve(rows, edf / curves)
+    )
     p_values = (min(each.p_value * count, 1.0) for each in (misfit, correlation))
     noise = correlated and not is_curve and not fit.is_clustered
     return [

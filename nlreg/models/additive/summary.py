@@ -7,6 +7,7 @@ import numpy as np
 
 from nlreg.data.table import Variable
 from nlreg.errors import first_few
+from nlreg.families.links import applied
 from nlreg.inference import wald
 from nlreg.models.additive import methods
 from nlreg.models.additive.effects import variable_groups
@@ -78,11 +79,11 @@ class AdditiveSummary(Summary[F]):
         fit, link = self.fit, self.fit.family.link
         if not wording.is_binary(fit):
             response = wording.response(fit)
-            return response if link == "identity" else f"{link}(mean of {response})"
+            return response if link == "identity" else applied(link, f"mean of {response}")
         if link == "logit":
             return f"the log odds of {wording.event(fit)}"
         chance = f"probability of {wording.event(fit)}"
-        return f"the {chance}" if link == "identity" else f"{link}({chance})"
+        return f"the {chance}" if link == "identity" else applied(link, chance)
 
     def _scale_note(self) -> str:
         """What the coefficients mean. That depends on the kinds of term."""

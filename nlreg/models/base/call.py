@@ -7,13 +7,13 @@ from typing import Any, ClassVar
 
 from nlreg.data.frames import OFFSET_COLUMN, Frame, snapshot, snapshot_of_rows
 from nlreg.data.timeline import Timeline
-from nlreg.errors import NlregError, suggest
+from nlreg.errors import NlregError
 from nlreg.formula.design.design import Design
 from nlreg.formula.language.lists import as_text
 from nlreg.formula.rows import new_weights, read_numbers
 from nlreg.formula.sample import Sample, prepare
 from nlreg.models.base.clusters import read_clusters
-from nlreg.models.base.not_offered import advice_on
+from nlreg.models.base.not_offered import check_names
 from nlreg.records import (
     Floats,
     Ints,
@@ -145,17 +145,6 @@ class Call:
         options = replace(self.options, **own)
         labels = Labels(self.labels).updated(labels_in(changes.get("data"))).entries
         return replace(self, options=options, source=source, labels=labels, **among(self))
-
-
-def check_names(given: Mapping[str, Any], known: list[str]) -> None:
-    """Refuse a misspelt argument, with the nearest name."""
-    for name in given:
-        if name in known:
-            continue
-        if advice := advice_on(name):
-            raise NlregError(f"{name}= is not offered. {advice}")
-        hint = suggest(name, known) or f" The arguments are {', '.join(known)}."
-        raise NlregError(f"There is no argument {name!r}.{hint}")
 
 
 def prepared(call: Call, **reading: Any) -> tuple[Call, Sample]:

@@ -13,11 +13,11 @@ from nlreg.data.frames import snapshot
 from nlreg.errors import check_flag, check_number
 from nlreg.formula.language.lists import updated
 from nlreg.models.base import diagnostics, effects, prediction
-from nlreg.models.base.call import check_names
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.journal import Request
 from nlreg.models.base.large import by_batch, for_each_row, needs_memory
 from nlreg.models.base.methods import methods_section
+from nlreg.models.base.not_offered import OF_PREDICT, advising, check_names
 from nlreg.models.base.questions import Names, Questions
 from nlreg.models.base.scoring.importance import importance_on
 from nlreg.models.base.scoring.report import Score, score
@@ -183,6 +183,7 @@ class Model(Result, Questions):
 
     # ---- Predicting and refitting ----
 
+    @advising(OF_PREDICT)
     @single_blas()
     def predict(
         self,

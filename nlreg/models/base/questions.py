@@ -11,6 +11,7 @@ from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.margins import answers
 from nlreg.models.base.margins.answers import Question
 from nlreg.models.base.margins.report import Margins
+from nlreg.models.base.not_offered import OF_QUESTIONS, advising
 from nlreg.numerics.threads import single_blas
 from nlreg.report.labels import Given
 from nlreg.report.report import Report
@@ -23,6 +24,7 @@ class Questions:
 
     fit: Fitted
 
+    @advising(OF_QUESTIONS)
     @single_blas()
     def avg_predictions(
         self,
@@ -71,6 +73,7 @@ class Questions:
         )
         return answers.avg_predictions(self.fit.labelled(labels), question)
 
+    @advising(OF_QUESTIONS)
     @single_blas()
     def avg_slopes(
         self,
@@ -112,6 +115,7 @@ class Questions:
         )
         return answers.avg_slopes(self.fit.labelled(labels), variables, question, adjust)
 
+    @advising(OF_QUESTIONS)
     @single_blas()
     def avg_comparisons(
         self,
@@ -137,7 +141,9 @@ class Questions:
 
         - `variables`: names, or a dict. For a name alone, each level is compared with the first,
           and a number rises by 1. In a dict, `(30, 50)` compares 50 with 30, `(22, [25, 30])`
-          compares each of a list with 22, and `10` is a rise of 10.
+          compares each of a list with 22, and `10` is a rise of 10. marginaleffects' words serve
+          too: "sd", "2sd", "iqr" and "minmax" for a number, and "reference", "sequential" and
+          "pairwise" for levels.
         - `pairwise`: compare every pair of the levels or values.
         - `adjust`: R's name for a way to adjust the p-values, such as `"holm"` or `"BH"`.
         - `ratio`: give the ratio of the mean predictions, such as a risk ratio.

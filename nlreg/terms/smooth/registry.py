@@ -84,7 +84,7 @@ class BasisType:
     ) -> "BasisType":
         """The type with these values of m= and xt=, for a smooth of `dimension` variables."""
         extras(request, self.name, xt, ())
-        if unless_default(m) not in (None, 2, (2, 2)):
+        if unless_default(m) not in (None, 0, 2, (2, 2)):  # mgcv's examples give 0 for none
             request.fail(
                 f'bs="{self.name}" has one penalty, so m can only be 2. For another order, use '
                 'bs="tp" or "ps", or for a cycle, "cp".'

@@ -17,6 +17,7 @@ from nlreg.models.additive.survival.spelling import has_bare_time
 from nlreg.models.base import effects
 from nlreg.models.base.margins.report import Margins
 from nlreg.models.base.model import Model, model_of
+from nlreg.models.base.not_offered import OF_PREDICT, advising
 from nlreg.models.base.questions import Names
 from nlreg.numerics.threads import single_blas
 from nlreg.report.labels import Given
@@ -75,6 +76,7 @@ class CoxModel(AdditiveModel):
         values = self.fit.deviance_residuals if type == "deviance" else self.fit.residuals
         return self._by_row(values, type)
 
+    @advising(OF_PREDICT)
     @single_blas()
     def predict(
         self,

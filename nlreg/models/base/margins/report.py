@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from nlreg.families.links import applied
 from nlreg.inference import wald
 from nlreg.inference.effects import is_discrete
 from nlreg.inference.multiplicity import ADJUSTMENTS
@@ -210,7 +211,7 @@ def _label(fit: Fitted, kind: str, scale: str) -> str:
         if family.classes:
             what = f"{what} = {wording.response_class(fit, family.classes[1])}"
         if scale == "link" and family.link != "identity":
-            what = f"log odds of {what}" if family.link == "logit" else f"{family.link}({what})"
+            what = f"log odds of {what}" if family.link == "logit" else applied(family.link, what)
         elif family.is_categorical:
             what = f"probability of {what}"
     if kind == "exponentiated" and family.is_survival:

@@ -1,7 +1,7 @@
 """From the user's `variables` to the slopes and comparisons that they mean."""
 
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from itertools import combinations
 from typing import Any
@@ -11,7 +11,7 @@ import pandas as pd
 
 from nlreg.data.columns import Column, Factor
 from nlreg.data.table import Variable
-from nlreg.errors import NlregError, check_number
+from nlreg.errors import NlregError, check_choice, check_number
 from nlreg.formula.design.design import Design
 from nlreg.inference.effects import axis, is_discrete
 from nlreg.models.base.fitted import Fitted
@@ -23,7 +23,17 @@ from nlreg.models.base.margins.population import (
     read_values,
 )
 from nlreg.models.base.margins.quantities import Contrasts, Quantity, Shift, Slope, secant, tangent
+from nlreg.records import Floats
 from nlreg.report.keys import as_text
+
+# marginaleffects' words for the levels to compare, and for two values of a number.
+_ORDERS = ("reference", "sequential", "pairwise")
+_SPANS: dict[str, Callable[[Floats], Floats]] = {
+    "sd": lambda x: x.mean() + x.std(ddof=1) * np.array([-0.5, 0.5]),
+    "2sd": lambda x: x.mean() + x.std(ddof=1) * np.array([-1, 1]),
+    "iqr": lambda x: np.quantile(x, [0.25, 0.75]),
+    "minmax": lambda x: np.quantile(x, [0, 1]),
+}
 
 
 def requested(fit: Fitted, design: Design, variables: Any) -> dict[Variable, Any]:
@@ -53,7 +63,11 @@ def stated_values(fit: Fitted, variable: Variable, given: Any) -> Column | None:
     """The values of a pair (from, to), in which `to` may be several; None if none were given."""
     if given is None or (isinstance(given, numbers.Real) and not is_discrete(variable)):
         return None
-    if isinstance(given, str) or not isinstance(given, Sequence | np.ndarray) or len(given) != 2:
+    if isinstance(given, str):
+        words = _ORDERS if is_discrete(variable) else (*_SPANS, *_ORDERS)
+        check_choice(f"A comparison of {variable.name} that is no pair (from, to)", given, words)
+        return None
+    if not isinstance(given, Sequence | np.ndarray) or len(given) != 2:
         raise NlregError(
             f"To compare {variable.name}, give a pair (from, to), in which to may be a list, or "
             f"for a numeric variable the size of a rise; not {given!r:.60}."
@@ -84,9 +98,16 @@ def comparison(
     `sign` stands between the two values in a contrast's name.
     """
     name, values = variable.name, stated
-    if stated is None and given is None and _has_levels(variable, population):
+    word = given if isinstance(given, str) else None
+    pairwise = pairwise or word == "pairwise"
+    if word in _SPANS:
+        x = np.asarray(population.values_of(name))
+        values = _SPANS[word](x[~np.isnan(x)])
+    elif (given is None or word) and _has_levels(variable, population):
         seen = np.array([0.0, 1.0]) if variable.kind == "logical" else population.values_of(name)
         values = axis(seen, 2, variable)
+    elif word:
+        raise NlregError(f"{word!r} compares levels, and {name} is a number. Give (from, to).")
     if values is None:
         size = check_number(f"The rise in {name}", 1 if given is None else given)
         return Shift([{"variable": name, "contrast": f"{size:+g}"}], name, size, ratio)
@@ -98,7 +119,12 @@ def comparison(
         raise NlregError(
             f"The {count:,} levels of {name} have over {MOST_ROWS:,} pairs, the limit."
         )
-    pairs = list(combinations(range(count), 2)) if pairwise else [(0, i) for i in range(1, count)]
+    if pairwise:
+        pairs = list(combinations(range(count), 2))
+    elif word == "sequential":
+        pairs = [(i - 1, i) for i in range(1, count)]
+    else:
+        pairs = [(0, i) for i in range(1, count)]
     shown, words = list(variable.display(values)), as_text(variable.display(values))
     labels = [
         {
