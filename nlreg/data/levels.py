@@ -210,7 +210,9 @@ def learn_levels(factor: Factor, *, intervals: bool = False) -> Levels:
     counts = level_counts(factor)
     used = counts > 0
     if not used.any():
-        raise DataError("Every value is missing, so there is nothing to learn from.")
+        raise DataError(
+            "Every value is missing, so there is nothing to learn from. Leave the variable out."
+        )
     levels = tuple(level for level, keep in zip(factor.levels, used.tolist(), strict=True) if keep)
     sources = factor.levels if intervals else levels
     targets = np.maximum(np.cumsum(used) - 1, 0) if intervals else np.arange(len(levels))

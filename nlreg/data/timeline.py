@@ -135,7 +135,9 @@ def read_step(step: Any) -> float | str:
         return read_step(f"{pd.Timedelta(step).total_seconds():f} seconds")
     if pd.api.types.is_number(step) and not isinstance(step, bool) and 0 < step < np.inf:
         return float(step)
-    raise NlregError(f"time_step must be a positive number, or such as '7 days', not {step!r:.60}.")
+    raise NlregError(
+        f"time_step must be a positive number or a duration such as '7 days', not {step!r:.60}."
+    )
 
 
 def _duration(text: str) -> tuple[float, str]:
@@ -165,7 +167,8 @@ def _time_column(frame: Frame, column: str) -> tuple[Variable, Floats]:
     variable, values = read_column(column, frame.column(column))
     if isinstance(values, Factor) or values.ndim > 1:
         raise DataError(
-            f"time={column!r} must hold numbers or dates. Convert it, as by pd.to_datetime()."
+            f"time={column!r} must hold numbers or dates. Convert it, for example with "
+            "pd.to_datetime()."
         )
     check_finite(f"Column {column!r}", values)
     return variable, values
@@ -205,7 +208,7 @@ def repeated_times(data: Any, column: str, rows: Ints, has_series: bool) -> Data
     if data is not None:
         where += f", such as {pd.Series(Frame(data).column(column)).iloc[rows[0]]},"
     return DataError(
-        f"time={column!r} has repeated times{where} in {counted(len(rows), 'row')}. List in "
-        "series= the columns that tell such rows apart, as a subject or a "
-        "site does, or average the rows of each time."
+        f"time={column!r} has repeated times{where} in {counted(len(rows), 'row')}. If there are "
+        "several series, name their column in series=, such as the subject or the site. Otherwise "
+        "average the rows of each time."
     )

@@ -52,7 +52,7 @@ class NegativeBinomial(WithParameters, Counts):
     @property
     def note(self) -> str:
         if math.isclose(self.theta, _MOST_THETA):
-            return "Theta is at its limit: the counts vary no more than Poisson counts do."
+            return "Theta is at its upper limit: the counts vary no more than Poisson counts do."
         return ""
 
     @property

@@ -89,13 +89,13 @@ class ZeroInflatedPoisson(Entangled):
     def note(self) -> str:
         if self.estimated and self.theta[1] < _LEAST_LOG_SLOPE + 1:
             return (
-                "The slope is at its least: zeros are no rarer where the counts are larger. "
+                "The slope is at its lower limit: zeros are no rarer where the counts are larger. "
                 "family='ziplss' gives the zeros a formula of their own."
             )
         if self.estimated and self.theta[1] > _MOST_LOG_SLOPE - 0.01:
             return (
-                "The slope is at its greatest: the terms explain the zeros but hardly the other "
-                "counts. family='ziplss' gives the zeros a formula of their own."
+                "The slope is at its upper limit: the terms explain the zeros but hardly the "
+                "other counts. family='ziplss' gives the zeros a formula of their own."
             )
         return ""
 

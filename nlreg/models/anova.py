@@ -69,7 +69,10 @@ def _check_comparable(fits: Sequence[Fitted]) -> None:
         else:
             is_same = all(np.array_equal(np.sort(one), np.sort(other)) for one, other in pairs)
         if not is_same:
-            raise NlregError(f"Models 1 and {number} have different responses or weights.")
+            raise NlregError(
+                f"Models 1 and {number} have different responses or weights. Fit both with the "
+                "same ones."
+            )
         if type(fit.family) is not type(first.family) or fit.family.link != first.family.link:
             raise NlregError(f"Models 1 and {number} differ in family or link. Compare their AIC.")
         if fit.covariance_name != first.covariance_name:

@@ -64,7 +64,10 @@ def plot_diagnostics(
     _diagonal(match, float(np.median(fitted)))
     draw_normal_quantiles(quantiles, standardized, residuals)
     if len(shown) < len(order) and ax is None:
-        note = f"Dots: {len(shown):,} of {len(order):,} rows, the outermost among them. Lines: all."
+        note = (
+            f"Dots: {len(shown):,} of {len(order):,} rows, including the most extreme. Lines use "
+            "all rows."
+        )
         canvas.footnote(figure, note)
     return figure
 

@@ -52,7 +52,8 @@ def checked_path(path: object) -> Path:
     target = as_path(path)
     if target.suffix.lower() not in _SUFFIXES:
         raise NlregError(
-            f"A report's path must end in .docx, .html, .md, .tex or .pdf, unlike {target.name!r}."
+            f"A report's path must end in .docx, .html, .md, .tex or .pdf, and {target.name!r} "
+            "does not."
         )
     if target.suffix.lower() == ".pdf" and not shutil.which("pdflatex"):
         raise NlregError(

@@ -277,7 +277,7 @@ def _fold_predictions(fits: dict[str, Fitted], validation: Validation) -> HeldOu
 
 def _means_only(entrants: list[Entrant], scorer: Scorer) -> list[str]:
     if scorer.by_fit and scorer.metrics[0] == "rmse":
-        return [f"{why_no_log_score(entrants, scorer.y)} Only the means are judged."]
+        return [f"{why_no_log_score(entrants, scorer.y)} Only the predicted means are compared."]
     return []
 
 

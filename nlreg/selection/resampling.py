@@ -353,7 +353,10 @@ def _bootstrap_counts(unit_strata: Ints, rng: np.random.Generator) -> Ints:
     """How often each unit is in a bootstrap sample within strata that misses at least one."""
     strata = _members(unit_strata)
     if len(strata) == len(unit_strata):
-        raise DataError("Every stratum has one member, so a bootstrap sample would miss no row.")
+        raise DataError(
+            "Every stratum has one member, so a bootstrap sample would leave no row to test on. "
+            "Use fewer strata."
+        )
     while True:
         drawn = np.concatenate([rng.choice(members, len(members)) for members in strata])
         if not (times := np.bincount(drawn, minlength=len(unit_strata))).all():
@@ -435,7 +438,10 @@ def _from_list(given: Any, n: int) -> Folds:
             tuple(_positions(each, n) for each in side) for side in zip(*items, strict=True)
         )
         if any(np.isin(*pair).any() for pair in zip(held, training, strict=True)):
-            raise DataError("A fold holds out rows that it also trains on.")
+            raise DataError(
+                "A fold holds out rows that it also trains on. Its two sets of rows must not "
+                "overlap."
+            )
     else:
         held = tuple(_positions(each, n) for each in items)
     held = tuple(map(np.unique, held))

@@ -23,7 +23,7 @@ def parts(grid: Grid, scores: Scores, *, chosen: int, metric: str, rule: str) ->
     if unconverged := int(np.sum(scores.finished & ~scores.converged)):
         notes.append(
             f"{_how_many(unconverged, scores)} did not converge in every fold. Such a fit is "
-            "scored as it stood, and may be chosen."
+            "scored at its last iteration, and may be chosen."
         )
     if scores.finished.sum() > 1:
         notes.append(
@@ -108,7 +108,7 @@ def edges(grid: Grid, scores: Scores, metric: str, names: tuple[str, ...]) -> li
 def caution(scores: Scores) -> list[str]:
     """One warning on the held-out rows that were predicted by a stand-in, if any were."""
     if len(scores.cautions) > 1:
-        return [f"{scores.cautions[0]} The summary tells of other such rows."]
+        return [f"{scores.cautions[0]} The summary lists other such rows."]
     return list(scores.cautions)
 
 

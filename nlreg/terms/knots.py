@@ -18,7 +18,9 @@ def observed(x: Floats) -> Floats:
     """The values of x that are not missing."""
     missing = np.isnan(x)
     if missing.all():
-        raise DataError("Every value is missing, so there is nothing to learn from.")
+        raise DataError(
+            "Every value is missing, so there is nothing to learn from. Leave the variable out."
+        )
     return x[~missing] if missing.any() else x
 
 

@@ -37,7 +37,7 @@ def test_gammals_has_no_floor_unless_it_is_given():
     data["y"] = np.exp(3 * data["x"]) * np.random.default_rng(0).gamma(1e5, 1e-5, 500)
     scale = nl.glm("y ~ x", data, family="gammals").predict(type="parameters")["scale"]
     assert scale.iloc[0] == pytest.approx(1e-5, rel=0.2)  # three standard errors
-    with pytest.warns(nl.NlregWarning, match="scale has fallen to its floor"):
+    with pytest.warns(nl.NlregWarning, match="scale has fallen to its lower limit"):
         floored = nl.glm("y ~ x", data, family="gammals(b=-7)")
     assert floored.predict(type="parameters")["scale"].min() > np.exp(-7)
 

@@ -54,7 +54,7 @@ def test_words_for_a_comparison_agree_with_marginaleffects(fit, case):
 
 
 @pytest.mark.parametrize(
-    ("variables", "message"), [({"cyl": "sd"}, "'sequential'"), ({"hp": "pairwise"}, "is a number")]
+    ("variables", "message"), [({"cyl": "sd"}, "'sequential'"), ({"hp": "pairwise"}, "is numeric")]
 )
 def test_a_word_for_the_other_kind_of_variable_is_refused(fit, variables, message):
     with pytest.raises(nl.NlregError, match=message):

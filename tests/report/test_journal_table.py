@@ -202,7 +202,7 @@ def test_a_model_saved_without_rows_keeps_its_estimates(data, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"per": {"x": 10}}, "no straight line"),
+        ({"per": {"x": 10}}, "not a straight line"),
         ({"per": {"g": 10}}, "for numeric predictors"),
         ({"per": {"zz": 10}}, "Did you mean 'z'"),
         ({"at": {"x": [1]}}, "needs a reference value"),

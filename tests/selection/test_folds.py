@@ -98,7 +98,7 @@ def test_rolling_origins_follow_the_time_and_keep_its_ties_together():
         ({"method": "rolling", "groups": "id"}, "groups has no meaning"),
         ({"method": "rolling", "time": "g"}, "time holds text"),
         ({"method": "rolling", "horizon": 11}, "Lower k or horizon"),
-        ({"method": "bootstrap", "strata": list(map(str, range(103)))}, "would miss no row"),
+        ({"method": "bootstrap", "strata": list(map(str, range(103)))}, "would leave no row"),
         ({"repeats": 10**6}, "at most 1,000"),
     ],
 )

@@ -204,7 +204,7 @@ def test_a_dot_in_a_smooth_is_each_numeric_column_that_is_not_named_elsewhere():
         ('s(x, bs="ad", k=6)', "at least 8"),
         ('s(x, bs="ps", knots=c(0.2, 0.8))', "Widen the knots"),
         ("s(x, knots=c(0, 1))", 'write bs="cc"'),
-        ('s(I(200 * x), z, bs="sos")', "no latitude"),
+        ('s(I(200 * x), z, bs="sos")', "cannot be a latitude"),
         ('s(x, z, bs="sos", m=-1)', "m=-1 is not offered"),
     ],
 )

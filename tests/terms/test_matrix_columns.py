@@ -157,7 +157,7 @@ def test_later_edits_of_the_matrix_do_not_reach_the_model():
         ("s(heat)", {"heat": np.full((500, 2), np.inf)}, "infinite in 500 rows"),
         ("te(heat, lag)", {"lag": DATA["lag"][:, :5]}, "have 5 and 6 columns"),
         ("s(I(heat * lag))", {"lag": DATA["lag"][:, :5]}, "5 and 6 columns are combined"),
-        ("s(heat, df=4)", {}, "df does not go with a matrix"),
+        ("s(heat, df=4)", {}, "df cannot be used with a matrix"),
         ("lo(heat)", {}, "not with a random effect or lo"),
         ('s(g, by=heat, bs="re")', {}, "not with a random effect or lo"),
         ("ns(heat, 3)", {}, "one column of numbers"),

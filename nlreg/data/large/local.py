@@ -94,7 +94,10 @@ class LazyRows:
             if name not in self._source.names:
                 raise DataError(no_such_column(name, self._source.names))
         if shared := {"row", *_flat(self._empty).columns}.intersection(kept):
-            raise NlregError(f"keep= names {min(shared)!r}, which is also a column of the result.")
+            raise NlregError(
+                f"keep= names {min(shared)!r}, which is also a column of the result. Rename it, or "
+                "leave it out of keep=."
+            )
 
         pyarrow, schema = import_pyarrow(), self._source.schema(kept)
 

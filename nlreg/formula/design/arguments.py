@@ -17,7 +17,8 @@ def with_offset(
     """The blueprint with this expression as its last offset, and the functions that it uses."""
     if blueprint.members:
         raise FormulaError(
-            "offset= cannot say to which formula of a list it belongs. Put offset(z) in that one."
+            "offset= is ambiguous with a list of formulas. Write offset(z) in the formula that it "
+            "belongs to."
         )
     expression = deparse(Name(offset) if offset in columns else parse_expression(offset))
     own, functions = draft(f"~ offset({expression})", columns, (), env=env, smooths=False)

@@ -85,8 +85,8 @@ def right_sides(
     smooths = {call.label: call for call in design.smooths}
     if not terms.keys() <= {term for member in blueprint.members for term in member.terms}:
         raise FormulaError(
-            "This preprocessing makes new terms, which belong to none of the list's formulas. "
-            "Leave it out."
+            "Preprocessing that makes new terms, such as 'pca', cannot be used with a list of "
+            "formulas. Leave it out."
         )
     sides = []
     for member in blueprint.members:

@@ -121,7 +121,7 @@ class Expansion:
         left, right = (expand(self.text, None, side, None) for side in bar.arguments)
         slopes = [()] * left.intercept + left.terms
         if not slopes or not right.terms or left.offsets or right.offsets:
-            message = f"({deparse(bar)}) is no random effect. Write (1 | g) or (0 + x | g)."
+            message = f"({deparse(bar)}) is not a random effect. Write (1 | g) or (0 + x | g)."
             raise error_at(message, self.text, bar.at)
         if len(slopes) > 1 and bar.operators == ("|",):
             raise FormulaError(correlated_message(bar))

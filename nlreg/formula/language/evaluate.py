@@ -338,7 +338,10 @@ def _check_lengths(operands: Sequence[Node]) -> None:
             "against several values; put values that belong to rows in the data."
         )
     if len(lengths) > 1:
-        raise FormulaError(f"Vectors of lengths {min(lengths)} and {max(lengths)} are combined.")
+        raise FormulaError(
+            f"Vectors of lengths {min(lengths)} and {max(lengths)} are combined. Give them the "
+            "same length."
+        )
 
 
 def _finite_numbers(value: Value) -> np.ndarray:

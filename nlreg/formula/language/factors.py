@@ -172,6 +172,9 @@ def _interaction(x: Value, *more: Value, drop: Value = None) -> Value:
         places = (divmod(pair, len(joint.levels)) for pair in seen.tolist())
         levels = tuple(f"{joint.levels[low]}.{other.levels[high]}" for high, low in places)
         if len(set(levels)) < len(levels):
-            raise FormulaError("Two combinations have one name, as levels hold dots. Write a:b.")
+            raise FormulaError(
+                "Two combinations would have the same name, because their levels contain dots. "
+                "Write a:b."
+            )
         joint = Factor(np.where(missing, -1, np.searchsorted(seen, pairs)).astype(np.int32), levels)
     return joint

@@ -22,7 +22,9 @@ def entrywise(apply: Callable[..., Value], values: Sequence[Value]) -> Value:
     rows, width = max(shapes)
     if len(shapes - {(rows, 1)}) > 1:
         widths = " and ".join(str(shape[1]) for shape in sorted(shapes))
-        raise DataError(f"Matrices of {widths} columns are combined.")
+        raise DataError(
+            f"Matrices of {widths} columns are combined. Give them the same number of columns."
+        )
     found = apply(*(_entries(each, rows, width) for each in values))
     if isinstance(found, Factor):
         raise FormulaError("It makes a matrix of text or levels, and only numbers are offered.")

@@ -68,7 +68,7 @@ def binary(sign: str, left: Value, right: Value) -> Value:
 def sequence(start: Floats, stop: Floats, by: Floats) -> Floats:
     """start, start + by, ... as far as stop."""
     if not start.size == stop.size == by.size == 1:
-        raise FormulaError("A sequence runs between two single numbers.")
+        raise FormulaError("The two ends of a sequence must be single numbers.")
     steps = 0.0 if start == stop else ((stop - start) / by).item()
     if not 0 <= steps < MAX_SEQUENCE:
         raise FormulaError(f"A sequence must reach its end within {MAX_SEQUENCE:,} steps.")

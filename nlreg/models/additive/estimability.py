@@ -85,9 +85,9 @@ class Estimability:
         predictor, relations = next(iter(broken.items()))
         cause = self._spaces[predictor].cause(relations, predictor.column_names)
         warn(
-            f"{np.count_nonzero(refused):,} of {len(refused):,} {what} are not estimable "
-            f"and give NaN: {cause}, but not in these. "
-            "Drop a term that holds such a column, or fit to rows like these too."
+            f"{np.count_nonzero(refused):,} of {len(refused):,} {what} are not estimable and give "
+            f"NaN: {cause}, but not in these. Drop one of the terms involved, or add rows like "
+            "these to the training data."
         )
         return np.flatnonzero(refused)
 

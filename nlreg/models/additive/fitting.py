@@ -142,8 +142,8 @@ def designs_for(design: Design, family: Family) -> list[Design]:
         raise FormulaError(f"The list has {given} formulas, but {family.title} takes {wanted}.")
     if not given and family.shares_formula and count > 1 and design.offsets:
         raise FormulaError(
-            f"An offset cannot say to which of the {family.name} family's classes it belongs. "
-            "Make its variable an ordinary term, or give a formula for each class."
+            f"An offset is ambiguous with the {family.name} family, which has a linear predictor "
+            "for each class. Make its variable an ordinary term, or give a formula for each class."
         )
     if count == 1 or (family.shares_formula and not given):
         return [design]
@@ -162,7 +162,7 @@ def run_scoring(
     family, first = response.family, formulas[0]
     local = any(space.smoother for each in formulas for space in each.spaces)
     if local and family.is_multivariate:
-        raise FormulaError(f"lo() does not go with {family.title}. Use s() in its place.")
+        raise FormulaError(f"lo() cannot be used with {family.title}. Use s() in its place.")
     if not all(each.design.names or each.smooths for each in formulas):
         raise FormulaError("The formula has no terms and no intercept, so there is nothing to fit.")
     levels = 0
@@ -316,7 +316,9 @@ def _adjusted(
     dispersion = 1.0 if family.known_dispersion else pearson / df
     if kind in ("conditional", "unconditional"):
         if clusters is not None:
-            raise NlregError(f"vcov={kind!r} assumes independent rows. Leave it or cluster= out.")
+            raise NlregError(
+                f"vcov={kind!r} assumes independent rows. Leave out either vcov= or cluster=."
+            )
         return unconditional(scored, found, dispersion)
     if clusters is None:
         return sandwich(scored, found, tested, dispersion, kind, clusters=0)
@@ -360,10 +362,14 @@ def _unconverged_message(sample: Sample, scored: Scored) -> str:
     cure = "Use fewer or smoother terms."
     if family.can_overstep:
         cure = (
-            f"The {family.link} link lets means leave their range; try link={family.safe_link!r}."
+            f"The {family.link} link can give means that the family cannot have; try "
+            f"link={family.safe_link!r}."
         )
     if family.is_robust:
-        cure = "Most rows may lie exactly on the fit, which leaves no scale; try least squares."
+        cure = (
+            "Most rows may lie exactly on the fit, which makes the robust scale zero; try least "
+            "squares."
+        )
     return f"The fit of {response} did not converge in {scored.iterations} iterations. {cure}"
 
 

@@ -23,14 +23,16 @@ def coefficient_meanings(fit: FittedAdditive) -> list[str]:
     if "slope" in kinds:
         is_all = {"curve", "interaction"}.isdisjoint(kinds)
         subject = "a slope" if is_all else f"the slope of {of_kind('slope')}"
-        plain.append(f"{subject} is for a rise of one unit")
+        plain.append(f"{subject} is for an increase of one unit")
     if "treatment" in kinds:
-        plain.append("a level is compared with the first")
+        plain.append("each level is compared with the first")
     if plain:
         others = ", with the other predictors held fixed" if len(fit.variables) > 1 else ""
         notes.append(f"{capitalised(' and '.join(plain))}{others}.")
     if curves := of_kind("curve"):
-        notes.append(f"The coefficients of {curves} describe a curve, and mean little one by one.")
+        notes.append(
+            f"The coefficients of {curves} describe a curve, and cannot be read one by one."
+        )
     if coded := of_kind("contrasts"):
         notes.append(f"The coefficients of {coded} are contrasts among all the levels.")
     if "interaction" in kinds:

@@ -68,7 +68,7 @@ class GamSummary(AdditiveSummary[F]):
             doc.Column("p_nonlinear", "p (nonlinear)", bends[1], "p_value"),
         )
         note = (
-            "edf is the effective degrees of freedom, 1 for a straight line; Ref. df is that of "
+            "edf is the effective degrees of freedom, 1 for a straight line; Ref. df is the df of "
             "the test. Each term is tested given all the others."
         )
         if fit.chose_smoothness:

@@ -43,7 +43,10 @@ def coefficient_table(
         rows, shown = rows + own, shown | maker.shown
     for name in request.per:
         if f"per {name}" not in shown:
-            raise NlregError(f"per= is for a variable that is a term as it stands, unlike {name}.")
+            raise NlregError(
+                "per= needs a predictor that enters the formula as a plain linear term, and "
+                f"{name} does not."
+            )
     if components is not None:
         rows += random_rows(fit, components, request.level)
     if not rows:
@@ -121,7 +124,9 @@ def _notes(fit: FittedAdditive, shown: set[str], ratios: list[str], tests: Joint
     if "percentiles" in shown:
         notes.append(journal.PERCENTILES.format("nonlinear term"))
     if "test alone" in shown:
-        notes.append("A term with no estimate is a curve or surface, which a figure shows best.")
+        notes.append(
+            "Terms with no estimate are curves or surfaces, and are best shown in a figure."
+        )
     if "levels alone" in shown:
         notes.append("With no intercept, the first factor's rows are baselines, not comparisons.")
     elif "intercept" in shown and any(ratios):

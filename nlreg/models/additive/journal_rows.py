@@ -219,8 +219,9 @@ class TermRows:
         """A curve at some values of its variable, against the first. `codes` sets any factor."""
         if variable.name in self.request.per:
             raise NlregError(
-                f"The effect of {variable.name} is no straight line, so it has no one estimate per "
-                f"unit. Give values to compare, as in at={{{variable.name!r}: [reference, other]}}."
+                f"The effect of {variable.name} is not a straight line, so it has no single "
+                f"estimate per unit. Give values to compare, as in at={{{variable.name!r}: "
+                "[reference, other]}."
             )
         if len(values := journal.compared_values(self.fit, variable, self.request)) < 2:
             self.shown.add("test alone")

@@ -70,7 +70,7 @@ class AdditiveSummary(Summary[F]):
         )
         if aliased := [names[at] for at in np.flatnonzero(np.isnan(values))]:
             listed = first_few(aliased, 10)
-            note += f" Not estimable, being constant or collinear with earlier terms: {listed}."
+            note += f" Not estimable (constant, or collinear with earlier terms): {listed}."
         return doc.Table("coefficients", title, columns, note, _COEFFICIENTS_SHOWN)
 
     @property

@@ -9,14 +9,14 @@ from nlreg.report import document as doc
 from nlreg.report.report import Report
 
 _SIZES = {
-    "unequal variance": "the ratio of the largest residual deviation to the smallest",
+    "unequal variance": "the largest residual standard deviation over the smallest",
     "overdispersion": "Pearson's statistic over its df",
     "excess zeros": "the zeros observed over those expected",
     "basis size": "chi-squared over its df, for the mean residuals in bins",
-    "correlation": "that of neighbouring residuals",
-    "autocorrelation": "that of the decorrelated residuals, at the lag where it stands out most",
+    "correlation": "the correlation of neighbouring residuals",
+    "autocorrelation": "that of the normalised residuals, at the most significant lag",
     "concurvity": "the share of the smooth that the other terms reproduce",
-    "shape": "how far the shape moves the free curve, as a share of that curve's own size",
+    "shape": "the distance from the unconstrained curve, as a share of that curve's size",
     "calibration": "chi-squared over its df, for the shares of rows below the quantile in bins",
     "proportional hazards": "the change in the log hazard ratio for a standard deviation of the "
     "term, from the first event to the last",
@@ -82,7 +82,9 @@ def _excess_zeros(fit: Fitted, failed: Sequence[Check]) -> str:
     if fit.family.is_categorical:
         cure = "Add a random effect for each row, or the variable that explains the zeros."
     elif not fit.family.parameters:
-        cure = "Use family='nb' if the other counts vary widely too, and else 'ziP' or 'ziplss'."
+        cure = (
+            "Use family='nb' if the other counts vary widely too, and otherwise 'ziP' or 'ziplss'."
+        )
     return (
         f"Excess zeros: there are {failed[0].size:.1f} times as many as {fit.family.title} "
         f"expects. {cure}"
@@ -92,11 +94,14 @@ def _excess_zeros(fit: Fitted, failed: Sequence[Check]) -> str:
 def _basis_size(fit: Fitted, failed: Sequence[Check]) -> str:
     given = [call for call in fit.design.smooths if call.label == failed[0].term]
     if given and given[0].function == "lo":
-        return f"{_terms(failed)} may be too smooth: the residuals still follow it. Lower span=."
+        return (
+            f"{_terms(failed)} may be too smooth: the residuals still show a pattern. Lower span=."
+        )
     if given and ("df" in given[0].options or given[0].positional):
-        return f"{_terms(failed)} may be too smooth: the residuals still follow it. Raise df=."
+        return f"{_terms(failed)} may be too smooth: the residuals still show a pattern. Raise df=."
     return (
-        f"{_terms(failed)} may need a larger basis: the residuals still follow it. Set k= to try."
+        f"{_terms(failed)} may need a larger basis: the residuals still show a pattern. Try a "
+        "larger k=."
     )
 
 
@@ -108,15 +113,15 @@ def _correlation(fit: Fitted, failed: Sequence[Check]) -> str:
     return (
         f"The residuals are correlated along {worst.along} ({worst.size:.2f} between neighbours), "
         "as in a time series, spatial data or clustered rows, so the standard errors and p-values "
-        f"of {_terms(failed)} are too small. {cure} For clusters, add a random effect, "
-        's(g, bs="re"), or give cluster=.'
+        f"of {_terms(failed)} are too small. {cure} For clusters, add a random effect such as "
+        "(1 | g), or give cluster=."
     )
 
 
 def _autocorrelation(fit: Fitted, failed: Sequence[Check]) -> str:
     cure = (
-        "Add terms for any seasons or for what differs between series, or give cluster=, naming "
-        "series or long periods."
+        "Add terms for any seasons or for what differs between series, or give cluster= a column "
+        "of series or of long periods."
     )
     if failed[0].along == "lag 1" and not isinstance(fit.call.options.rho, str):
         cure = "Use rho='REML'."
@@ -136,8 +141,8 @@ def _concurvity(fit: Fitted, failed: Sequence[Check]) -> str:
 
 def _shape(fit: Fitted, failed: Sequence[Check]) -> str:
     return (
-        f"The data contradict the shape of {_terms(failed)}: without it, the curve is plainly not "
-        f"{failed[0].along}. Compare the fit of a smooth with no shape."
+        f"The data contradict the shape of {_terms(failed)}: the unconstrained curve is clearly "
+        f"not {failed[0].along}. Refit without the shape, and compare."
     )
 
 

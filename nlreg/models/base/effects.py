@@ -46,7 +46,9 @@ def panels(
         names = [variables] if isinstance(variables, str) else variables
         groups = [[fit.variable(name) for name in np.atleast_1d(group).tolist()] for group in names]
     if any(len(group) not in (1, 2) for group in groups):
-        raise NlregError("An effect is of one variable, or of two together.")
+        raise NlregError(
+            "An effect is of one variable, or of two together. Give a name or a pair of names."
+        )
     found = [
         replace(each, polygons=polygons_of(fit.design, [variable.name for variable in group]))
         for group in groups

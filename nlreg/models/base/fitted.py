@@ -239,7 +239,10 @@ class Fitted(Predictive):
     def predictive(self, exclude: Any = None) -> Predictive:
         """What predicts with the terms in `exclude` at zero."""
         if exclude is not None:
-            raise NlregError(f"exclude= is for sums of terms, which {self.name}() does not fit.")
+            raise NlregError(
+                "exclude= is for additive models such as lm(), glm() and gam(), not for "
+                f"{self.name}()."
+            )
         return self
 
     def as_fitted(self, exclude: Any = None) -> Predictive:

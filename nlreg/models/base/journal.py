@@ -55,7 +55,9 @@ class Request:
                 raise NlregError(f"{argument} must be a dict by variable, not {given!r:.60}.")
             for name in given:
                 if not is_numeric(fit.variable(name)):
-                    raise NlregError(f"{argument}= is for numeric predictors, unlike {name}.")
+                    raise NlregError(
+                        f"{argument}= is for numeric predictors, and {name} is not one."
+                    )
         for name, size in self.per.items():
             check_number(f"per[{name!r}]", size, above=0)
             if name in self.at:

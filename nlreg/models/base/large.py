@@ -72,7 +72,8 @@ def batch_response(batch: Sample, family: Family) -> Response:
         codes = pd.Index(np.array(family.classes, float)).get_indexer(pd.Index(y))
         if codes.min() < 0:
             raise NlregError(
-                f"The response has the rare class {y[codes < 0][0]:g}. Put factor() around it."
+                f"The response has the rare class {y[codes < 0][0]:g}, which the first sample of "
+                "the rows lacked. Put factor() around the response."
             )
         y = codes.astype(float)
     return Response(family, y, batch.weights)

@@ -59,8 +59,8 @@ class LearnerSummary(MatrixSummary[F]):
         if not self.fit.family.is_categorical:
             return super().slopes()
         note = (
-            f"The mean change in the probability of {self.event} for a rise in the variable, the "
-            "others unchanged."
+            f"The mean change in the probability of {self.event} for an increase in the variable, "
+            "with the others held fixed."
         )
         return [replace(table, note=note) for table in super().slopes()]
 
@@ -78,8 +78,8 @@ class LearnerSummary(MatrixSummary[F]):
         for level, label, slopes in shown:
             columns.append(doc.Column(f"slope_{level}", label, [slopes[name] for name in names]))
         note = (
-            "The mean change in each class's probability for a rise of one standard deviation in "
-            "the variable, the others unchanged."
+            "The mean change in each class's probability for an increase of one standard "
+            "deviation in the variable, with the others held fixed."
         )
         table = doc.Table("slopes", "Average slopes", tuple(columns), note, _SLOPES_SHOWN)
         if len(each) > _CLASS_COLUMNS:

@@ -34,7 +34,7 @@ class Separation(Notice):
 
     @property
     def sentence(self) -> str:
-        what = "has a class that is ruled out" if self.several_classes else "is predicted exactly"
+        what = "never takes one of its classes" if self.several_classes else "is predicted exactly"
         if self.levels:
             cause, cure = f"where {first_few(self.levels)}", "Merge or leave out these levels"
         else:
@@ -42,7 +42,7 @@ class Separation(Notice):
             cause, cure = f"in {self.rows:,} rows by {by}", "Use fewer or smoother terms"
         return (
             f"Separation: {self.response} {what} {cause}, so some coefficients are infinite in "
-            f"theory and their standard errors mean nothing. Predictions stand. {cure}."
+            f"theory and their standard errors mean nothing. Predictions are still valid. {cure}."
         )
 
 
@@ -53,8 +53,8 @@ class Unstable(Notice):
     @property
     def sentence(self) -> str:
         return (
-            f"The fit of {self.response} is unstable: these rows cannot tell its lo() terms from "
-            "the others, so it magnifies the noise. Raise the spans, drop a term, or use s()."
+            f"The fit of {self.response} is unstable: its lo() terms are nearly collinear with "
+            "other terms in these rows. Raise the spans, drop a term, or use s()."
         )
 
 
@@ -63,8 +63,8 @@ class NoScale(Notice):
     @property
     def sentence(self) -> str:
         return (
-            "Beside the largest residual, the robust scale is zero. If that is because most rows "
-            "lie exactly on the fit, the others count for nothing and the standard errors mean "
+            "In comparison with the largest residual, the robust scale is zero. If most rows lie "
+            "exactly on the fit, the other rows get no weight and the standard errors mean "
             "nothing."
         )
 
@@ -82,12 +82,13 @@ class HeldByPrior(Notice):
         if self.vanished:
             return (
                 f"The fit passes through {self.rows:,} rows, where {self.parameter} has fallen to "
-                "its floor, so the standard errors there mean nothing. Give it a simpler formula, "
-                "or leave out the rows whose response is constant."
+                "its lower limit, so the standard errors there mean nothing. Give it a simpler "
+                "formula, or leave out the rows whose response is constant."
             )
         return (
             f"In {self.rows:,} rows {self.parameter} is so extreme that the likelihood may have no "
-            "maximum, and a weak prior holds it. Its own estimate and standard errors are rough."
+            "maximum, so a weak prior keeps it finite. Its own estimate and standard errors are "
+            "only approximate."
         )
 
 

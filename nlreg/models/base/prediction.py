@@ -67,9 +67,9 @@ def predict(
         return _classes(family, family.expected(family.mean(link)), index)
     if type != "link" and (count := family.count_impossible(link)):
         warn(
-            f"In {count:,} of {len(link):,} rows, unlike any in training, the {family.link} link "
-            f"gives a mean that the {family.name} family cannot have. Refit with "
-            f"link={family.safe_link!r}, which never does."
+            f"In {count:,} of {len(link):,} rows, which lie outside the training data, the "
+            f"{family.link} link gives a mean that the {family.name} family cannot have. Refit "
+            f"with link={family.safe_link!r}, which keeps every mean valid."
         )
     if type == "quantile":
         return _quantiles(fit, newdata, family.mean(link), index, q)
@@ -145,12 +145,15 @@ def _check_request(
             f"{type!r}. Use interval='confidence' on other scales."
         )
     if type == "class" and (se or interval):
-        raise NlregError("A class has no interval. Use type='response' for its probability's.")
+        raise NlregError(
+            "A class has no interval. For the interval of its probability, use type='response'."
+        )
     if type in ("parameters", "lpmatrix", "quantile", "cdf") and (se or interval):
         raise NlregError(f"type={type!r} has no standard errors or intervals. Leave them out.")
     if type in ("terms", "lpmatrix") and not fit.is_sum_of_terms:
         raise NlregError(
-            f"type={type!r} is for sums of terms, which {fit.name}() does not fit. Use effects()."
+            f"type={type!r} is for additive models such as lm(), glm() and gam(), not for "
+            f"{fit.name}(). Use effects()."
         )
     if (se or interval == "confidence") and not fit.has_standard_errors:
         other = "" if fit.family.is_categorical else "interval='prediction' for a new response, or "

@@ -94,7 +94,12 @@ def learn_predictor_scaling(
     if not limit:
         _warn_of_wild(x, limits, design.names, "are used as they are, and can spoil the fit")
         return learn_scaling(x, weights, design)
-    _warn_of_wild(x, limits, design.names, "count as twice as far from the median as any other")
+    _warn_of_wild(
+        x,
+        limits,
+        design.names,
+        "are winsorised at twice the others' greatest distance from the median",
+    )
     return replace(learn_scaling(x.clip(*limits), weights, design), limits=limits)
 
 

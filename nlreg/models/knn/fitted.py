@@ -40,7 +40,7 @@ def _class_problem(sample: Sample, response: Response) -> tuple[Floats, Floats, 
     if not response.weights.all():
         raise DataError(
             f"{np.count_nonzero(response.weights == 0):,} rows of {sample.design.response_label} "
-            "have no trials, and so no share to lend a neighbour. Leave them out with subset=."
+            "have no trials, and so no proportion to average. Leave them out with subset=."
         )
     return sample.design.matrix(sample.scope), response.y, response.weights / sample.weights.mean()
 

@@ -48,8 +48,8 @@ class KnnOptions:
             raise NlregError("Classes have no median. Leave out statistic.")
         if not family.is_categorical and self.smoothing is not None:
             raise NlregError(
-                "smoothing is for the shares of classes. Leave it out, or give family='binomial' "
-                "for a response of 0 and 1."
+                "smoothing is for the probabilities of classes. Leave it out, or give "
+                "family='binomial' for a response of 0 and 1."
             )
 
     @property

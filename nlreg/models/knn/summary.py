@@ -39,7 +39,10 @@ class KnnSummary(LearnerSummary[FittedKnn]):
         ]
 
     def coefficients(self) -> doc.Table:
-        note = "Each rank's mean share of a fitted value. Rows tied with the k-th count with it."
+        note = (
+            "The mean weight of the nearest neighbour, the second nearest and so on. Rows tied "
+            "with the k-th are counted with it."
+        )
         return self.coefficient_table(
             "Coefficients of the neighbours", "Mean weight", note, _WEIGHTS_SHOWN
         )

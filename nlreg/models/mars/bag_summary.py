@@ -30,7 +30,7 @@ class BaggedSummary(HingeSummary[FittedBaggedMars]):
         found = super().importance(method)
         if found.name != "gcv_decrease":
             return found
-        return replace(found, note=f"{found.note} Each fall is the mean over the models.")
+        return replace(found, note=(f"{found.note} Each decrease is the mean over the models."))
 
     def coefficients(self) -> doc.Table:
         note = (

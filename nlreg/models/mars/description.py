@@ -122,6 +122,7 @@ def stopping_reason(forward: ForwardPass, thresh: float) -> str:
         "nk": f"it reached nk = {forward.nk} (each step counts as two terms)",
         "thresh": f"no eligible step would raise R² by thresh = {thresh:g}",
         "rsq": f"R² reached {1 - thresh:g}",
-        "grsq": f"rows are few: a step raised GCV above {1 - LEAST_GRSQ:g} times that of the mean",
+        "grsq": f"there are few rows, and a step raised GCV above {1 - LEAST_GRSQ:g} times "
+        "that of the mean",
         "exhausted": "no eligible step would raise R²",
     }[forward.stopped]

@@ -38,8 +38,8 @@ class HingeSummary(MatrixSummary[F]):
             return super().importance()
         falls = self.gcv_falls()
         note = (
-            "The fall in GCV, summed over the pruning subsets that hold the variable; importance "
-            "is 100 times the square root of its share of the largest."
+            "The decrease in GCV, summed over the pruning subsets that contain the variable; "
+            "importance is 100 times the square root of its share of the largest."
         )
         names = [variable.name for variable in self.fit.variables]
         return Importance(

@@ -121,7 +121,7 @@ def check_classes(response: Response, design: Design) -> None:
         )
     if family.is_multivariate and design.offsets:
         raise NlregError(
-            f"An offset cannot say to which class of {label} it belongs. Make its variable an "
+            f"An offset is ambiguous when {label} has more than two classes. Make its variable an "
             "ordinary predictor."
         )
 

@@ -45,8 +45,8 @@ class MarsSummary(HingeSummary[FittedMars]):
             f"earth's is penalty={options.least_penalty:g}."
         )
         limited = (
-            f"The terms listed in .limits stop growing {REACH} times their training range beyond "
-            "that range; limit_terms=False lets them run on."
+            f"Extrapolation is capped for the terms in .limits, at {REACH} times their training "
+            "range beyond that range. limit_terms=False removes the cap."
         )
         is_overconfident = self.fit.family.is_categorical and self.fit.solution.ridge is None
         sentences = [
@@ -54,7 +54,7 @@ class MarsSummary(HingeSummary[FittedMars]):
             self._edf_in_words(),
             raised if self.fit.penalty > options.least_penalty else "",
             limited if self.fit.limits.size else "",
-            f"Constant, so of no use: {listed(constant)}." if constant else "",
+            f"Constant, and so not used: {listed(constant)}." if constant else "",
             "The coefficients maximise the likelihood, as in earth; shrink=True usually gives "
             "better probabilities."
             if is_overconfident
@@ -70,8 +70,8 @@ class MarsSummary(HingeSummary[FittedMars]):
         if solution.ridge_df is not None:
             own = f"{solution.ridge_df:.3g} for the shrunken coefficients"
         return (
-            f"The effective df counts {own}, and for the search adds "
-            f"{max(self.fit.penalty, 0) / 2:.3g} for each term but the intercept."
+            f"The effective df counts {own}, plus {max(self.fit.penalty, 0) / 2:.3g} for each term "
+            "but the intercept, to allow for the search."
         )
 
     def methods(self) -> str:

@@ -176,7 +176,9 @@ class NnetSummary(LearnerSummary[FittedNnet]):
         if not self.fit.converged:
             return f"{edf}. The fit did not converge in {options.maxit:,} iterations."
         if options.early_stopping:
-            return f"{edf}; it gives no credit for stopping early, after {span} iterations."
+            return (
+                f"{edf}; it does not allow for early stopping, which came after {span} iterations."
+            )
         if most == options.maxit:
             return f"{edf}. The loss had levelled off by the cap of {most:,} iterations."
         return f"{edf}. Converged." if options.ard else f"{edf}. Converged in {span} iterations."

@@ -104,7 +104,8 @@ class FittedSom(FittedMatrix):
             )
         if not converged:
             warn(
-                "The map had not settled at its last pass. Try a smaller grid.", ConvergenceWarning
+                "The map had not converged by its last pass. Try a smaller grid.",
+                ConvergenceWarning,
             )
         # Rounding codes like rows makes distances exact, so that column order cannot break a tie.
         codebook = on_grid(codes[:, form.columns] * form.factors)

@@ -158,8 +158,8 @@ class SvmSummary(SupportSummary[FittedSvm]):
         sentences = [super().ending()]
         if rare := [self.class_names[at] for at in self.fit.rare_classes]:
             sentences.append(
-                f"Too few separate rows to cross-validate have the class {first_few(rare)}, so "
-                "its probability stays near its share of the rows."
+                f"The class {first_few(rare)} has too few distinct rows to cross-validate, so its "
+                "probability stays near its share of the rows."
             )
         elif not self.fit.calibration.slopes.any():
             sentences.append(

@@ -89,7 +89,7 @@ class Candidates:
                 else:
                     hint = suggest(label, self.labels) or f" It has {first_few(self.labels, 8)}."
                     raise NlregError(
-                        f"{argument} names {label}, which is no term of the formula.{hint}"
+                        f"{argument} names {label}, which is not a term of the formula.{hint}"
                     )
         return found
 

@@ -162,5 +162,8 @@ def _precisions(request: Request, xt: Any, size: int) -> Floats:
         )
     is_valid = np.isfinite(diagonals).all() and diagonals.min() >= 0
     if not (is_valid and diagonals.any(axis=0).all() and diagonals.any(axis=1).all()):
-        request.fail("the matrices S must be positive on every level between them, and none zero.")
+        request.fail(
+            "every level must have a positive entry in some matrix of S, and no matrix may be all "
+            "zero."
+        )
     return diagonals

@@ -81,7 +81,7 @@ class SplineOnSphere(Isotropic):
     def frame(self, request: Request, x: Floats) -> tuple[Floats, Floats]:
         if np.abs(x[:, 0]).max() > 90:
             request.fail(
-                f"{request.names[0]} goes beyond 90 degrees, so it is no latitude. Write the "
+                f"{request.names[0]} goes beyond 90 degrees, so it cannot be a latitude. Write the "
                 "latitude first, and then the longitude."
             )
         return np.zeros(2), np.ones(2)

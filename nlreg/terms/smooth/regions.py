@@ -45,7 +45,7 @@ def region_names(request: Request, xt: Any) -> tuple[str, ...] | None:
     if len(named[0]) > MAX_REGIONS:
         request.fail(f"it has {len(named[0]):,} regions, and the limit is {MAX_REGIONS:,}.")
     if len(set(named[0])) < len(named[0]):
-        request.fail("two regions have one name.")
+        request.fail("two regions have the same name.")
     for other in named[1:]:
         if odd := sorted(set(other) ^ set(named[0])):
             request.fail(

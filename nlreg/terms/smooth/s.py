@@ -73,7 +73,10 @@ def _curve(request: Request, kind: BasisType, k: Any, df: float | None) -> Space
 
 def _with_df(request: Request, space: Space, df: float) -> Space:
     if len(space.penalties) > 1 or space.penalties[0, 0] > 0:
-        request.fail("df needs one penalty, which leaves the constant free. Drop df=.")
+        request.fail(
+            "df needs one penalty that leaves the constant unpenalised, and this basis has "
+            "another kind. Drop df=."
+        )
     free, size = np.sum(space.penalties[0] == 0) - 1, space.penalties.shape[1] - 1
     # A smoothing spline of one df is a line, which has no penalty.
     if not (free < df <= size or (df == free == size and not space.k)):

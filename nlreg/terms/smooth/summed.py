@@ -55,7 +55,7 @@ def for_sums(request: Request, space: Space) -> Space:
             "effect or lo(). For a coefficient for each column, write it as a plain term."
         )
     if space.df is not None:
-        request.fail("df does not go with a matrix column. Drop it, or give k= and fx=TRUE.")
+        request.fail("df cannot be used with a matrix column. Drop it, or give k= and fx=TRUE.")
     return replace(space, most=0)
 
 

@@ -175,8 +175,9 @@ def _margin(asked: AskedMargin, grown: int, by_values: bool) -> tuple[Margin, in
         )
     if margin.separate is not None or kind.omits_null_space:
         request.fail(
-            "a margin must have one penalty and its null space, so it cannot be adaptive, or have "
-            "a third m for B-splines or a second m of 0. Smooth it in an s() of its own."
+            "a margin must have one penalty and keep its unpenalised part. So it cannot be "
+            "adaptive, have a third m for B-splines, or have a second m of 0. Smooth it in an s() "
+            "of its own."
         )
     size = kind.k_of(margin)
     if asked.centred:

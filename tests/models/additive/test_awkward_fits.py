@@ -66,7 +66,7 @@ def test_complete_separation_by_a_smooth_is_called_that(terms):
 def test_rare_classes_in_rare_levels_get_their_shares():
     cells = {("a", "p"): 900, ("a", "q"): 90, ("b", "q"): 3, ("b", "r"): 1, ("c", "s"): 2}
     data = pd.DataFrame([cell for cell, n in cells.items() for _ in range(n)], columns=["g", "y"])
-    with pytest.warns(nl.NlregWarning, match="a class that is ruled out"):
+    with pytest.warns(nl.NlregWarning, match="never takes one of its classes"):
         fit = nl.glm("y ~ g", data, family="multinomial")
     shares = pd.crosstab(data.g, data.y, normalize="index")
     np.testing.assert_allclose(fit.predict({"g": list("abc")}), shares, 0, 1e-6)
@@ -200,7 +200,9 @@ def test_the_summary_says_when_the_family_or_the_loss_misleads():
     spread = "times as much as the Poisson"
     assert spread in summary(nl.gam("round(9 * size) ~ s(x)", DATA, family="poisson"))
     assert spread not in summary(nl.gam("count ~ s(x) + z", DATA, family="poisson"))
-    assert "Theta is at its limit" in summary(nl.gam("count ~ s(x) + s(z)", DATA, family="nb"))
+    assert "Theta is at its upper limit" in summary(
+        nl.gam("count ~ s(x) + s(z)", DATA, family="nb")
+    )
     assert "scale is zero" in summary(nl.rlm("I(y * (z > 0.8)) ~ x", DATA))
     assert "scale is zero" not in summary(nl.rlm("y ~ x", DATA))
 

@@ -188,7 +188,7 @@ def test_rows_with_no_trials_are_gaps():
         ({"rho": 0.5, "AR_start": "t"}, "True or False"),
         ({"rho": -0.5, "time": "t", "time_step": 2.5}, "whole number of steps"),
         ({"rho": "REML", "series": "t"}, "No series has two rows"),
-        ({"rho": 0.5, "family": "gaulss"}, "does not go with"),
+        ({"rho": 0.5, "family": "gaulss"}, "cannot be used with"),
         ({"rho": 0.5, "family": "huber"}, "scat"),
     ],
 )

@@ -176,7 +176,7 @@ def test_smooths_with_one_id_share_their_basis_and_smoothness():
         ("(1 + x | g)", r"correlated.*\(1 \+ x \|\| g\)"),
         ("(0 + x + h | g)", "correlated"),
         ("(arm || g)", r"arm is a factor.*\(1 \| g:arm\)"),
-        ("(0 | g)", "no random effect"),
+        ("(0 | g)", "not a random effect"),
         ("I(x > 0 || h > 1)", r"Write \| to combine"),
         ("((x > 0 || h > 1) > 0)", r"Write \| to combine"),
         ('s(h, g, bs="fs")', "which is the group"),

@@ -271,7 +271,7 @@ def test_a_few_rows_fit_no_worse_than_their_mean(n, formula):
 
 def test_a_constant_column_is_named():
     fit = nl.mars("y ~ .", friedman(100, 0).assign(flat=2.0))
-    assert "Constant, so of no use: 'flat'" in " ".join(str(fit.summary()).split())
+    assert "Constant, and so not used: 'flat'" in " ".join(str(fit.summary()).split())
 
 
 def test_a_noise_free_hinge_is_recovered_and_extended_linearly():

@@ -161,7 +161,7 @@ def test_a_class_of_one_row_and_one_class():
     [
         ("mpg ~ weight", {"shrink": True}, "is for the probabilities of classes"),
         ("mpg ~ weight", {"bag": True}, "bag must be a finite number"),
-        ("region ~ weight + offset(mpg)", {}, "An offset cannot say"),
+        ("region ~ weight + offset(mpg)", {}, "An offset is ambiguous"),
         ("factor(weight) ~ mpg", {}, "the limit is 50"),
         ("mpg ~ weight", {"pmethod": "cv"}, "nl.tune"),
     ],

@@ -133,7 +133,7 @@ def test_whole_numbers_are_classes_and_measurements_are_refused():
 def test_a_class_too_rare_for_the_folds_gets_its_share_and_is_named():
     fit = nl.svm("y ~ .", DATA["two"].assign(y=lambda d: np.where(d.index == 3, "odd", "usual")))
     assert_allclose(1 - fit.fitted, 1 / 392, atol=0.003)
-    assert "have the class odd" in " ".join(str(fit.summary()).split())
+    assert "The class odd has too few" in " ".join(str(fit.summary()).split())
 
 
 def test_clusters_are_held_out_whole():

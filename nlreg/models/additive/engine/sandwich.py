@@ -219,7 +219,7 @@ def unconditional(scored: Scored, estimate: Estimate, dispersion: float) -> Adju
     if step.choice is None:
         return Adjusted("unconditional", model)
     if estimate.response is not None:
-        raise NlregError("vcov='unconditional' does not go with lo(). Use s() in its place.")
+        raise NlregError("vcov='unconditional' cannot be used with lo(). Use s() in its place.")
     kept, hessian = step.equations.identified.kept, step.choice.hessian
     solution = step.equations.solutions.at(step.kept_penalty)
     chosen = scored.problem.predictors.chosen_penalties[:, kept] * np.exp(step.choice.rho)[:, None]

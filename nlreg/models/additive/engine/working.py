@@ -128,7 +128,10 @@ def weigh_start(problem: Problem, constant: Floats) -> Working:
     family = problem.family
     if isinstance(family, Coupled):  # it has no working response, so it begins at the constant
         if (working := weigh(problem, constant)) is None:
-            raise DataError("The offset varies so much that the likelihood cannot be computed.")
+            raise DataError(
+                "The offset varies so much that the likelihood cannot be computed. Check that it "
+                "is on the scale of the link, as in offset(log(exposure))."
+            )
         return working
     levels = constant[[span.start for span in problem.predictors.spans]]
 

@@ -76,7 +76,7 @@ class Streamed(Chunks):
         return {"n": self.n}
 
     def map(self, function: Callable[[Chunk], T]) -> Iterator[T]:
-        raise NlregError(f"This model needs a value for each row at once. {IN_MEMORY}")
+        raise NlregError(f"This model needs all the rows in memory at once. {IN_MEMORY}")
 
     def reduce(self, function: Callable[[Chunk], T]) -> T:
         return self.reduce_batches(lambda _, chunks: chunks.reduce(function))

@@ -51,7 +51,7 @@ class FittedSeries(FittedAdditive):
     def learn_series(cls, call: Call, sample: Sample) -> Self:
         options = call.options
         if any(smooth.function == "lo" for smooth in sample.design.smooths):
-            raise FormulaError("lo() does not go with rho=. Use s() in its place.")
+            raise FormulaError("lo() cannot be used with rho=. Use s() in its place.")
         check_knots_are_used(call, sample.design)
         response = read_response(sample, options.resolved)
         lags = _lags(call, sample, response)

@@ -21,8 +21,8 @@ def forecast(fit: FittedSeries, new: Any, level: float) -> pd.DataFrame:
     """With r = ρ^gap, a new error is r times the last, plus noise of 1 − r² times its variance."""
     if not fit.family.is_linear or fit.call.options.time is None:
         raise NlregError(
-            "forecast() needs a Gaussian fit with the identity link and time=. "
-            "predict(interval='prediction') serves any other."
+            "forecast() needs a Gaussian fit with the identity link and time=. For other fits, "
+            "use predict(interval='prediction')."
         )
     source, sample = fit.predictive(), fit.sample
     scope, index = read_rows(fit, source, new)

@@ -14,7 +14,9 @@ from nlreg.models.additive.options import FamilyOptions
 from nlreg.models.base.call import Source, WithRowArguments
 from nlreg.records import record
 
-_CLUSTERS = "For robust standard errors in its place, give cluster=, naming series or long periods."
+_CLUSTERS = (
+    "For robust standard errors in its place, give cluster= a column of series or of long periods."
+)
 
 
 @record("series_options")
@@ -46,8 +48,8 @@ class SeriesOptions(FamilyOptions, WithRowArguments):
                 "Use family='scat', which also resists outliers." if family.is_robust else _CLUSTERS
             )
             raise NlregError(
-                f"rho= does not go with {family.title}, whose residuals are not those of one "
-                f"mean. {cure}"
+                f"rho= cannot be used with {family.title}: AR(1) errors need ordinary residuals "
+                f"about a single mean. {cure}"
             )
 
     @property
@@ -70,7 +72,9 @@ class SeriesOptions(FamilyOptions, WithRowArguments):
         if self.time_step is not None and self.time is None:
             raise NlregError("time_step= needs time=, the column of times.")
         if has_starts and self.timing_columns:
-            raise NlregError("AR_start= is for rows in order. Leave it out, or time= and series=.")
+            raise NlregError(
+                "AR_start= is for rows in order, with no time= or series=. Give one or the other."
+            )
         for name in self.timing_columns:
             check_column(Frame(source.data), "time" if name == self.time else "series", name)
 

@@ -41,8 +41,8 @@ class SeriesSummary(GamSummary[FittedSeries]):
             )
         if fit.autocorrelation.upper == 1:
             notes.append(
-                "The errors may be a random walk, which no series can tell from a trend, so the "
-                "level and any trend are poorly determined."
+                "The errors may be a random walk, which cannot be distinguished from a trend, so "
+                "the level and any trend are poorly determined."
             )
         if fit.is_averaged:
             notes.append("Standard errors and p-values allow for the uncertainty of rho.")

@@ -48,7 +48,10 @@ class WorkingModel:
 
     def step(self, problem: Problem, stepper: Stepper, last: Step | None, choose: bool) -> Step:
         if (working := weigh(problem, self.beta)) is None:
-            raise DataError("The working residuals are too large to be decorrelated.")
+            raise DataError(
+                "The fit with rho= diverged: its working residuals overflow. Try another link, or "
+                "fewer terms."
+            )
         return stepper.step(problem, working, self.beta, last, choose)
 
     def profile(self, stepper: Stepper, likelihood: str) -> Profile:

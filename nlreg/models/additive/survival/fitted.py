@@ -50,8 +50,8 @@ class FittedCox(FittedAdditive):
         has_zero_weights = sample.n_excluded and call.source.subset is None
         if has_zero_weights and np.asarray(sample.y)[:, 1].all():
             raise DataError(
-                f"Every censored row has weight zero. Beside {sample.design.response_label} "
-                "weights are case weights, not the status, so leave weights= out."
+                f"Every censored row has weight zero. With {sample.design.response_label}, weights "
+                "are case weights, not the status, so leave weights= out."
             )
         return call, sample
 
@@ -65,7 +65,7 @@ class FittedCox(FittedAdditive):
                 "fit. The status must be 1 or TRUE for an event."
             )
         if any(smooth.function == "lo" for smooth in sample.design.smooths):
-            raise FormulaError(f"lo() does not go with {family.title}. Use s() in its place.")
+            raise FormulaError(f"lo() cannot be used with {family.title}. Use s() in its place.")
         response = Response(events.likelihood, events.y, events.weights)
         design, solution = without_intercept(
             sample.design, cls.solve(call, sample, response)[0], family

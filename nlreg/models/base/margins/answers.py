@@ -89,7 +89,9 @@ def avg_slopes(fit: Fitted, variables: Any, question: Question, adjust: str | No
     source = fit.predictive(question.exclude)
     wanted = requests.requested(fit, source.design, variables)
     if any(given is not None for given in wanted.values()):
-        raise NlregError("A slope takes only names. To compare values, use avg_comparisons().")
+        raise NlregError(
+            "avg_slopes() takes only names of variables. To compare values, use avg_comparisons()."
+        )
     rows = population(fit, source, question.data, question.at, question.by, also_set={})
     quantities = [requests.slope(fit, variable, rows) for variable in wanted]
     keys, found = _estimate(fit, source, question, rows, quantities, adjust)
@@ -187,7 +189,10 @@ def _estimate(
         check_choice("adjust", adjust, ADJUSTMENTS)
     count = sum(len(each.labels) for each in quantities) * len(rows.groups) * rows.grid().n
     if count > MOST_ROWS:
-        raise NlregError(f"That asks for {count:,} estimates, and the limit is {MOST_ROWS:,}.")
+        raise NlregError(
+            f"That asks for {count:,} estimates, and the limit is {MOST_ROWS:,}. Give fewer "
+            "variables, or fewer values in at=."
+        )
 
     def pieces(average: Average) -> list[Averages]:
         found = (each.of(average, group, rows) for each in quantities for group in rows.groups)
@@ -269,7 +274,7 @@ def _clusters(fit: Fitted, cluster: Any) -> Ints | None:
     if cluster is None and fit.clusters is None and not fit.has_independent_rows:
         raise NlregError(
             "The errors are correlated, so single rows cannot be resampled. Leave bootstrap= out, "
-            "or add cluster=, naming series or long periods."
+            "or give cluster= a column of series or of long periods."
         )
     if fit.training.drawn:
         raise needs_memory("The bootstrap")

@@ -242,7 +242,7 @@ def _notes(fit: Fitted, answer: Answer, scale: str, method: str, simultaneous: b
     elif simultaneous and answer.p_values is not None:
         notes.append("The p-values are not adjusted.")
     if answer.kind == "slope" and (answer.keys["contrast"] != "slope").any():
-        notes.append("A variable with levels has differences in place of a slope.")
+        notes.append("For a factor, differences between levels replace the slope.")
     if scale == "link" and fit.family.is_multivariate and not fit.family.classes:
         predictors = [fit.family.predictor_label(at, "") for at in range(fit.family.predictors)]
         notes.append(f"The linear predictors are {', '.join(predictors)}.")

@@ -65,12 +65,12 @@ def stated_values(fit: Fitted, variable: Variable, given: Any) -> Column | None:
         return None
     if isinstance(given, str):
         words = _ORDERS if is_discrete(variable) else (*_SPANS, *_ORDERS)
-        check_choice(f"A comparison of {variable.name} that is no pair (from, to)", given, words)
+        check_choice(f"A comparison of {variable.name} that is not a pair (from, to)", given, words)
         return None
     if not isinstance(given, Sequence | np.ndarray) or len(given) != 2:
         raise NlregError(
             f"To compare {variable.name}, give a pair (from, to), in which to may be a list, or "
-            f"for a numeric variable the size of a rise; not {given!r:.60}."
+            f"for a numeric variable the size of an increase; not {given!r:.60}."
         )
     known = fit.training.table.columns[variable.name] if fit.training else None
     start, ends = (read_values(variable, each, known) for each in given)
@@ -107,7 +107,7 @@ def comparison(
         seen = np.array([0.0, 1.0]) if variable.kind == "logical" else population.values_of(name)
         values = axis(seen, 2, variable)
     elif word:
-        raise NlregError(f"{word!r} compares levels, and {name} is a number. Give (from, to).")
+        raise NlregError(f"{word!r} compares levels, and {name} is numeric. Give (from, to).")
     if values is None:
         size = check_number(f"The rise in {name}", 1 if given is None else given)
         return Shift([{"variable": name, "contrast": f"{size:+g}"}], name, size, ratio)

@@ -50,8 +50,10 @@ def importance_on(summary: Summary, data: Any, method: str | None) -> Importance
         measure=np.array(rises, float),
         name="loss_increase",
         label="Rise in loss",
-        note=f"The rise in {summary.loss_name} on the new rows when the variable is permuted; "
-        "the largest is 100.",
+        note=(
+            f"Permutation importance: the increase in {summary.loss_name} on the new rows when the "
+            "variable is shuffled, scaled so that the largest is 100."
+        ),
     )
 
 

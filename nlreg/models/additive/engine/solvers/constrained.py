@@ -96,12 +96,12 @@ def _check_identified(equations: Equations) -> None:
             cure = "Lower k, or drop fx=TRUE."
             if curve.wiggly.any():
                 cure = (
-                    "Drop any other term that holds a line in its variable, and any level of by= "
+                    "Drop any other term that is linear in its variable, and any level of by= "
                     "that has only one value of it."
                 )
             raise FormulaError(
-                f"The rows cannot tell the slope of {curve.shape.term} from the other terms, so "
-                f"its shape would mean nothing. {cure}"
+                f"The slope of {curve.shape.term} is collinear with other terms, so its shape "
+                f"cannot be imposed. {cure}"
             )
 
 
