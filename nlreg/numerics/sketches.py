@@ -33,3 +33,20 @@ def tally(edges: Floats, x: Floats, cells: Ints, totals: Floats) -> None:
         cells[i] = cell
         totals[np.uint32(cell), 0] += 1
         totals[np.uint32(cell), 1] += x[i]
+
+
+@kernel
+def pick_bits(starts: Ints, keys: np.ndarray, places: Ints) -> None:
+    """Turn each row's part, in `places`, into one of that part's bits. `starts` are its words."""
+    for i in range(len(places)):
+        part = np.uint32(places[i])
+        size = np.uint64(64 * (starts[part + 1] - starts[part]))
+        places[i] = 64 * starts[part] + np.int64(
+            ((keys[i] >> np.uint64(32)) * size) >> np.uint64(32)
+        )
+
+
+@kernel
+def set_bits(words: np.ndarray, places: Ints) -> None:
+    for place in places:
+        words[np.uint32(place >> 6)] |= np.uint64(1) << np.uint64(place & 63)

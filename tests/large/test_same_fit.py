@@ -23,6 +23,11 @@ CASES = {
     "knots": (nl.gam, "y ~ s(x) + s(skewed, k=10) + s(cents, bs='cr') + s(zeros, bs='cr')", {}),
     "terms": (nl.lm, "y ~ poly(skewed, 3) + scale(cents) + ns(x, 5) + bs(log(zeros + 1), 5)", {}),
     "summaries": (nl.lm, "y ~ I((x - mean(x))^2 / sd(k)) + I(k > median(k)) + cut(x, 4)", {}),
+    "breaks": (
+        nl.lm,
+        "y ~ step(cents, 3) + cut(x, quantile(x))",
+        {"subset": "amount < quantile(amount, 0.9)"},
+    ),
     "rows": (nl.lm, "y ~ ns(holes, 3) + g - zeros", {"weights": "w", "subset": "x > mean(x)"}),
     "aliased": (nl.lm, "y ~ x * g + I(2 * x)", {"vcov": "HC3"}),
     "no intercept": (nl.glm, "count ~ 0 + x", {"family": "poisson"}),
@@ -65,6 +70,15 @@ def test_the_fit_is_that_in_memory(case, folder, monkeypatch):
     assert large.fit.column_means == pytest.approx(small.fit.column_means, rel=1e-3, abs=1e-4)
     if case == "growth":
         assert large.smooths["edf"][0] > 20
+
+
+def test_knots_are_at_quantiles_of_the_distinct_values_where_many_are_tied(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": np.round(rng.lognormal(10, 0.8, 500_000)), "y": rng.random(500_000)})
+    fit = nl.gam("y ~ s(x, bs='cr', k=9)", write(frame, tmp_path / "prices"))
+    distinct, knots = np.unique(frame.x), fit.fit.solution.smooths[0].basis.breaks
+    shares = distinct.searchsorted(knots) / (len(distinct) - 1)
+    assert shares == pytest.approx(np.linspace(0, 1, 9), abs=2e-4)  # five times the bits' error
 
 
 def test_a_note_counts_all_the_rows(folder):

@@ -15,7 +15,7 @@ import numpy as np
 from nlreg.data.large.sieve import Sieve, row_keys
 from nlreg.numerics.sketches import tally
 from nlreg.numerics.splines import locate
-from nlreg.records import Floats, Ints
+from nlreg.records import Bools, Floats, Ints
 
 _EDGES, _VALUES = 16_384, 32_768
 _TAIL = 512  # of the sample's values, at each end
@@ -39,13 +39,16 @@ class Distribution:
     """`points` stand for `counts` rows each: an edge, or the mean of the rows between two.
 
     `is_value` marks the points that are values of the column, and `distinct_counts` is how many
-    different values each point stands for. The first and the last point are the range.
+    different values each point stands for. The first and the last point are the range. `bounds` are
+    the least values that they may stand for. It `is_rough` if ties make those counts so.
     """
 
     points: Floats
     counts: Floats
     distinct_counts: Floats
-    is_value: np.ndarray
+    is_value: Bools
+    bounds: Floats
+    is_rough: bool = False
 
     def _evenly(self, counts: Floats) -> Floats:
         """The values at evenly spaced ranks, where each point has so many."""
@@ -116,7 +119,7 @@ class Tallier:
             points, counts = np.append(edges, values), np.append(counts[1::2], copies)
             order = np.argsort(points)[counts[np.argsort(points)] > 0]
             ones = np.ones(len(order))
-            return Distribution(points[order], counts[order], ones, ones > 0)
+            return Distribution(points[order], counts[order], ones, ones > 0, points[order])
         is_value = np.arange(len(counts)) % 2 == 1
         points = sums / counts.clip(1)
         points[is_value] = edges
@@ -128,21 +131,27 @@ class Tallier:
         else:  # the rows in a gap say less of its distinct values than those that were kept do
             found = np.bincount(edges.searchsorted(values), minlength=len(edges) + 1)
             distinct[::2] = found * 2.0**64 / float(keys[kept[-1]])
-        used = counts > 0
-        return _within(
-            Distribution(points[used], counts[used], distinct[used], is_value[used]), whole
-        )
+        bounds = np.append(whole.low, np.column_stack([edges, np.nextafter(edges, np.inf)]))
+        columns = (each[counts > 0] for each in (points, counts, distinct, is_value, bounds))
+        return Distribution(*_with_ends(*columns, whole=whole), is_rough=bool(copies.max() > 1))
 
 
-def _within(found: Distribution, whole: Tally) -> Distribution:
-    """With the least and the greatest value as points of their own, taken from the outer gaps."""
-    points, counts, distinct, is_value = (each.tolist() for each in vars(found).values())
+def _with_ends(*columns: np.ndarray, whole: Tally) -> tuple[Floats, Floats, Floats, Bools, Floats]:
+    """The fields of a distribution, with its two ends as points of their own."""
+    points, counts, distinct, is_value, bounds = lists = [each.tolist() for each in columns]
     for end, value in ((0, whole.low), (-1, whole.high)):
         if is_value[end] or counts[end] == 1:
             distinct[end], is_value[end] = 1, True
             continue
         points[end] += (points[end] - value) / (counts[end] - 1)
         counts[end], distinct[end] = counts[end] - 1, max(distinct[end] - 1, 0)
-        for column, own in ((points, value), (counts, 1), (distinct, 1), (is_value, True)):
+        bounds[end] = max(bounds[end], np.nextafter(whole.low, np.inf))
+        for column, own in zip(lists, (value, 1, 1, True, value), strict=True):
             column.insert(len(column) if end else 0, own)
-    return Distribution(*map(np.array, (points, counts, distinct, is_value)))
+    return (
+        np.array(points),
+        np.array(counts),
+        np.array(distinct),
+        np.array(is_value),
+        np.array(bounds),
+    )

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from nlreg.data.chunks import add
-from nlreg.errors import NlregError
+from nlreg.errors import DataError, NlregError
 from nlreg.progress import progress
 
 T = TypeVar("T")
@@ -51,6 +51,17 @@ def naming(place: str) -> Iterator[None]:
         raise type(error)(f"In {place}: {error}") from None
     finally:
         _place.reset(token)
+
+
+@contextmanager
+def in_sample(drawn: int, n: int) -> Iterator[None]:
+    """Say that the rows which an error counts are so many `drawn` of `n`, unless they are all."""
+    try:
+        yield
+    except DataError as error:
+        if drawn >= n:
+            raise
+        raise DataError(f"In a sample of {drawn:,} rows: {error}") from None
 
 
 def current_place() -> str:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from nlreg.data.frames import Frame, no_such_column
+from nlreg.data.large.distinct import DistinctCounter
 from nlreg.data.large.distribution import Distribution
 from nlreg.data.large.grid_points import GridPoints
 from nlreg.data.large.source import LargeData, Merge, summed
@@ -95,6 +96,10 @@ class AllRows:
 
     def distinct(self, label: str) -> Floats:
         """Sorted values with the quantiles of the distinct values of a smooth's variable."""
+        if self.distributions[label].is_rough:
+            counter = DistinctCounter(self.distributions[label])
+            words = self._of_inputs([label], lambda x: counter.of(x[0]), counter.merge)
+            self.distributions[label] = counter.distribution(words)
         return self.distributions[label].distinct()
 
     def means(self, basis: SmoothBasis, labels: Sequence[str]) -> Floats:

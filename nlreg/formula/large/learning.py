@@ -1,7 +1,7 @@
 """Means, quantiles, knots and polynomials, learned from all the rows while only a sample is here.
 
 What rests on moments is computed from sums. Any other function is given a stand-in for its column,
-which has the same quantiles. Each costs a pass over the columns that it names.
+which has the same quantiles. Each costs a pass or two over the columns that it names.
 """
 
 import math
@@ -14,8 +14,9 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from nlreg.data.frames import Frame
-from nlreg.data.large.distribution import Tallier
+from nlreg.data.large.distribution import Distribution, Tallier
 from nlreg.data.large.source import LargeData, Merge, summed
+from nlreg.data.large.windows import Windows
 from nlreg.data.reading import check_finite
 from nlreg.errors import FormulaError
 from nlreg.formula.language.evaluate import Scope
@@ -24,6 +25,7 @@ from nlreg.formula.language.syntax import Constant, Node, deparse, names_in
 from nlreg.formula.language.values import numbers
 from nlreg.formula.large.reader import Columns
 from nlreg.records import Floats
+from nlreg.terms.base import HasKnots
 from nlreg.terms.knots import observed
 from nlreg.terms.parametric.poly import Recurrence
 from nlreg.terms.parametric.scale import Standardized
@@ -83,9 +85,22 @@ class _Column:
         assert found is not None
         return found
 
-    def stand_in(self) -> Floats:
+    def distribution(self) -> Distribution:
         tallier = Tallier(self.sample)
-        return tallier.distribution(self.reduce(tallier.of, tallier.merge)).stand_in()
+        return tallier.distribution(self.reduce(tallier.of, tallier.merge))
+
+    def by_quantiles(self, learn: Callable[[Floats], Any]) -> Any:
+        """What `learn` makes of a stand-in. The knots or quantiles that it gives are then made
+        exact, as they may name levels or choose rows."""
+        whole = self.distribution()
+        found = learn(stand_in := whole.stand_in())
+        places = found.knots if isinstance(found, HasKnots) else found
+        if whole.is_value.all() or not isinstance(places, np.ndarray):
+            return found
+        if not len(places := places[(stand_in[0] < places) & (places < stand_in[-1])]):
+            return found
+        windows = Windows(stand_in, round(whole.counts.sum()), places)
+        return learn(windows.corrected(stand_in, self.reduce(windows.of, windows.merge)))
 
     def moments(self) -> _Moments:
         near = float(self.sample[0] + (self.sample - self.sample[0]).mean())
@@ -175,8 +190,10 @@ class _SampleScope(Scope):
         for name, formula in _BY_MOMENTS.items():
             if target is find(name):
                 return np.array([formula(columns[0].moments())])
+        if len(columns) == 1:
+            return columns[0].by_quantiles(lambda x: learn([(values[0][0], x)], settings))
         stand_ins = [
-            (key, value if isinstance(column.node, Constant) else column.stand_in())
+            (key, value if isinstance(column.node, Constant) else column.distribution().stand_in())
             for column, (key, value) in zip(columns, values, strict=True)
         ]
         return learn(stand_ins, settings)

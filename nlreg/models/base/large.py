@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from nlreg.data.columns import Factor
-from nlreg.data.large.source import LargeData
+from nlreg.data.large.source import LargeData, in_sample
 from nlreg.errors import NlregError
 from nlreg.families import Family, Response
 from nlreg.formula.large.all_rows import Batch
 from nlreg.formula.large.preparing import prepare_large
 from nlreg.formula.sample import Sample
 from nlreg.models.base.call import Call, clusters_of
+from nlreg.models.base.response import read_response
 
 M = TypeVar("M", bound=Callable[..., Any])
 
@@ -56,7 +57,9 @@ def prepared_large(
     if any(each.function == "lo" for each in sample.design.smooths):
         raise needs_memory("Unlike s(), lo()")
     call = replace(call, source=replace(source, data=frame, env=copy(source.env)))
-    clusters_of(call, sample)  # so that a wrong argument is refused before any fitting
+    with in_sample(sample.drawn, sample.whole.n):  # so that these are refused before any fitting
+        clusters_of(call, sample)
+        read_response(sample, family)
     return call, sample
 
 
