@@ -21,12 +21,9 @@ from nlreg.terms.smooth.curve import Curve
 from nlreg.terms.smooth.space import Space
 from nlreg.terms.smooth.term import Smooth
 
-# Below this many columns, a factor is quicker as part of one dense product.
-_SPARSE_WIDTH = 12
-
-
-def _is_sparse(term: Term) -> bool:
-    return term.is_indicator and len(term.names) >= _SPARSE_WIDTH
+# Below this many columns, a factor is quicker as part of one dense product. Beside smooths the
+# number is smaller, as each of those is multiplied by each dense column.
+_SPARSE_WIDTH, _SPARSE_WIDTH_BESIDE_SMOOTHS = 12, 3
 
 
 def _zeros(n: int, size: int) -> Sparse:
@@ -52,9 +49,13 @@ class Columns:
     def calls(self) -> list[SmoothCall]:
         return [self.design.smooths[smooth.position] for smooth in self.smooths]
 
+    def _is_sparse(self, term: Term) -> bool:
+        least = _SPARSE_WIDTH_BESIDE_SMOOTHS if self.design.smooths else _SPARSE_WIDTH
+        return term.is_indicator and len(term.names) >= least
+
     @cached_property
     def _sparse(self) -> list[Term]:
-        return list(filter(_is_sparse, self.design.terms)) if self.whitening is None else []
+        return list(filter(self._is_sparse, self.design.terms)) if self.whitening is None else []
 
     @cached_property
     def _order(self) -> Ints:
@@ -93,8 +94,8 @@ class Columns:
     def term_part(self, term: Term, scope: Scope) -> Any:
         size = len(term.names)
         if term.label in self.omitted:
-            return _zeros(scope.n, size) if _is_sparse(term) else np.zeros((scope.n, size))
-        if _is_sparse(term):
+            return _zeros(scope.n, size) if self._is_sparse(term) else np.zeros((scope.n, size))
+        if self._is_sparse(term):
             return Sparse.indicators(term.indicator(scope), size)
         return term.columns(scope)
 
