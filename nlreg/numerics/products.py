@@ -81,9 +81,14 @@ def add_transposed(out: Floats, start: Ints, values: Floats, dense: Floats) -> N
         sums = np.zeros((len(out), width, 4))
         for run in range(len(start)):
             first, a = start[run], values[run]
-            for j in range(width):
+            if width == 1:
                 for i in range(len(dense)):
-                    _add_four(sums, (first[i] * width + j) * 4, dense[i, j], a, i)
+                    _add_four(sums, first[i] * 4, dense[i, 0], a, i)
+                continue
+            for i in range(len(dense)):
+                at = first[i] * width * 4
+                for j in range(width):
+                    _add_four(sums, at + 4 * j, dense[i, j], a, i)
         for row in range(len(out) - 3):
             for j in range(width):
                 for k in range(4):
@@ -114,3 +119,21 @@ def add_product(out: Floats, start: Ints, values: Floats, dense: Floats) -> None
                     row, value = np.uint64(first[i] + k), a[i, k]
                     for j in range(dense.shape[1]):
                         out[i, j] += value * dense[row, j]
+
+
+@kernel(reorder=True)
+def add_bilinear(
+    out: Floats, start_a: Ints, values_a: Floats, start_b: Ints, values_b: Floats, matrix: Floats
+) -> None:
+    """Add a'Mb to `out`, for each row a of A and that row b of B."""
+    for run_a in range(len(start_a)):
+        for run_b in range(len(start_b)):
+            first_a, a = start_a[run_a], values_a[run_a]
+            first_b, b = start_b[run_b], values_b[run_b]
+            for i in range(len(out)):
+                total = 0.0
+                for j in range(a.shape[1]):
+                    row = np.uint64(first_a[i] + j)
+                    for k in range(b.shape[1]):
+                        total += a[i, j] * b[i, k] * matrix[row, np.uint64(first_b[i] + k)]
+                out[i] += total

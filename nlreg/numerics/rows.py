@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import accumulate
+from itertools import accumulate, combinations_with_replacement
 from operator import iadd
 from typing import TypeVar
 
@@ -12,7 +12,7 @@ from scipy import sparse
 
 from nlreg.errors import NlregError
 from nlreg.numerics.matrix_kernels import mirror
-from nlreg.numerics.products import add_cross, add_product, add_transposed
+from nlreg.numerics.products import add_bilinear, add_cross, add_product, add_transposed
 from nlreg.numerics.threads import blocks, imap_threads, map_threads
 from nlreg.records import Floats, Ints
 
@@ -88,6 +88,21 @@ def transposed_times(parts: Sequence[Part], dense: Floats) -> Floats:
             add_transposed(block, part.start, part.values, dense)
         else:
             block[:] = part.T @ dense
+    return out
+
+
+def quadratic_forms(parts: Sequence[Part], matrix: Floats) -> Floats:
+    """x'Mx for each row x of X, where M is symmetric. Only the nonzeros of X cost anything."""
+    edges = [0, *accumulate(part.shape[1] for part in parts)]
+    spans, out = list(map(slice, edges, edges[1:])), np.zeros(parts[0].shape[0])
+    for i, j in combinations_with_replacement(range(len(parts)), 2):
+        a, b, block = parts[i], parts[j], matrix[spans[i], spans[j]] * (1 if i == j else 2)
+        if not isinstance(a, Sparse):
+            out += np.vecdot(a, times([b], block.T))
+        elif not isinstance(b, Sparse):
+            out += np.vecdot(times([a], block), b)
+        else:
+            add_bilinear(out, a.start, a.values, b.start, b.values, np.ascontiguousarray(block))
     return out
 
 

@@ -6,7 +6,6 @@ family's own parameters (Wood 2011).
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -20,12 +19,14 @@ from nlreg.models.additive.engine.joint_determinant import joint_determinant_gra
 from nlreg.models.additive.engine.working import Problem, fit_at, linear_predictor, weigh
 from nlreg.numerics.levels.inverse import LevelInverse
 from nlreg.numerics.penalised import Factorisation
-from nlreg.numerics.rows import last_columns, times, transposed_times
+from nlreg.numerics.rows import last_columns, quadratic_forms, times, transposed_times
 from nlreg.records import Floats
 
 # The term is of relative order edf/n. With more rows and a smaller share it is not worth its pass.
 _MANY_ROWS, _SMALL_SHARE = 10_000, 0.005
 _STEPS = 10  # of the family's, for a difference of weights
+# With a root of this many columns, x'Vx is quicker from V, unless random effects make that large.
+_WIDE_ROOT, _TALL_ROOT = 100, 4
 
 
 def matters(problem: Problem, solution: Factorisation, penalty: Floats) -> bool:
@@ -55,20 +56,20 @@ def determinant_gradient(
         return joint_determinant_gradient(problem, equations, solution, beta)
     if not _has_gentle_weights(family):
         return np.zeros(len(equations.identified.kept))
-    root, of_levels = _raw_covariance(equations, solution)
+    covariance = _RawCovariance(equations, solution)
     difference = _STEPS * family.steps[0]
 
     def of_chunk(chunk: Chunk) -> Floats:
         eta = linear_predictor(family, coefficients, chunk)
         if isinstance(family, Coupled):
-            z = times(chunk.designs[0], root)
+            z = times(chunk.designs[0], covariance.root)
             slopes = family.determinant_slopes(family.mean(eta), chunk.weights, z)
         else:
             above, below = (
                 family.derivatives(chunk.y, family.mean(eta + move), chunk.weights)[1]
                 for move in (difference, -difference)
             )
-            slopes = _variance(root, of_levels, chunk) * (above - below) / (2 * difference)
+            slopes = covariance.variances(chunk) * (above - below) / (2 * difference)
         return transposed_times(chunk.designs[0], slopes[:, None])[:, 0]
 
     return problem.predictors.reduce([problem.chunks.reduce(of_chunk)])[equations.identified.kept]
@@ -78,15 +79,12 @@ def marginal_fit(problem: Problem, equations: Equations, penalty: Floats, beta: 
     """The fit at `beta`, with what a family needs to judge its parameters by this likelihood."""
     problem, solution = _curvature(problem, equations, penalty, beta)
     gradient = determinant_gradient(problem, equations, solution, beta)
-    plain, variance = (
-        fit_at(problem, beta),
-        partial(_variance, *_raw_covariance(equations, solution)),
-    )
+    plain, covariance = fit_at(problem, beta), _RawCovariance(equations, solution)
     shift = problem.predictors.expand(equations.among_all(solution.times(gradient)))
 
     def rows(chunk: Chunk) -> FittedRows:
         return plain.rows(chunk)._replace(
-            variance=variance(chunk), shift=chunk.product(shift)[:, 0]
+            variance=covariance.variances(chunk), shift=chunk.product(shift)[:, 0]
         )
 
     return Fit(problem.chunks, rows)
@@ -109,16 +107,23 @@ def _curvature(
     return problem, equations.solutions.at(penalty)
 
 
-def _raw_covariance(equations: Equations, solution: Factorisation) -> tuple[Floats, LevelInverse]:
-    """A root of the covariance in the raw columns, and what the eliminated levels add to it."""
-    (root,) = equations.predictors.expand(equations.among_all(solution.root))
-    return root, solution.levels
+class _RawCovariance:
+    """V in the raw columns: a `root`, and what the eliminated levels add to its square."""
 
+    def __init__(self, equations: Equations, solution: Factorisation) -> None:
+        (self.root,) = equations.predictors.expand(equations.among_all(solution.root))
+        rows, columns = self.root.shape
+        is_wide = columns >= _WIDE_ROOT and rows <= _TALL_ROOT * columns
+        self._levels, self._square = solution.levels, self.root @ self.root.T if is_wide else None
 
-def _variance(root: Floats, of_levels: LevelInverse, chunk: Chunk) -> Floats:
-    """x'Vx for each row."""
-    z = times(chunk.designs[0], root)
-    return np.vecdot(z, z) + variance_of_levels(chunk, of_levels)
+    def variances(self, chunk: Chunk) -> Floats:
+        """x'Vx for each row."""
+        if self._square is None:
+            z = times(chunk.designs[0], self.root)
+            forms = np.vecdot(z, z)
+        else:
+            forms = quadratic_forms(chunk.designs[0], self._square)
+        return forms + variance_of_levels(chunk, self._levels)
 
 
 def variance_of_levels(chunk: Chunk, levels: LevelInverse) -> Floats | float:
