@@ -20,6 +20,8 @@ RHO_BELOW, RHO_ABOVE = 22.0, 26.0
 _MAX_STEP, _TRUSTED_FALL, _MAX_ITERATIONS = 4.0, 2.0, 100
 # In units of twice a log-likelihood, so far below anything that the data can tell apart.
 _GRADIENT, _FLAT = 1e-4, 1e-3
+# The search of a provisional criterion ends after a Newton step that is shorter than this.
+_SHORT_STEP = 0.5
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,12 @@ class Criterion:
     @property
     def products(self) -> CrossProducts:
         return self.solutions.products
+
+    @property
+    def is_provisional(self) -> bool:
+        """Whether its minimum is not worth finding exactly. With coupled random effects each look
+        is costly, and the next working model moves the minimum by a good part of the last move."""
+        return self.determinant_gradient is not None and self.products.coupling is not None
 
     def total(self, rho: Floats) -> Floats:
         """The whole penalty at ρ."""
@@ -260,6 +268,7 @@ def choose_rho(criterion: Criterion, last: Choice | None) -> Choice:
         step[(step > 0.9) & (np.abs(gradient + curvatures) < 0.1 * sizes)] *= 3
         clipped = step.clip(-_MAX_STEP, _MAX_STEP)
         step = clipped if clipped @ gradient < 0 else step * (_MAX_STEP / np.abs(step).max())
+        is_last = criterion.is_provisional and np.abs(step).max() < _SHORT_STEP
         for _ in range(12):
             trial = criterion.at((rho + step).clip(low, high))
             if trial.value < point.value:
@@ -267,5 +276,7 @@ def choose_rho(criterion: Criterion, last: Choice | None) -> Choice:
             step /= 2
         else:  # no descent is left above rounding error
             return Choice(criterion, start, rho, hessian, converged=True)
+        if is_last:
+            return Choice(criterion, start, trial.rho, hessian, converged=True)
         point = trial
     return Choice(criterion, start, point.rho, hessian, converged=False)
