@@ -86,6 +86,16 @@ class BoxCoxNormal(Distributional):
         mu, sigma, nu, *tau = mean.T
         return BoxCox(np.where(mu > 0, mu, np.nan), sigma, nu, Student(*tau) if tau else Normal())
 
+    def expected(self, mean: Floats) -> Floats:
+        """It is mu times an integral in the other parameters, which many rows often share."""
+        order = np.lexsort(mean.T[1:])
+        others = mean[order, 1:]
+        is_new = (np.diff(others, axis=0, prepend=np.nan) != 0).any(axis=1)
+        ratios = self._box_cox(np.insert(others[is_new], 0, 1, axis=1)).mean()
+        expected = np.where(mean[:, 0] > 0, mean[:, 0], np.nan)
+        expected[order] *= ratios[is_new.cumsum() - 1]
+        return expected
+
     def log_density(self, y: Floats, mean: Floats, dispersion: float = 1.0) -> Floats:
         return self._box_cox(mean).logpdf(y)
 
