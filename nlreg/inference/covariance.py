@@ -241,6 +241,18 @@ class Averages:
         gradients = [Gradient(each.varying[rows], each.shared) for each in self.gradients]
         return Averages(self.estimate[rows], gradients)
 
+    def by_group(self, count: int) -> "Averages":
+        """Those of `count` groups, which change fastest, as one column, group by group."""
+        if count == 1:
+            return self
+        order = np.arange(self.estimate.size).reshape(-1, count).T.ravel()
+        estimate = self.estimate.ravel("F")[order, None]
+        if not self.gradients:
+            return Averages(estimate)
+        assert not any(each.shared.any() for each in self.gradients)
+        rows = sparse.vstack([each.varying for each in self.gradients], format="csr")
+        return Averages(estimate, [Gradient(rows[order], self.gradients[0].shared)])
+
     def less(self, other: "Averages") -> "Averages":
         gradients = list(map(Gradient.less, self.gradients, other.gradients))
         return Averages(self.estimate - other.estimate, gradients)

@@ -62,6 +62,50 @@ def average_predictions(
     return Averages(np.column_stack(estimates), gradients)
 
 
+def group_averages(
+    predictors: Sequence[LinearPredictor],
+    family: Family,
+    rows: Table,
+    weights: Floats,
+    codes: Ints,
+    grid: Table,
+    scale: str,
+) -> Averages:
+    """The same for each group of the rows, which their ascending `codes` number from 0."""
+    shares, firsts = (
+        weights / np.bincount(codes, weights)[codes],
+        np.flatnonzero(np.diff(codes, prepend=-1)),
+    )
+    is_curved = scale == "response" and not family.is_identity
+    held, estimates, gradients = [_HeldRows(each, rows, grid) for each in predictors], [], []
+    for some in _settings(grid, rows):
+        links, parts = zip(*(each.at(some) for each in held), strict=True)
+        link = np.stack(links, axis=2).reshape(-1, len(predictors))
+        values, slopes = link, np.tile(np.eye(len(predictors)), (len(link), 1, 1))
+        if is_curved:
+            values, slopes = family.expected_at(link), family.expected_jacobian(link)
+        starts = np.append(np.add.outer(np.arange(some.n) * rows.n, firsts), len(link))
+        means = sparse.csr_array((np.tile(shares, some.n), np.arange(len(link)), starts))
+        estimates.append(means @ values)
+        columns = [
+            [
+                each.weighted_groups(means * slope, own)
+                for each, slope, own in zip(held, of_mean, parts, strict=True)
+            ]
+            for of_mean in slopes.transpose(1, 2, 0)
+        ]
+        if is_curved and family.estimated and not family.has_orthogonal_parameters:
+            for each, more in zip(
+                columns, family.parameter_jacobian(link).swapaxes(0, 1), strict=True
+            ):
+                each.append(sparse.csr_array(means @ more))
+        gradients.append([sparse.hstack(each, format="csr") for each in columns])
+    stacked = [sparse.vstack(each, format="csr") for each in zip(*gradients, strict=True)]
+    return Averages(
+        np.vstack(estimates), [Gradient(each, np.zeros(each.shape[1])) for each in stacked]
+    )
+
+
 def average_row(
     predictor: LinearPredictor,
     rows: Table,
@@ -345,3 +389,20 @@ class _HeldRows:
         for term, part in moving.items():
             raw[term] = _sums_by_setting(totals if part.shape[0] == len(totals) else weights, part)
         return _side_by_side(self.predictor, totals[:, 0], raw)
+
+    def weighted_groups(
+        self, weights: sparse.sparray, moving: dict[Addend, Part]
+    ) -> sparse.csr_array:
+        """Such a sum for each row of `weights`, which has a column for each setting and row."""
+        pairs = sparse.coo_array(weights)
+        setting, row = np.divmod(pairs.col, self.rows.n)
+
+        def sums(part: Part, at: Ints) -> sparse.csr_array:
+            shape = pairs.shape[0], part.shape[0]
+            selector = sparse.csr_array((pairs.data, (pairs.row, at)), shape)
+            return sparse.csr_array(selector @ _matrix(part))
+
+        raw = {term: sums(part, row) for term, part in self.fixed.items()}
+        for term, part in moving.items():
+            raw[term] = sums(part, pairs.col if term in self.mixed else setting)
+        return _side_by_side(self.predictor, pairs.sum(axis=1), raw)

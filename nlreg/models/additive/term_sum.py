@@ -13,7 +13,7 @@ from nlreg.errors import NlregError, first_few, suggest
 from nlreg.formula.design.design import Design
 from nlreg.formula.language.evaluate import Scope
 from nlreg.inference.covariance import Averages, Covariance
-from nlreg.models.additive.averages import average_predictions
+from nlreg.models.additive.averages import average_predictions, group_averages
 from nlreg.models.additive.estimability import Estimability
 from nlreg.models.additive.linear_predictor import (
     Addend,
@@ -27,7 +27,7 @@ from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.predictive import Predictive, TermValues
 from nlreg.numerics.rows import CHUNK
 from nlreg.numerics.threads import blocks
-from nlreg.records import Floats
+from nlreg.records import Floats, Ints
 
 
 class TermSum(Predictive):
@@ -94,11 +94,25 @@ class TermSum(Predictive):
         found = average_predictions(
             self.predictors, self._family, rows, weights, grid, scale=scale, most=most
         )
-        included = np.concatenate([each.included for each in self.predictors])
-        if not included.all():
-            found = Averages(found.estimate, [each.among(included) for each in found.gradients])
         found.estimate[self.estimability.refused_points(rows, weights, grid)] = np.nan
-        return found
+        return self._without_omitted(found)
+
+    @property
+    def has_group_averages(self) -> bool:
+        """Whether a mean is estimable has to be judged one group at a time."""
+        return not any(self._spaces)
+
+    def group_averages(
+        self, rows: Table, weights: Floats, codes: Ints, grid: Table, scale: str
+    ) -> Averages:
+        found = group_averages(self.predictors, self._family, rows, weights, codes, grid, scale)
+        return self._without_omitted(found)
+
+    def _without_omitted(self, found: Averages) -> Averages:
+        included = np.concatenate([each.included for each in self.predictors])
+        if included.all():
+            return found
+        return Averages(found.estimate, [each.among(included) for each in found.gradients])
 
     def centred_terms(self, scope: Scope, column_means: Floats, se: bool) -> TermValues:
         values, errors, spans, constants = {}, {}, {}, []

@@ -1,6 +1,6 @@
 """The effect of a variable, or of two together: what `effects()` returns and `plot()` draws."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,13 +20,14 @@ from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.maps import all_regions, polygons_of
 from nlreg.models.base.subject_grids import count_groups, observed_pairs, own_ranges
 from nlreg.models.base.summary import Summary
-from nlreg.numerics.threads import single_blas
+from nlreg.numerics.threads import blocks, single_blas
 from nlreg.records import Floats, Ints
 from nlreg.report.labels import Labels
 
 _LEVEL = 0.95
 _ROWS_DRAWN = 2000
 _ROWS_FOR_ERROR = 25
+_POINTS_AT_ONCE = 50_000
 
 
 @single_blas()
@@ -157,12 +158,15 @@ def _panels(
         scale == "link" or (scale is None and (by_parameter or not alone))
     )
     on_response = not centred and (scale != "link" or fit.family.is_identity)
-    if centred:
-        effect = fit.term_effect(names, grid)
-    else:
+
+    def band_at(points: Table) -> wald.Band:
+        if centred:
+            return _band(fit, fit.term_effect(names, points), points, on_response)
         on = "response" if on_response else "link"
-        effect = fit.averages(table, fit.response.weights, grid, on, fit.effect_rows(grid.n))
-    band = _band(fit, effect, grid, on_response)
+        effect = fit.averages(table, fit.response.weights, points, on, fit.effect_rows(grid.n))
+        return _band(fit, effect, points, on_response)
+
+    band = _in_blocks(band_at, grid)
     label, rows = (
         _label(fit, centred, on_response, averaged),
         entries(table.take(shown), names, _ROWS_DRAWN),
@@ -183,6 +187,16 @@ def _panels(
     elif residuals and on_response and not (surface or fit.is_sum_of_terms):
         points = _interpolated(axes, band["fit"], rows) + fit.residuals[shown]
     return [replace(panel(variables, grid, band, label, rows, points), is_centred=centred)]
+
+
+def _in_blocks(band_at: Callable[[Table], wald.Band], grid: Table) -> wald.Band:
+    """The band at all the points. With a curve for each subject, their gradients would be large."""
+    grids = [grid.take(at) for at in blocks(grid.n, _POINTS_AT_ONCE)]
+    bands = [(band_at(each), each.n) for each in grids]
+    return {
+        name: np.hstack([band[name].reshape(-1, n) for band, n in bands]).ravel()
+        for name in bands[0][0]
+    }
 
 
 def _axis(fit: Fitted, variable: Variable, count: int) -> Column:

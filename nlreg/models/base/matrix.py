@@ -274,9 +274,29 @@ class FittedMatrix(Fitted):
         for block in blocks(rows.n, CHUNK):
             some = rows.take(block)
             for at in blocks(grid.n, _BLOCK_PAIRS // some.n):
-                link = self._over_grid(some, grid.take(at)).reshape(-1, self.family.predictors)
-                values = self.family.expected_at(link) if scale == "response" else link
-                values = values.reshape(-1, some.n, sums.shape[1]).swapaxes(1, 2)
+                values = self._values_over_grid(some, grid.take(at), scale)
                 sums[at] += np.nan_to_num(values, posinf=np.inf, neginf=-np.inf) @ weights[block]
                 totals[at] += ~np.isnan(values) @ weights[block]
         return Averages(sums / np.where(totals > 0, totals, np.nan))
+
+    @property
+    def has_group_averages(self) -> bool:
+        return True
+
+    def group_averages(
+        self, rows: Table, weights: Floats, codes: Ints, grid: Table, scale: str
+    ) -> Averages:
+        firsts, estimates = np.flatnonzero(np.diff(codes, prepend=-1)), []
+        for at in blocks(grid.n, _BLOCK_PAIRS // rows.n):
+            values = self._values_over_grid(rows, grid.take(at), scale)
+            counted = np.where(np.isnan(values), 0, values) * weights, ~np.isnan(values) * weights
+            sums, totals = (np.add.reduceat(each, firsts, axis=2) for each in counted)
+            means = sums / np.where(totals > 0, totals, np.nan)
+            estimates.append(means.swapaxes(1, 2).reshape(-1, means.shape[1]))
+        return Averages(np.vstack(estimates))
+
+    def _values_over_grid(self, rows: Table, grid: Table, scale: str) -> Floats:
+        """The predictions: settings × columns × rows."""
+        link = self._over_grid(rows, grid).reshape(-1, self.family.predictors)
+        values = self.family.expected_at(link) if scale == "response" else link
+        return values.reshape(grid.n, rows.n, -1).swapaxes(1, 2)

@@ -8,7 +8,7 @@ from nlreg.data.table import Table
 from nlreg.formula.design.design import Design
 from nlreg.formula.language.evaluate import Scope
 from nlreg.inference.covariance import Averages
-from nlreg.records import Floats
+from nlreg.records import Floats, Ints
 
 
 class TermValues(NamedTuple):
@@ -39,6 +39,19 @@ class Predictive:
         """The weighted mean prediction over `rows`, with their variables set to each row of `grid`.
 
         `scale` is "link" or "response". Given `most`, that many rows may stand for any more.
+        """
+        raise NotImplementedError
+
+    @property
+    def has_group_averages(self) -> bool:
+        return False
+
+    def group_averages(
+        self, rows: Table, weights: Floats, codes: Ints, grid: Table, scale: str
+    ) -> Averages:
+        """The `averages` of many small groups at once: a row for each group at each setting.
+
+        `codes` numbers the rows' groups from 0, in ascending order.
         """
         raise NotImplementedError
 

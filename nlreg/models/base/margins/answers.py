@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,6 +29,9 @@ from nlreg.records import Floats, Ints
 from nlreg.report.keys import as_text
 
 _MOST_REFITS, _MOST_CELLS = 10_000, 10**8
+# Many groups are averaged at once, if each has so few pairs of a row and a setting that a call for
+# it would take longer than they do.
+_FEW_GROUPS, _FEW_PAIRS = 20, 3000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -187,30 +189,40 @@ def _estimate(
     """The columns that name each estimate, and the estimates."""
     if adjust is not None:
         check_choice("adjust", adjust, ADJUSTMENTS)
-    count = sum(len(each.labels) for each in quantities) * len(rows.groups) * rows.grid().n
+    count = sum(len(each.labels) for each in quantities) * len(rows.by) * rows.grid().n
     if count > MOST_ROWS:
         raise NlregError(
             f"That asks for {count:,} estimates, and the limit is {MOST_ROWS:,}. Give fewer "
             "variables, or fewer values in at=."
         )
 
-    def pieces(average: Average) -> list[Averages]:
-        found = (each.of(average, group, rows) for each in quantities for group in rows.groups)
-        return list(map(Averages.compact, found))
+    def pieces(average: Average, groups: Sequence[Group]) -> list[Averages]:
+        return [
+            each.of(average, group, rows).by_group(group.count).compact()
+            for each in quantities
+            for group in groups
+        ]
+
+    def average(group: Group, grid: Table) -> Averages:
+        if group.codes is None:
+            return source.averages(group.rows, group.weights, grid, question.scale)
+        return source.group_averages(group.rows, group.weights, group.codes, grid, question.scale)
 
     def flat(found: Sequence[Averages]) -> Floats:
         return np.concatenate([each.estimate.ravel("F") for each in found])
 
     def of_refit(refit: Fitted) -> Floats:
-        return flat(pieces(_refit_average(refit, question)))
+        return flat(pieces(_refit_average(refit, question), rows.groups))
 
     def of_sample(quantity: Quantity, group: Group) -> Floats:
         return sampling_root(
             lambda part: flat([quantity.of(average, part, rows)]), group, rows.share
         )
 
-    average = partial(source.averages, scale=question.scale)
-    found, covariance = pieces(average), fit.covariance
+    pairs_a_group = rows.whole.rows.n * count / len(quantities) / len(rows.by) ** 2
+    at_once = len(rows.by) > _FEW_GROUPS and pairs_a_group < _FEW_PAIRS
+    groups = rows.batches if at_once and source.has_group_averages else rows.groups
+    found, covariance = pieces(average, groups), fit.covariance
     keys, values = _keys(fit, rows, quantities, question.scale), flat(found)
     if np.isnan(values).all():
         named = keys.columns.drop(["reference", "value"], errors="ignore")
@@ -228,7 +240,7 @@ def _estimate(
             raise NlregError(f"{fit.name}() has no covariance, so a band needs bootstrap=200.")
         is_pointwise = len(rows.at) == len(fit.design.variables)
         if fit.has_standard_errors and is_pointwise and isinstance(quantities[0], Prediction):
-            errors = np.tile(fit.link_se(fit.design.scope(rows.grid())), len(rows.groups))
+            errors = np.tile(fit.link_se(fit.design.scope(rows.grid())), len(rows.by))
             return keys, Estimates(values, errors, None, fit.error_df, "those of the predictions")
         return keys, Estimates(values, np.full(len(values), np.nan), None, math.inf, "")
     errors = np.concatenate([each.standard_errors(covariance).ravel("F") for each in found])
@@ -256,10 +268,10 @@ def _refit_average(refit: Fitted, question: Question) -> Average:
     """A refit's averages. The rows count as held out, since its sample may lack their levels."""
     source = refit.predictive(question.exclude)
 
-    def average(rows: Table, weights: Floats, grid: Table) -> Averages:
-        held_out = Table(rows.columns, rows.n, held_out=True)
-        estimate = source.averages(held_out, weights, grid, question.scale).estimate
-        estimate[at_lost_levels(refit, rows, grid)] = np.nan
+    def average(group: Group, grid: Table) -> Averages:
+        held_out = Table(group.rows.columns, group.rows.n, held_out=True)
+        estimate = source.averages(held_out, group.weights, grid, question.scale).estimate
+        estimate[at_lost_levels(refit, group.rows, grid)] = np.nan
         return Averages(estimate)
 
     return average

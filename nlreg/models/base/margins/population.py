@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -28,22 +30,58 @@ MOST_ROWS, _MOST_GROUPS = 100_000, 10_000
 
 @dataclass(frozen=True)
 class Group:
+    """Rows to average over. If they are several groups at once, `codes` has each row's, from 0."""
+
     rows: Table
     weights: Floats
+    codes: Ints | None = None
+
+    @property
+    def count(self) -> int:
+        return 1 if self.codes is None else int(self.codes[-1]) + 1
+
+    def take(self, at: Bools) -> "Group":
+        codes = None if self.codes is None else self.codes[at]
+        return Group(self.rows.take(at), self.weights[at], codes)
+
+    def totals(self, values: Floats) -> Floats:
+        """Each group's sum of a value of the rows."""
+        if self.codes is None:
+            return values.sum(keepdims=True)
+        return np.bincount(self.codes, values).astype(float)
 
 
 @dataclass(frozen=True)
 class Population:
-    """`at` has the values to set, and `by` a row for each of the `groups`. `description` says which
-    rows they are. `training` is all of those, if the fit still has them. The groups may be a random
-    `share` of the rows."""
+    """`at` has the values to set, and `by` a row for each group of the `whole`, whose `members` are
+    None if it is not split. `description` says which rows they are. `training` is all of those, if
+    the fit still has them. The groups may be a random `share` of the rows."""
 
     at: dict[str, Column]
     by: pd.DataFrame
-    groups: Sequence[Group]
+    whole: Group
+    members: Sequence[Ints] | None
     description: str
     training: Table | None
     share: float = 1.0
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        if self.members is None:
+            return [self.whole]
+        return [Group(self.whole.rows.take(own), self.whole.weights[own]) for own in self.members]
+
+    @cached_property
+    def batches(self) -> list[Group]:
+        """The groups in order, with as many together as fill a chunk of rows."""
+        assert self.members is not None
+        sizes, batches = np.array([len(own) for own in self.members]), []
+        edges = np.flatnonzero(np.diff(sizes.cumsum() // CHUNK)) + 1
+        for first, stop in pairwise([0, *edges, len(sizes)]):
+            own = np.concatenate(self.members[first:stop])
+            codes = np.repeat(np.arange(stop - first), sizes[first:stop])
+            batches.append(Group(self.whole.rows.take(own), self.whole.weights[own], codes))
+        return batches
 
     def grid(self, **more: Column) -> Table:
         """Every combination of the values of `at`, the last changing fastest, then of `more`."""
@@ -56,10 +94,9 @@ class Population:
             return self.training.columns[name]
         if name in self.at:
             return self.at[name]
-        columns = [group.rows.columns[name] for group in self.groups]
-        if isinstance(first := columns[0], Factor):
-            return replace(first, codes=np.arange(len(first.levels), dtype=np.int32))
-        return np.concatenate([np.asarray(column) for column in columns])
+        if isinstance(column := self.whole.rows.columns[name], Factor):
+            return replace(column, codes=np.arange(len(column.levels), dtype=np.int32))
+        return column
 
 
 def model_variable(design: Design, name: object, argument: str) -> Variable:
@@ -122,11 +159,7 @@ def population(
         drawn = np.count_nonzero(fit.response.weights[: fit.sample.drawn])
         members = [at[at < drawn] if at[0] < drawn else at for at in members or [np.arange(rows.n)]]
         description = f"a sample of {drawn:,} of {description}"
-    if members is None:
-        groups = [Group(rows, weights)]
-    else:
-        groups = [Group(rows.take(own), weights[own]) for own in members]
-    return Population(values, frame, groups, description, training, share)
+    return Population(values, frame, Group(rows, weights), members, description, training, share)
 
 
 def _rows(

@@ -1,11 +1,11 @@
 """What can be asked of a group of rows: a mean prediction, a mean change, or a mean slope.
 
 Each gives `Averages` with a row for each of its `labels` at each setting of `at`, the settings
-changing fastest.
+changing fastest. Where a `Group` is several at once, each of those rows is a row for each of them.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -18,7 +18,7 @@ from nlreg.models.base.margins.population import Group, Population
 from nlreg.records import Floats
 
 # The weighted mean prediction over some rows, at each row of a grid.
-Average = Callable[[Table, Floats, Table], Averages]
+Average = Callable[[Group, Table], Averages]
 
 
 class Quantity(Protocol):
@@ -33,7 +33,7 @@ class Prediction:
     labels: Sequence[dict[str, Any]] = ({},)
 
     def of(self, average: Average, group: Group, population: Population) -> Averages:
-        return average(group.rows, group.weights, population.grid())
+        return average(group, population.grid())
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ class Contrasts:
     ratio: bool
 
     def of(self, average: Average, group: Group, population: Population) -> Averages:
-        settings = population.grid().n
-        means = average(group.rows, group.weights, population.grid(**{self.name: self.values}))
+        settings = population.grid().n * group.count
+        means = average(group, population.grid(**{self.name: self.values}))
         before, after = (
             means.take((np.array(ends)[:, None] * settings + np.arange(settings)).ravel())
             for ends in zip(*self.pairs, strict=True)
@@ -68,7 +68,7 @@ class Shift:
     def of(self, average: Average, group: Group, population: Population) -> Averages:
         grid = population.grid()
         x, group = _present(group, grid, self.name)
-        before = average(group.rows, group.weights, grid)
+        before = average(group, grid)
         after = _with(average, group, grid, self.name, x + self.size)
         return after.over(before) if self.ratio else after.less(before)
 
@@ -91,10 +91,13 @@ class Slope:
         x, group = _present(group, grid, self.name)
         below, above = self.around(x)
         distance = (above - below).reshape(len(x), -1).mean(axis=1)
-        if self.name not in grid.columns:
+        if self.name in grid.columns:
+            distance = np.repeat(distance, group.count)
+        else:
             if not self.pooled:
-                group = Group(group.rows, group.weights / distance)
-            distance = np.full(grid.n, np.average(distance, weights=group.weights))
+                group = replace(group, weights=group.weights / distance)
+            means = group.totals(distance * group.weights) / group.totals(group.weights)
+            distance = np.tile(means, grid.n)
         before, after = (_with(average, group, grid, self.name, x) for x in (below, above))
         return after.less(before).times(1 / distance)
 
@@ -107,16 +110,16 @@ def _present(group: Group, grid: Table, name: str) -> tuple[Floats, Group]:
     known = ~np.isnan(x.reshape(len(x), -1)).any(axis=1)
     if known.all():
         return x, group
-    if not known.any():
+    if not group.totals(known.astype(float)).all():
         raise DataError(f"{name} is missing in every row of a group, so it cannot be varied there.")
-    return x[known], Group(group.rows.take(known), group.weights[known])
+    return x[known], group.take(known)
 
 
 def _with(average: Average, group: Group, grid: Table, name: str, values: Floats) -> Averages:
     """The averages with other values of a variable: in the grid if that sets it, or in the rows."""
     if name in grid.columns:
-        return average(group.rows, group.weights, grid.replace(name, values))
-    return average(group.rows.replace(name, values), group.weights, grid)
+        return average(group, grid.replace(name, values))
+    return average(replace(group, rows=group.rows.replace(name, values)), grid)
 
 
 def tangent(seen: Floats) -> Callable[[Floats], tuple[Floats, Floats]]:
