@@ -5,6 +5,7 @@ import numpy as np
 import nlreg as nl
 from benchmarks import data
 from benchmarks.harness import Peer, Race, RPeer, case, within
+from benchmarks.sweep_features import CURVES, skewed
 
 NAMES = [f"x{j}" for j in range(1, 9)]
 
@@ -75,6 +76,19 @@ def reml_large() -> Race:
 def reml_binomial() -> Race:
     frame = data.additive(10**6, binomial=True)
     return chosen(frame, [bam(frame, "binomial")], "binomial")
+
+
+@case("gam, 400,000 rows, skewed predictors and a factor, REML, Poisson", floor=4, goal=8)
+def reml_poisson() -> Race:
+    frame, text = skewed(400_000, "count")[["y", "x", "u", "z", "f"]], f"y ~ {CURVES}"
+    code = f"bam({text}, data = d, family = poisson, discrete = TRUE, nthreads = 2)"
+    peer = RPeer("mgcv bam", code, "fit$linear.predictors", {"d": frame}, ["mgcv"])
+    return Race(
+        run=lambda: nl.gam(text, frame, family="poisson"),
+        answer=lambda fit: fit.predict(type="link"),
+        check=within(0.05, rms=True),  # in a long tail the two bases differ
+        peers=[peer],
+    )
 
 
 @case("smooth_spline, 10⁶ rows, GCV", floor=10, goal=20)

@@ -37,7 +37,7 @@ def evaluations() -> pd.DataFrame:
 @case("gam, a curve for each of 200 subjects of 100 rows", floor=20, goal=100)
 def curves() -> Race:
     frame = subjects(200, 100)
-    code = f"bam({CURVES}, data = d, discrete = TRUE)"
+    code = f"bam({CURVES}, data = d, discrete = TRUE, nthreads = 2)"
     return Race(
         run=lambda: nl.gam(CURVES, frame),
         answer=lambda fit: fit.fitted,
