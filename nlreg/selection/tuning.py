@@ -165,7 +165,7 @@ class Tuned(Choice):
 
         >>> report = nl.tune(nl.knn, "accel ~ times", nl.datasets.load("mcycle")).summary()
         >>> list(report.tables)[:2]
-        ['tuning', 'coefficients']
+        ['tuning', 'slopes']
         """
         model = self.best.summary(labels=labels)
         if self.grid.names:

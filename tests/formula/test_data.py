@@ -259,7 +259,7 @@ def test_the_ways_to_give_a_subset_and_weights():
         ("y ~ x", DATA.assign(x=np.nan), {}, r"No rows are complete.*x \(30\)"),
         ("y ~ x", DATA[["y", "x", "x"]], {}, "several columns named 'x'"),
         ("y ~ x", DATA.assign(x=1j), {}, "Column 'x' holds values"),
-        ("y ~ x", DATA.assign(x=[[1]] * 30), {}, "Column 'x' holds values"),
+        ("y ~ x", DATA.assign(x=[{"a": 1}] * 30), {}, "Column 'x' holds values"),
         ("y ~ factor(x)", DATA.assign(x=2**60 + np.arange(30)), {}, "Convert it to text"),
         ("y ~ x", {"y": [1, 2], "x": [1, 2, 3]}, {}, "one length"),
         ("y ~ x", np.ones((3, 2)), {}, "not ndarray"),

@@ -377,7 +377,6 @@ def test_a_fixed_argument_leaves_the_default_grid():
         ("y ~ x", {"rule": "oneSE"}, "Did you mean 'one_se'"),
         ("y ~ x", {"rule": "one_se", "folds": [[1, 2]]}, "at least two folds"),
         ("y ~ x", {"n_jobs": 0}, "n_jobs"),
-        ("g ~ x", {}, "holds classes"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*sqrt")

@@ -33,6 +33,7 @@ ABSTRACT = {
     "family",
 }
 ABSTRACT |= {"covariance_options", "distributional_family", "cox_model", "notice"}
+ABSTRACT |= {"learner", "support_vector_model", "series_model", "series_options"}
 
 
 def pinned(version):
@@ -114,8 +115,7 @@ CONVERTED_FIELDS = {
     "family": _FAMILY,
     # These are stored as before, under wider types.
     "tuned": {"best"},
-    "design": {"constants"},
-    "stored_source": {"constants"},
+    **dict.fromkeys(("design", "blueprint", "stored_source"), frozenset({"constants"})),
     "expression_constant": {"value"},
     **dict.fromkeys(_ADDITIVE, frozenset({"fit", "digest"})),
     **dict.fromkeys((*_OTHER_MODELS, "unsupervised_som"), frozenset({"digest"})),

@@ -94,7 +94,7 @@ def test_without_its_data_a_model_predicts_and_reports(name, reloaded):
     pd.testing.assert_frame_equal(loaded.importance(), fit.importance())
     np.testing.assert_allclose(loaded.coef, fit.coef, rtol=1e-12)
     if (
-        not name.startswith(("rlm", "gam_huber", "svr_poly")) and name != "svr"
+        not name.startswith(("rlm", "gam_huber", "svr_poly", "svm")) and name != "svr"
     ):  # whose summaries name rows
         assert str(loaded.summary()) == str(fit.summary())
         pd.testing.assert_frame_equal(loaded.tidy(), fit.tidy())

@@ -216,7 +216,7 @@ class Isotropic(BasisType):
     ) -> tuple[Floats, Floats, Floats, int]:
         """The distinct points or knots once they are shifted and scaled, those two, and k."""
         request.numbers(2, 4)
-        x, names = np.array(request.with_exact_ties().inputs).T, ", ".join(request.names)
+        x, names = np.array(request.with_exact_ties().numbers(1, 4)).T, ", ".join(request.names)
         shift, scale = self.frame(request, x)
         knots = [knots_for(request, name) for name in request.names]
         if any(each is not None for each in knots):
