@@ -89,15 +89,15 @@ print(nl.anova(fit, by_level))
 by_level.plot([("age", "education")])
 
 # %% [markdown]
-# The shapes differ (F = 3.33): the more education, the steeper the early climb. This test takes
-# the chosen smoothness as given, so treat it as approximate. GCV agrees, though the gain is small.
+# The shapes differ (F = 2.90, p < 0.001): the more education, the steeper the early climb. The test
+# allows for the data having chosen the smoothness. GCV agrees, though the gain is small.
 
 # %%
 print(f"GCV: {fit.gcv:.0f} with one curve, {by_level.gcv:.0f} with five")
 
 # %% [markdown]
-# For two numbers, `te(x, z)` fits a whole surface, and `ti(x, z)` only the part of it that the two
-# main effects cannot express. Has the age curve changed over the years?
+# For two numeric predictors, `te(x, z)` fits a whole surface, and `ti(x, z)` only the part of it
+# that the two main effects cannot express. Has the age curve changed over the years?
 
 # %%
 surface = nl.gam("wage ~ s(year) + s(age) + ti(year, age) + education", wage)
@@ -146,8 +146,9 @@ fit.plot_diagnostics()
 
 # %% [markdown]
 # The residuals have no trend, so the mean is well described. But their spread grows with the mean,
-# and the Q-Q plot shows a long upper tail: the band of high earners. A gamma model with a log link
-# lets the spread grow, and turns the effects into percentages.
+# as the summary warned, and the Q-Q plot shows a long upper tail: the band of high earners.
+# `vcov="HC3"` would correct the standard errors. A gamma model with a log link lets the spread
+# grow, and turns the effects into percentages.
 
 # %%
 gamma = fit.update(family="gamma", link="log")

@@ -56,25 +56,24 @@ print(nl.nnet("accel ~ times", mcycle, size=3).summary())
 # ### Averaging
 #
 # The loss has many local minima, so networks from different random starts make different errors,
-# which partly cancel in their mean. That matters more with more predictors. Here are five networks
-# for the strength of concrete, scored on rows that they have not seen.
+# which partly cancel in their mean. That matters more with more predictors. Here are five single
+# networks for the strength of concrete, and then an average of five, scored on rows that they have
+# not seen.
 
 # %%
 concrete = nl.datasets.load("concrete")
 held = nl.folds(concrete, k=4)[0]
 train, test = concrete.drop(index=held), concrete.iloc[held]
 
-errors = []
+five = nl.nnet("compressive_strength ~ .", train, size=10, decay=0.03, repeats=5)
 for seed in range(5):
-    one = nl.nnet("compressive_strength ~ .", train, size=10, decay=0.03, repeats=1, seed=seed)
-    errors.append(test["compressive_strength"] - one.predict(test))
-
-print("RMSE of each network:", np.sqrt(np.mean(np.square(errors), axis=1)).round(2))
-print("RMSE of their mean:  ", np.sqrt(np.mean(np.mean(errors, axis=0) ** 2)).round(2))
+    one = five.update(repeats=1, seed=seed)
+    print(f"One network, seed {seed}: RMSE {one.score(test).values['rmse']:.2f}")
+print(f"An average of five:  RMSE {five.score(test).values['rmse']:.2f}")
 
 # %% [markdown]
-# The mean's squared error can never be above the networks' average one, and it is usually well
-# below. That is why `nnet` averages five unless told otherwise.
+# The squared error of an average is never above the mean squared error of its networks, and it is
+# usually well below. That is why `nnet` averages five unless told otherwise.
 #
 # ## Support vector regression
 #
@@ -100,7 +99,7 @@ for ax, epsilon in zip(axes, [0.1, 0.6], strict=True):
 #
 # ### Outliers
 #
-# Outside the tube the loss grows in proportion to the residual, not to its square. A wild row
+# Outside the tube the loss grows in proportion to the residual, not to its square. An outlier
 # therefore pulls no harder than one just outside the tube. Suppose that the sensor had failed six
 # times on the way into the trough.
 
@@ -180,7 +179,8 @@ comparison.plot()
 # steadies a network, and the tube's loss resists outliers. Models that rest on distances need
 # scaled predictors, and few irrelevant ones.
 #
-# [Tuning and comparing](tuning.py) chooses the settings, and then chooses among the models.
+# [Tuning and comparing](tuning.py) chooses the settings, and then chooses among the models. `nnet`,
+# `knn` and `svm` also predict classes: see [Predicting a yes-or-no outcome](classification.py).
 
 # %% tags=["remove-cell"]
 plt.show()

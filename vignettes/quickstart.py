@@ -33,6 +33,8 @@ print(fit.summary())
 #   Education comes first by far.
 # - **Fit** describes the whole model. It explains 29.3% of the variation in wages. GCV estimates
 #   the mean squared error for new workers, so lower is better.
+# - **Unequal variance** is a failed check of the assumptions: high wages vary more than low ones.
+#   Adding `vcov="HC3"` to the call gives standard errors that allow for it.
 #
 # ## Plot
 #

@@ -5,8 +5,8 @@
 # change on each continent, and how far do single countries stray from their continent's course?
 #
 # There are 1,680 rows, but not 1,680 independent facts: a country that is above the others in one
-# year is above them in the next. Patients at their visits, and pupils in their schools, are alike
-# in this. We leave out Oceania, which has only two countries here.
+# year is above them in the next. The same is true of patients at their visits, and of pupils in
+# their schools. We leave out Oceania, which has only two countries here.
 
 # %%
 import nlreg as nl
@@ -16,11 +16,11 @@ independent = nl.gam("lifeExp ~ continent + s(year)", world)
 print(independent.tidy()[1:4].round(2))
 
 # %% [markdown]
-# ## A level for each country
+# ## An intercept for each country
 #
 # That model puts the Americas 15.8 years above Africa, with a standard error of 0.5. It counts each
-# country twelve times. The term `(1 | country)` gives each country a level of its own, drawn from a
-# normal distribution whose spread is estimated: a *random intercept*.
+# country twelve times. The term `(1 | country)` gives each country an intercept of its own, drawn
+# from a normal distribution whose spread is estimated: a *random intercept*.
 
 # %%
 levels = independent.update(". ~ . + (1 | country)")
@@ -46,8 +46,8 @@ for name, fit in {"levels": levels, "slopes": slopes, "curves": curves}.items():
 
 # %% [markdown]
 # Most of the "noise" was the countries' own histories: it falls from 3.5 years to 0.9. We centred
-# the slope's variable because `||` makes a country's level and slope independent, and that is
-# plausible only for a level in the middle of the data.
+# the slope's variable because `||` makes a country's intercept and slope independent, and that is
+# plausible only for an intercept in the middle of the data.
 #
 # ## A curve for each continent
 #

@@ -2,7 +2,8 @@
 # # From a fit to a paper
 #
 # Which applicants default on a loan? We will answer with a table and a figure, and put them in a
-# document for a client without retyping a number. The `credit` data hold 4,454 loans.
+# document for a client without retyping a number. The `credit` data hold 4,454 loans, of which
+# 4,040 are complete for our model.
 #
 # ## Name the variables once
 #

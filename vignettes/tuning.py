@@ -51,16 +51,16 @@ svr.plot()
 # ## Tune the others
 #
 # Given no grid, a model supplies its own, and widens it while the winner is at an edge. The GAM
-# chooses its smoothness as it fits, so it needs no search. A self-organising map, `som`, predicts
-# from a grid of typical recipes. `loess` takes at most four predictors.
+# chooses its smoothness as it fits, so it needs no search; `s(.)` is a smooth of each other
+# numeric column. A self-organising map, `som`, predicts from a grid of typical recipes. `loess`
+# takes at most four predictors.
 
 # %%
-smooths = " + ".join(f"s({name})" for name in ingredients)
 few = "strength ~ log(age) + cement + water + blast_furnace_slag"
 models = {
     "lm": nl.lm(formula, train),
     "rlm": nl.rlm(formula, train),
-    "gam": nl.gam(f"strength ~ s(log(age)) + {smooths}", train),
+    "gam": nl.gam("strength ~ s(log(age)) + s(.) - mixture", train),
     "loess": nl.loess(few, train),
     "mars": nl.tune(nl.mars, formula, train, folds=folds),
     "nnet": nl.tune(nl.nnet, formula, train, {"size": [3, 6]}, folds, decay=1),
@@ -92,7 +92,7 @@ comparison.plot()
 print(nl.compare({"svr": svr, "lm": models["lm"]}, folds, nested=True)["comparison"])
 
 # %% [markdown]
-# The honest figure is 6.39, not 6.04. The optimism was more than the winner's lead.
+# The honest figure is 6.39, not 6.04. That bias is larger than the lead of `svr` over the network.
 #
 # ## What ungrouped folds would have said
 
