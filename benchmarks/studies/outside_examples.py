@@ -22,7 +22,7 @@ import nlreg as nl
 
 FITTERS = {"bam": "gam", "scam": "gam", "earth": "mars", "gamlss": "gam"}
 # These say how R is to compute or print, and not what.
-UNNEEDED = {"trace", "control", "nthreads", "cluster", "discrete", "chunk.size", "optimizer"}
+UNNEEDED = {"trace", "control", "cluster", "chunk.size", "optimizer"}
 UNNEEDED |= {"keepxy", "n.cyc", "multicore", "ncores", "x", "y", "model", "samfrac", "gc.level"}
 UNNEEDED |= {"optim.method", "not.exp", "use.chol", "i.control", "start.from", "iter", "in.out"}
 # gamlss's families: ours for one formula, and for several.

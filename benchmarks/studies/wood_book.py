@@ -215,18 +215,20 @@ def outcome(data: Any, formula: str, arguments: dict[str, Any]) -> str:
 
 
 def as_advised(formula: str, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    formula, arguments = formula.replace("dat$", "").replace("r[i]", "30"), dict(arguments)
+    arguments = dict(arguments)
     if random := arguments.pop("random", None):
         formula += " + (1 | station)" if "station" in random else " + (Time || Plot)"
     if arguments.pop("correlation", None):
         arguments |= {"rho": "REML", "series": "year"}
-    return formula, {k: v for k, v in arguments.items() if k not in ("discrete", "nthreads")}
+    return formula, arguments
 
 
 def main() -> None:
     sets, count, changed = simulated(), 0, 0
     for section, name, formula, arguments in MODELS:
         start = time.process_time()
+        if "dat$" in formula:  # R finds dat among the caller's variables
+            arguments = {**arguments, "env": {"dat": sets[name]}}
         reason = outcome(sets[name], formula, arguments)
         count += not reason
         if reason and not outcome(sets[name], *as_advised(formula, arguments)):

@@ -1,4 +1,4 @@
-"""Fuzz the formula parser and evaluator: python tests/fuzz/formula.py -max_total_time=120
+"""Fuzz the formula parser and evaluator: python -m tests.fuzz.formula -max_total_time=120
 
 It needs atheris. Any outcome but a result or an NlregError is a fault, and so is a design that
 gives other columns for the training rows when they come back as new data.
@@ -11,11 +11,12 @@ import atheris
 import numpy as np
 import pandas as pd
 
-import nlreg.terms.parametric.bs_kernel  # noqa: F401  (numba cannot compile instrumented code)
+from tests.fuzz.compiled import COMPILED
 
-with atheris.instrument_imports(include=["nlreg"]):
+with atheris.instrument_imports(include=["nlreg"], exclude=COMPILED):
     from nlreg.errors import NlregError, NlregWarning
-    from nlreg.formula.language.algebra import update_formula
+    from nlreg.formula.language.lists import updated
+    from nlreg.formula.language.members import with_members
     from nlreg.formula.language.registry import known_names
     from nlreg.formula.preprocess import STEPS
     from nlreg.formula.sample import prepare
@@ -33,18 +34,32 @@ DATA = pd.DataFrame(
         "t": RANDOM.choice(["1", "2.5", "?"], 24),
         "o": pd.Categorical(RANDOM.choice(["lo", "hi"], 24), ["lo", "mid", "hi"], ordered=True),
         "d": pd.date_range("2020-01-01", periods=24),
+        "X": list(RANDOM.uniform(size=(24, 3))),
     }
 )
 ENV = {"a": 3, "v": [10.0, 20.0], "f": np.tanh, "words": ["a", "B"]}
+ENV |= {"dat": DATA.assign(w=DATA.x, k=0), "nb": {"a": ["B"], "B": ["a"]}}
 ATOMS = [
     *DATA.columns,
     *["x", "x", "z", "g", ".", "a", "v", "words", "0", "1", "2", "3", "12", "0.5", "-1", "1e308"],
     *["T", "F", "NA", "NULL", "Inf", "'a'", "'lo'", "'re'", "'2020-01-09'", "c()", "c(9, 30)"],
+    *["v[2]", "v[a]", "words[c(2, 1)]", "v[NA]", "x[1]", "v[g]", "nb[1]", "a[NULL]", "v['a']"],
+    *["dat$x", "dat$w", "dat$k", "dat$X", "dat$no", "nb$a", "v$x", "f$x", "nb"],
+    *["(1 | g)", "(x || k)", "(0 + z | g/k)", "s(.)", "Surv(x, b)", "strata(g)"],
 ]
-FUNCTIONS = [*known_names(), "f", *["bs", "ns", "poly", "cut", "step", "pw", "factor", "I"] * 4]
+FUNCTIONS = [
+    *known_names(),
+    "f",
+    "list",
+    "list",
+    "s",
+    "Surv",
+    *["bs", "ns", "poly", "cut", "step", "pw", "factor", "I"] * 4,
+]
 KEYS = ["df", "knots", "degree", "breaks", "labels", "levels", "by", "bs", "raw", "Boundary", "x"]
 KEYS += ["period", "continuity", "right", "include", "na.rm", "center", "base", "ordered", "int"]
-SIGNS = ["+", "-", "*", "/", ":", "^", "%in%", "%%", "%/%", "&", "|", "==", "<", ">="]
+KEYS += ["xt", "m", "d", "shape", "nb", "event"]
+SIGNS = ["+", "-", "*", "/", ":", "^", "%in%", "%%", "%/%", "&", "|", "||", "==", "<", ">="]
 
 
 def expression(source: atheris.FuzzedDataProvider, depth: int) -> str:
@@ -63,13 +78,14 @@ def expression(source: atheris.FuzzedDataProvider, depth: int) -> str:
 
 
 def run(formula: str, **arguments: object) -> None:
-    sample = prepare(formula, DATA, env=ENV, smooths=True, response="optional", **arguments)
+    formula, data = with_members(formula, DATA, ENV)
+    sample = prepare(formula, data, env=ENV, smooths=True, response="optional", **arguments)
     design = sample.design
     x = design.matrix(sample.scope)
     assert x.shape == (sample.n, len(design.names))
     assert not np.isnan(x).any()
     try:
-        again = design.matrix(design.scope(design.read(DATA.iloc[sample.rows])[0]))
+        again = design.matrix(design.scope(design.read(data.iloc[sample.rows])[0]))
     except NlregError as error:
         raise AssertionError("The training rows were refused as new data.") from error
     np.testing.assert_allclose(again, x, rtol=1e-6, atol=1e-9)
@@ -80,7 +96,7 @@ def run(formula: str, **arguments: object) -> None:
 
 def try_input(data: bytes) -> None:
     source = atheris.FuzzedDataProvider(data)
-    mode, arguments = source.ConsumeIntInRange(0, 9), {}
+    mode, arguments = source.ConsumeIntInRange(0, 11), {}
     if mode == 0:
         formula = "y ~ " * source.ConsumeBool() + source.ConsumeUnicode(200)
     else:
@@ -91,8 +107,13 @@ def try_input(data: bytes) -> None:
         arguments["preprocess"] = [source.PickValueInList(list(STEPS)) for _ in range(2)]
     elif mode == 5:
         arguments["coding"] = "indicators"
+    elif mode == 7:
+        formula = f"list({formula}, ~ {expression(source, 2)})"
+    elif mode == 8:
+        times = ", ".join(expression(source, 1) for _ in range(source.ConsumeIntInRange(1, 3)))
+        formula, arguments["survival"] = f"Surv({times}) ~ {expression(source, 2)}", True
     try:
-        run(update_formula("y ~ x * g", formula) if mode == 6 else formula, **arguments)
+        run(updated("list(y ~ x * g, ~ z)", formula) if mode == 6 else formula, **arguments)
     except NlregError:
         pass
     except Exception as error:

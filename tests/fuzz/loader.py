@@ -1,50 +1,56 @@
 """Fuzz the loader of saved models: python -m tests.fuzz.loader -max_total_time=120
 
-It needs atheris. Each input edits a fixture of any format: its bytes, or its contents under a right
-checksum. Any outcome of loading and using it but a result or an NlregError is a fault. To catch a
-kernel that leaves its arrays, set NUMBA_BOUNDSCHECK=1 and, as the cache ignores that, a
-NUMBA_CACHE_DIR.
+It needs atheris. Each input edits a kept file of any format, or one of the later cases as it is
+saved today: its bytes, or its contents under a right checksum. Any outcome of loading and using it
+but a result or an NlregError is a fault. To catch a kernel that leaves its arrays, set
+NUMBA_BOUNDSCHECK=1 and, as the cache ignores that, a NUMBA_CACHE_DIR.
 """
 
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 
 import atheris
 
-import nlreg
 from nlreg.errors import NlregError
 from nlreg.records import KINDS
-
-# numba cannot compile instrumented code.
-_ROOT = Path(nlreg.__file__).parent
-COMPILED = [
-    ".".join(path.relative_to(_ROOT.parent).with_suffix("").parts)
-    for path in _ROOT.rglob("*.py")
-    if any(word in path.read_text(encoding="utf-8") for word in ("numerics.jit", "numba"))
-]
+from tests.fuzz.compiled import COMPILED
 
 with atheris.instrument_imports(include=["nlreg"], exclude=COMPILED):
     from nlreg.storage.schema import register_kinds
+    from tests.fixtures.cases import LATER_CASES, fitted
     from tests.storage.mutations import ANYTHING, other_arrays, other_values, places
-    from tests.storage.saved_files import VERSIONS, fixture, load_bytes, pack, paths, use
+    from tests.storage.saved_files import VERSIONS, load_bytes, pack, paths, unpack, use
 
     register_kinds()
 
-FILES = [(version, name) for version in VERSIONS for name in paths(version)]
+KEPT = [(version, path) for version in VERSIONS for path in paths(version).values()]
+FOLDER = tempfile.TemporaryDirectory()
+
+
+def saved_afresh(name: str) -> list[tuple[int, Path]]:
+    fit, found = fitted(name), []
+    for suffix, data in (("", True), ("_no_data", False)):
+        fit.save(path := Path(FOLDER.name, f"{name}{suffix}.nlreg"), data=data)
+        found.append((VERSIONS[-1], path))
+    return found
+
+
+FRESH = [each for name in LATER_CASES for each in saved_afresh(name)]
 
 
 def mutant(source):
     """The bytes of an edited file, and what was done to it."""
     pick, between = source.PickValueInList, source.ConsumeIntInRange
-    version, name = pick(FILES)
-    edits = [f"{name} of format {version}"]
+    version, path = pick(pick([KEPT, FRESH, FRESH]))
+    edits = [f"{path.stem} of format {version}"]
     if not between(0, 5):
-        content = bytearray(paths(version)[name].read_bytes())
+        content = bytearray(path.read_bytes())
         for _ in range(between(1, 4)):
             content[pick([1, -1]) * between(1, 300)] = between(0, 255)
         return bytes(content), [*edits, "bytes"]
-    records, arrays = fixture(name, version)
+    records, arrays = unpack(path)
     for _ in range(pick([1, 1, 1, 2])):
         record, choice = pick(records), between(0, 19)
         if choice < 5:

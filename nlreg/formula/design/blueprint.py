@@ -154,6 +154,8 @@ def _draft(
                 inputs[position] = _as_columns(calls.pop(position))
                 parts = (inputs[position],)
         elif is_random_term(node):
+            if node is left:
+                raise FormulaError(f"{label} is a random effect. Put it on the right of ~.")
             if smooths is not True:
                 raise FormulaError(f"{label} is a random effect, which only gam() fits. Use gam().")
             calls[position] = _random_effect(label, node, environment)

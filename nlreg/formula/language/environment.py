@@ -19,6 +19,7 @@ from nlreg.formula.language import not_offered
 from nlreg.formula.language.factors import contrast_named
 from nlreg.formula.language.registry import SMOOTHS, find, known_names, plain_name
 from nlreg.formula.language.syntax import (
+    ELEMENT,
     Call,
     Chain,
     Constant,
@@ -27,6 +28,7 @@ from nlreg.formula.language.syntax import (
     Plain,
     deparse,
     error_at,
+    names_in,
 )
 from nlreg.formula.language.values import Logical, Value, to_plain
 from nlreg.terms.base import Basis
@@ -111,6 +113,8 @@ class Environment:
                 raise error_at(self._no_such_function("list"), self.text, argument.at)
             else:
                 arguments[place] = self.resolve(argument, is_setting)
+        if name == ELEMENT and any(map(names_in, arguments)):
+            raise error_at(not_offered.INDEXING, self.text, node.at)
         return Call(
             name, tuple(arguments), keys, node.at, tests_missing=target in _TESTS_OF_MISSING
         )

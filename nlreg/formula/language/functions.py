@@ -4,6 +4,7 @@ Summaries ignore missing values, with or without na.rm.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -22,6 +23,7 @@ from nlreg.data.levels import (
 from nlreg.errors import FormulaError
 from nlreg.formula.language.operators import MAX_SEQUENCE, binary, days_in, per_level, sequence
 from nlreg.formula.language.registry import function
+from nlreg.formula.language.syntax import ELEMENT
 from nlreg.formula.language.values import (
     Logical,
     Matrix,
@@ -320,6 +322,21 @@ def _combine(*values: Value) -> Value:
     joined = np.concatenate([np.empty(0), *(np.atleast_1d(numbers(value)) for value in given)])
     all_logical = given and all(isinstance(value, Logical) for value in given)
     return Logical(joined) if all_logical else joined
+
+
+@function("constant", ELEMENT)
+def _element(*given: Value) -> Value:
+    vector, positions = given
+    values, at = _combine(vector), np.asarray(numbers(positions))
+    assert values is not None
+    size = np.size(is_missing(values))
+    if isinstance(positions, Logical) or not np.isin(at, np.arange(1, size + 1)).all():
+        raise FormulaError(f"The positions must be whole numbers from 1 to {size:,}, as in R.")
+    at = at.astype(int) - 1
+    if isinstance(values, Factor):
+        return replace(values, codes=np.asarray(values.codes[at]))
+    chosen = np.asarray(numbers(values)[at])
+    return Logical(chosen) if isinstance(values, Logical) else chosen
 
 
 @function("constant", "seq")

@@ -1,6 +1,7 @@
 """Well-known R spellings that a formula cannot hold, and what to write in their place."""
 
 SEVERAL_FORMULAS = "A formula cannot stand inside another. Give several as list(y ~ x, ~ z)."
+INDEXING = "Only a constant from env= can be indexed, as in r[2]. Choose rows with subset=."
 RANDOM_EFFECTS = (
     "Give gam() the term (1 | {group}) for a random intercept, and (0 + x | {group}) for a random "
     "slope."

@@ -5,8 +5,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from nlreg.errors import FormulaError
-from nlreg.formula.language.not_offered import SEVERAL_FORMULAS, WITH_FORMULAS
+from nlreg.formula.language.not_offered import INDEXING, SEVERAL_FORMULAS, WITH_FORMULAS
 from nlreg.formula.language.syntax import (
+    ELEMENT,
     LITERALS,
     NAME,
     Call,
@@ -57,8 +58,8 @@ _ADVICE = {
     "=": "Write == to compare, and ~ between response and predictors.",
     "%": "Write %% for a remainder.",
     "//": "Write %/% for whole division.",
-    "$": "Name the column alone; it is looked up in the data.",
-    "[": "Indexing is not supported; choose rows with subset=.",
+    "$": "Name the column alone; it is looked up in the data. For dat$x, pass dat in env=.",
+    "[": INDEXING,
     "~": "A formula has one ~, outside any brackets; write ! for negation.",
     **dict.fromkeys("\"'`", "The quote is never closed."),
 }
@@ -198,10 +199,24 @@ class _Parser:
         if kind == "name":
             if self.next.text == "(":
                 return self.call(text, self.take(), at)
-            return Constant(LITERALS[text], text, at) if text in LITERALS else Name(text, at)
+            if text in LITERALS:
+                return Constant(LITERALS[text], text, at)
+            return self.indexed(Name(text, at))
         if text in _BRACKETS:
             return self.call(text, _Token(kind, text, at), at)
         return Call(text, (self.expression(_NOT if text == "!" else _SIGN),), ("",), at)
+
+    def indexed(self, name: Name) -> Node:
+        """The name, or an element of it such as r[i]."""
+        if self.next.text != "[":
+            return name
+        opening = self.take()
+        if self.next.text in (",", "[", "]"):
+            raise self.error(INDEXING, opening.at)
+        index = self.call("[", opening, opening.at).arguments
+        if len(index) != 1:
+            raise self.error(INDEXING, opening.at)
+        return Call(ELEMENT, (name, *index), ("", ""), opening.at)
 
     def call(self, function: str, opening: _Token, at: int) -> Call:
         closing = ")" if opening.text == "(" else "]"

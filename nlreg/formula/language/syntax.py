@@ -80,6 +80,7 @@ LITERALS: dict[str, Plain] = {
     "NaN": math.nan,
     "Inf": math.inf,
 }
+ELEMENT = "[]"  # the function that r[i] calls
 PREFIX_OPERATORS = ("+", "-", "!")
 _IS_NAME = re.compile(NAME).fullmatch
 _UNSPACED = {"/", "^", ":", "%%", "%/%"}
@@ -157,6 +158,8 @@ def deparse(node: Node) -> str:
         return "".join(sign + part for sign, part in zip(["", *signs], parts, strict=True))
     if node.function in PREFIX_OPERATORS:
         return node.function + parts[0]
+    if node.function == ELEMENT:
+        return "{}[{}]".format(*parts)
     keyed = zip(node.keys, parts, strict=True)
     inside = ", ".join(f"{quote_name(key)} = {part}" if key else part for key, part in keyed)
     if node.function == "[":

@@ -124,7 +124,7 @@ def fit_growing(
         if method.name == "ML" and space.ml_transform is not None:
             space = replace(space, transform=space.ml_transform)
         if own.is_summed:
-            space = summed.for_sums(request, space)
+            space = summed.for_sums(request, space, own.inputs(sample.scope), by)
         name = own.label if by is None else f"{own.function}({', '.join(own.input_labels)})"
         smooth = as_term(request, space, places[position].position, name, by, own.by_label, select)
         return _Term(request, space, smooth, own)

@@ -231,6 +231,8 @@ def gam(
     time_step: Any = None,
     series: Any = None,
     AR_start: Any = None,
+    discrete: bool = False,
+    nthreads: int = 1,
 ) -> Gam:
     """Fit a generalised additive model. The first arguments are those of `lm`.
 
@@ -250,12 +252,16 @@ def gam(
       independent series apart. Without `time`, the rows are taken to be in order.
     - `time_step`: a number, or a duration such as `"7 days"`. By default it is inferred.
     - `AR_start`: for rows in order, True where a series begins, as bam's `AR.start`.
+    - `discrete`, `nthreads`: bam's hints on how to compute, which are accepted and change nothing.
+      The data are never rounded, and the variable NLREG_THREADS sets the number of threads.
 
     >>> wage = nl.datasets.load("wage")
     >>> fit = nl.gam("wage ~ s(year, df=4) + s(age, df=5) + education", wage)
     >>> fit.smooths["edf"].round(1).tolist()
     [4.0, 5.0]
     """
+    check_flag("discrete", discrete)
+    check_count("nthreads", nthreads)
     options = GamOptions(
         family=family,
         link=link,

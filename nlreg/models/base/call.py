@@ -10,6 +10,7 @@ from nlreg.data.timeline import Timeline
 from nlreg.errors import NlregError
 from nlreg.formula.design.design import Design
 from nlreg.formula.language.lists import as_text
+from nlreg.formula.language.members import with_members
 from nlreg.formula.rows import new_weights, read_numbers
 from nlreg.formula.sample import Sample, prepare
 from nlreg.models.base.clusters import read_clusters
@@ -89,7 +90,11 @@ class Call:
     labels: Entries = field(default_factory=dict, kw_only=True)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "formula", as_text(self.formula))
+        formula = as_text(self.formula)
+        if isinstance(source := self.source, Source) and source.data is not None:
+            formula, data = with_members(formula, source.data, source.env)
+            object.__setattr__(self, "source", replace(source, data=data))
+        object.__setattr__(self, "formula", formula)
 
     @property
     def argument_names(self) -> list[str]:

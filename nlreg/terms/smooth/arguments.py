@@ -11,6 +11,9 @@ from nlreg.records import Floats
 from nlreg.terms.lists import SettingList, as_option
 from nlreg.terms.smooth.space import Request
 
+# Further from the data than so many of their ranges, a constraint leaves only rounding error.
+_FARTHEST = 1000
+
 
 def unless_default(value: Any) -> Any:
     """None for NA, -1 and an empty vector, which are how mgcv asks for an argument's default."""
@@ -103,4 +106,7 @@ def point_in(request: Request, pc: Any) -> tuple[float, ...] | None:
     point = pc if isinstance(pc, tuple) else (pc,)
     if len(point) != len(request.names) or not all(_is_number(x) and x == x for x in point):
         request.fail(f"pc must have one number for each variable: {', '.join(request.names)}.")
+    for name, at, x in zip(request.names, point, request.inputs, strict=True):
+        if isinstance(x, np.ndarray) and np.abs(x - at).min() > _FARTHEST * np.ptp(x):
+            request.fail(f"pc is over {_FARTHEST} times the range of {name} away from its values.")
     return point

@@ -47,7 +47,7 @@ def of_entries(request: Request) -> Request:
     return replace(request, inputs=tuple(each[rows].flatten() for each in matrices))
 
 
-def for_sums(request: Request, space: Space) -> Space:
+def for_sums(request: Request, space: Space, inputs: Sequence[Column], by: Column | None) -> Space:
     """The space, which must suit a sum. Residuals say nothing of its size, so it does not grow."""
     if space.transform is None or space.smoother is not None:
         request.fail(
@@ -56,6 +56,11 @@ def for_sums(request: Request, space: Space) -> Space:
         )
     if space.df is not None:
         request.fail("df cannot be used with a matrix column. Drop it, or give k= and fx=TRUE.")
+    if not isinstance(by, np.ndarray) and _have_one_row(_aligned(inputs)):
+        request.fail(
+            "every row has the same values, so the sum is a constant. Give the matrix of "
+            "measurements as by=, as in s(lag, by=exposure)."
+        )
     return replace(space, most=0)
 
 
