@@ -20,9 +20,11 @@ from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.maps import all_regions, polygons_of
 from nlreg.models.base.subject_grids import count_groups, observed_pairs, own_ranges
 from nlreg.models.base.summary import Summary
+from nlreg.models.base.wording import is_binary
 from nlreg.numerics.threads import blocks, single_blas
 from nlreg.records import Floats, Ints
 from nlreg.report.labels import Labels
+from nlreg.report.prose import capitalised
 
 _LEVEL = 0.95
 _ROWS_DRAWN = 2000
@@ -146,8 +148,10 @@ def _panels(
                 "the response's scale. Leave out scale=, or ask avg_comparisons() about a change."
             )
     by_parameter = fit.family.is_multivariate and fit.family.column_kind == "parameter"
-    alone = len(variables) == len(fit.design.variables) == 1 and not fit.family.is_survival
-    alone, residuals = (each and not any(v.width for v in variables) for each in (alone, residuals))
+    has_matrix = any(variable.width for variable in variables)
+    alone = len(variables) == len(fit.design.variables) == 1
+    alone = alone and not (fit.family.is_survival or has_matrix)
+    residuals = residuals and not has_matrix
     averaged = len(variables) < len(fit.variables)
     surface = sum(not is_discrete(variable) for variable in variables) == 2
     count = fit.effect_points(surface, averaged)
@@ -167,10 +171,8 @@ def _panels(
         return _band(fit, effect, points, on_response)
 
     band = _in_blocks(band_at, grid)
-    label, rows = (
-        _label(fit, centred, on_response, averaged),
-        entries(table.take(shown), names, _ROWS_DRAWN),
-    )
+    label = _label(fit, centred, on_response, averaged)
+    rows = entries(table.take(shown), names, _ROWS_DRAWN)
     if by_parameter and not on_response:
         found = _by_parameter(fit, variables, grid, band, rows)
         return [replace(each, is_centred=centred) for each in found]
@@ -265,10 +267,10 @@ def _label(fit: Fitted, centred: bool, on_response: bool, averaged: bool) -> str
         return "Mean probability" if averaged else "Probability"
     if on_response and family.is_categorical:
         label = f"probability of {fit.event}"
-        return f"Mean {label}" if averaged else f"P{label[1:]}"
+        return f"Mean {label}" if averaged else capitalised(label)
     if not on_response:
         label = family.predictor_label(0, label)
-        if family.is_categorical and not family.has_class_columns and family.link == "logit":
+        if is_binary(fit) and family.link == "logit":
             label += f" of {fit.event}"
     if centred:
         return f"Effect on {label}"

@@ -1,5 +1,6 @@
 """From a fit to its plots, and their captions."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from nlreg.errors import NlregError, check_flag
+from nlreg.errors import NlregError, check_flag, first_few
 from nlreg.inference.effects import Panel
 from nlreg.models.base.diagnostics import DEVIANCE_RESIDUAL, diagnostics
 from nlreg.models.base.effects import panels
@@ -66,12 +67,7 @@ def _left_out(summary: Summary, drawn: Sequence[Panel]) -> str:
     ]
     if not absent:
         return ""
-    return f"Only the most important effects are drawn. Left out: {_first_names(absent)}."
-
-
-def _first_names(names: Sequence[str], most: int = 6) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+    return f"Only the most important effects are drawn. Left out: {first_few(absent, 6)}."
 
 
 def plot_diagnostics(fit: Fitted, *, ax: Any = None) -> Figure:
@@ -109,8 +105,10 @@ def effect_figures(summary: Summary) -> Iterator[tuple[Figure, str]]:
     fit = summary.fit
     supervised = fit.design.response_label is not None
     drawn = _drawn_panels(summary, None, None, residuals=False) if supervised else []
-    pages = -(-len(drawn) // _PANELS_A_PAGE)
-    size = -(-len(drawn) // (3 * pages)) * 3 if pages else 1  # whole rows, shared evenly
+    if not drawn:
+        return
+    pages = math.ceil(len(drawn) / _PANELS_A_PAGE)
+    size = 3 * math.ceil(len(drawn) / (3 * pages))  # whole rows of three, shared evenly
     for start in range(0, len(drawn), size):
         page, is_last = drawn[start : start + size], start + size >= len(drawn)
         note = _left_out(summary, drawn) if is_last else ""
