@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nlreg.errors import DataError, NlregError, check_flag, check_number, collected_warnings, warn
-from nlreg.formula.sample import Sample
-from nlreg.models.base.call import Call
+from nlreg.errors import DataError, NlregError, check_flag, check_number, warn
 from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.model import Model, Result
 from nlreg.models.base.scoring.classes import Classified
@@ -23,17 +21,13 @@ from nlreg.report.labels import Given, Labels
 from nlreg.selection import comparison_report as words
 from nlreg.selection.choice import Choice, with_search
 from nlreg.selection.comparable import check_comparable, scorer_for
+from nlreg.selection.comparison_folds import cross_validated, tuned_with_a_choice
 from nlreg.selection.comparison_result import Comparison as Comparison
 from nlreg.selection.comparison_result import HeldOut
-from nlreg.selection.nesting import nested_batches, selected_batches
-from nlreg.selection.search import validation_for
+from nlreg.selection.scores import Scores
 from nlreg.selection.stepwise.result import Stepwise
-from nlreg.selection.tasks import Batch
-from nlreg.selection.tuning import Tuned
 from nlreg.selection.tuning_report import caution, remarks
 from nlreg.selection.validation import Validation
-
-_TITLE = "Comparison of models"
 
 
 @single_blas()
@@ -86,14 +80,39 @@ def compare(
             "training rows and weights."
         )
         return _on_test(fits, searches, test, metric=metric, level=level, notes=[why])
+    return _on_folds(
+        given,
+        fits,
+        searches,
+        folds=folds,
+        test=test,
+        metric=metric,
+        nested=nested,
+        level=level,
+        n_jobs=n_jobs,
+    )
 
+
+def _on_folds(
+    given: dict[str, Model | Choice],
+    fits: dict[str, Fitted],
+    searches: dict[str, str],
+    *,
+    folds: Any,
+    test: Any,
+    metric: str | None,
+    nested: bool,
+    level: float,
+    n_jobs: int | None,
+) -> Comparison:
+    """Rank the models by cross-validation. `searches` says how any of them was chosen."""
     first = next(iter(fits.values()))
     entrants = [Entrant(type(fit), fit.family) for fit in fits.values()]
     scorer = scorer_for(first.sample, entrants, metric)
     metric = scorer.metric(metric)
     rows = None if test is None else read_new_rows(list(fits.values()), test)
     tested = {} if rows is None else _test_scores(rows, rows.scorer_like(scorer))
-    validation = _cross_validated(given, scorer, folds, nested, n_jobs)
+    validation = cross_validated(given, scorer, folds, nested, n_jobs)
     scores = validation.scores()
     problems = [f"{name!r} failed. {e}" for name, e in zip(fits, scores.errors, strict=True) if e]
     if len(problems) == len(fits):
@@ -101,13 +120,12 @@ def compare(
     for message in (*problems, *caution(scores)):
         warn(message)
 
-    searched = _searched(given)
+    searched = tuned_with_a_choice(given)
     selected = [name for name, each in given.items() if isinstance(each, Stepwise)]
     marks = dict.fromkeys(searched, "nested" if nested else "optimistic")
     marks |= dict.fromkeys(selected, "nested")
     weighted = ", weighted" if first.sample.weighted else ""
     head = (
-        doc.Field("Response", first.design.response_label, is_term=True),
         doc.Field("Rows", f"{first.nobs:,}{weighted}"),
         doc.Field("Resampling", scores.folds.description),
         *([doc.Field("Test set", rows.description)] if rows else []),
@@ -130,21 +148,20 @@ def compare(
         held_out["test"] = _test_predictions(fits, rows, rows.scorer_like(scorer))
     if scorer.is_for_classes:
         held_out["folds"] = _fold_predictions(fits, validation)
-    return Comparison(
-        _TITLE,
-        (doc.Fields(head), *tables, *map(doc.Note, notes)),
-        names=tuple(fits),
+    methods = words.methods(
+        fits, searches, metric=metric, folds=scores.folds, test=rows, level=level
+    )
+    return _comparison(
+        fits,
+        head,
+        tables,
+        notes,
         scores=scores,
         metric=metric,
-        response=first.design.response_label or "",
         held_out=held_out,
-        for_paper=words.for_paper(tables, level),
-        models=words.models_table(fits),
-        findings=words.findings(tables[0], metric),
-        methods=words.methods(
-            fits, searches, metric=metric, folds=scores.folds, test=rows, level=level
-        ),
-    ).styled(labels=_all_labels(fits))
+        methods=methods,
+        level=level,
+    )
 
 
 def _on_test(
@@ -156,7 +173,8 @@ def _on_test(
     level: float,
     notes: Sequence[str] = (),
 ) -> Comparison:
-    rows, first = read_new_rows(list(fits.values()), test), next(iter(fits.values()))
+    """Rank the models by their scores on the test set, with no refit."""
+    rows = read_new_rows(list(fits.values()), test)
     scorer = rows.scorer(metric)
     metric = scorer.metric(metric)
     pairs = zip(fits, rows.models, strict=True)
@@ -166,61 +184,51 @@ def _on_test(
             f"The test set gives no {in_prose(metric)}, as its response does not vary enough: it "
             "may have one class, one value or no event. Use another metric, or more rows."
         )
-    head = (
-        doc.Field("Response", first.design.response_label, is_term=True),
-        doc.Field("Test set", rows.description),
-    )
+    head = [doc.Field("Test set", rows.description)]
     tables = words.tables_on_test(fits, found, rows=rows, metric=metric, level=level)
-    return Comparison(
-        _TITLE,
-        (doc.Fields(head), *tables, *map(doc.Note, [*notes, *_means_only(rows.entrants, scorer)])),
-        names=tuple(fits),
+    notes = [*notes, *_means_only(rows.entrants, scorer)]
+    held_out = {"test": _test_predictions(fits, rows, scorer)} if scorer.is_for_classes else {}
+    methods = words.methods(fits, searches, metric=metric, folds=None, test=rows, level=level)
+    return _comparison(
+        fits,
+        head,
+        tables,
+        notes,
         scores=None,
         metric=metric,
-        response=first.design.response_label or "",
-        held_out={"test": _test_predictions(fits, rows, scorer)} if scorer.is_for_classes else {},
+        held_out=held_out,
+        methods=methods,
+        level=level,
+    )
+
+
+def _comparison(
+    fits: dict[str, Fitted],
+    head: Sequence[doc.Field],
+    tables: list[doc.Table],
+    notes: Sequence[str],
+    *,
+    scores: Scores | None,
+    metric: str,
+    held_out: dict[str, HeldOut],
+    methods: tuple[str, ...],
+    level: float,
+) -> Comparison:
+    response = next(iter(fits.values())).design.response_label
+    fields = doc.Fields((doc.Field("Response", response, is_term=True), *head))
+    return Comparison(
+        "Comparison of models",
+        (fields, *tables, *map(doc.Note, notes)),
+        names=tuple(fits),
+        scores=scores,
+        metric=metric,
+        response=response or "",
+        held_out=held_out,
         for_paper=words.for_paper(tables, level),
         models=words.models_table(fits),
         findings=words.findings(tables[0], metric),
-        methods=words.methods(fits, searches, metric=metric, folds=None, test=rows, level=level),
+        methods=methods,
     ).styled(labels=_all_labels(fits))
-
-
-def _cross_validated(
-    given: dict[str, Model | Choice], scorer: Scorer, folds: Any, nested: bool, n_jobs: int | None
-) -> Validation:
-    tuned = [each for each in given.values() if isinstance(each, Tuned)]
-    if tuned and folds is None:
-        validation = Validation(len(given), tuned[0].scores.folds, scorer)
-    else:
-        # The model with the most variables can best tell duplicate rows from chance ties.
-        call, sample = max(map(_whole_call, given.values()), key=lambda p: len(p[1].table.columns))
-        validation = validation_for(call, sample, scorer, folds=folds, count=len(given))
-    # Probabilities of classes are kept for their curves, and a search has kept none.
-    batches, keep_means, searched = [], scorer.is_for_classes, _searched(given)
-    for number, (name, each) in enumerate(given.items()):
-        if isinstance(each, Stepwise):
-            batches += selected_batches(each, number, validation, n_jobs)
-        elif nested and name in searched:
-            batches += nested_batches(searched[name], number, validation, n_jobs)
-        elif keep_means or not (isinstance(each, Tuned) and _reuse(each, number, validation)):
-            batches.append(Batch(type(each.fit), each.fit.sample, {number: each.fit.call}))
-    validation.run(batches, n_jobs, keep_means)
-    return validation
-
-
-def _whole_call(model: Model | Choice) -> tuple[Call, Sample]:
-    """Its call and rows, with all the variables that it could choose from."""
-    if isinstance(model, Stepwise):
-        with collected_warnings():
-            return model.fit.prepare(model.call)
-    return model.fit.call, model.fit.sample
-
-
-def _searched(given: dict[str, Model | Choice]) -> dict[str, Tuned]:
-    """The tuned models that had a choice."""
-    tuned = {name: each for name, each in given.items() if isinstance(each, Tuned)}
-    return {name: each for name, each in tuned.items() if each.scores.finished.sum() > 1}
 
 
 def _named(models: Any) -> dict[str, Model | Choice]:
@@ -232,21 +240,6 @@ def _named(models: Any) -> dict[str, Model | Choice]:
         if not isinstance(model, Result):
             raise NlregError(f"{name!r} is a {type(model).__name__}, not a fitted or tuned model.")
     return {str(name): with_search(model) for name, model in models.items()}
-
-
-def _reuse(tuned: Tuned, number: int, validation: Validation) -> bool:
-    """Copy the scores that a search already has for these folds, if it has them."""
-    scores, metrics = tuned.scores, validation.scorer.metrics
-    if (
-        scores.folds != validation.folds
-        or scores.pooled
-        or scores.cautions
-        or not set(metrics) <= set(scores.by_fold)
-    ):
-        return False
-    validation.values[number] = np.column_stack([scores.by_fold[m][tuned.chosen] for m in metrics])
-    validation.done[number], validation.converged[number] = True, scores.converged[tuned.chosen]
-    return True
 
 
 def _test_scores(rows: NewRows, scorer: Scorer) -> dict[str, Floats]:

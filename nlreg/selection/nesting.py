@@ -9,6 +9,7 @@ from nlreg.errors import NlregError, collected_warnings
 from nlreg.models.base.call import Call
 from nlreg.records import Ints
 from nlreg.selection import resampling
+from nlreg.selection.folds_argument import default_folds
 from nlreg.selection.resampling import Folds
 from nlreg.selection.search import Search
 from nlreg.selection.stepwise.result import Stepwise
@@ -91,9 +92,7 @@ def _inner_folds(folds: Folds, rows: Ints, groups: Ints | None) -> Folds | None:
     if len(folds.among(rows).usable()) > 1:
         return folds
     if groups is not None:
-        return resampling.default_folds(
-            None, folds.n, rows, classes=None, sets=groups[rows], what="groups"
-        )
+        return default_folds(None, folds.n, rows, classes=None, sets=groups[rows], what="groups")
     if folds.method != "rolling":
         return None
     assert folds.training is not None

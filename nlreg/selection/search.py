@@ -19,9 +19,9 @@ from nlreg.models.base.scoring.entrants import Entrant
 from nlreg.models.base.scoring.metrics import Scorer, in_prose, sign
 from nlreg.records import Bools
 from nlreg.selection.comparable import check_comparable, scorer_for
+from nlreg.selection.folds_argument import default_folds, read_folds
 from nlreg.selection.grid import Grid
 from nlreg.selection.rare_classes import with_known_classes
-from nlreg.selection.resampling import default_folds, read_folds
 from nlreg.selection.scores import Scores
 from nlreg.selection.tasks import Batch, message_of
 from nlreg.selection.validation import Validation

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from nlreg.errors import counted, first_few, warn
 from nlreg.models.base.call import Call
 from nlreg.models.base.model import model_of, summary_of
-from nlreg.models.base.scoring.metrics import LABELS, in_prose, sign
+from nlreg.models.base.scoring.metrics import in_prose
 from nlreg.numerics.threads import single_blas
-from nlreg.records import Floats, record, require, shapes
+from nlreg.records import record, require
 from nlreg.report import document as doc
 from nlreg.report.labels import Given, Labels, named
 from nlreg.report.prose import listed, sentences
@@ -20,6 +19,7 @@ from nlreg.report.report import Report
 from nlreg.selection.choice import Choice, with_folds
 from nlreg.selection.grid import read_call
 from nlreg.selection.resampling import Folds
+from nlreg.selection.stepwise.path import Path, path_of
 from nlreg.selection.stepwise.search import Selection, StepwiseOptions
 
 if TYPE_CHECKING:
@@ -31,43 +31,7 @@ _DIRECTIONS = {
     "backward": "backward elimination",
     "both": "stepwise selection in both directions",
 }
-_STEPS_SHOWN = 30
 _OWN_ARGUMENTS = ("direction", "criterion", "keep", "start", "steps", "folds", "metric", "n_jobs")
-
-
-@record("stepwise_path")
-class Path:
-    """Each model visited: the action on a term that led to it, and its value of `measure`."""
-
-    measure: str
-    actions: tuple[str, ...]
-    terms: tuple[str, ...]
-    formulas: tuple[str, ...]
-    values: Floats
-    std_errors: Floats
-    edf: Floats
-    deviance: Floats
-
-    def validate(self) -> None:
-        count = len(self.actions)
-        require(count and len(self.terms) == len(self.formulas) == count, "a step is missing")
-        require(self.measure in ("aic", "bic", *LABELS), "the criterion is unknown")
-        shapes(self, {"s": count}, values="s", std_errors="s", edf="s", deviance="s")
-
-    def table(self) -> doc.Table:
-        columns = [
-            doc.Column("step", "Step", np.arange(len(self.actions)), "count"),
-            doc.Column("action", "Action", self.actions, "text"),
-            doc.Column("term", "Term", self.terms, "text"),
-        ]
-        if self.measure in LABELS:
-            columns.append(doc.Column(self.measure, LABELS[self.measure], self.values))
-            columns.append(doc.Column(f"{self.measure}_se", "Std. error", self.std_errors))
-        else:
-            columns.append(doc.Column("edf", "df", self.edf, "df"))
-            columns.append(doc.Column("deviance", "Deviance", self.deviance))
-            columns.append(doc.Column(self.measure, self.measure.upper(), self.values, "statistic"))
-        return doc.Table("path", "Path", tuple(columns), shown=_STEPS_SHOWN)
 
 
 @record("stepwise")
@@ -254,30 +218,18 @@ def stepwise(
         )
     for message in notes:
         warn(message)
-    if sample_lost := candidates.counts["n_missing"]:
+    if incomplete := candidates.counts["n_missing"]:
         notes.append(
-            f"Every model leaves out the {counted(sample_lost, 'row')} with a missing value in any "
+            f"Every model leaves out the {counted(incomplete, 'row')} with a missing value in any "
             "candidate term, so that all are judged on the same rows."
         )
-    verdicts = [step.verdict for step in path]
-    losses = np.array([np.nan if each.error else each.loss for each in verdicts])
-    visited = Path(
-        measure=judge.name,
-        actions=tuple(step.action for step in path),
-        terms=tuple(step.term for step in path),
-        formulas=tuple(candidates.formula(step.terms) for step in path),
-        values=sign(judge.name) * losses,
-        std_errors=np.array([each.std_error for each in verdicts]),
-        edf=np.array([each.edf for each in verdicts], float),
-        deviance=np.array([each.deviance for each in verdicts]),
-    )
     used = judge.folds
     return Stepwise(
         best=model_of(best if used is None else with_folds(best, used)),
         call=candidates.call,
         options=options,
         folds=None if used is None else used.onto(sample.rows, len(sample.labels.index)),
-        visited=visited,
+        visited=path_of(path, candidates, judge.name),
         selected=tuple(labels[term] for term in chosen),
         left_out=tuple(label for term, label in enumerate(labels) if term not in chosen),
         kept=tuple(labels[term] for term in selection.kept),
