@@ -75,7 +75,7 @@ def paper(items: Sequence[Any], title: str = "", labels: Given | Labels = None) 
     pieces: list[doc.Part] = []
     depth = 0
     for position, item in enumerate(items):
-        for piece in _pieces(*_with_caption(item, position), style.labels):
+        for piece in _pieces(*_with_caption(item, position), position, style.labels):
             if isinstance(piece, doc.Heading) and isinstance(item, str | doc.Heading):
                 depth = piece.level
             else:
@@ -85,16 +85,17 @@ def paper(items: Sequence[Any], title: str = "", labels: Given | Labels = None) 
     return Paper(title, tuple(parts), style=style, is_paper=True, pieces=tuple(pieces))
 
 
-def _with_caption(item: Any, position: int) -> tuple[Any, str, str, int]:
+def _with_caption(item: Any, position: int) -> tuple[Any, str, str]:
+    """The item itself, its caption and its label."""
     if not isinstance(item, tuple):
-        return item, "", "", position
+        return item, "", ""
     if len(item) not in (2, 3) or not all(isinstance(each, str) for each in item[1:]):
         raise NlregError(
             f"Item {position + 1} of the document is a tuple, which must be (table or figure, "
             "caption) or (table or figure, caption, label)."
         )
     label = Style().updated({"label": item[2] if len(item) > 2 else ""}).label
-    return item[0], item[1], label, position
+    return item[0], item[1], label
 
 
 def _pieces(item: Any, caption: str, label: str, position: int, labels: Labels) -> list[doc.Part]:

@@ -242,30 +242,41 @@ def _tabulate(document: Any, columns: list[tuple[Cells, int]], grid: Grid, scale
         _add(properties, "cantSplit")
         if at == 0:
             _add(properties, "tblHeader")
-        # The thickness of the rules above and below, in eighths of a point.
-        rules = {"top": 0, "bottom": 0}
-        if at == 0:
-            rules = {"top": 8, "bottom": 4}
-        elif at - 1 == grid.footer:
-            rules["top"] = 4
-        if at == last:
-            rules["bottom"] = 8
-        # A long table breaks between variables, and keeps its last row with its notes.
-        rank = grid.rank(at - 1) if at else "row"
-        has_few_levels = set(grid.ranks[max(at - _FEW_LEVELS, 0) : at + 1]) != {"level"}
-        is_kept = last <= _KEPT_TOGETHER or rank == "section" or not at
-        is_kept |= grid.rank(at) == "level" and has_few_levels
+        rules, rank = _rules(grid, at, last), grid.rank(at - 1) if at else "row"
+        keeps_with_next = _keeps_with_next(grid, at, last)
         for cell, (column, _), point in zip(row.cells, columns, points, strict=True):
             _rule(cell, rules, header=at == 0)
             paragraph = cell.paragraphs[0]
             paragraph._p.style = style
-            if is_kept if at < last else grid.notes:
+            if keeps_with_next:
                 paragraph.paragraph_format.keep_with_next = True
             _fill(paragraph, column, row=at, point=point, scale=scale)
             if column is columns[0][0]:
                 _set_rank(paragraph, rank)
             elif column.role == "text":  # which would touch a number on its left
                 paragraph.paragraph_format.left_indent = _DIGIT * _EMU_PER_TWIP
+
+
+def _rules(grid: Grid, row: int, last: int) -> dict[str, int]:
+    """The thickness of the rules above and below, in eighths of a point. The header is row 0."""
+    rules = {"top": 0, "bottom": 0}
+    if row == 0:
+        rules = {"top": 8, "bottom": 4}
+    elif row - 1 == grid.footer:
+        rules["top"] = 4
+    if row == last:
+        rules["bottom"] = 8
+    return rules
+
+
+def _keeps_with_next(grid: Grid, row: int, last: int) -> bool:
+    """A long table breaks between variables, and keeps its last row with its notes."""
+    if row == last:
+        return bool(grid.notes)
+    if row == 0 or last <= _KEPT_TOGETHER or grid.rank(row - 1) == "section":
+        return True
+    has_few_levels = set(grid.ranks[max(row - _FEW_LEVELS, 0) : row + 1]) != {"level"}
+    return grid.rank(row) == "level" and has_few_levels
 
 
 def _set_rank(paragraph: Any, rank: Rank) -> None:

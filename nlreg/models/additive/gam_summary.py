@@ -9,6 +9,7 @@ import pandas as pd
 
 from nlreg.models.additive.fitted import FittedAdditive
 from nlreg.models.additive.joint_tests import JointTests
+from nlreg.models.additive.linear_predictor import Addend
 from nlreg.models.additive.summary import AdditiveSummary
 from nlreg.models.additive.survival.fitted import FittedCox
 from nlreg.models.additive.survival.summary import CoxSummary
@@ -51,10 +52,11 @@ class GamSummary(AdditiveSummary[F]):
 
     def smooths(self) -> doc.Table:
         fit, estimate = self.fit, self.fit.solution.estimate
-        labels, spans = (
-            (fit.penalised.labels, fit.penalised.spans) if fit.solution.smooths else ([], [])
-        )
-        whole, bends = np.reshape(fit.smooth_tests, (-1, 2, 2)).transpose(1, 2, 0)
+        labels = fit.penalised.labels if fit.solution.smooths else []
+        spans = fit.penalised.spans if fit.solution.smooths else []
+        statistics = np.array([whole.statistic for whole, _ in fit.smooth_tests], float)
+        p_values = np.array([whole.p_value for whole, _ in fit.smooth_tests], float)
+        p_nonlinear = np.array([bends.p_value for _, bends in fit.smooth_tests], float)
         columns = (
             doc.Column("term", "", labels, "text"),
             doc.Column("edf", "edf", np.array([estimate.edf[at].sum() for at in spans]), "df"),
@@ -62,10 +64,10 @@ class GamSummary(AdditiveSummary[F]):
                 "ref_df", "Ref. df", np.array([estimate.ref_df[at].sum() for at in spans]), "df"
             ),
             doc.Column(
-                "statistic", "Chi-sq" if math.isinf(fit.error_df) else "F", whole[0], "statistic"
+                "statistic", "Chi-sq" if math.isinf(fit.error_df) else "F", statistics, "statistic"
             ),
-            doc.Column("p_value", "p (no effect)", whole[1], "p_value"),
-            doc.Column("p_nonlinear", "p (nonlinear)", bends[1], "p_value"),
+            doc.Column("p_value", "p (no effect)", p_values, "p_value"),
+            doc.Column("p_nonlinear", "p (nonlinear)", p_nonlinear, "p_value"),
         )
         note = (
             "edf is the effective degrees of freedom, 1 for a straight line; Ref. df is the df of "
@@ -139,21 +141,39 @@ class GamSummary(AdditiveSummary[F]):
     # ---- In a paper ----
 
     @property
-    def _kinds(self) -> set[bool]:
-        """Whether each penalised term is a random effect."""
-        return {t.is_random for each in self.fit.predictors for t in each.terms if t.smooth}
+    def _penalised_terms(self) -> list[Addend]:
+        return [term for each in self.fit.predictors for term in each.terms if term.smooth]
+
+    @property
+    def _has_random_effects(self) -> bool:
+        return any(term.is_random for term in self._penalised_terms)
+
+    @property
+    def _has_smooths(self) -> bool:
+        """Whether some penalised term is not a random effect."""
+        return any(not term.is_random for term in self._penalised_terms)
+
+    @property
+    def _has_only_random_effects(self) -> bool:
+        return self._has_random_effects and not self._has_smooths
 
     def name_in_words(self) -> str:
         family = self.fit.family
-        if family.is_survival or True not in self._kinds or self.title != GamSummary.title:
+        if family.is_survival or not self._has_random_effects or self.title != GamSummary.title:
             return self.title
-        kind = "additive mixed model" if False in self._kinds else "linear mixed model"
+        kind = "additive mixed model" if self._has_smooths else "linear mixed model"
         return capitalised(kind) if family.is_linear else f"Generalised {kind}"
 
     def methods(self) -> str:
         fit, name = self.fit, self.name_in_words().lower()
-        source = "Wood 2017" if True in self._kinds else "Hastie and Tibshirani 1990; Wood 2017"
-        how = "penalised likelihood" if self._kinds else "iteratively reweighted least squares"
+        source = (
+            "Wood 2017" if self._has_random_effects else "Hastie and Tibshirani 1990; Wood 2017"
+        )
+        how = (
+            "penalised likelihood"
+            if self._penalised_terms
+            else "iteratively reweighted least squares"
+        )
         if any(each.function == "lo" for each in fit.design.smooths):
             how = "local scoring"
         if fit.family.is_robust:
@@ -162,14 +182,15 @@ class GamSummary(AdditiveSummary[F]):
             how = "backfitting (Buja, Hastie and Tibshirani 1989)"
         errors = "normal errors" if fit.family.is_linear else fit.family.phrase
         text = f"{capitalised(one(name))} ({source}) with {errors} was fitted"
-        return f"{text}." if self._kinds == {True} else f"{text} by {how}."
+        return f"{text}." if self._has_only_random_effects else f"{text} by {how}."
 
     def smoothness_in_words(self) -> str:
         if not self.chosen_by:
             return ""
         fit, options = self.fit, self.fit.call.options
-        names = {False: "smoothing parameters", True: "variance components"}
-        subject = listed(names[kind] for kind in sorted(self._kinds))
+        estimated = ["smoothing parameters"] if self._has_smooths else []
+        if self._has_random_effects:
+            estimated.append("variance components")
         how = _CRITERIA[options.method]
         if options.method == "GCV" and fit.family.known_dispersion:
             how = "Mallows' Cp (Craven and Wahba 1979)"
@@ -177,16 +198,16 @@ class GamSummary(AdditiveSummary[F]):
             how = f"the Laplace approximation to {how}"
         if options.gamma != 1:
             how += f", with each degree of freedom counted {options.gamma:g} times"
-        text = f"The {subject} were estimated by {how}."
+        text = f"The {listed(estimated)} were estimated by {how}."
         if options.select:
             text += " A further penalty let each smooth shrink to zero (Marra and Wood 2011)."
         return text
 
     def estimation_in_words(self) -> str:
         tests = ""
-        if False in self._kinds and self.chosen_by:
+        if self._has_smooths and self.chosen_by:
             tests = "The p-values of the smooths are approximate, and allow for that estimation."
-        if self._kinds == {True} and not self.fit.has_sandwich:
+        if self._has_only_random_effects and not self.fit.has_sandwich:
             tests = "Tests of the fixed effects take the variance components as known."
         shapes = ""
         if self._has_shapes:
@@ -207,7 +228,7 @@ class GamSummary(AdditiveSummary[F]):
 
     def paper_tables(self) -> list[doc.Table]:
         """Whether each smooth is a straight line, which the journal's table does not say."""
-        if False not in self._kinds or (frame := self._curves).empty:
+        if not self._has_smooths or (frame := self._curves).empty:
             return []
         headings = {
             "term": "Smooth term",
@@ -225,14 +246,16 @@ class GamSummary(AdditiveSummary[F]):
         return [doc.Table("smooths", "Tests of the smooth terms", columns, note)]
 
     def findings(self) -> str:
-        if False not in self._kinds or (frame := self._curves).empty:
+        if not self._has_smooths or (frame := self._curves).empty:
             return ""
         if curved := listed(frame["term"][frame["p_nonlinear"] < 0.05], 12):
             return f"There was evidence of nonlinearity (p < 0.05) for {curved} (@smooths)."
         return "No smooth term showed evidence of nonlinearity at the 5% level (@smooths)."
 
     def measures_note(self) -> str:
-        return "All are conditional on the fitted random effects." if True in self._kinds else ""
+        return (
+            "All are conditional on the fitted random effects." if self._has_random_effects else ""
+        )
 
 
 class CoxGamSummary(GamSummary[FittedCox], CoxSummary):

@@ -29,7 +29,7 @@ def coefficient_table(
             f"{fit.name}() has standard errors of its own. For the bootstrap, use "
             "avg_comparisons(bootstrap=200)."
         )
-    family, groups = fit.family, fit.predictors_by_formula
+    groups = fit.predictors_by_formula
     ratios = _ratio_names(fit, request)[: len(groups)]
     rows: list[Row] = []
     shown: set[str] = set()
@@ -54,28 +54,23 @@ def coefficient_table(
     measure = ratios[0] if len(set(ratios)) == 1 else ""
     headings = {"": capitalised(measure or "estimate")}
     if len(groups[0]) > 1:
-        headings = {each: _against_first(fit, each) for each in family.classes[1:]}
-    title = f"Estimated effects on {outcome}"
-    if family.is_survival:
-        title = "Log hazard ratios"
+        headings = {each: _against_first(fit, each) for each in fit.family.classes[1:]}
+    title, notes = _title(fit, measure, outcome), _notes(fit, shown, ratios, tests)
+    if components is not None:
+        notes += _random_notes(fit, rows)
+    return journal.journal_report(fit, request, rows, title=title, headings=headings, notes=notes)
+
+
+def _title(fit: FittedAdditive, measure: str, outcome: str) -> str:
+    """`measure` is such as "odds ratio", or "" if the estimates are not all one kind of ratio."""
+    family = fit.family
     if measure:
         fixed = {each.name for each in fit.variables} - fit.design.random_only
         title = _plural(f"adjusted {measure}" if len(fixed) > 1 else measure)
-        title = capitalised(title if family.is_survival else f"{title} for {outcome}")
-    elif family.link == "logit":
-        title = f"Log odds ratios for {outcome}"
-    notes = _notes(fit, shown, ratios, tests)
-    if components is not None:
-        scale = "" if family.is_identity else ", on the scale of the linear predictor"
-        notes.append(
-            f"For a random effect, N counts its groups and the estimate is its standard deviation "
-            f"(SD){scale}."
-        )
-        if any(each.words == NEAR_ZERO for row in rows for each in row.estimates):
-            notes.append("An SD at its boundary of zero has no interval.")
-        if not family.is_identity:
-            notes.append("The other estimates are conditional on the random effects.")
-    return journal.journal_report(fit, request, rows, title=title, headings=headings, notes=notes)
+        return capitalised(title if family.is_survival else f"{title} for {outcome}")
+    if family.link == "logit":
+        return f"Log odds ratios for {outcome}"
+    return "Log hazard ratios" if family.is_survival else f"Estimated effects on {outcome}"
 
 
 def _ratio_names(fit: FittedAdditive, request: Request) -> list[str]:
@@ -158,4 +153,17 @@ def _notes(fit: FittedAdditive, shown: set[str], ratios: list[str], tests: Joint
         notes.append("Intervals and tests allow for the correlation between observations.")
     if fit.covariance_name:
         notes.append(f"The covariance is {fit.covariance_name}.")
+    return notes
+
+
+def _random_notes(fit: FittedAdditive, rows: list[Row]) -> list[str]:
+    scale = "" if fit.family.is_identity else ", on the scale of the linear predictor"
+    notes = [
+        "For a random effect, N counts its groups and the estimate is its standard deviation "
+        f"(SD){scale}."
+    ]
+    if any(each.words == NEAR_ZERO for row in rows for each in row.estimates):
+        notes.append("An SD at its boundary of zero has no interval.")
+    if not fit.family.is_identity:
+        notes.append("The other estimates are conditional on the random effects.")
     return notes

@@ -64,7 +64,7 @@ class TermRows:
         return rows
 
     def _groups(self) -> list[list[Addend]]:
-        """Each term alone, but that those of one numeric variable, as x + I(x^2), are together."""
+        """Each term alone, except that those of one variable, as in x + I(x^2), go together."""
         groups: dict[object, list[Addend]] = {}
         for term in self.first.terms:
             if not term.is_random:
@@ -226,15 +226,15 @@ class TermRows:
         if len(values := journal.compared_values(self.fit, variable, self.request)) < 2:
             self.shown.add("test alone")
             return []
-        self.shown.add("given values" if variable.name in self.request.at else "percentiles")
+        if variable.name not in self.request.at:
+            self.shown.add("percentiles")
         columns: dict[str, Column] = {variable.name: values}
         for name, code in codes.items():
             own = self.fit.variable(name)
             columns[name] = Factor(np.full(len(values), code, np.int32), own.levels, own.ordered)
-        grid, anywhere = (
-            Table(columns, len(values)),
-            Table.all_missing(self.fit.design.variables, 1),
-        )
+        grid = Table(columns, len(values))
+        # These terms read nothing but the grid, so the average can be over one empty row.
+        anywhere = Table.all_missing(self.fit.design.variables, 1)
         at_values = average_columns(self.first, group, anywhere, np.ones(1), grid, most=1)
         # One of x + s(x) is aliased with the other, but their sum is not.
         estimates = self._estimates(

@@ -18,6 +18,21 @@ from nlreg.report.prose import listed, sentences
 from nlreg.report.report import Report
 
 _MOST_IMPORTANT = 3
+# What is wrong if a check fails, where its name does not say.
+_FAULTS = {
+    "basis size": "an inadequate basis dimension",
+    "correlation": "correlated residuals",
+    "concurvity": "high concurvity",
+    "calibration": "miscalibrated quantiles",
+    "proportional hazards": "non-proportional hazards",
+}
+_ABBREVIATIONS = {
+    "edf": "df, degrees of freedom",
+    "gcv": "GCV, generalised cross-validation score",
+    "rmse": "RMSE, root mean squared error",
+    "aic": "AIC, Akaike's information criterion",
+    "bic": "BIC, Bayesian information criterion",
+}
 
 
 def fit_sections(summary: Summary, selection: str = "", before: Sequence[Any] = ()) -> Paper:
@@ -106,7 +121,7 @@ def _checks(fit: Fitted) -> str:
             failed.setdefault(check.name, []).extend(filter(None, [check.term]))
     passed = [name for name in dict.fromkeys(c.name for c in fit.checks) if name not in failed]
     found = [
-        f"{_FAULTS.get(name, name)}" + (f" in {listed(map(named, terms), 8)}" if terms else "")
+        _FAULTS.get(name, name) + (f" in {listed(map(named, terms), 8)}" if terms else "")
         for name, terms in failed.items()
     ]
     absent = listed(_FAULTS.get(name, name) for name in passed).replace(" and ", " or ")
@@ -116,16 +131,6 @@ def _checks(fit: Fitted) -> str:
         f"Checks of the model found evidence of {listed(found)}.",
         f"They found no sign of {absent}." if passed else "",
     )
-
-
-# What is wrong if a check fails, where its name does not say.
-_FAULTS = {
-    "basis size": "an inadequate basis dimension",
-    "correlation": "correlated residuals",
-    "concurvity": "high concurvity",
-    "calibration": "miscalibrated quantiles",
-    "proportional hazards": "non-proportional hazards",
-}
 
 
 def _measures(summary: Summary) -> Report:
@@ -143,12 +148,3 @@ def _measures(summary: Summary) -> Report:
     meanings = [text for name, text in _ABBREVIATIONS.items() if name in fields]
     note = sentences(summary.measures_note(), f"{'; '.join(meanings)}." if meanings else "")
     return Report("", (doc.Table("fit", "Measures of fit", columns, note),))
-
-
-_ABBREVIATIONS = {
-    "edf": "df, degrees of freedom",
-    "gcv": "GCV, generalised cross-validation score",
-    "rmse": "RMSE, root mean squared error",
-    "aic": "AIC, Akaike's information criterion",
-    "bic": "BIC, Bayesian information criterion",
-}

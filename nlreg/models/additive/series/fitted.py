@@ -161,9 +161,10 @@ class FittedSeries(FittedAdditive):
 
     @cached_property
     def decorrelated_response(self) -> Floats:
-        precisions = np.sqrt(self.response.weights / self.family.response_variance(self.means))
-        innovations = self.decorrelated(precisions * self.residuals)
-        return self.means + innovations / np.where(precisions > 0, precisions, 1)
+        # The roots of the precisions, which give all the residuals one variance.
+        roots = np.sqrt(self.response.weights / self.family.response_variance(self.means))
+        innovations = self.decorrelated(roots * self.residuals)
+        return self.means + innovations / np.where(roots > 0, roots, 1)
 
     @cached_property
     def influence(self) -> Influence:

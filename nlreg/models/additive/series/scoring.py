@@ -122,8 +122,9 @@ def _iterate(
     model: WorkingModel, stepper: Stepper, wanted: float | str, columns: Sequence[Columns]
 ) -> SeriesFitting:
     """Solve the working model and form it again, until neither ρ nor the coefficients move."""
-    rho, profile, step = None if isinstance(wanted, str) else wanted, None, None
-    is_settled, problem, beta = False, model.problem, model.beta
+    rho = None if isinstance(wanted, str) else wanted
+    profile, step, is_settled = None, None, False
+    problem, beta = model.problem, model.beta
     for iteration in range(1, _MAX_ITERATIONS + 1):
         model, choose = replace(model, problem=problem, beta=beta), iteration <= _LAST_CHOICE
         if isinstance(wanted, str) and choose and not is_settled:
@@ -144,7 +145,8 @@ def _iterate(
     assert step is not None and rho is not None
     scored = Scored(decorrelated, stepper, step, beta, iteration, converged)
     plain = replace(scored, problem=problem)
-    return SeriesFitting(columns, scored, plain.linear_predictor(), plain, model, rho, profile)
+    eta = plain.linear_predictor()
+    return SeriesFitting(columns, scored, eta, of_rows=plain, model=model, rho=rho, profile=profile)
 
 
 def _constant(problem: Problem) -> Floats:
