@@ -14,6 +14,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from nlreg.errors import NlregError, check_choice
 from nlreg.plots import canvas
 from nlreg.plots.canvas import COLOURS, GREY, literal
+from nlreg.records import Floats
 from nlreg.report.rounding import format_number
 
 _METRICS = {"rmse": "RMSE", "mae": "MAE", "r_squared": "R²", "auc": "AUC", "gcv": "GCV"}
@@ -56,12 +57,7 @@ def plot_tuning(
     if not parameters:
         raise NlregError("No parameter was tuned, so there is no profile to draw.")
     labels = pd.DataFrame({name: [_value(each) for each in results[name]] for name in parameters})
-    along, *others = sorted(parameters, key=lambda name: -labels[name].nunique())
-    others = [name for name in others if labels[name].nunique() > 1]
-    # One panel has to hold everything when the user gives it, or when panels would be too many.
-    crowded = len(labels[others[1:]].drop_duplicates()) > _MOST_PANELS
-    split = len(others) if isinstance(ax, Axes) or crowded else 1
-    lines, facets = others[:split], others[split:]
+    along, lines, facets = _roles(labels, has_one_panel=isinstance(ax, Axes))
     line_names = np.array([", ".join(row) for row in labels[lines].to_numpy()])
     facet_names = np.array(
         [
@@ -82,16 +78,7 @@ def plot_tuning(
             rows = np.flatnonzero((facet_names == title) & (line_names == key))
             rows = rows[np.argsort(x[rows])]
             style = _line_style(position, len(keys))
-            panel.errorbar(
-                x[rows],
-                values[rows],
-                errors[rows],
-                fmt="none",
-                color=style["color"],
-                lw=0.8,
-                alpha=0.5,
-            )
-            (handles[key],) = panel.plot(x[rows], values[rows], ms=4, linewidth=1.4, **style)
+            handles[key] = _profile(panel, x[rows], values[rows], errors[rows], style)
         if chosen is not None and facet_names[chosen] == title:
             _ring(panel, x[chosen], values[chosen])
         panel.set_xlabel(literal(along, 34) + (f"\n{literal(title, 34)}" if title else ""))
@@ -109,6 +96,20 @@ def plot_tuning(
     if ax is None:
         axes[0].autoscale(axis="y")
     return figure
+
+
+def _roles(labels: pd.DataFrame, has_one_panel: bool) -> tuple[str, list[str], list[str]]:
+    """The parameter along the axis, those that give the lines, and those that give the panels."""
+    along, *others = sorted(labels.columns, key=lambda name: -labels[name].nunique())
+    others = [name for name in others if labels[name].nunique() > 1]
+    if has_one_panel or len(labels[others[1:]].drop_duplicates()) > _MOST_PANELS:
+        return along, others, []
+    return along, others[:1], others[1:]
+
+
+def _profile(ax: Axes, x: Floats, values: Floats, errors: Floats, style: dict[str, Any]) -> Artist:
+    ax.errorbar(x, values, errors, fmt="none", color=style["color"], lw=0.8, alpha=0.5)
+    return ax.plot(x, values, ms=4, linewidth=1.4, **style)[0]
 
 
 def plot_comparison(frame: pd.DataFrame, *, metric: str = "rmse", ax: Axes | None = None) -> Figure:

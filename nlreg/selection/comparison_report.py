@@ -172,7 +172,7 @@ def methods(
 ) -> tuple[str, ...]:
     """The comparison's paragraphs for a paper: how it was done, and then each model.
 
-    `searches` says how each model that was chosen was.
+    `searches` describes the search behind each tuned or stepwise model.
     """
     first = next(iter(fits.values()))
     response = named(first.design.response_label or "")
@@ -184,15 +184,15 @@ def methods(
         assert test is not None
         design = sentences(
             f"{subject} by {in_prose(metric)} on a test set of {test.description}.",
-            limits and f"{limits}.",
+            f"{limits}." if limits else "",
         )
     else:
+        overlap = "allow for the overlap of the folds (Nadeau and Bengio 2003)"
         design = sentences(
             f"{subject} by held-out {in_prose(metric)}, on {first.nobs:,} observations, using "
             f"{folds.description} (Stone 1974).",
             "All preprocessing and fitting were repeated within each fold.",
-            limits
-            and f"{limits} that allow for the overlap of the folds (Nadeau and Bengio 2003).",
+            f"{limits} that {overlap}." if limits else "",
             f"The final fits were scored on a test set of {test.description}." if test else "",
         )
     outcome = summary_of(first).response_in_words() if first.family.is_categorical else ""
@@ -217,9 +217,8 @@ def findings(table: doc.Table, metric: str) -> str:
         lead = f"The {measure} was {value}"
     others = frame.dropna(subset="lower")
     is_worse = others["lower"] * others["upper"] > 0
-    worse, close = (
-        listed(f"“{name}”" for name in others.index[at]) for at in (is_worse, ~is_worse)
-    )
+    worse = listed(f"“{name}”" for name in others.index[is_worse])
+    close = listed(f"“{name}”" for name in others.index[~is_worse])
     return sentences(
         f"{lead} (standard error {error}; @comparison and @errors).",
         f"It did better than {worse}: the limits of the difference excluded zero." if worse else "",

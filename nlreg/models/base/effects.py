@@ -20,11 +20,10 @@ from nlreg.models.base.fitted import Fitted
 from nlreg.models.base.maps import all_regions, polygons_of
 from nlreg.models.base.subject_grids import count_groups, observed_pairs, own_ranges
 from nlreg.models.base.summary import Summary
-from nlreg.models.base.wording import is_binary
+from nlreg.models.base.wording import effect_label
 from nlreg.numerics.threads import blocks, single_blas
 from nlreg.records import Floats, Ints
 from nlreg.report.labels import Labels
-from nlreg.report.prose import capitalised
 
 _LEVEL = 0.95
 _ROWS_DRAWN = 2000
@@ -171,7 +170,7 @@ def _panels(
         return _band(fit, effect, points, on_response)
 
     band = _in_blocks(band_at, grid)
-    label = _label(fit, centred, on_response, averaged)
+    label = effect_label(fit, centred, on_response, averaged)
     rows = entries(table.take(shown), names, _ROWS_DRAWN)
     if by_parameter and not on_response:
         found = _by_parameter(fit, variables, grid, band, rows)
@@ -218,7 +217,7 @@ def _unsummed_panels(fit: Fitted, variables: Sequence[Variable], call: SmoothCal
     grid = crossed({v.name: _axis(fit, v, count) for v in drawn})
     band = _band(fit, fit.term_effect([v.name for v in variables], grid), grid, on_response=False)
     rows = entries(fit.sample.table, grid.columns, _ROWS_DRAWN)
-    label = _label(fit, centred=True, on_response=False, averaged=False)
+    label = effect_label(fit, centred=True, on_response=False, averaged=False)
     if call.by_argument and not call.by_argument.levels:
         label = f"Coefficient of {fit.labels.name(call.by_argument.label)}"
     found = [panel(drawn, grid, band, label, rows)] if not fit.family.is_multivariate else []
@@ -259,22 +258,6 @@ def _band(fit: Fitted, effect: Averages, grid: Table, on_response: bool) -> wald
     if on_response:
         return wald.band_of_means(fit.family, estimate, error, times)
     return wald.band(estimate, error, times)
-
-
-def _label(fit: Fitted, centred: bool, on_response: bool, averaged: bool) -> str:
-    family, label = fit.family, fit.labels.name(fit.design.response_label or "")
-    if on_response and family.has_class_columns:
-        return "Mean probability" if averaged else "Probability"
-    if on_response and family.is_categorical:
-        label = f"probability of {fit.event}"
-        return f"Mean {label}" if averaged else capitalised(label)
-    if not on_response:
-        label = family.predictor_label(0, label)
-        if is_binary(fit) and family.link == "logit":
-            label += f" of {fit.event}"
-    if centred:
-        return f"Effect on {label}"
-    return f"Mean predicted {label}" if averaged else label
 
 
 def _by_class(

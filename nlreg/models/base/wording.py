@@ -1,8 +1,8 @@
-"""A fit's response in words, for titles, footnotes and Methods."""
+"""A fit's response in words, for titles, axes, footnotes and Methods."""
 
 from nlreg.models.base.fitted import Fitted
 from nlreg.report.labels import named, named_level
-from nlreg.report.prose import listed
+from nlreg.report.prose import capitalised, listed
 
 
 def response(fit: Fitted) -> str:
@@ -47,3 +47,20 @@ def response_sentence(fit: Fitted) -> str:
     if is_binary(fit):
         return f"The response was binary, and the event was {event(fit)}."
     return f"The response was {response(fit)}."
+
+
+def effect_label(fit: Fitted, centred: bool, on_response: bool, averaged: bool) -> str:
+    """The title of an effect's axis."""
+    family, label = fit.family, fit.labels.name(fit.design.response_label or "")
+    if on_response and family.has_class_columns:
+        return "Mean probability" if averaged else "Probability"
+    if on_response and family.is_categorical:
+        label = f"probability of {fit.event}"
+        return f"Mean {label}" if averaged else capitalised(label)
+    if not on_response:
+        label = family.predictor_label(0, label)
+        if is_binary(fit) and family.link == "logit":
+            label += f" of {fit.event}"
+    if centred:
+        return f"Effect on {label}"
+    return f"Mean predicted {label}" if averaged else label
