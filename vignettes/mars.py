@@ -83,7 +83,7 @@ additive.plot(["weight", "year", "horsepower"])
 #
 # ## Importance
 #
-# The summary credits each variable with the fall in GCV of the pruning subsets that use it.
+# The summary credits each variable with the decrease in GCV of the pruning subsets that use it.
 # Permutation importance, which every model has, shuffles the variable instead. The scales differ,
 # but both put weight first, year second and horsepower third.
 

@@ -46,7 +46,7 @@ class HingeSummary(MatrixSummary[F]):
             variables=names,
             measure=falls,
             name="gcv_decrease",
-            label="Fall in GCV",
+            label="GCV decrease",
             note=note,
             scores=np.sqrt(falls),
         )
