@@ -12,6 +12,7 @@ from nlreg.terms.smooth.space import Request
 class CubicRegressionSpline(BasisType):
     description = "cubic regression spline"
     has_values_as_coefficients = True
+    takes_shape = True
 
     def margin(self, distinct: Floats, k: int) -> Margin:
         return self.margin_on_knots(cubic.quantile_knots(distinct, k))

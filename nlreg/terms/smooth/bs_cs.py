@@ -19,6 +19,7 @@ _MULTIPLE = 0.055
 @basis_type("cs")
 class CubicShrinkageSpline(CubicRegressionSpline):
     shrinks = True
+    takes_shape = False
 
     def margin_on_knots(self, knots: Floats) -> Margin:
         spline = super().margin_on_knots(knots)

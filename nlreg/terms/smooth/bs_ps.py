@@ -20,6 +20,7 @@ class EvenBSplines(BasisType):
     user gives them all."""
 
     takes_m = True
+    takes_shape = True
 
     def __init__(self, degree: int = 3, order: int = 2) -> None:
         self.degree, self.order = degree, order

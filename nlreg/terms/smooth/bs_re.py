@@ -133,7 +133,8 @@ class RandomEffect(BasisType):
         given = request.arguments(bs=self.name, k=None, xt=None, drop=False)
         basis = groups_of(request, drop=check_flag(f"In {request.label}: drop", given["drop"]))
         description = f"{self.description}, {basis.size:,} levels"
-        penalties = _precisions(request, given["xt"], basis.size)
+        matrices = extras(request, self.name, given["xt"], ("S", "rank")).get("S")
+        penalties = _precisions(request, matrices, basis.size)
         return Space(
             basis=basis,
             transform=None,
@@ -144,9 +145,9 @@ class RandomEffect(BasisType):
         )
 
 
-def _precisions(request: Request, xt: Any, size: int) -> Floats:
+def _precisions(request: Request, given: Any, size: int) -> Floats:
     """The diagonals of xt=list(S=), with which sets of levels have variances of their own."""
-    if (given := extras(request, "re", xt, ("S", "rank")).get("S")) is None:
+    if given is None:
         return np.ones((1, size))
     matrices = given.items if isinstance(given, SettingList) else (given,)
     squares = [

@@ -25,6 +25,7 @@ class ThinPlateSpline(Isotropic):
     """Its penalty is on the derivatives of this `order`."""
 
     has_unit_columns = True
+    takes_shape = True
     twin_at_quantiles = "cr"
 
     def __init__(self, order: int = 2, dimension: int = 1, omits_null_space: bool = False) -> None:

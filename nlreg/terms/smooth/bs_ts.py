@@ -18,6 +18,7 @@ from nlreg.terms.smooth.surface import SHRINKAGE, leading_weights
 class ThinPlateShrinkageSpline(ThinPlateSpline):
     twin_at_quantiles = "cs"
     shrinks = True
+    takes_shape = False
 
     def margin(self, distinct: Floats, k: int) -> Margin:
         if not self.is_cubic:

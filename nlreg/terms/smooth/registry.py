@@ -62,6 +62,8 @@ class BasisType:
     has_values_as_coefficients: ClassVar[bool] = False
     # Whether its margin has a `shrinkage`, with which df= cannot be met.
     shrinks: ClassVar[bool] = False
+    # Whether shape= may go with it. A cubic spline with that shape then takes its place.
+    takes_shape: ClassVar[bool] = False
     # Whether what it leaves unpenalised is the lines, so that it can be tested against one.
     frees_lines: bool = True
     # Whether its coefficients are those of a few eigenvectors, and so not mgcv's own.

@@ -23,8 +23,6 @@ from nlreg.terms.smooth.registry import basis_named
 from nlreg.terms.smooth.shape import SCAM_BASES, SHAPES, Shape
 from nlreg.terms.smooth.space import Request, Space
 
-# The bases whose place a cubic spline with a shape can take.
-_CUBIC = ("tp", "cr", "ps", "bs")
 # The constraints cost a spline some of its flexibility, so it starts with more than a free one.
 _DEFAULT_K, _UNPENALISED_K, _LEAST_K = 20, 10, 4
 # Sums of more differences than this would lose too many digits.
@@ -44,6 +42,7 @@ def shaped_spline(request: Request) -> Space:
         "df", df=None, shape=None, k=None, bs="cr", fx=False, knots=None, m=None, pc=None
     )
     names = _names(request, given["shape"], given["bs"])
+    is_scam_basis = given["bs"] in SCAM_BASES
     if len(request.inputs) > 1:
         request.fail("a shape is for a smooth of one variable. Give each variable its own s().")
     if unless_default(given["m"]) not in (None, 2, (2, 2)):
@@ -62,14 +61,14 @@ def shaped_spline(request: Request) -> Space:
         if unpenalised:
             request.fail("df and fx=TRUE each set the penalty. Give one of them.")
     if knots is not None:
-        breaks = _given_breaks(request, knots, k, is_scams=given["bs"] in SCAM_BASES)
+        breaks = _given_breaks(request, knots, k, is_scam_basis)
     else:
         count = (k or _default_size(request, len(distinct), df, unpenalised)) - 2
         breaks = cubic.quantile_knots(cubic.spaced_knots(distinct, count), count)
     space = replace(
         _space(request, breaks, names),
         zero_at=point_in(request, given["pc"]),
-        is_always_centred=given["bs"] in SCAM_BASES and not given["bs"].endswith("By"),
+        is_always_centred=is_scam_basis and not given["bs"].endswith("By"),
     )
     size = space.k
     if unpenalised and size > len(distinct):
@@ -92,9 +91,8 @@ def _names(request: Request, shape: Any, bs: Any) -> tuple[str, ...]:
         if shape is not None:
             request.fail(f'shape= and bs="{bs}" each give the shape. Give one of them.')
         return SCAM_BASES[bs]
-    if not isinstance(bs, str) or bs not in _CUBIC:
-        shrinks = basis_named(request, bs).shrinks
-        hint = " To let it shrink away, use select=True." if shrinks else ""
+    if not (kind := basis_named(request, bs)).takes_shape:
+        hint = " To let it shrink away, use select=True." if kind.shrinks else ""
         request.fail(f"a smooth with a shape is a cubic spline, and not bs={bs!r}. Drop bs=.{hint}")
     given = np.ravel(np.asarray(shape, object)).tolist() or [None]
     names = {check_choice(f"In {request.label}: shape", each, tuple(SHAPES)) for each in given}
@@ -114,13 +112,13 @@ def _default_size(request: Request, distinct: int, df: float | None, unpenalised
     return max(_DEFAULT_K, request.grown, math.ceil(2 * (df or 0)))
 
 
-def _given_breaks(request: Request, knots: Floats, k: int | None, is_scams: bool) -> Floats:
+def _given_breaks(request: Request, knots: Floats, k: int | None, is_scam_basis: bool) -> Floats:
     """scam takes k + 4 knots, of which three at each end lie outside the curve."""
     if not (np.diff(knots) > 0).all():
         request.fail("knots must be increasing numbers.")
-    breaks = knots[3:-3] if is_scams else knots
+    breaks = knots[3:-3] if is_scam_basis else knots
     if not _LEAST_K <= len(breaks) + 2 <= _MOST_K or k not in (None, len(breaks) + 2):
-        count = "k + 4" if is_scams else "k - 2"
+        count = "k + 4" if is_scam_basis else "k - 2"
         request.fail(
             f"there are {len(knots)} knots, but it takes {count}, where k is "
             f"{k or f'from {_LEAST_K} to {_MOST_K}'}."
