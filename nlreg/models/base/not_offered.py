@@ -36,7 +36,6 @@ ARGUMENTS: dict[str, str] = {
     **dict.fromkeys(("sp", "min.sp"), _SMOOTHNESS),
     **dict.fromkeys(("paraPen", "H"), _PENALTY),
     **dict.fromkeys(("fit", "G"), _SETUP),
-    "AR1.rho": "Write rho=, as for bam().",
     "scale": (
         "The family says whether the dispersion is estimated. For scale=-1 with counts or "
         "proportions, use family='quasipoisson' or 'quasibinomial'."

@@ -35,7 +35,8 @@ class _Nondegenerate(Criterion):
             gradient, hessian = own()
             return gradient + self.has_prior, hessian
 
-        return replace(point, value=point.value + rho @ self.has_prior, derivatives=derivatives)
+        value = point.value + float(rho @ self.has_prior)
+        return replace(point, value=value, derivatives=derivatives)
 
 
 def nondegenerate_covariance(step: Step, has_prior: Bools) -> Covariance:
