@@ -1,14 +1,17 @@
-"""What panels of curves and of levels share: their settings, zero line and legend."""
+"""What the kinds of effect panel share: settings, the zero line, legends and colour bars."""
 
 from typing import NamedTuple
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.ticker import MaxNLocator
 
 from nlreg.inference.effects import Panel
 from nlreg.plots import canvas
 from nlreg.plots.canvas import GREY, literal
 from nlreg.plots.panels import (
+    LABEL_COLUMNS,
     level_titles,
     title_of,
 )
@@ -45,3 +48,12 @@ def panel_legend(ax: Axes, panel: Panel, handles: dict[object, Artist]) -> None:
     else:
         names = level_titles(panel, panel.by, handles)
         canvas.legend_above(ax, list(handles.values()), names, title_of(panel, panel.by))
+
+
+def colour_bar(ax: Axes, panel: Panel, coloured: ScalarMappable) -> None:
+    """The key to a surface's or a map's colours, and a title that says what they measure."""
+    ticks = MaxNLocator(5, steps=[1, 2, 5, 10])
+    bar = ax.figure.colorbar(coloured, cax=ax.inset_axes((1.03, 0, 0.05, 1)), ticks=ticks)
+    bar.ax.tick_params(labelsize="small")
+    bar.outline.set_visible(False)
+    ax.set_title(literal(panel.label, LABEL_COLUMNS), loc="left", fontsize="medium")

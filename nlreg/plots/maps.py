@@ -8,11 +8,11 @@ from matplotlib.collections import PathCollection
 from matplotlib.colors import CenteredNorm, Normalize
 from matplotlib.contour import ContourSet
 from matplotlib.path import Path
-from matplotlib.ticker import MaxNLocator
 
 from nlreg.data.levels import label_of
 from nlreg.inference.effects import Panel
 from nlreg.plots.canvas import GREY, literal
+from nlreg.plots.drawing import colour_bar
 from nlreg.plots.panels import LABEL_COLUMNS, title_of
 from nlreg.records import Floats
 
@@ -34,11 +34,7 @@ def draw_map(ax: Axes, panel: Panel) -> None:
         regions.set(cmap="RdBu_r", norm=CenteredNorm(0, 1.2 * deepest or 1))
     else:
         regions.set(cmap="viridis", norm=Normalize(low, high))
-    ticks = MaxNLocator(5, steps=[1, 2, 5, 10])
-    bar = ax.figure.colorbar(regions, cax=ax.inset_axes((1.03, 0, 0.05, 1)), ticks=ticks)
-    bar.ax.tick_params(labelsize="small")
-    bar.outline.set_visible(False)
-    ax.set_title(literal(panel.label, LABEL_COLUMNS), loc="left", fontsize="medium")
+    colour_bar(ax, panel, regions)
     ax.set(xticks=[], yticks=[], xlabel=literal(title_of(panel, panel.x), LABEL_COLUMNS))
     ax.spines[:].set_visible(False)
 

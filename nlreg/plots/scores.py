@@ -1,5 +1,6 @@
 """Plots of predictions for rows that a model did not see: ROC, calibration, observed values."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -75,7 +76,7 @@ def plot_predicted(
 ) -> Figure:
     """The observed values against their predictions, about the line on which they are equal."""
     figure, ax = canvas.single_panel(ax, (4.0, 3.8))
-    shown = np.argsort(predicted)[:: -(-len(predicted) // _MOST_POINTS)]
+    shown = np.argsort(predicted)[:: math.ceil(len(predicted) / _MOST_POINTS)]
     canvas.scatter(ax, predicted[shown], observed[shown], COLOURS[0])
     middle = float(np.median(predicted))
     ax.axline((middle, middle), slope=1, color=GREY, linestyle="--", linewidth=0.9)

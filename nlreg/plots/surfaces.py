@@ -9,8 +9,8 @@ from matplotlib.ticker import MaxNLocator
 from scipy.spatial import KDTree
 
 from nlreg.inference.effects import Panel
-from nlreg.plots.canvas import literal
-from nlreg.plots.panels import LABEL_COLUMNS, label_axis, numbers
+from nlreg.plots.drawing import colour_bar
+from nlreg.plots.panels import label_axis, numbers
 from nlreg.plots.scales import is_shrunk
 from nlreg.records import Bools
 
@@ -40,11 +40,7 @@ def draw_surface(ax: Axes, panel: Panel, rug: bool, largest: float = 0.0) -> Non
         seen = np.unique([numbers(panel.rows[name]) for name in (panel.x, panel.y)], axis=1)
         faint = 0.5 if seen.shape[1] < 500 else 0.25
         ax.plot(*seen, ".", color="black", ms=2.5, mew=0, alpha=faint, scalex=False, scaley=False)
-    bar_ticks = MaxNLocator(5, steps=[1, 2, 5, 10])
-    bar = ax.figure.colorbar(filled, cax=ax.inset_axes((1.03, 0, 0.05, 1)), ticks=bar_ticks)
-    ax.set_title(literal(panel.label, LABEL_COLUMNS), loc="left", fontsize="medium")
-    bar.ax.tick_params(labelsize="small")
-    bar.outline.set_visible(False)
+    colour_bar(ax, panel, filled)
     label_axis(ax.xaxis, panel, panel.x)
     label_axis(ax.yaxis, panel, panel.y)
     ax.set(xlim=x[[0, -1]], ylim=y[[0, -1]])
@@ -58,9 +54,8 @@ def _is_near_the_data(panel: Panel) -> Bools:
         if name in panel.log_shifts:
             at, rows = (np.log(each + panel.log_shifts[name]) for each in (at, rows))
         span, values = np.ptp(at), np.unique(rows[np.isfinite(rows)])
-        if (
-            0 < len(values) <= 1 / _TOO_FAR
-        ):  # such as lags, between which there is no gap in the data
+        # A variable with few values, such as a lag, leaves no gap in the data between them.
+        if 0 < len(values) <= 1 / _TOO_FAR:
             at = values[np.abs(at[:, None] - values).argmin(axis=1)]
         grid.append(at / span)
         seen.append(rows / span)
