@@ -14,6 +14,7 @@ from nlreg.models.base.scoring.metrics import DEFINITIONS, LABELS, Scorer
 from nlreg.models.base.scoring.new_rows import read_new_rows
 from nlreg.records import Floats
 from nlreg.report import document as doc
+from nlreg.report.labels import named, named_level
 from nlreg.report.report import Report
 from nlreg.report.rounding import format_number
 
@@ -151,9 +152,9 @@ def score(fit: Fitted, test: Any, threshold: float | None) -> Score:
         classified = Classified(scorer, predicted)
         found, note = _class_metrics(classified, found)
         if is_binary:
-            event = classified.classes[1]
-            head.append(doc.Field("Event", f"{label} = {event}" if fit.family.classes else label))
-        details = [*_class_tables(classified), *map(doc.Note, _class_notes(classified))]
+            event = f" = {named_level(label, classified.classes[1])}" if fit.family.classes else ""
+            head.append(doc.Field("Event", named(label) + event))
+        details = [*_class_tables(classified, label), *map(doc.Note, _class_notes(classified))]
     head.append(doc.Field("Test set", rows.description))
     columns = (
         doc.Column("metric", "", [_LABELS[name] for name in found], "text"),
@@ -196,18 +197,19 @@ def _counts(classified: Classified) -> np.ndarray:
     return np.rint(counts).astype(int) if np.allclose(counts, np.rint(counts), 0) else counts
 
 
-def _class_tables(classified: Classified) -> list[doc.Table]:
+def _class_tables(classified: Classified, response: str) -> list[doc.Table]:
     classes, counts = classified.classes, _counts(classified)
     kind: doc.Kind = "count" if counts.dtype.kind == "i" else "number"
-    columns = [doc.Column("observed", "Observed", classes, "text")]
-    for name, values in zip(classes, counts.T, strict=True):
-        columns.append(doc.Column(f"predicted_{name}", name, values, kind))
+    titles = [named_level(response, name) for name in classes]
+    columns = [doc.Column("observed", "Observed", titles, "text")]
+    for name, title, values in zip(classes, titles, counts.T, strict=True):
+        columns.append(doc.Column(f"predicted_{name}", title, values, kind))
     note = "Each column is a predicted class."
     tables = [doc.Table("confusion", "Confusion matrix", tuple(columns), note)]
     if classified.mean.ndim > 1:
         rates = [classified.rates(position) for position in range(len(classes))]
         columns = [
-            doc.Column("class", "Class", classes, "text"),
+            doc.Column("class", "Class", titles, "text"),
             doc.Column("auc", "AUC", list(classified.areas().values())),
             *(doc.Column(n, _LABELS[n], [each[n].value for each in rates]) for n in rates[0]),
         ]
