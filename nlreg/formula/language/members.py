@@ -19,7 +19,8 @@ def with_members(formula: Any, data: Any, env: Any) -> tuple[Any, Any]:
     if not (isinstance(formula, str) and "$" in formula and isinstance(env, Mapping)):
         return formula, data
     tokens = [each for each in TOKEN.finditer(formula[:MAX_LENGTH]) if each.lastgroup != "space"]
-    pieces, members, end = [], {}, 0
+    members: dict[tuple[str, str], None] = {}
+    pieces, end = [], 0
     for holder, sign, member in zip(tokens, tokens[1:], tokens[2:], strict=False):
         is_member = sign[0] == "$" and member.lastgroup in ("name", "quoted")
         if not (is_member and holder.start() >= end and holder[0] in env):
