@@ -188,15 +188,23 @@ def cross_products(left: Sequence[Part], right: Sequence[Part], weights: Floats)
 
 
 class Rows:
-    """`read` gives the parts of a slice of the `n` rows; they have `size` columns in all."""
+    """`read` gives the parts of a slice of the `n` rows; they have `size` columns in all.
+
+    The parts are kept between passes if they take no more than `room` bytes.
+    """
 
     def __init__(
-        self, n: int, size: int, read: Callable[[slice], Sequence[Part]], chunk: int = CHUNK
+        self,
+        n: int,
+        size: int,
+        read: Callable[[slice], Sequence[Part]],
+        chunk: int = CHUNK,
+        room: int = _CACHED_BYTES,
     ) -> None:
         self.n, self.size, self._read, self._chunk = n, size, read, chunk
         self.slices = blocks(n, chunk) or [slice(0, 0)]
         self._cache: dict[tuple[int, int], Sequence[Part]] = {}
-        self._room = _CACHED_BYTES
+        self._room = room
 
     @classmethod
     def of(cls, matrix: Floats) -> "Rows":
@@ -210,13 +218,11 @@ class Rows:
         if self.n <= CHUNK or count <= CHUNK:
             return self
         numbers = sum(part.nbytes for part in self._read(slice(0, 1))) // 8
-        return Rows(self.n, self.size, self._read, max(CHUNK, count // numbers))
+        return Rows(self.n, self.size, self._read, max(CHUNK, count // numbers), self._room)
 
     def for_one_pass(self) -> "Rows":
         """The same rows, whose parts are not kept."""
-        rows = Rows(self.n, self.size, self._read, self._chunk)
-        rows._room = -1
-        return rows
+        return Rows(self.n, self.size, self._read, self._chunk, room=-1)
 
     def parts(self, rows: slice) -> Sequence[Part]:
         """One chunk's parts. They are kept if those of all the chunks take little memory."""

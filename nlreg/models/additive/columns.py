@@ -24,6 +24,8 @@ from nlreg.terms.smooth.term import Smooth
 # Below this many columns, a factor is quicker as part of one dense product. Beside smooths the
 # number is smaller, as each of those is multiplied by each dense column.
 _SPARSE_WIDTH, _SPARSE_WIDTH_BESIDE_SMOOTHS = 12, 3
+# A smooth of matrix columns takes many times longer to evaluate than to use, so more of it is kept.
+_ROOM_FOR_SUMS = 2**30
 
 
 def _zeros(n: int, size: int) -> Sparse:
@@ -108,7 +110,13 @@ class Columns:
         size = len(self._order) + sum(smooth.raw_size for smooth in self.smooths)
         if scope.n <= CHUNK:
             return Rows(scope.n, size, lambda _: self.parts(scope))
-        return Rows(scope.n, size, lambda rows: self.parts(scope.take(rows)))
+
+        def read(rows: slice) -> list[Part]:
+            return self.parts(scope.take(rows))
+
+        if any(call.is_summed for call in self.calls):
+            return Rows(scope.n, size, read, room=_ROOM_FOR_SUMS)
+        return Rows(scope.n, size, read)
 
     def centred(self, scope: Scope) -> "Columns":
         """With the dense columns near mean zero, where an intercept makes up for it."""

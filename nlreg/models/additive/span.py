@@ -16,7 +16,7 @@ from nlreg.models.additive.columns import Columns
 from nlreg.models.additive.linear_predictor import LinearPredictor
 from nlreg.models.additive.null_space import NullSpace
 from nlreg.numerics.aliasing import unexplained_shares
-from nlreg.numerics.rows import Part, gram, times, transposed_times
+from nlreg.numerics.rows import Part, Rows, gram, times, transposed_times
 from nlreg.records import (
     Floats,
     Ints,
@@ -59,22 +59,28 @@ class Span:
         self.columns = Columns(predictor.design, smooths)
         self.layout, self.rows = self.columns.layout(), self.columns.rows(scope)
 
-    def _gram(self, columns: Columns, weights: Floats) -> Floats:
+    @cached_property
+    def _centred(self) -> tuple[Columns, Rows]:
+        columns = self.columns.centred(self.scope)
+        return columns, columns.rows(self.scope)
+
+    def _gram(self, columns: Columns, rows: Rows, weights: Floats) -> Floats:
         layout = columns.layout()
-        raw = columns.rows(self.scope).sum(lambda at, parts: gram(parts, weights[at]))
+        raw = rows.sum(lambda at, parts: gram(parts, weights[at]))
         return layout.reduce(layout.reduce(raw).T)
 
     @cached_property
-    def _regressors(self) -> tuple[Columns, tuple[Floats, bool]]:
+    def _regressors(self) -> tuple[Columns, Rows, tuple[Floats, bool]]:
         """The columns in a well-conditioned form, and the Cholesky factor of those kept."""
         kept = np.ix_(self.kept, self.kept)
-        columns = self.columns.centred(self.scope)
-        gram = self._gram(columns, self.used)[kept]
+        columns, rows = self._centred
+        gram = self._gram(columns, rows, self.used)[kept]
         if unexplained_shares(gram).min() < _ILL_CONDITIONED:
             columns = self.columns.whitened(self.scope)
-            gram = self._gram(columns, self.used)[kept]
+            rows = columns.rows(self.scope)
+            gram = self._gram(columns, rows, self.used)[kept]
         gram[np.diag_indices_from(gram)] += _RIDGE * gram.diagonal() + np.finfo(float).tiny
-        return columns, cho_factor(gram)
+        return columns, rows, cho_factor(gram)
 
     def _residuals(self, vectors: Floats, target: float) -> tuple[Floats, Floats]:
         """Vectors v, changed in the kept columns to bring Xv nearest `target`; max |Xv − target|.
@@ -90,8 +96,8 @@ class Span:
 
         raw = self.layout.expand(vectors)
         for _ in range(2 if self.kept.any() else 0):
-            columns, factor = self._regressors
-            score = columns.rows(self.scope).sum(score_of)
+            columns, rows, factor = self._regressors
+            score = rows.sum(score_of)
             step = np.zeros_like(vectors)
             step[self.kept] = cho_solve(factor, columns.layout().reduce(score)[self.kept])
             vectors = vectors - columns.restore(step)
@@ -107,10 +113,11 @@ class Span:
     def _moments(self) -> tuple[Floats, Floats]:
         """Each column's weighted root mean square and standard deviation."""
         shares = self.weights / self.weights.sum()
-        gram = self._gram(self.columns.centred(self.scope), shares)
+        gram = self._gram(*self._centred, shares)
         means = gram[0] if self.predictor.design.intercept else 0
         deviations = np.sqrt(np.maximum(gram.diagonal() - means**2, 0))
-        return np.sqrt(self._gram(self.columns, shares).diagonal().clip(0)), deviations
+        squares = self._gram(self.columns, self.rows, shares).diagonal()
+        return np.sqrt(squares.clip(0)), deviations
 
     def null_space(self) -> NullSpace:
         """For each aliased column, the relation by which the kept ones give it."""

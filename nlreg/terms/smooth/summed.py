@@ -7,7 +7,7 @@ import numpy as np
 
 from nlreg.data.columns import Column, Factor
 from nlreg.errors import DataError
-from nlreg.numerics.rows import Part, Sparse
+from nlreg.numerics.rows import Part, Sparse, transposed_times
 from nlreg.numerics.threads import blocks
 from nlreg.records import Floats
 from nlreg.terms.smooth.space import Request, SmoothBasis, Space, as_dense
@@ -83,10 +83,9 @@ def _sums(basis: SmoothBasis, weights: Floats, *inputs: Floats) -> Floats:
     for rows in blocks(n, max(_BLOCK // width, 1)):
         part, own = basis.evaluate([x[rows].flatten() for x in inputs]), weights[rows]
         if isinstance(part, Sparse):
-            offsets = np.repeat(np.arange(len(own)) * part.size, width)[:, None]
-            cells, values = part.columns() + offsets, part.values * own.reshape(-1, 1)
-            totals = np.bincount(cells.ravel(), values.ravel(), minlength=len(own) * part.size)
-            sums[rows] = totals.reshape(len(own), -1)
+            offsets = np.repeat(np.arange(len(own), dtype=np.int32) * part.size, width)
+            apart = Sparse(part.start + offsets, part.values, len(own) * part.size)
+            sums[rows] = transposed_times([apart], own.flatten()[:, None]).reshape(len(own), -1)
         else:
             sums[rows] = (own[:, None] @ part.reshape(len(own), width, -1))[:, 0]
     return sums
