@@ -8,7 +8,11 @@ from scipy.linalg.lapack import dlauum, dpotrf, dpotrs, dtrtri
 from nlreg.numerics.levels.coupling import Coupling
 from nlreg.numerics.levels.inverse import level_inverse
 from nlreg.numerics.matrix_kernels import mirror
+from nlreg.numerics.threads import blocks
 from nlreg.records import Floats, record
+
+# The levels' rows of the root are solved for a few columns at a time, which stay in the cache.
+_CELLS_AT_ONCE, _FEWEST_COLUMNS = 2**20, 8
 
 
 @record("cross_products")
@@ -154,24 +158,45 @@ class Factorisation:
         """The diagonal of 2F − F²."""
         return self._unconstrained_df - penalty * self.squared_times(penalty[None])[0]
 
-    def squared_times(self, vectors: Floats, roughly: bool = False) -> Floats:
-        """Each row of `vectors`, which are parts of the penalty, times V's squared elements.
-
-        With `roughly`, the levels' share is estimated if it is costly. That will guide a search.
-        """
-        p, squared = self.dense, self.columns**2
-        if p == len(squared):
-            return vectors @ squared
-        out = np.hstack([vectors @ squared, vectors[:, :p] @ squared[p:].T])
-        tail, of_levels = self.root[p:], self.levels.squared_times
-        if roughly and self.levels.is_costly:
-            of_levels = self.levels.estimated_squared_times
+    def squared_times(self, vectors: Floats) -> Floats:
+        """Each row of `vectors`, which are parts of the penalty, times V's squared elements."""
+        p, out, tail = self.dense, self._squared_times_dense(vectors), self.root[self.dense :]
         for row, vector in zip(out, vectors[:, p:], strict=True):
             if vector.any():
                 scaled = tail * vector[:, None]
                 shared = tail @ (tail.T @ scaled) + 2 * self.levels.times(scaled)
-                row[p:] += np.einsum("ij,ij->i", shared, tail) + of_levels(vector)
+                row[p:] += np.einsum("ij,ij->i", shared, tail) + self.levels.squared_times(vector)
         return out
+
+    def squared_forms(self, vectors: Floats, roughly: bool = False) -> Floats:
+        """`squared_times(vectors) @ vectors.T`, which takes half the solves.
+
+        With `roughly`, the levels' share is estimated if it is costly. That will guide a search.
+        """
+        forms, tail = self._squared_times_dense(vectors) @ vectors.T, self.root[self.dense :]
+        at = np.flatnonzero(vectors[:, self.dense :].any(axis=1))
+        if not len(at):
+            return forms
+        own, of_levels = vectors[at, self.dense :], self.levels.squared_times
+        if roughly and self.levels.is_costly:
+            of_levels = self.levels.estimated_squared_times
+        among_levels = np.array([own @ of_levels(vector) for vector in own])
+        for some in blocks(tail.shape[1], max(_CELLS_AT_ONCE // len(tail), _FEWEST_COLUMNS)):
+            columns = np.ascontiguousarray(tail[:, some])
+            scaled = (columns * vector[:, None] for vector in own)
+            parts = [(tail.T @ each, self.levels.half(each)) for each in scaled]
+            among_levels += [
+                [np.vdot(a, c) + 2 * np.vdot(b, d) for c, d in parts] for a, b in parts
+            ]
+        forms[np.ix_(at, at)] += among_levels
+        return forms
+
+    def _squared_times_dense(self, vectors: Floats) -> Floats:
+        """The share of `squared_times` from V's elements that are not between two levels."""
+        p, squared = self.dense, self.columns**2
+        if p == len(squared):
+            return vectors @ squared
+        return np.hstack([vectors @ squared, vectors[:, :p] @ squared[p:].T])
 
 
 class Solutions:

@@ -9,9 +9,11 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import nlreg as nl
+from nlreg.numerics import penalised
 from nlreg.numerics.levels import ordering
 from nlreg.numerics.levels.coupling import Coupling, level_products
 from nlreg.numerics.levels.inverse import SparseInverse
+from nlreg.numerics.penalised import CrossProducts, Factorisation
 from nlreg.numerics.rows import Sparse
 
 RANDOM, N = np.random.default_rng(0), 1200
@@ -85,3 +87,19 @@ def test_entries_from_a_file_must_lie_below_the_diagonal():
     coupling.validate()
     with pytest.raises(nl.NlregError, match="out of place"):
         replace(coupling, columns=0 * coupling.columns + coupling.size - 1).validate()
+
+
+def test_squared_forms_are_those_of_the_dense_inverse(monkeypatch):
+    part, weights, (diagonal, lower) = products_of(STRUCTURES["curves"])
+    z, random, p = part.dense() * np.sqrt(weights)[:, None], np.random.default_rng(1), 11
+    x = random.normal(size=(len(z), p)) + z @ random.normal(size=(z.shape[1], p))
+    gram = np.vstack([x.T @ x, z.T @ x])
+    products = CrossProducts(gram, diagonal, np.zeros(len(gram)), 0.0, coupling=Coupling.of(lower))
+    penalties = random.random((3, len(gram)))
+    penalties[0, p:] = 0
+    total = penalties.sum(axis=0)
+    inverse = np.linalg.inv(products.whole_gram() + np.diag(total))
+    monkeypatch.setattr(penalised, "_CELLS_AT_ONCE", 1)  # so that there are two blocks of columns
+    forms = Factorisation(products, total).squared_forms(penalties)
+    # The levels' share is a difference with a step of 1e-5.
+    assert_allclose(forms, penalties @ inverse**2 @ penalties.T, rtol=2e-5)

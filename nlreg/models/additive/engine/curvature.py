@@ -35,8 +35,8 @@ def exact_hessian(scored: Scored, hessian: Floats) -> Floats:
         if not solution.levels.is_costly:
             return hessian
         scaled = choice.criterion.penalties * np.exp(choice.rho)[:, None]
-        error = solution.squared_times(scaled, roughly=True) - solution.squared_times(scaled)
-        return hessian + error @ scaled.T
+        rough = solution.squared_forms(scaled, roughly=True)
+        return hessian + rough - solution.squared_forms(scaled)
 
     def gradient(rho: Floats, beta: Floats) -> Floats:
         if (working := weigh(problem, beta)) is None:

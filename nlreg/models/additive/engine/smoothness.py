@@ -120,7 +120,7 @@ class Criterion:
             shares = scaled / divisor
             gradient = slope * rises + scaled @ solution.diagonal - shares.sum(axis=1)
             hessian = curve * rises * rises[:, None] - 2 * slope * moves @ penalty_gradients.T
-            hessian += shares @ shares.T - solution.squared_times(scaled, roughly=True) @ scaled.T
+            hessian += shares @ shares.T - solution.squared_forms(scaled, roughly=True)
             for part in (held, prior):
                 if part is not None:
                     first, second = part.derivatives(scaled)
