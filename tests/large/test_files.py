@@ -216,3 +216,11 @@ def test_ctrl_c_stops_the_threads(tmp_path, monkeypatch):
         nl.lm("y ~ slowly(x)", folder, env={"slowly": slowly})
     time.sleep(0.2)
     assert len(calls) < 45  # the pass alone would have reached 50, and the fit some hundreds
+
+
+def test_predictions_do_not_replace_the_file_that_they_are_of(tmp_path):
+    FRAME.to_parquet(path := tmp_path / "rows.parquet")
+    before = path.read_bytes()
+    with pytest.raises(nl.NlregError, match="one of the data's own files"):
+        nl.lm("y ~ x", path).fitted.to_parquet(path)
+    assert path.read_bytes() == before

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -9,7 +10,7 @@ import pandas as pd
 from nlreg.data.frames import no_such_column, snapshot
 from nlreg.data.large.source import ByRow, LargeData, naming
 from nlreg.errors import DataError, NlregError, check_count
-from nlreg.files import atomic_write
+from nlreg.files import as_path, atomic_write
 from nlreg.progress import progress
 
 
@@ -36,6 +37,10 @@ class LocalData(LargeData):
     def schema(self, names: Sequence[str]) -> Any:
         """The Arrow types that hold these columns in every batch."""
         raise NotImplementedError
+
+    def reads(self, path: Path) -> bool:
+        """Whether this file holds some of the rows."""
+        return False
 
     def frames(self, names: Sequence[str]) -> Iterator[tuple[str, Any, pd.DataFrame]]:
         """The same, with each as a pandas frame whose index is the position among all the rows."""
@@ -89,6 +94,8 @@ class LazyRows:
 
     def to_parquet(self, path: str | PathLike[str], keep: str | Sequence[str] = ()) -> None:
         """Write one Parquet file, with each row's position as `row`, and its columns `keep`."""
+        if self._source.reads(as_path(path)):
+            raise NlregError(f"{str(path)!r} is one of the data's own files. Write to another.")
         kept = [keep] if isinstance(keep, str) else list(keep)
         for name in kept:
             if name not in self._source.names:

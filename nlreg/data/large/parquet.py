@@ -126,6 +126,9 @@ class ParquetFiles(LocalData):
             for batch in file.batches(range(len(file.group_rows)), names):
                 yield file.place, batch
 
+    def reads(self, path: Path) -> bool:
+        return path.exists() and any(path.samefile(file.path) for file in self.files)
+
     def schema(self, names: Sequence[str]) -> Any:
         self._check_columns(names)
         pyarrow, fields = import_pyarrow(), []

@@ -15,12 +15,12 @@ from nlreg.inference.basis_size import Residuals, is_long_tailed
 from nlreg.inference.checks import Check
 from nlreg.models.additive.engine.estimate import estimate
 from nlreg.models.additive.engine.smoothness import REML, Method
+from nlreg.models.additive.finishing import finish
 from nlreg.models.additive.fitting import (
     Fitting,
     Scoring,
     Terms,
     designs_for,
-    finish,
     run_scoring,
     score_independent,
 )

@@ -15,8 +15,9 @@ from nlreg.models.additive.basis_growth import sizes_needed
 from nlreg.models.additive.engine.estimate import estimate, smoothness
 from nlreg.models.additive.engine.leave_one_out import leave_one_out_lambda
 from nlreg.models.additive.engine.smoothness import GCV
+from nlreg.models.additive.finishing import finish
 from nlreg.models.additive.fitted import FittedAdditive
-from nlreg.models.additive.fitting import Fitting, Terms, finish, run_scoring
+from nlreg.models.additive.fitting import Fitting, Terms, run_scoring
 from nlreg.models.additive.gam import Gam
 from nlreg.models.additive.gam_summary import GamSummary
 from nlreg.models.additive.options import CovarianceOptions

@@ -10,7 +10,7 @@ from nlreg.errors import ConvergenceWarning, warn
 from nlreg.families import Family, Response
 from nlreg.formula.sample import Sample
 from nlreg.models.additive.engine.simple_fits import fit_matrix
-from nlreg.models.additive.fitting import separation
+from nlreg.models.additive.finishing import separation
 from nlreg.models.base.notices import Notice
 from nlreg.models.base.outcomes import default_family
 from nlreg.models.base.response import read_response
