@@ -156,7 +156,12 @@ class Regressor(RegressorMixin, _Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model, with `sample_weight` as its `weights`."""
-        return self._fit(self._frame(X, reset=True), self._response(y), sample_weight)
+        frame, own = self._frame(X, reset=True), inspect.signature(self.fitter).parameters
+        # Such a fitter would take a response of 0 and 1 for classes.
+        numeric = (
+            {"family": "gaussian"} if "family" in own and own["family"].default is None else {}
+        )
+        return self._fit(frame, self._response(y), sample_weight, **numeric)
 
     def predict(self, X: Any) -> Floats:
         """The predicted means."""

@@ -171,14 +171,20 @@ def test_numbered_classes_are_compared_and_resampled_as_glms_are(name):
     assert len(rare.avg_predictions(bootstrap=6).table) == 4
 
 
-@pytest.mark.parametrize("name", ["nnet", "knn"])
-def test_zeros_and_ones_are_numbers_until_a_family_says_otherwise(name):
+@pytest.mark.parametrize("name", ["nnet", "knn", "mars"])
+def test_zeros_and_ones_are_classes_unless_the_family_is_gaussian(name):
     model, data = CLASSIFIERS[name], NUMBERS.assign(y=NUMBERS.y > 7.4)
-    with pytest.warns(nl.NlregWarning, match="For probabilities, give family='binomial'"):
-        default = model.fit(data)
-    model.assert_same(default.fitted, model.fit(data, family="gaussian").fitted)
-    assert "rmse" in default.glance()
-    model.assert_same(model.fit(data, family="binomial").fitted, fitted(name, "binomial").fitted)
+    default = model.fit(data)
+    model.assert_same(default.fitted, fitted(name, "binomial").fitted)
+    assert default.fitted.between(0, 1).all()
+    assert "rmse" in model.fit(data, family="gaussian").score(data).values
+
+
+def test_the_median_of_zeros_and_ones_and_a_regressor_stay_numeric():
+    data = NUMBERS.assign(y=1.0 * (NUMBERS.y > 7.4))
+    assert set(nl.knn("y ~ x", data, k=5, statistic="median").fitted) <= {0, 0.5, 1}
+    estimator = nl.sklearn.Regressor(nl.mars, "x").fit(data[["x"]], data["y"])
+    assert "rmse" in estimator.model_.score(data).values
 
 
 @every_classifier

@@ -48,7 +48,9 @@ def test_intervals_cover_when_rows_are_given_several_times(fitter, options):
 @pytest.mark.parametrize("response", ["y", "I(1 * (y > 0))"])
 def test_leave_one_out_of_doubled_rows_is_that_of_the_rows(response):
     data, formula = wave(60), f"{response} ~ x + z"
-    once, twice = (nl.knn(formula, pd.concat([data] * m)).path["rmse"] for m in (1, 2))
+    once, twice = (
+        nl.knn(formula, pd.concat([data] * m), family="gaussian").path["rmse"] for m in (1, 2)
+    )
     assert_allclose(twice[1:60:2], once[:30])  # 2k of the doubled rows are k of the others
 
 

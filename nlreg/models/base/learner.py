@@ -11,7 +11,7 @@ from nlreg.formula.sample import Sample
 from nlreg.models.base.call import Call
 from nlreg.models.base.digest import from_rows
 from nlreg.models.base.matrix import FittedMatrix
-from nlreg.models.base.outcomes import default_family, warn_if_binary
+from nlreg.models.base.outcomes import default_family
 from nlreg.models.base.response import read_response
 from nlreg.records import Floats, record, require, shapes
 
@@ -75,9 +75,7 @@ class FittedLearner(FittedMatrix):
 
     @classmethod
     def checked(cls, options: Any, sample: Sample) -> Sample:
-        """The sample to fit, after any warning or refusal of its response."""
-        if options.family is None:
-            warn_if_binary(sample, cls.name)
+        """The sample to fit, unless its response is refused."""
         return sample
 
     @classmethod

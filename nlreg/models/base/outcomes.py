@@ -6,7 +6,7 @@ import numpy as np
 
 from nlreg.data.columns import Factor
 from nlreg.data.levels import learn_levels
-from nlreg.errors import DataError, warn
+from nlreg.errors import DataError
 from nlreg.families import GAUSSIAN, Binomial, Family, Multinomial
 from nlreg.formula.language.values import as_factor
 from nlreg.formula.sample import Sample
@@ -16,12 +16,12 @@ _MOST_NUMBERED = 30
 
 
 def default_family(sample: Sample) -> Family:
-    """Binomial for two classes or for cbind(successes, failures), multinomial for more classes, and
-    Gaussian for numbers."""
+    """Binomial for two classes, for 0 and 1, or for cbind(successes, failures); multinomial for
+    more classes; and Gaussian for other numbers."""
     y = sample.y
     if isinstance(y, Factor):
         return Multinomial() if len(y.levels) > 2 else Binomial()
-    return Binomial() if y is not None and y.ndim > 1 else GAUSSIAN
+    return Binomial() if y is not None and (y.ndim > 1 or is_zero_or_one(sample)) else GAUSSIAN
 
 
 def is_zero_or_one(sample: Sample) -> bool:
@@ -57,13 +57,3 @@ def numbers_as_classes(sample: Sample, cure: str) -> Sample:
     levels = learn_levels(classes := as_factor(y))
     design = replace(design, outcome=replace(design.outcome, levels=levels))
     return replace(sample, y=levels(classes), design=design)
-
-
-def warn_if_binary(sample: Sample, name: str) -> None:
-    """Lead to probabilities a user of the function `name` who gave it no family."""
-    if is_zero_or_one(sample):
-        warn(
-            f"The response {sample.design.response_label} is 0 or 1, and {name}() has fitted it as "
-            "a number, by least squares. For probabilities, give family='binomial'. To fit the "
-            "number without this warning, give family='gaussian'."
-        )

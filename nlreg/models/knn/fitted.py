@@ -12,6 +12,7 @@ import pandas as pd
 
 from nlreg.data.table import Table
 from nlreg.errors import DataError, FormulaError, NlregError
+from nlreg.families import GAUSSIAN
 from nlreg.families.base import EPSILON, Family, Response
 from nlreg.formula.language.evaluate import Scope
 from nlreg.formula.sample import Sample
@@ -19,6 +20,7 @@ from nlreg.models.base.call import Call
 from nlreg.models.base.fitted import Coefficients
 from nlreg.models.base.learner import FittedLearner, class_shares
 from nlreg.models.base.matrix import least_squares_problem
+from nlreg.models.base.outcomes import is_zero_or_one
 from nlreg.models.base.scaling import Scaling, check_levels, learn_predictor_scaling, learn_scaling
 from nlreg.models.knn.options import NAMED_DISTANCES, KnnOptions
 from nlreg.models.knn.solver import Classes, Neighbours, Rule, Smooth, best_k
@@ -92,6 +94,13 @@ class FittedKnn(FittedLearner):
             within(self, "y", 0, self.class_count - 1)
 
     # ---- Fitting ----
+
+    @classmethod
+    def family_for(cls, options: KnnOptions, sample: Sample) -> Family:
+        """Zeros and ones are numbers, and not classes, where their median is asked for."""
+        if options.family is None and options.statistic == "median" and is_zero_or_one(sample):
+            return GAUSSIAN
+        return super().family_for(options, sample)
 
     @classmethod
     def learn(cls, call: Call, sample: Sample) -> Self:

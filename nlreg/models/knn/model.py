@@ -64,8 +64,8 @@ def knn(
     "inverse" by 1/d, "triangular" by 1 − d/h and "gaussian" by exp(−2(d/h)²).
 
     For a response of classes it gives their shares among the neighbours, to which `smoothing`
-    neighbours (by default 1) with the overall shares are added. Numbers count as classes only with
-    `family="binomial"` (0 and 1) or `"multinomial"`.
+    neighbours (by default 1) with the overall shares are added. Numbers other than 0 and 1 count as
+    classes only with `family="multinomial"`.
 
     >>> data = {"x": [1, 2, 3, 10], "y": [1, 2, 6, 50]}
     >>> nl.knn("y ~ x", data, k=3).predict({"x": [2.2]}).tolist()

@@ -47,10 +47,7 @@ class KnnOptions:
         if family.is_categorical and self.statistic == "median":
             raise NlregError("Classes have no median. Leave out statistic.")
         if not family.is_categorical and self.smoothing is not None:
-            raise NlregError(
-                "smoothing is for the probabilities of classes. Leave it out, or give "
-                "family='binomial' for a response of 0 and 1."
-            )
+            raise NlregError("smoothing is for the probabilities of classes. Leave it out.")
 
     @property
     def prior_weight(self) -> float:

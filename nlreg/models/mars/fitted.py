@@ -13,7 +13,7 @@ from nlreg.data.table import Table
 from nlreg.families import Family
 from nlreg.formula.sample import Sample
 from nlreg.models.base.call import Call
-from nlreg.models.base.outcomes import default_family, warn_if_binary
+from nlreg.models.base.outcomes import default_family
 from nlreg.models.base.response import read_response
 from nlreg.models.mars.bagging import Bag
 from nlreg.models.mars.columns import Columns
@@ -45,8 +45,6 @@ class AnyMars(HingeModel):
     @classmethod
     def prepare(cls, call: Call) -> tuple[Call, Sample]:
         call, sample = super().prepare(call)
-        if call.options.family is None:
-            warn_if_binary(sample, cls.name)
         check_classes(read_response(sample, cls.family_for(call.options, sample)), sample.design)
         return call, sample
 

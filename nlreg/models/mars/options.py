@@ -75,8 +75,7 @@ class MarsOptions:
         can_shrink = family.is_categorical and not family.can_overstep
         if self.shrink and not can_shrink:
             raise NlregError(
-                f"shrink=True is for the probabilities of classes, not for {family.phrase}. For a "
-                "response of 0 and 1, give family='binomial'."
+                f"shrink=True is for the probabilities of classes, not for {family.phrase}."
             )
         if self.shrink is not None:
             return self.shrink

@@ -93,7 +93,7 @@ def nnet(
 
     A response of two classes gets a logistic output and one of more a softmax, and half the
     deviance replaces the RSS. For numbers, `family` may be "poisson" (counts, with any offset),
-    "binomial" (0 and 1, or proportions) or "multinomial".
+    "binomial" (for proportions) or "multinomial".
 
     >>> fit = nl.nnet("compressive_strength ~ .", nl.datasets.load("concrete"))
     >>> fit.r_squared > 0.88
