@@ -168,7 +168,9 @@ class CompoundPoisson:
         return found * self._scale
 
     def rvs(self, size: int | tuple[int, ...], random_state: np.random.Generator) -> Floats:
-        counts = random_state.poisson(self._count, size)
+        # numpy draws no count near 2⁶³, and the noise in one of 10¹⁸ is a billionth of it.
+        drawable = np.minimum(self._count, 1e18)
+        counts = random_state.poisson(drawable, size) + (self._count - drawable)
         return random_state.gamma(counts * self._shape) * self._scale
 
 

@@ -14,7 +14,7 @@ from nlreg.data.columns import Column
 from nlreg.errors import DataError, NlregError
 from nlreg.families.base import Family, Response, Totals
 from nlreg.families.parameter_links import Link
-from nlreg.records import Bools, Floats, record, require
+from nlreg.records import Bools, Floats, record, require, squarable
 
 _STEP = 1e-5
 _NODES = 16
@@ -72,6 +72,7 @@ class Distributional(Family):
         require(len(self.initial) in (0, self.predictors), "it has the wrong number of constants")
         require(0 < self.unit < math.inf and not self.classes, "its response is amiss")
         require(0 < self.weight < math.inf, "its weights are amiss")
+        squarable(self, "initial")
 
     @classmethod
     def from_arguments(cls, **arguments: Any) -> Family:
@@ -246,4 +247,5 @@ class Distributional(Family):
         return min(1 + self.inflation_rate * edf / max(observations - edf, 1), _MOST_INFLATION)
 
     def start(self, y: Floats, weights: Floats, totals: Totals) -> Floats:
+        require(self.initial, f"The {self.name} family has not seen its response.")
         return np.tile(self.initial, (len(y), 1))

@@ -40,7 +40,7 @@ class ScaledT(WithParameters):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("nu", self.nu, above=0)
-        check_number("sigma", self.scale, above=0)
+        check_number("sigma", self.scale, above=0, most=1e150)
         check_number("min.df", self.min_df, least=1, below=_MOST_DF)
 
     def validate(self) -> None:

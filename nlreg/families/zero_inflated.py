@@ -49,7 +49,7 @@ class ZeroInflatedPoisson(Entangled):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_number("b", self.b, least=0)
+        check_number("b", self.b, least=0, most=1e15)
         if len(self.theta) not in (0, 2):
             raise NlregError("The theta of ziP is two numbers, as in ziP(theta=c(-2, 0.3)).")
         for value, most in zip(self.theta, (math.inf, _LARGEST_EXPONENT), strict=False):

@@ -1,11 +1,14 @@
 """Every single edit to a digest, or to a record of the fit, is refused or leaves a usable model."""
 
+from contextlib import suppress
+
 import pytest
 
 import nlreg as nl
 from nlreg.storage.migrations import VERSION
+from tests.fixtures.cases import fitted
 from tests.storage.mutations import single_edits
-from tests.storage.saved_files import fixture, load_bytes, pack, use
+from tests.storage.saved_files import NEW_ROWS, fixture, load_bytes, pack, unpack, use
 
 # A file, and the kinds of record to edit in it. A model's own record holds its digest.
 TARGETS = {
@@ -45,3 +48,30 @@ def test_an_edited_record_is_refused_or_works(version, name, kind):
         except Exception as error:
             faults.append(f"{done}: {error!r:.100}")
     assert refused and not faults, "\n".join(faults)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "field", "value"),
+    [
+        ("tuned_by_group", "given_folds", "held", []),
+        ("lm_clustered", "covariance", "scale", 0.0),
+        ("gammals", "gammals_family", "initial", []),
+        ("gammals", "gammals_family", "initial", [1.0, {"float": "-inf"}]),
+        ("gaulss", "gaulss_family", "initial", [1.0, 1e300]),
+        ("tw", "tw_family", "phi", 1e-300),
+        ("scat", "scat_family", "scale", 1e300),
+        ("zip", "zip_family", "b", 1e300),
+        ("mars_bagged", "mars_bag", "oob_deviance", -1.0),
+        ("mars_bagged", "mars_bag", "edf", -1e300),
+    ],
+)
+@pytest.mark.filterwarnings("ignore")
+def test_edits_that_once_raised_other_errors(name, kind, field, value, tmp_path):
+    fitted(name).save(tmp_path / "fit.nlreg")
+    records, arrays = unpack(tmp_path / "fit.nlreg")
+    fields = [each for each in records if each["kind"] == kind][-1]["fields"]
+    assert field in fields
+    fields[field] = value
+    with suppress(nl.NlregError):
+        use(fit := load_bytes(pack(records, arrays)))
+        assert fit.simulate(NEW_ROWS, n=2).shape == (len(NEW_ROWS), 2)

@@ -30,6 +30,8 @@ def wald_test(fit: Fitted, hypothesis: Floats) -> Test:
         return Test()
     covariance, beta = fit.covariance, np.nan_to_num(fit.coefficients.values)
     assert covariance is not None
+    if not covariance.scale:
+        return Test()
     statistic = chi_squared(hypothesis @ beta, hypothesis @ covariance.root) / covariance.scale
     if math.isinf(fit.error_df):
         return Test(statistic, float(chdtrc(df, statistic)))

@@ -39,6 +39,8 @@ class Symmetric:
         return 0.5 + np.sign(residuals) * within / 2
 
     def rvs(self, size: tuple[int, ...], random_state: np.random.Generator) -> Floats:
+        if not len(self.sizes):
+            raise NlregError("The model has no held-out residuals to draw from.")
         noise = random_state.choice(np.concatenate([-self.sizes, self.sizes]), size)
         return self.mean + noise / np.sqrt(self.weights)
 

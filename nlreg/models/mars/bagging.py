@@ -47,6 +47,7 @@ class Bag:
 
     def validate(self) -> None:
         require(self.members, "it has no models")
+        require(0 <= self.edf < 2**53 and not self.oob_deviance < 0, "its measures are amiss")
         shapes(self, oob_residuals="r")
         for member in self.members:
             check_coefficients(member, len(member.basis), self.family)
