@@ -20,6 +20,9 @@ from nlreg.records import Bools, Floats, Ints
 
 # The penalties tried are the powers of RATIO, from above the number of rows down to LEAST.
 _RATIO, _LEAST = 4.0, 4.0**-4
+# A lower penalty must save this much deviance in all. Less is no evidence, and would leave a hinge
+# that holds a few rows of one class almost unpenalised.
+_LEAST_GAIN = 0.5
 # The share of the loss that the last Newton step may gain: along the path, and in the final fit.
 _ROUGH, _EXACT = 2e-2, 1e-10
 # With more values of terms than this in all the resamples, they are computed again when needed.
@@ -96,7 +99,7 @@ def chosen_penalty(shrinkers: Sequence[Shrinker], total: float) -> float:
             zip((s.held for s in shrinkers), links, strict=True), problem.link_shape
         )
         loss = mean_deviance(problem.response, rows, link, problem.sample.offset)
-        if not loss < least * (1 - 1e-9):
+        if not loss < least - _LEAST_GAIN / total:
             break
         best, least, penalty = penalty, loss, penalty / _RATIO
     return best
