@@ -168,6 +168,7 @@ def fit_growing(
                     requests[position] = replace(term.request, grown=size)
         if not requests:
             break
+        del fitting, patterns  # whose rows would be held beside the next fit's
 
     notes = [note for term in terms.values() for note in _long_tail(term)]
     checks = [
