@@ -4,7 +4,7 @@ import numpy as np
 
 import nlreg as nl
 from benchmarks import data
-from benchmarks.harness import Peer, Race, RPeer, case, within
+from benchmarks.harness import Peer, Race, RPeer, case, no_worse, within
 from benchmarks.sweep_features import CURVES, skewed
 
 NAMES = [f"x{j}" for j in range(1, 9)]
@@ -82,11 +82,11 @@ def reml_binomial() -> Race:
 def reml_poisson() -> Race:
     frame, text = skewed(400_000, "count")[["y", "x", "u", "z", "f"]], f"y ~ {CURVES}"
     code = f"bam({text}, data = d, family = poisson, discrete = TRUE, nthreads = 2)"
-    peer = RPeer("mgcv bam", code, "fit$linear.predictors", {"d": frame}, ["mgcv"])
+    peer = RPeer("mgcv bam", code, "deviance(fit)", {"d": frame}, ["mgcv"])
     return Race(
         run=lambda: nl.gam(text, frame, family="poisson"),
-        answer=lambda fit: fit.predict(type="link"),
-        check=within(0.05, rms=True),  # in a long tail the two bases differ
+        answer=lambda fit: fit.deviance,
+        check=no_worse(0),  # our bases grow to follow the long tails, and those of bam do not
         peers=[peer],
     )
 
