@@ -41,6 +41,9 @@ _LEAST_LEFT = 0.2
 _ALONE = 0.999
 # Of log σ. It moves standard errors by half as much.
 _TOLERANCE, _LONGEST_STEP = 0.02, 1.5
+# Many rows give a narrow bandwidth, at which Newton's steps overshoot unless they start very near.
+# The start is a fit at this share of the standard deviation, if the bandwidth is far narrower.
+_WIDE, _FAR_NARROWER = 0.15, 4
 
 
 @dataclass(frozen=True)
@@ -237,7 +240,10 @@ def fit_quantile(
     scores, curvatures = family.derivatives(rows, start, pilot.weights)
     # For a constant, the two covariances agree at the first of these.
     scale = scores @ scores / curvatures.sum() if lsig is None else math.exp(lsig)
-    fit = fit_by(replace(family, scale=scale), start, pilot.bases)
+    family, wide = replace(family, scale=scale), _WIDE * pilot.deviation
+    if _FAR_NARROWER * bandwidth < wide:
+        start = fit_by(replace(family, bandwidth=wide), start, pilot.bases).means
+    fit = fit_by(family, start, pilot.bases)
     for _ in range(_MOST_NARROWINGS):
         if err is not None or not fit.is_biased:
             break
