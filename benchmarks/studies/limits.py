@@ -22,7 +22,7 @@ import pandas as pd
 import nlreg as nl
 from nlreg.report.report import Report
 
-BYTES, SECONDS = 2 << 30, 20
+BYTES, SECONDS = 2 << 30, 30
 RANDOM = np.random.default_rng(0)
 
 
@@ -107,6 +107,7 @@ def labelled(characters: int, count: int = 0) -> None:
 
 
 CASES: dict[str, Callable[[], object]] = {
+    "nesting 12": lambda: nested(12),
     "nesting 32": lambda: nested(32),
     "nesting 33, past": lambda: nested(33),
     "random terms 200": lambda: random_terms(200),
@@ -118,8 +119,8 @@ CASES: dict[str, Callable[[], object]] = {
         nl.gam, "y ~ (1|g) + (1|h)", rows(400_000, g=20_000, h=13_000)
     ),
     "curves 50,000 of k=10": lambda: curves(50_000, 10),
-    "curves 200,000 of k=25": lambda: curves(200_000, 25),
-    "curves 1,000 of k=500": lambda: curves(1000, 500),
+    "curves 200,000 of k=15": lambda: curves(200_000, 15),
+    "curves 1,000 of k=500, past": lambda: curves(1000, 500),
     "curves 200,000 of k=26, past": lambda: curves(200_000, 26),
     "sz 2,000": lambda: use(nl.gam, "y ~ s(x, g, bs='sz')", rows(4000, g=200)),
     "sz 2,010, past": lambda: use(nl.gam, "y ~ s(x, g, bs='sz')", rows(4000, g=202)),
@@ -137,7 +138,7 @@ CASES: dict[str, Callable[[], object]] = {
     "classes mars 51, past": lambda: classes(nl.mars, 51),
     "classes ocat 50": lambda: use(nl.glm, "I(as.numeric(g)) ~ x", rows(500, g=50), family="ocat"),
     "classes multinomial 200": lambda: classes(nl.glm, 200, family="multinomial"),
-    "classes multinomial 2,000": lambda: classes(nl.glm, 2000, family="multinomial"),
+    "classes multinomial 2,000, past": lambda: classes(nl.glm, 2000, family="multinomial"),
     "bag 10,000": lambda: use(nl.mars, "y ~ x", rows(100), bag=10_000),
     "bag 10,001, past": lambda: use(nl.mars, "y ~ x", rows(100), bag=10_001),
     "stepwise 500": lambda: str(nl.stepwise(nl.lm, "y ~ .", wide(2000, 500)).summary()),
@@ -145,7 +146,7 @@ CASES: dict[str, Callable[[], object]] = {
     "stepwise glm 300": lambda: nl.stepwise(nl.glm, "y > 0 ~ .", wide(500, 300), family="binomial"),
     "series gap 1e15": lambda: series(1e15),
     "series step 1e-12": lambda: series(0, time_step=1e-12),
-    "series step 1e-300": lambda: series(1e15, time_step=1e-300),
+    "series step 1e-300, past": lambda: series(1e15, time_step=1e-300),
     "series 100,000": lambda: use(
         nl.gam, "y ~ s(x)", rows(300_000, g=100_000), rho="REML", series="g"
     ),
@@ -153,11 +154,13 @@ CASES: dict[str, Callable[[], object]] = {
     "parquet files 2,000": lambda: parquet("y ~ s(x)", 2000, 20_000),
     "parquet levels 200,000": lambda: parquet("y ~ x + (1 | g)", 4, 400_000, g=200_000),
     "parquet levels 200,001, past": lambda: parquet("y ~ x + (1 | g)", 4, 400_002, g=200_001),
-    "label 1,000": lambda: labelled(1000),
-    "label 1,000,000": lambda: labelled(1_000_000),
+    "label 10,000": lambda: labelled(10_000),
+    "label 1,000,000, past": lambda: labelled(1_000_000),
     "labels 100,000": lambda: labelled(10, 100_000),
-    "document items 5,000": lambda: written(nl.document(["Some text.", rows(2)] * 2500)),
-    "document cells 300,000": lambda: written(nl.document([rows(100_000)])),
+    "document items 2,000": lambda: written(nl.document(["Some text.", rows(2)] * 1000)),
+    "document items 2,002, past": lambda: nl.document(["Some text.", rows(2)] * 1001),
+    "document cells 100,000": lambda: written(nl.document([rows(33_333)])),
+    "document cells 300,000, past": lambda: nl.document([rows(100_000)]),
     "document columns 2,000": lambda: written(nl.document([wide(5, 2000)])),
 }
 

@@ -10,7 +10,7 @@ import pandas as pd
 from nlreg.data.columns import Factor
 from nlreg.data.frames import Frame
 from nlreg.data.reading import check_finite, read_column
-from nlreg.data.table import Variable
+from nlreg.data.table import LARGEST, Variable
 from nlreg.errors import DataError, NlregError, counted
 from nlreg.numerics.lags import WHOLE
 from nlreg.records import Floats, Ints, finite, positive, record, require, shapes
@@ -53,7 +53,13 @@ class Clock:
     def read(self, frame: Frame, column: str) -> Floats:
         """A column of times, in steps."""
         variable, values = _time_column(frame, column)
-        return _in_unit(variable, values, self.unit) / self.step
+        times = _in_unit(variable, values, self.unit)
+        if (np.abs(times) > LARGEST * self.step).any():
+            raise DataError(
+                f"time={column!r} has a time of over {LARGEST:g} steps, which is the limit. Give "
+                "a longer time_step."
+            )
+        return times / self.step
 
 
 @record("timeline")

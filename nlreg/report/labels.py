@@ -16,6 +16,7 @@ Given = Mapping[str, str | Mapping[Any, str] | tuple[str, Mapping[Any, str]]] | 
 Entries = dict[str, tuple[str, dict[str, str]]]
 
 # Quoted text, a name in backticks, or a name that is neither a function's nor an argument's.
+_LONGEST = 10_000
 _NAME = re.compile(r""""[^"]*"|'[^']*'|`([^`]+)`|(?<![\w.])([^\W\d][\w.]*+)(?!\(| ?=[^=])""")
 # Unicode reserves these three for a program's own use, so no text holds them.
 _OPEN, _LEVEL, _CLOSE = "\ufdd0\ufdd1\ufdd2"
@@ -164,6 +165,10 @@ def _checked(given: object) -> Entries:
             raise NlregError(
                 f"labels[{name!r}] must be text, a dict of the levels' labels, or both, as in "
                 f"('Sex', {{'F': 'Female'}}), not {value!r:.60}."
+            )
+        if (length := max(map(len, [entry[0], *entry[1].values()]))) > _LONGEST:
+            raise NlregError(
+                f"A label of {name!r} has {length:,} characters, and the limit is {_LONGEST:,}."
             )
         entries[str(name)] = entry
     return entries

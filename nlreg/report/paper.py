@@ -1,6 +1,7 @@
 """Joining text, tables and figures into one document, with numbered captions."""
 
 import io
+import math
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -20,6 +21,7 @@ from nlreg.report.style import Settings, Style
 
 _DPI = 300  # what journals ask for
 _DEEPEST = 3
+_MOST_ITEMS, _MOST_CELLS = 2000, 100_000
 _MENTION = re.compile(r"(?<!\w)@([\w:./-]*\w)")
 
 
@@ -71,6 +73,10 @@ class Paper(Report):
 
 def paper(items: Sequence[Any], title: str = "", labels: Given | Labels = None) -> Paper:
     """The document of these items, which are those of `nl.document` or parts of a report."""
+    if len(items) > _MOST_ITEMS:
+        raise NlregError(
+            f"The document has {len(items):,} items, and the limit is {_MOST_ITEMS:,}. Split it."
+        )
     style = Style().updated({"labels": labels})
     pieces: list[doc.Part] = []
     depth = 0
@@ -110,6 +116,11 @@ def _pieces(item: Any, caption: str, label: str, position: int, labels: Labels) 
     if isinstance(item, Equation):
         item = doc.Note(item.to_text())
     elif is_frame(item):
+        if (cells := math.prod(item.shape)) > _MOST_CELLS:
+            raise NlregError(
+                f"Item {position + 1} of the document is a table of {cells:,} cells, and the limit "
+                f"is {_MOST_CELLS:,}. Show part of it, and share the rest as a CSV file."
+            )
         item = table_of(item)
     elif isinstance(item, doc.Table):
         item = Report("", (item,))

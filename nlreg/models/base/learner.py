@@ -12,10 +12,8 @@ from nlreg.models.base.call import Call
 from nlreg.models.base.digest import from_rows
 from nlreg.models.base.matrix import FittedMatrix
 from nlreg.models.base.outcomes import default_family
-from nlreg.models.base.response import read_response
+from nlreg.models.base.response import check_class_count, read_response
 from nlreg.records import Floats, record, require, shapes
-
-MOST_CLASSES = 200
 
 
 def is_plain(family: Family) -> bool:
@@ -97,12 +95,8 @@ class FittedLearner(FittedMatrix):
 
 
 def _check_classes(response: Response, label: str) -> None:
-    if (count := len(response.family.classes)) > MOST_CLASSES:
-        raise DataError(
-            f"The response {label} has {count:,} classes, and the limit is {MOST_CLASSES}. Merge "
-            "rare classes. If it holds numbers as text, convert it with pd.to_numeric."
-        )
-    if not count and (response.y.max() == 0 or response.y.min() == 1):
+    check_class_count(response.family, label)
+    if not response.family.classes and (response.y.max() == 0 or response.y.min() == 1):
         raise DataError(
             f"The response {label} has the one class {response.y.max():.0f} in the rows used; it "
             "needs two. Check subset= and missing values."

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nlreg.data.columns import Factor
-from nlreg.errors import NlregError, first_few
+from nlreg.errors import DataError, NlregError, first_few
 from nlreg.families import Family, Response
 from nlreg.formula.design.design import Design
 from nlreg.formula.sample import Sample
@@ -16,6 +16,7 @@ from nlreg.report import document as doc
 from nlreg.report.rounding import format_number
 
 _SCORING_STEPS = 200
+_MOST_CLASSES = 200
 
 
 def read_response(sample: Sample, family: Family) -> Response:
@@ -23,6 +24,15 @@ def read_response(sample: Sample, family: Family) -> Response:
     if sample.y is None:
         raise NlregError("This model has no response: its formula has nothing left of the ~.")
     return family.read(sample.y, sample.weights, sample.design.response_label or "")
+
+
+def check_class_count(family: Family, label: str) -> None:
+    """The work for each row grows as the square of the number of classes."""
+    if (count := len(family.classes)) > _MOST_CLASSES:
+        raise DataError(
+            f"The response {label} has {count:,} classes, and the limit is {_MOST_CLASSES}. Merge "
+            "rare classes. If it holds numbers as text, convert it with pd.to_numeric."
+        )
 
 
 def constant_fit(response: Response, offset: Floats | None) -> Floats:

@@ -17,6 +17,8 @@ from nlreg.terms.smooth.registry import BasisType, basis_type
 from nlreg.terms.smooth.space import Request, SmoothBasis, Space
 
 MAX_COEFFICIENTS = 5_000_000
+# Each group has a block of cross-products, and a fit takes about 100 bytes for each entry.
+_MOST_PRODUCTS = 50_000_000
 # mgcv has a coefficient of zero for each combination of levels that never occurs. Among more
 # combinations than this, as when one factor is nested in another, those would be most of the work.
 _MOST_COMBINATIONS = 2000
@@ -120,6 +122,11 @@ def groups_of(request: Request, functions: int = 1, drop: bool = False) -> Level
         basis = replace(basis, cells=np.unique(basis.locate(factors)[0]))
     if (size := basis.groups * functions) > MAX_COEFFICIENTS:
         request.fail(f"it has {size:,} coefficients, and the limit is {MAX_COEFFICIENTS:,}.")
+    if size * functions > _MOST_PRODUCTS:
+        request.fail(
+            f"its {basis.groups:,} groups times k squared is {size * functions:,}, and the limit "
+            f"is {_MOST_PRODUCTS:,}. Give a smaller k."
+        )
     return basis
 
 
