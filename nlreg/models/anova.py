@@ -18,7 +18,9 @@ from nlreg.report.report import Report
 
 
 @single_blas()
-def anova(*fits: Any, ref_df: str = "wood", labels: Given = None) -> Report:
+def anova(
+    *fits: Any, ref_df: str = "wood", test: str | None = None, labels: Given = None
+) -> Report:
     """Test each term of one fit, or compare several nested fits in the order given.
 
     With one fit, each term is tested given all the others that do not contain it, so the order of
@@ -27,6 +29,9 @@ def anova(*fits: Any, ref_df: str = "wood", labels: Given = None) -> Report:
     With A its influence matrix, a smooth counts tr(2A − A²) df, which keeps the test's level.
     `ref_df="trace"` counts tr A instead, as R's `gam` and the textbooks do. Where the data chose
     the smoothness, the test allows for that.
+
+    The test is F where the dispersion is estimated, and chi-squared where the family fixes it.
+    R's `test="F"`, `"Chisq"` or `"LRT"` is accepted where it names that one.
 
     >>> wage = nl.datasets.load("wage")
     >>> fits = [nl.lm("wage ~ poly(age, d)", wage, env={"d": d}) for d in (1, 2, 3)]
@@ -42,6 +47,8 @@ def anova(*fits: Any, ref_df: str = "wood", labels: Given = None) -> Report:
             raise NlregError(
                 f"anova() has no tests for {fit.name}(). Use importance() or compare()."
             )
+    if test is not None:
+        _check_test(test, fitted[-1])
     first = summary_of(fitted[0])
     if len(fitted) == 1:
         formula = doc.Field("Formula", fitted[0].design.formula)
@@ -52,6 +59,13 @@ def anova(*fits: Any, ref_df: str = "wood", labels: Given = None) -> Report:
     models = [doc.Field(f"Model {i}", fit.design.formula) for i, fit in enumerate(fitted, 1)]
     title = "Analysis of variance" if fitted[0].family.is_least_squares else "Analysis of deviance"
     return Report(title, (doc.Fields(tuple(models)), table)).styled(labels=labels)
+
+
+def _check_test(test: str, fit: Fitted) -> None:
+    is_f = math.isfinite(fit.error_df)
+    if (check_choice("test", test, ("F", "Chisq", "LRT")) == "F") != is_f:
+        ours = "an F test, as its dispersion is estimated" if is_f else "a chi-squared test"
+        raise NlregError(f"test={test!r} is not offered for this model, which has {ours}. Drop it.")
 
 
 def _check_comparable(fits: Sequence[Fitted]) -> None:

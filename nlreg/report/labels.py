@@ -15,8 +15,8 @@ Given = Mapping[str, str | Mapping[Any, str] | tuple[str, Mapping[Any, str]]] | 
 # As a model keeps them: the label, which may be "", and the levels' labels.
 Entries = dict[str, tuple[str, dict[str, str]]]
 
-# Quoted text, a name in backticks, or a name that is neither a function's nor an argument's.
 _LONGEST = 10_000
+# Quoted text, a name in backticks, or a name that is neither a function's nor an argument's.
 _NAME = re.compile(r""""[^"]*"|'[^']*'|`([^`]+)`|(?<![\w.])([^\W\d][\w.]*+)(?!\(| ?=[^=])""")
 # Unicode reserves these three for a program's own use, so no text holds them.
 _OPEN, _LEVEL, _CLOSE = "\ufdd0\ufdd1\ufdd2"

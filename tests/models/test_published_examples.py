@@ -106,3 +106,17 @@ def test_a_surface_that_uses_up_its_basis_is_told_to_raise_k():
     fit = nl.gam("y ~ s(x, z, k=15)", {"x": x, "z": z, "y": random.normal(mean, 1.5)})
     checks = fit.checks().table
     assert checks.loc[~checks["passed"], "check"].tolist() == ["basis size"]
+
+
+@pytest.mark.parametrize(
+    ("family", "own", "other"), [("gaussian", "F", "Chisq"), ("poisson", "Chisq", "F")]
+)
+def test_anova_takes_rs_name_for_its_test(family, own, other):
+    fits = [nl.glm(formula, CARS, family=family) for formula in ("carb ~ hp", "carb ~ hp + wt")]
+    assert nl.anova(*fits, test=own).table.equals(nl.anova(*fits).table)
+    with pytest.raises(nl.NlregError, match="not offered for this model"):
+        nl.anova(*fits, test=other)
+
+
+def test_a_score_prints_in_ascii(fit):
+    assert str(fit.score(CARS)).isascii()

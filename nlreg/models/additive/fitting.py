@@ -27,6 +27,7 @@ from nlreg.models.additive.engine.steps import Stepper
 from nlreg.models.additive.engine.working import Problem
 from nlreg.models.additive.large.streamed import score_all_rows, total
 from nlreg.models.additive.solution import Solution
+from nlreg.models.base.response import check_class_count
 from nlreg.records import Floats
 from nlreg.terms.smooth.space import Space
 from nlreg.terms.smooth.term import Smooth
@@ -137,6 +138,7 @@ def run_scoring(
 ) -> Fitting:
     """`formulas` are as `designs_for` gives them."""
     family, first = response.family, formulas[0]
+    check_class_count(family, sample.design.response_label or "")
     local = any(space.smoother for each in formulas for space in each.spaces)
     if local and family.is_multivariate:
         raise FormulaError(f"lo() cannot be used with {family.title}. Use s() in its place.")

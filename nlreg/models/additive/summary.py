@@ -89,7 +89,8 @@ class AdditiveSummary(Summary[F]):
         """What the coefficients mean. That depends on the kinds of term."""
         fit, family = self.fit, self.fit.family
         if family.legend:
-            scale = f"Estimates are on the scale of each linear predictor: {family.legend}."
+            which = "each" if family.is_multivariate else "the"
+            scale = f"Estimates are on the scale of {which} linear predictor: {family.legend}."
         elif family.is_multivariate and family.classes:
             first = wording.response_class(fit, family.classes[0])
             scale = f"Estimates are log odds of each class against {first}."

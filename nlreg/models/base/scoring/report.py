@@ -156,8 +156,10 @@ def score(fit: Fitted, test: Any, threshold: float | None) -> Score:
             head.append(doc.Field("Event", named(label) + event))
         details = [*_class_tables(classified, label), *map(doc.Note, _class_notes(classified))]
     head.append(doc.Field("Test set", rows.description))
+    # A cell's text is printed as it is, and some consoles have no superscripts.
+    names = [_LABELS[name].replace("R²", "R-squared") for name in found]
     columns = (
-        doc.Column("metric", "", [_LABELS[name] for name in found], "text"),
+        doc.Column("metric", "", names, "text"),
         doc.Column("value", "Value", [each.value for each in found.values()]),
         doc.Column("std_error", "Std. error", [e.std_error(rows.clusters) for e in found.values()]),
     )
