@@ -32,7 +32,7 @@ TERMS = {
     "lags": "s(x) + s(lag, by=dose, k=4)",
     "shape": "s(x) + s(u, shape='increasing')",
     "re": "s(x) + (1 | g)",
-    "many": "s(x) + (u || id)",
+    "many": "s(x) + (1 | id) + (0 + u | g)",
     "fs": "s(x) + s(x, g, bs='fs', k=4)",
     "sz": "s(x) + s(f, x, bs='sz', k=4)",
     "id": "s(x, id=1) + s(u, id=1)",
