@@ -75,3 +75,13 @@ def test_edits_that_once_raised_other_errors(name, kind, field, value, tmp_path)
     with suppress(nl.NlregError):
         use(fit := load_bytes(pack(records, arrays)))
         assert fit.simulate(NEW_ROWS, n=2).shape == (len(NEW_ROWS), 2)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_random_effect_edited_to_no_penalty_has_an_infinite_variance(tmp_path):
+    fitted("gam_sandwich").save(tmp_path / "fit.nlreg")
+    records, arrays = unpack(tmp_path / "fit.nlreg")
+    fields = next(each for each in records if each["kind"] == "smoothness")["fields"]
+    arrays[fields["rho"]["array"]][:] = -1e300
+    components = load_bytes(pack(records, arrays)).variance_components
+    assert components["sd"][0] == float("inf")

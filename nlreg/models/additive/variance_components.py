@@ -21,7 +21,7 @@ def variance_components(
     """
     effects = penalised.random_effects()
     terms = [effect.label for effect in effects]
-    variances = [dispersion / effect.lam for effect in effects]
+    variances = [dispersion / effect.lam if effect.lam else np.inf for effect in effects]
     covariance = penalised.rho_covariance()
     if covariance is None or not dispersion > 0:
         errors = np.full(len(effects) + 1, np.nan)
