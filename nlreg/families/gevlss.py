@@ -8,11 +8,14 @@ import numpy as np
 from scipy.special import exprel, gammaln
 
 from nlreg.errors import NlregError, check_choice
-from nlreg.families.base import Family, family
+from nlreg.families.base import Family, Response, family
 from nlreg.families.distributional import Distributional, link_list
 from nlreg.families.information_table import InformationTable, rescaled
 from nlreg.families.parameter_links import Link
 from nlreg.records import Floats
+
+# That of a standardised density of about 1e-13.
+_LARGEST_LOSS = 30.0
 
 
 def _gumbel(z: Floats, xi: Floats) -> tuple[Floats, Floats]:
@@ -104,6 +107,16 @@ class ExtremeValue(Distributional):
         z = (y - mu) / sigma
         g = _gumbel(z, xi)[0]
         return np.where(xi * z <= -1, -np.inf, -(1 + xi) * g - np.exp(-g) - np.log(sigma))
+
+    def held_out_losses(
+        self, response: Response, mean: Floats, dispersion: float
+    ) -> dict[str, Floats]:
+        """A new response beyond the distribution's end has a large loss, and not an infinite one.
+
+        Among thousands of rows there is often one, which would leave no two models comparable.
+        """
+        losses = -self.log_density(response.y, mean)
+        return {"log_score": np.minimum(losses, _LARGEST_LOSS + np.log(mean[:, 1]))}
 
     def _standard_slopes(self, mean: Floats) -> list[Floats | float]:
         by_mu, _, by_xi = self.slopes(mean)

@@ -124,3 +124,11 @@ def test_the_band_of_a_gently_curved_spread_covers_it():
             lower, upper = (np.asarray(band[end])[:, 1] for end in ("lower", "upper"))
             shares.append(np.mean((lower <= truth) & (truth <= upper)))
     assert np.mean(covered[None]) > 0.92 > np.mean(covered["conditional"])
+
+
+def test_a_new_maximum_beyond_the_distributions_end_has_a_finite_score():
+    y = np.random.default_rng(0).beta(3, 2, 300)
+    fit = nl.glm("y ~ 1", {"y": y}, family="gevlss")
+    assert fit.predict({"y": [3.0]}, type="cdf").item() == 1
+    scores = [fit.score({"y": [0.5, last]}).values["log_score"] for last in (0.6, 3.0)]
+    assert scores[0] + 10 < scores[1] < 20

@@ -90,6 +90,11 @@ def test_a_figure_names_the_effects_that_it_leaves_out():
     assert not fit.plot(["x0", "x1"]).get_supxlabel()
 
 
+def test_a_figure_names_the_third_variable_of_a_term(auto):
+    figure = nl.gam("mpg ~ te(weight, year, u, k=3)", auto).plot()
+    assert figure.get_supxlabel() == "The effects are averaged over u."
+
+
 def test_the_pages_of_a_report_share_one_scale():
     data = pd.DataFrame(np.random.default_rng(0).random((80, 14))).add_prefix("x")
     fit = nl.lm("y ~ .", data.assign(y=data.to_numpy() @ np.arange(14.0)))

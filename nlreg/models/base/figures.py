@@ -65,9 +65,13 @@ def _left_out(summary: Summary, drawn: Sequence[Panel]) -> str:
         for group in summary.effect_variables()
         if not any(names.issuperset(group) for names in shown)
     ]
-    if not absent:
+    if absent:
+        return f"Only the most important effects are drawn. Left out: {first_few(absent, 6)}."
+    fit, anywhere = summary.fit, set().union(*shown)
+    thirds = [v.name for v in fit.variables if v.name not in anywhere and not v.width]
+    if not (fit.is_sum_of_terms and thirds):
         return ""
-    return f"Only the most important effects are drawn. Left out: {first_few(absent, 6)}."
+    return f"The effects are averaged over {first_few(list(map(fit.labels.name, thirds)), 6)}."
 
 
 def plot_diagnostics(fit: Fitted, *, ax: Any = None) -> Figure:
