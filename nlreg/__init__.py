@@ -6,6 +6,8 @@
 14.0
 """
 
+import gc
+
 import lazy_loader
 
 __version__ = "0.2.0"
@@ -30,4 +32,21 @@ def __getattr__(name: str) -> object:
         from nlreg.errors import NoSuchFunction
 
         raise NoSuchFunction(f"nlreg has no {name}(). {_NOT_OFFERED[name]}")
-    return _load(name)
+    if name not in globals():
+        globals()[name] = _load_without_collecting(name)
+    return globals()[name]
+
+
+def _load_without_collecting(name: str) -> object:
+    """Searching the newly imported modules for garbage took a quarter of a first fit's time."""
+    if not gc.isenabled() or name not in __all__:
+        return _load(name)
+    gc.disable()
+    try:
+        return _load(name)
+    finally:
+        if not gc.get_freeze_count():  # or the user's own frozen objects would thaw
+            # This counts all objects as old, and so the next collection does not search them.
+            gc.freeze()
+            gc.unfreeze()
+        gc.enable()

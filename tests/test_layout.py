@@ -141,6 +141,14 @@ def test_heavy_packages_load_only_when_needed(code, absent):
     assert absent.isdisjoint(done.stdout.split())
 
 
+@pytest.mark.parametrize("setting", ["pass", "gc.disable()", "gc.freeze()"])
+def test_loading_leaves_the_garbage_collector_as_it_was(setting):
+    state = "print(gc.isenabled(), gc.get_freeze_count() > 0)"
+    script = f"import gc, nlreg as nl; {setting}; {state}; nl.NlregError; {state}"
+    before, after = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
+    assert after == before
+
+
 def test_every_public_name_has_an_example():
     for name in nl.__all__:
         public = getattr(nl, name)
