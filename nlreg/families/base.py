@@ -397,6 +397,14 @@ class Family:
             return None
         return found.cdf(whole - 1), found.pmf(whole), found.sf(whole)
 
+    def chance_of_zero(self, mean: Floats, weights: Floats) -> Floats:
+        """That of each row's `outcome`, if it is a count."""
+        return self.distribution(mean, 1.0, weights).pmf(0)
+
+    def kurtosis(self, mean: Floats, weights: Floats) -> Floats:
+        """The excess kurtosis of such a count."""
+        return self.distribution(mean, 1.0, weights).stats(moments="k")
+
     def log_density(self, y: Floats, mean: Floats, dispersion: float = 1.0) -> Floats:
         """The log-likelihood of each row, were its weight one."""
         distribution = self.distribution(mean, dispersion, np.ones_like(mean))

@@ -9,7 +9,7 @@ from scipy.special import gammaln, xlog1py, xlogy
 from nlreg.data.columns import Column, Factor
 from nlreg.errors import DataError
 from nlreg.families.base import CLIPPED, EDGE, EPSILON, Family, Response, Totals, family
-from nlreg.families.classic import Classic
+from nlreg.families.classic import Classic, log_ratio
 from nlreg.families.links import inverse
 from nlreg.records import Bools, Floats
 
@@ -17,7 +17,6 @@ from nlreg.records import Bools, Floats
 @family("binomial")
 class Binomial(Classic):
     name = "binomial"
-    statsmodels_name = "Binomial"
     links = ("logit", "probit", "cloglog", "loglog", "cauchit", "log", "identity")
     canonical_link = "logit"
     mean_range = (0, 1)
@@ -52,7 +51,15 @@ class Binomial(Classic):
         return np.minimum(np.maximum(mean, EPSILON, out=mean), 1 - EPSILON, out=mean)
 
     def variance(self, mean: Floats) -> Floats:
-        return super().variance(mean) if self.link == "log" else mean * (1 - mean)
+        if self.link == "log":
+            mean = np.clip(mean, EPSILON, 1 - EPSILON)
+        return mean * (1 - mean)
+
+    def kurtosis(self, mean: Floats, weights: Floats) -> Floats:
+        return (1 / self.variance(mean) - 6) / np.rint(weights)
+
+    def chance_of_zero(self, mean: Floats, weights: Floats) -> Floats:
+        return np.exp(xlog1py(np.rint(weights), -mean))
 
     def distribution(self, mean: Floats, dispersion: float, weights: Floats) -> Any:
         from scipy.stats import binom
@@ -73,7 +80,12 @@ class Binomial(Classic):
     def unit_deviance(self, y: Floats, mean: Floats, weights: Floats | float = 1.0) -> Floats:
         if _is_binary(y):
             return -2 * weights * np.log(np.abs(1 - y - mean))
-        return super().unit_deviance(y, mean, weights)
+        mean = np.clip(mean, EPSILON, 1 - EPSILON)
+        halves = y * log_ratio(y, mean) + (1 - y) * log_ratio(1 - y, 1 - mean)
+        return 2 * weights * np.maximum(halves, 0)
+
+    def log_density(self, y: Floats, mean: Floats, dispersion: float = 1.0) -> Floats:
+        return _log_probability(y, 1 - y, np.clip(mean, EPSILON, 1 - EPSILON))
 
     def clipped_deviance(self, y: Floats, eta: Floats, weights: Floats) -> float:
         if self.link != "logit" or np.abs(eta).max() <= CLIPPED:
@@ -86,9 +98,7 @@ class Binomial(Classic):
         if _is_binary(y):
             return -deviance / 2
         trials = weights if response.trials is None else response.trials
-        successes, failures = trials * y, trials * (1 - y)
-        ways = gammaln(trials + 1) - gammaln(successes + 1) - gammaln(failures + 1)
-        density = ways + xlogy(successes, mean) + xlog1py(failures, -mean)
+        density = _log_probability(trials * y, trials * (1 - y), mean)
         return float(np.divide(weights, trials, out=np.zeros_like(y), where=trials > 0) @ density)
 
     def start(self, y: Floats, weights: Floats, totals: Totals) -> Floats:
@@ -106,6 +116,11 @@ def read_classes(family: Family, y: Factor, weights: Floats, label: str) -> Resp
             "it needs two. Check subset= and missing values."
         )
     return Response(replace(family, classes=y.levels), y.codes.astype(float), weights)
+
+
+def _log_probability(successes: Floats, failures: Floats, mean: Floats) -> Floats:
+    ways = gammaln(successes + failures + 1) - gammaln(successes + 1) - gammaln(failures + 1)
+    return ways + xlogy(successes, mean) + xlog1py(failures, -mean)
 
 
 def _is_binary(y: Floats) -> bool:

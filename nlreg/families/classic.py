@@ -1,40 +1,23 @@
 """What the exponential families of Nelder and Wedderburn (1972) share."""
 
 import math
-from functools import cached_property
-from typing import Any, ClassVar
 
 import numpy as np
 
 from nlreg.families.base import CLIPPED, EDGE, EPSILON, Family, Totals
-from nlreg.families.links import inverse, statsmodels_link
+from nlreg.families.links import inverse
 from nlreg.records import Bools, Floats
+
+_TINY = float(np.finfo(float).tiny)
+
+
+def log_ratio(y: Floats, mean: Floats) -> Floats:
+    """log(y / mean), held finite where y is 0."""
+    return np.log(np.maximum(y / mean, _TINY))
 
 
 class Classic(Family):
-    """A family whose variance, deviance and likelihood are statsmodels'."""
-
-    statsmodels_name: ClassVar[str]
-
-    @property
-    def _statsmodels_arguments(self) -> dict[str, float]:
-        return {}
-
-    @cached_property
-    def _statsmodels(self) -> Any:
-        from statsmodels.genmod import families
-
-        kind = getattr(families, self.statsmodels_name)
-        return kind(statsmodels_link(self.link), check_link=False, **self._statsmodels_arguments)
-
-    def variance(self, mean: Floats) -> Floats:
-        return self._statsmodels.variance(mean)
-
-    def unit_deviance(self, y: Floats, mean: Floats, weights: Floats | float = 1.0) -> Floats:
-        return self._statsmodels.resid_dev(y, mean, weights) ** 2
-
-    def log_density(self, y: Floats, mean: Floats, dispersion: float = 1.0) -> Floats:
-        return self._statsmodels.loglike_obs(y, mean, 1, dispersion)
+    """An exponential family, whose constant fit is the mean of the response."""
 
     def constant_mean(self, y: Floats, weights: Floats) -> float:
         mean = y[0] + weights @ (y - y[0]) / weights.sum()
@@ -64,6 +47,9 @@ class Counts(Classic):
     def mean(self, eta: Floats) -> Floats:
         mean = inverse(self.link, eta)
         return np.maximum(mean, EPSILON) if self.link == "log" else mean
+
+    def chance_of_zero(self, mean: Floats, weights: Floats) -> Floats:
+        return np.exp(self.log_density(np.zeros_like(mean), mean))
 
     def start(self, y: Floats, weights: Floats, totals: Totals) -> Floats:
         return y + 0.1

@@ -15,7 +15,6 @@ from nlreg.records import Floats
 @family("gaussian", "normal")
 class Gaussian(Classic):
     name = "gaussian"
-    statsmodels_name = "Gaussian"
     links = ("identity", "log", "inverse", "sqrt")
     canonical_link = "identity"
     known_dispersion = False
@@ -47,6 +46,9 @@ class Gaussian(Classic):
 
     def unit_deviance(self, y: Floats, mean: Floats, weights: Floats | float = 1.0) -> Floats:
         return weights * (y - mean) ** 2
+
+    def log_density(self, y: Floats, mean: Floats, dispersion: float = 1.0) -> Floats:
+        return -((y - mean) ** 2 / dispersion + np.log(2 * np.pi * dispersion)) / 2
 
     def pearson(self, y: Floats, mean: Floats, weights: Floats, edf: float) -> float:
         return self.deviance(y, mean, weights)

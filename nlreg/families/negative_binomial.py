@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import digamma
+from scipy.special import digamma, gammaln
 
 from nlreg.errors import check_number
 from nlreg.families.base import Family, FittedRows, family
-from nlreg.families.classic import Counts
+from nlreg.families.classic import Counts, log_ratio
 from nlreg.families.parameters import WithParameters
 from nlreg.families.poisson import Poisson
 from nlreg.records import Floats
@@ -23,7 +23,6 @@ class NegativeBinomial(WithParameters, Counts):
     theta: float = 1.0
 
     name = "negative binomial"
-    statsmodels_name = "NegativeBinomial"
     overdispersed = "'nb', which estimates theta"
     arguments = ("theta", "link")
     bounds = (math.log(_LEAST_THETA), math.log(_MOST_THETA))
@@ -40,9 +39,20 @@ class NegativeBinomial(WithParameters, Counts):
     def parameters(self) -> dict[str, float]:
         return {"theta": self.theta}
 
-    @property
-    def _statsmodels_arguments(self) -> dict[str, float]:
-        return {"alpha": 1 / self.theta}
+    def variance(self, mean: Floats) -> Floats:
+        return np.abs(mean) + mean**2 / self.theta
+
+    def kurtosis(self, mean: Floats, weights: Floats) -> Floats:
+        return 6 / self.theta + 1 / self.variance(mean)
+
+    def unit_deviance(self, y: Floats, mean: Floats, weights: Floats | float = 1.0) -> Floats:
+        spread = (y + self.theta) * log_ratio(y + self.theta, mean + self.theta)
+        return 2 * weights * np.maximum(y * log_ratio(y, mean) - spread, 0)
+
+    def log_density(self, y: Floats, mean: Floats, dispersion: float = 1.0) -> Floats:
+        theta = self.theta
+        ways = gammaln(y + theta) - gammaln(theta) - gammaln(y + 1)
+        return (ways + y * np.log(mean / theta) - (y + theta) * np.log1p(mean / theta)) / dispersion
 
     def distribution(self, mean: Floats, dispersion: float, weights: Floats) -> Any:
         from scipy.stats import nbinom

@@ -61,12 +61,13 @@ def counts(
         return _rates(response, mean, pearson, df, allowed_for)
     if (trials <= 1).all() and family.is_categorical:
         return []
-    distribution, found = family.distribution(mean, 1.0, trials), []
+    found = []
     if family.mean_is_expected and not family.estimated:  # which would have absorbed it
-        kurtosis = float(np.mean(distribution.stats(moments="k")))
+        kurtosis = float(np.mean(family.kurtosis(mean, trials)))
         departure = checks.overdispersion(pearson, df, kurtosis)
         found.append(_judged("overdispersion", departure, _OVERDISPERSED, allowed_for))
-    zeros = checks.excess_zeros(int(np.count_nonzero(response.y == 0)), distribution.pmf(0))
+    chances = family.chance_of_zero(mean, trials)
+    zeros = checks.excess_zeros(int(np.count_nonzero(response.y == 0)), chances)
     return [*found, _judged("excess zeros", zeros, _EXCESS, allowed_for=False)]
 
 
