@@ -71,7 +71,7 @@ def _by_series(log_spread: Floats, p: float) -> Floats:
     return np.array([log_sums - (1 + shape) * counts, -by_log_count, by_p])
 
 
-@kernel
+@kernel(allocates=True)
 def _sums(counts: Floats, rates: Floats, terms: Floats, bends: Floats, slopes: Floats) -> Floats:
     """log Σ exp(j·rate + terms[j − 1]), and the means of j and of slopes[j − 1] with those weights.
 

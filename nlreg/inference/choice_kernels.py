@@ -24,7 +24,7 @@ def describe_tests(kept: Floats, nonlinear: Floats, weights: Floats, out: Floats
         out[0, cell], out[1, cell], out[2, cell] = total * total / squares, -np.log(left), bend
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, allocates=True)
 def replay(
     gains: Floats, costs: Floats, weights: Floats, scores: Floats, chosen: Ints, statistics: Floats
 ) -> None:

@@ -10,7 +10,7 @@ RIDGE = 1e-13
 _PIVOTS_A_CONSTRAINT = 20
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, allocates=True)
 def follow(
     correlation: Floats,
     slack: Floats,

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.linalg.lapack import dgeqrf, dgesv, dorgqr, dsygv
 
+from nlreg.numerics.threads import blocks
 from nlreg.records import Floats
 
 
@@ -30,6 +31,15 @@ def relative_eigenvalues(matrix: Floats, definite: Floats) -> Floats:
     if failed:
         raise np.linalg.LinAlgError("the matrix is not positive definite")
     return values
+
+
+def mirror(matrix: Floats) -> None:
+    """Copy what lies below the diagonal of its leading square to its place above."""
+    square = matrix[: matrix.shape[1]]
+    for band in blocks(len(square), 256):
+        corner = square[band, band]
+        np.copyto(corner.T, corner.copy(), where=np.tri(len(corner), k=-1, dtype=bool))
+        square[band, band.stop :] = square[band.stop :, band].T
 
 
 def median(values: Floats) -> float:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from nlreg.numerics.jit import kernel
+from nlreg.numerics.lanes import keep_rolled, recast
 from nlreg.records import Floats, Ints
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -24,11 +25,12 @@ def first_equals(x: Floats, table: Ints, salts: Ints, firsts: Ints) -> None:
     """
     mask = len(table) - 1
     for j in range(len(salts)):
+        keep_rolled()
         salts[j] = _scrambled(np.uint64(j + 1)) | np.uint64(1)
     for i in range(len(x)):  # a pass of its own, so that the next can fetch slots ahead
         total = np.uint64(0)
         for j in range(len(salts)):
-            total += salts[j] * _scrambled(np.float64(x[i, j] + 0.0).view(np.uint64))
+            total += salts[j] * _scrambled(np.uint64(recast(x[i, j] + 0.0)))
         firsts[i] = _scrambled(total)
     for i in range(len(x)):
         slot, high, first = firsts[i] & mask, firsts[i] & ~mask, i
@@ -36,6 +38,7 @@ def first_equals(x: Floats, table: Ints, salts: Ints, firsts: Ints) -> None:
             other = (table[slot] & mask) - 1
             same = table[slot] & ~mask == high
             for j in range(len(salts) if same else 0):
+                keep_rolled()
                 same &= x[i, j] == x[other, j]
             if same:
                 first = other

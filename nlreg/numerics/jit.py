@@ -14,6 +14,7 @@ from typing import Any, TypeVar, overload
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -29,7 +30,9 @@ class _OptionalCache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)
+            # numba would first import all that it needs to compile, which takes 0.2 seconds.
+            rtsys.initialize(target_context)
+            return self._load_overload(sig, target_context)
         except Exception:  # unpickling a damaged file can fail in any way
             self._discard_index()
             return None
@@ -90,17 +93,23 @@ event.register("numba:compile", _PausedCollector())
 def kernel(function: F, /) -> F: ...
 @overload
 def kernel(
-    *, reorder: bool = False, inline: bool = False, inner: bool = False
+    *, reorder: bool = False, inline: bool = False, inner: bool = False, allocates: bool = False
 ) -> Callable[[F], F]: ...
 def kernel(
-    function: Any = None, /, *, reorder: bool = False, inline: bool = False, inner: bool = False
+    function: Any = None,
+    /,
+    *,
+    reorder: bool = False,
+    inline: bool = False,
+    inner: bool = False,
+    allocates: bool = False,
 ) -> Any:
     """Compile a function on its first call, cache it on disk, and run it without the GIL.
 
     `reorder` lets sums be regrouped and fused, which vectorises them; NaN keeps its meaning.
     `inline` pastes a small function into its callers. An `inner` function compiles faster, as it
-    has no entry from Python and counts no references: only kernels may call it, and it may neither
-    make nor return an array.
+    has no entry from Python: only kernels may call it. A kernel may make or return an array only if
+    it `allocates`. It then counts references, and is slower to compile.
     """
 
     def compile_lazily(function: Any) -> Any:
@@ -112,7 +121,7 @@ def kernel(
             "inline": "always" if inline else "never",
             "no_cpython_wrapper": inner,
             "no_cfunc_wrapper": True,
-            "_nrt": not inner,
+            "_nrt": allocates,
         }
         compiled: Any = numba.njit(**options)(function)
         with suppress(RuntimeError):  # no cache folder is writable

@@ -13,6 +13,7 @@ import math
 import numpy as np
 
 from nlreg.numerics.jit import kernel
+from nlreg.numerics.lanes import greater, keep_rolled, lesser
 from nlreg.records import Bools, Floats, Ints
 
 LEAF = 32  # points in a leaf of a search tree, at most
@@ -63,14 +64,14 @@ def _halve(points: Floats, order: Ints, first: int, last: int) -> int:
     middle = first + _partition(points, order[first:last], axis, cut)
     # Boxes are measured, so any split is valid; this keeps the depth logarithmic.
     margin = (last - first) // MARGIN
-    return min(max(middle, first + margin), last - margin)
+    return lesser(greater(middle, first + margin), last - margin)
 
 
 @kernel
-def _fill_nodes(points: Floats, order: Ints, nodes: Ints) -> int:
+def _fill_nodes(points: Floats, order: Ints, nodes: Ints, ends: Ints) -> int:
     """Permute `order` and fill `nodes`, which arrives as zeros. Returns the number of nodes."""
     nodes[0, 1] = len(order)
-    node, count, ends = 0, 1, np.empty(FAN * MARGIN, np.int64)
+    node, count = 0, 1
     while node < count:
         first, last, largest = nodes[node, 0], nodes[node, 1], LEAF
         while largest * FAN < last - first:
@@ -96,7 +97,7 @@ def search_nodes(points: Floats, order: Ints) -> Ints:
     leaf. The root comes first, and every node before its children.
     """
     nodes = np.zeros((2 * len(order) // (LEAF // MARGIN) + 1, 4), np.int64)
-    return nodes[: _fill_nodes(points, order, nodes)]
+    return nodes[: _fill_nodes(points, order, nodes, np.empty(FAN * MARGIN, np.int64))]
 
 
 @kernel
@@ -106,17 +107,19 @@ def measure_boxes(points: Floats, nodes: Ints, low: Floats, high: Floats) -> Non
         for j in range(points.shape[1]):
             least, most = np.inf, -np.inf
             for i in range(np.uint64(nodes[node, 2]), np.uint64(nodes[node, 3])):
-                least, most = min(least, low[i, j]), max(most, high[i, j])
+                keep_rolled()
+                least, most = lesser(least, low[i, j]), greater(most, high[i, j])
             if not nodes[node, 3]:
                 for i in range(np.uint64(nodes[node, 0]), np.uint64(nodes[node, 1])):
-                    least, most = min(least, points[i, j]), max(most, points[i, j])
+                    keep_rolled()
+                    least, most = lesser(least, points[i, j]), greater(most, points[i, j])
             low[node, j], high[node, j] = least, most
 
 
 # ---- Cells and runs, for local regression ----
 
 
-@kernel
+@kernel(allocates=True)
 def split_cells(
     x: Floats, reach: Floats, fewest: int, order: Ints, first: Bools, loose: Bools
 ) -> None:

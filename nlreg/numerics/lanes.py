@@ -3,7 +3,8 @@
 numba vectorises long loops over arrays, but not short ones that carry values from step to step.
 These are LLVM's own vectors, which it fits to whatever instructions the processor has. They exist
 only inside kernels, and take + − * (floats) or & | (integers), with a vector or a number on the
-right.
+right. `lesser`, `greater` and `recast` take numbers too, and spare numba compiling its own `min`,
+`max` and `view`.
 """
 
 import operator
@@ -85,18 +86,23 @@ def filled(_: Any, number: Any) -> Any:
 
 
 @_intrinsic
-def recast(_: Any, vector: Any) -> Any:
-    """The same bits, read as int64 if they were float64, and the other way round."""
-    lanes = _Lanes(types.int64 if vector.dtype == types.float64 else types.float64)
+def recast(_: Any, given: Any) -> Any:
+    """The same bits of a vector or a number, read as integers if they were floats, and as floats
+    if they were integers."""
+    number = given.dtype if isinstance(given, _Lanes) else given
+    other = getattr(
+        types, f"{'int' if isinstance(number, types.Float) else 'float'}{number.bitwidth}"
+    )
+    result = _Lanes(other) if isinstance(given, _Lanes) else other
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(values[0], context.get_value_type(lanes))
+        return builder.bitcast(values[0], context.get_value_type(result))
 
-    return lanes(vector), emit
+    return result(given), emit
 
 
 def _less(builder: Any, a: Any, b: Any) -> Any:
-    integers = isinstance(a.type.element, ir.IntType)
+    integers = isinstance(getattr(a.type, "element", a.type), ir.IntType)
     return (builder.icmp_signed if integers else builder.fcmp_ordered)("<", a, b)
 
 
@@ -147,9 +153,9 @@ def total(_: Any, vector: Any) -> Any:
 
 @_intrinsic
 def keep_rolled(_: Any) -> Any:
-    """Keep LLVM from unrolling the loops that hold this, by a call that it cannot see into.
+    """Keep LLVM from unrolling or vectorising the loops that hold this, by an opaque call.
 
-    Unrolling a loop of vectors gains no speed, and makes ten times the code to compile.
+    In a short loop, or one of vectors, that gains no speed and makes ten times the code to compile.
     """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:

@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg.lapack import dlauum, dpotrf, dpotrs, dtrtri
 
+from nlreg.numerics.dense import mirror
 from nlreg.numerics.levels.coupling import Coupling
 from nlreg.numerics.levels.inverse import level_inverse
-from nlreg.numerics.matrix_kernels import mirror
 from nlreg.numerics.threads import blocks
 from nlreg.records import Floats, record
 
@@ -139,7 +139,7 @@ class Factorisation:
         if self._constraints is not None or not self.dense:  # the root is then no triangle
             return self.root @ top.T
         head = np.ascontiguousarray(dlauum(top.T, lower=True)[0])
-        mirror(head[None, None])
+        mirror(head)
         return np.vstack([head, tail @ top.T]) if len(tail) else head
 
     @cached_property

@@ -12,6 +12,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from nlreg.numerics.jit import kernel
+from nlreg.numerics.lanes import keep_rolled
 from nlreg.records import Floats, Ints
 
 
@@ -44,15 +45,17 @@ _add_four: Any = intrinsic(_define_add_four)
 @kernel(reorder=True)
 def add_cross(
     out: Floats,
-    corner: int,
+    top: int,
+    left: int,
     start_a: Ints,
     values_a: Floats,
     start_b: Ints,
     values_b: Floats,
     weights: Floats,
 ) -> None:
-    """Add A'WB to the block of `out` whose first element is at the flat position `corner`."""
-    flat, stride = out.reshape(-1), out.shape[1]
+    """Add A'WB to the block of `out` that starts at the row `top` and the column `left`."""
+    stride = out.shape[1]
+    corner = top * stride + left
     for run_a in range(len(start_a)):
         for run_b in range(len(start_b)):
             first_a, a = start_a[run_a], values_a[run_a]
@@ -61,44 +64,56 @@ def add_cross(
                 for i in range(len(weights)):
                     w, at = weights[i], corner + first_a[i] * stride + first_b[i]
                     for k in range(4):
-                        _add_four(flat, at + k * stride, w * a[i, k], b, i)
+                        _add_four(out, at + k * stride, w * a[i, k], b, i)
                 continue
             for i in range(len(weights)):
                 w, at = weights[i], corner + first_a[i] * stride + first_b[i]
                 if b.shape[1] == 4:
-                    _add_four(flat, at, w * a[i, 0], b, i)
+                    _add_four(out, at, w * a[i, 0], b, i)
                 else:
+                    row, column = top + first_a[i], np.uint64(left + first_b[i])
                     for k in range(a.shape[1]):
-                        flat[np.uint64(at + k * stride)] += w * a[i, k] * b[i, 0]
+                        out[np.uint64(row + k), column] += w * a[i, k] * b[i, 0]
+
+
+def add_transposed(out: Floats, start: Ints, values: Floats, dense: Floats) -> None:
+    """Add A'D to `out`."""
+    if values.shape[2] == 4 and dense.shape[1] < 16:
+        _add_transposed_fours(out, np.zeros((*out.shape, 4)), start, values, dense)
+    else:
+        _add_transposed(out, start, values, dense)
 
 
 @kernel(reorder=True)
-def add_transposed(out: Floats, start: Ints, values: Floats, dense: Floats) -> None:
-    """Add A'D to `out`."""
+def _add_transposed_fours(
+    out: Floats, sums: Floats, start: Ints, values: Floats, dense: Floats
+) -> None:
+    """Each start has its own `sums`: a load that only partly overlaps the last store stalls."""
     width = dense.shape[1]
-    if values.shape[2] == 4 and width < 16:
-        # Each start sums apart: a load that only partly overlaps the last store would stall.
-        sums = np.zeros((len(out), width, 4))
-        for run in range(len(start)):
-            first, a = start[run], values[run]
-            if width == 1:
-                for i in range(len(dense)):
-                    _add_four(sums, first[i] * 4, dense[i, 0], a, i)
-                continue
+    for run in range(len(start)):
+        first, a = start[run], values[run]
+        if width == 1:
             for i in range(len(dense)):
-                at = first[i] * width * 4
-                for j in range(width):
-                    _add_four(sums, at + 4 * j, dense[i, j], a, i)
-        for row in range(len(out) - 3):
+                _add_four(sums, first[i] * 4, dense[i, 0], a, i)
+            continue
+        for i in range(len(dense)):
+            at = first[i] * width * 4
             for j in range(width):
-                for k in range(4):
-                    out[row + k, j] += sums[row, j, k]
-        return
+                _add_four(sums, at + 4 * j, dense[i, j], a, i)
+    for row in range(len(out) - 3):
+        for j in range(width):
+            for k in range(4):
+                keep_rolled()
+                out[row + k, j] += sums[row, j, k]
+
+
+@kernel(reorder=True)
+def _add_transposed(out: Floats, start: Ints, values: Floats, dense: Floats) -> None:
     for run in range(len(start)):
         for i in range(len(dense)):
             for k in range(values.shape[2]):
                 at, value = np.uint64(start[run, i] + k), values[run, i, k]
-                for j in range(width):
+                for j in range(dense.shape[1]):
                     out[at, j] += value * dense[i, j]
 
 

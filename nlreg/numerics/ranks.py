@@ -6,7 +6,7 @@ from nlreg.numerics.jit import kernel
 from nlreg.records import Floats, Ints
 
 
-@kernel
+@kernel(allocates=True)
 def candidates(keys: Floats, low: float, high: float, ranks: Ints, out: Ints) -> int:
     """Put in `out` the positions of some keys, among them those of the rising `ranks`.
 

@@ -80,7 +80,7 @@ class RiskSets:
         return np.concatenate([values, np.zeros((1, *values.shape[1:]))])[self.last]
 
 
-@kernel
+@kernel(allocates=True)
 def _pairs(order: Ints, last: Ints, ranks: Ints, status: Floats, weights: Floats) -> Floats:
     """The weight of the concordant pairs and of all that are comparable, by Fenwick's tree."""
     tree, totals, followed, start = np.zeros(len(order) + 2), np.zeros(2), 0.0, 0

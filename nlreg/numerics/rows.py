@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from nlreg.errors import NlregError
-from nlreg.numerics.matrix_kernels import mirror
+from nlreg.numerics.dense import mirror
 from nlreg.numerics.products import add_bilinear, add_cross, add_product, add_transposed
 from nlreg.numerics.threads import blocks, imap_threads, map_threads
 from nlreg.records import Floats, Ints
@@ -138,8 +138,7 @@ def add_gram(out: Floats, parts: Sequence[Part], weights: Floats) -> None:
         if isinstance(b, Sparse):
             for a, top in zip(parts[j:], edges[j:], strict=False):
                 if isinstance(a, Sparse):
-                    corner = top * out.shape[1] + left
-                    add_cross(out, corner, a.start, a.values, b.start, b.values, weights)
+                    add_cross(out, top, left, a.start, a.values, b.start, b.values, weights)
                 else:
                     block = transposed_times([b], a * weights[:, None])
                     out[top : top + a.shape[1], left:right] += block.T
@@ -164,7 +163,7 @@ def lower_gram(parts: Sequence[Part], weights: Floats, without: int = 0) -> Floa
 def gram(parts: Sequence[Part], weights: Floats) -> Floats:
     """X'WX."""
     out = lower_gram(parts, weights)
-    mirror(out[None, None])
+    mirror(out)
     return out
 
 
@@ -180,8 +179,7 @@ def cross_products(left: Sequence[Part], right: Sequence[Part], weights: Floats)
             continue
         for a, top, bottom in zip(left, tops, tops[1:], strict=False):
             if isinstance(a, Sparse):
-                corner = top * out.shape[1] + start
-                add_cross(out, corner, a.start, a.values, b.start, b.values, weights)
+                add_cross(out, top, start, a.start, a.values, b.start, b.values, weights)
             else:
                 out[top:bottom, start:stop] = transposed_times([b], a * weights[:, None]).T
     return out

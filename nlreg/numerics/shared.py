@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nlreg.numerics.jit import kernel
+from nlreg.numerics.lanes import recast
 from nlreg.records import Floats
 
 _LOG2_E = math.log2(math.e)
@@ -18,7 +19,7 @@ _BITS_OF_ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _CACHE_LINE = 64  # bytes
 
 
-@kernel
+@kernel(allocates=True)
 def aligned(size: int, dtype: Any) -> NDArray[Any]:
     """`np.empty(size, dtype)`, starting on a cache line, where vectors load twice as fast."""
     room = np.empty(size + _CACHE_LINE, dtype)
@@ -26,7 +27,7 @@ def aligned(size: int, dtype: Any) -> NDArray[Any]:
     return room[start : start + size]
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, inner=True)
 def dot(a: Floats, b: Floats) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -34,13 +35,13 @@ def dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, inner=True)
 def add_multiple(out: Floats, times: float, values: Floats) -> None:
     for i in range(len(out)):
         out[i] += times * values[i]
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, inner=True)
 def exp(x: float) -> float:
     """eˣ in plain arithmetic, so that a loop over it vectorises, which one over libm's does not.
 
@@ -59,11 +60,10 @@ def exp(x: float) -> float:
     high = (c[8] + c[9] * r) + r2 * (c[10] + c[11] * r) + r4 * c[12]
     series = low + r4 * (middle + r4 * high)
     # Adding 2⁵² leaves the biased exponent in the low bits, from where a shift puts it in place.
-    bits = np.float64(k + (2.0**52 + 1023.0)).view(np.int64)
-    return series * np.int64(bits << 52).view(np.float64)
+    return series * recast(recast(k + (2.0**52 + 1023.0)) << 52)
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, inner=True)
 def exp32(x: np.float32) -> np.float32:
     """`exp` in single precision, with x held within ±80."""
     limit = np.float32(80.0)
@@ -75,8 +75,8 @@ def exp32(x: np.float32) -> np.float32:
     low = (c[0] + c[1] * r) + r2 * (c[2] + c[3] * r)
     high = (c[4] + c[5] * r) + r2 * (c[6] + c[7] * r)
     series = low + (r2 * r2) * high
-    bits = np.float32(k + np.float32(2.0**23 + 127.0)).view(np.int32)
-    return series * np.int32(bits << 23).view(np.float32)
+    bits = recast(k + np.float32(2.0**23 + 127.0))
+    return series * recast(np.int32(bits << 23))
 
 
 @kernel(reorder=True, inline=True)
@@ -85,9 +85,9 @@ def log(x: float) -> float:
 
     With x = 2ᵏm and m near 1, it is k·ln 2 plus the series of 2·artanh((m − 1)/(m + 1)).
     """
-    bits = np.float64(x).view(np.int64)
+    bits = recast(np.float64(x))
     k = (bits - _BITS_OF_ROOT_HALF) >> 52
-    m = np.int64(bits - (k << 52)).view(np.float64)
+    m = recast(bits - (k << 52))
     s, c = (m - 1) / (m + 1), _ARTANH
     z = s * s
     z2 = z * z

@@ -25,6 +25,9 @@ FEW_COLUMNS = 8
 # With fewer points than this for each column, a tree is not tried.
 POINTS_PER_COLUMN = 10
 
+# Run as Python, it needs no compiling.
+_aligned = aligned.py_func  # type: ignore[attr-defined]
+
 
 def _blank(queries: int, width: int, points: int) -> tuple[Ints, int]:
     """The `keys` and `mask` with which a search begins."""
@@ -46,9 +49,7 @@ def _found(keys: Ints, mask: int, power: float) -> Found:
 
 def _vectors(counts: list[int]) -> list[Floats]:
     """Room for so many vectors in each array, one a row, none straddling a line of the cache."""
-    # Run as Python, it needs no compiling.
-    room = aligned.py_func(sum(counts) * LANES, float)  # type: ignore[attr-defined]
-    room = room.reshape(-1, LANES)
+    room = _aligned(sum(counts) * LANES, float).reshape(-1, LANES)
     return [room[start:stop] for start, stop in pairwise(accumulate(counts, initial=0))]
 
 
@@ -81,6 +82,7 @@ class Tree:
             scores=scores,
             reach=reach,
             thresholds=thresholds,
+            lists=np.empty((4, self._room), np.int64),
             p=self.p,
             unusual_p=None if self.p in (1, 2, math.inf) else self.p,
             queries=queries,
@@ -105,45 +107,44 @@ class Tree:
 class Product:
     """Euclidean search of every point, by ‖q − u‖² = ‖q‖² + ‖u‖² − 2q'u in single precision."""
 
-    BLOCK = 8 * neighbours.TILE  # the points that meet as many others, in the search among them
+    BLOCK = 42 * neighbours.TILE  # the points that meet as many others, in the search among them
+    group = 16 * LANES  # the queries in one product
 
     def __init__(self, points: Floats, rows: Ints):
         n, dimensions = points.shape
         self.points, self.rows = points, rows
-        # The queries in one product: BLAS is fastest on one that is short and small, or else large.
-        self.group = 128 if dimensions < 30 else 256
         self.centre = points[:: n // 1000 + 1].mean(axis=0)
         centred = points - self.centre
         squares = np.vecdot(centred, centred)
         self.unit = math.sqrt(squares.max()) or 1.0
         # Shrinking the squared lengths by the product's worst rounding makes it a lower bound.
         self.shrink = 1 - (2 * dimensions + 16) * float(np.finfo(np.float32).eps)
-        screen = np.zeros((n + -n % neighbours.TILE, dimensions + 1), np.float32)
-        np.multiply(centred, -2 / self.unit, out=screen[:n, :-1], casting="same_kind")
-        screen[:n, -1] = self.shrink * squares / self.unit**2
-        self.screen = screen.reshape(-1, neighbours.TILE, dimensions + 1).transpose(0, 2, 1).copy()
+        self.screen = np.ones((n + -n % neighbours.TILE, dimensions + 2), np.float32)
+        np.multiply(centred, -2 / self.unit, out=self.screen[:n, :-2], casting="same_kind")
+        self.screen[:n, -2] = self.shrink * squares / self.unit**2
 
-    def _probes(self, queries: Floats) -> tuple[neighbours.Singles, neighbours.Singles]:
-        """The queries' rows of the product, and their squared lengths."""
+    def _probes(self, queries: Floats) -> neighbours.Singles:
+        """The queries' side of the product."""
+        n, width = len(queries), self.screen.shape[1]
         centred = (queries - self.centre) / self.unit
-        probes = np.ones((len(queries), centred.shape[1] + 1), np.float32)
+        rows = np.ones((n + -n % LANES, width), np.float32)
         with np.errstate(over="ignore"):
-            probes[:, :-1] = centred
+            rows[:n, :-2] = centred
             # The small constant covers products that underflow.
-            lengths = (self.shrink * np.vecdot(centred, centred) - 1e-30).astype(np.float32)
-        return probes, lengths
+            rows[:n, -1] = self.shrink * np.vecdot(centred, centred) - 1e-30
+        probes = _aligned(rows.size, np.float32).reshape(-1, width, LANES)
+        probes[:] = rows.reshape(-1, LANES, width).transpose(0, 2, 1)
+        return probes
 
     def nearest(self, queries: Floats, width: int) -> Found:
         keys, mask = _blank(len(queries), width, len(self.points))
-        probes, lengths = self._probes(queries)
         neighbours.search_product(
             self.points,
             self.screen,
             first=0,
             last=len(self.points),
             queries=queries,
-            probes=probes,
-            lengths=lengths,
+            probes=self._probes(queries),
             unit=self.unit,
             number=0,
             their_keys=keys[:0],
@@ -156,21 +157,20 @@ class Product:
         """Every point's nearest, from half of the products, as distance is symmetric."""
         n = len(self.points)
         keys, mask = _blank(n, width, n)
-        (probes, lengths), parts = self._probes(self.points), blocks(n, self.BLOCK)
+        probes, parts = self._probes(self.points), blocks(n, self.BLOCK)
 
         def meet(pair: tuple[int, int]) -> None:
             own, other = (parts[i] for i in pair)
             theirs = keys[:0] if own == other else keys
             for first in range(own.start, own.stop, self.group):
-                rows = slice(first, first + self.group)
+                rows = slice(first, min(first + self.group, own.stop))
                 neighbours.search_product(
                     self.points,
                     self.screen,
                     first=other.start,
                     last=other.stop,
                     queries=self.points[rows],
-                    probes=probes[rows],
-                    lengths=lengths[rows],
+                    probes=probes[first // LANES : math.ceil(rows.stop / LANES)],
                     unit=self.unit,
                     number=first,
                     their_keys=theirs,

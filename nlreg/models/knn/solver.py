@@ -242,6 +242,8 @@ class Neighbours:
             leverages=leverages,
             by_rank=by_rank,
             complete=complete,
+            points=np.empty(points.shape[1], np.int64),
+            scratch=np.empty((5, points.shape[1])),
         )
         if self.classes is not None and rule.smoothing:
             pull = rule.smoothing / (masses + rule.smoothing)

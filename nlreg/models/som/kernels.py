@@ -41,7 +41,7 @@ def _argmin(values: Floats) -> int:
     return first
 
 
-@kernel
+@kernel(allocates=True)
 def nearest(x: Floats, codes: Floats, units: Ints, squares: Floats, second_units: Ints) -> None:
     """Each row's nearest unit, its squared distance and, unless that is empty, `second_units`."""
     buffer = np.empty((1, codes.shape[1]))
@@ -64,7 +64,7 @@ def accumulate(x: Floats, weights: Floats, units: Ints, sums: Floats, masses: Fl
             sums[j, units[i]] += weights[i] * x[i, j]
 
 
-@kernel
+@kernel(allocates=True)
 def transfer(x: Floats, weights: Floats, units: Ints, codes: Floats, masses: Floats) -> float:
     """One pass of Hartigan's (1975) method; gives the fall in the sum of squared distances.
 

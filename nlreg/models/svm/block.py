@@ -35,7 +35,7 @@ class Block:
 
     def optimise_pairs(self, tolerance: float, rank: int) -> bool:
         """Pairwise steps, until they have cost about what the active-set method would."""
-        sweeps = 0
+        sweeps, moved = 0, np.empty(smo.MOST_MOVED + 2, np.int64)
         while not smo.optimise_pairs(
             gram=self.matrix,
             beta=self.beta,
@@ -44,6 +44,8 @@ class Block:
             epsilon=self.epsilon,
             tolerance=tolerance,
             steps=10 * len(self.beta),
+            scratch=np.zeros((5, len(self.beta) + len(moved))),
+            moved=moved,
         ):
             sweeps += 10
             if 10 * sweeps >= min(self.free, rank):
@@ -82,6 +84,7 @@ class Block:
                 basis=basis,
                 side=side,
                 size=size,
+                scratch=np.ones((4, n)),
             )
             steps += PIVOT_BATCH * max(1.0, size * n / 2e5)
         return steps, size

@@ -22,7 +22,7 @@ def merge_ties(ascending: Floats, order: Ints, counts: Floats, group: Ints) -> i
     return last + 1
 
 
-@kernel
+@kernel(allocates=True)
 def curve_radii(x: Floats, at: Floats, count: int) -> Floats:
     """The distance from each point to its neighbour of this rank among the ascending `x`.
 

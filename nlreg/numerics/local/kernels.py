@@ -82,7 +82,7 @@ def _curve_moments(
     return m0, m1, m2, m3, m4
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, allocates=True)
 def curve_fits(
     x: Floats, sums: Floats, at: Floats, radii: Floats, degree: int, out: Floats, operator: Floats
 ) -> None:
@@ -130,7 +130,7 @@ def curve_fits(
                 row[j] = _tricube((near[j] - t) * inverse_radius) * (a0 + u * (a1 + u * a2))
 
 
-@kernel
+@kernel(allocates=True)
 def condensed_fits(
     x: Floats,
     sums: Floats,
@@ -268,7 +268,7 @@ def _rough_square(nearest: Floats, farthest: Floats, sizes: Floats, rank: int) -
     return high
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, allocates=True)
 def surface_radii(
     x: Floats, counts: Floats, sizes: Floats, boxes: Floats, at: Floats, rank: int
 ) -> Floats:
@@ -338,7 +338,7 @@ def _monomials(x: Floats, run: int, centre: Floats, factors: Ints, out: Floats) 
             out[k, j] = out[first, j] * out[second, j]
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, allocates=True)
 def surface_fits(
     x: Floats,
     boxes: Floats,
@@ -429,7 +429,7 @@ def surface_fits(
         out[i, 0], out[i, 2] = fit, variance
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, allocates=True)
 def moment_fits(
     sums: Floats, at: Floats, recipe: Ints, products: Ints, out: Floats, forms: Floats
 ) -> None:

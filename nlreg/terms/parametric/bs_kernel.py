@@ -6,7 +6,7 @@ from nlreg.numerics.jit import kernel
 from nlreg.records import Floats
 
 
-@kernel
+@kernel(allocates=True)
 def fill_bsplines(
     x: Floats, knots: Floats, degree: int, order: int, skip: int, out: Floats
 ) -> None:

@@ -11,7 +11,6 @@ from nlreg.models.additive.engine.predictors import Predictors
 from nlreg.models.additive.engine.smoothness import RHO_ABOVE, RHO_BELOW
 from nlreg.models.additive.engine.working import Working
 from nlreg.numerics.dense import relative_eigenvalues, solve
-from nlreg.numerics.matrix_kernels import rho_for_trace
 from nlreg.records import Floats, Ints
 from nlreg.terms.smooth.curve import Curve
 
@@ -80,4 +79,12 @@ def lambda_for_trace(gram: Floats, penalty: Floats, trace: float) -> float:
     guess = max(ratios[min(int(trace), len(ratios) - 1)], ratios[0] * 1e-30, 1e-300)
     # Shrinkage factors at the guess are accurate however unevenly the knots are spaced.
     factors = relative_eigenvalues(gram, gram + np.diag(guess * penalty))
-    return guess * math.exp(rho_for_trace(factors, float(trace), -RHO_BELOW, RHO_ABOVE))
+    odds, rho = 1 / factors.clip(1e-16, 1 - 1e-16) - 1, 0.0
+    for _ in range(60):  # Newton's method, on the log of λ over the guess
+        shrunk = 1 / (1 + odds * math.exp(rho))
+        total = shrunk.sum()
+        if abs(total - trace) < 1e-11:
+            break
+        step = (total - trace) / max(total - shrunk @ shrunk, 1e-12)
+        rho = min(max(rho + min(max(step, -2), 2), -RHO_BELOW), RHO_ABOVE)
+    return guess * math.exp(rho)

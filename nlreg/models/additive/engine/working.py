@@ -13,8 +13,8 @@ from nlreg.families.base import Family, Fit, FittedRows, Totals
 from nlreg.families.coupled import Coupled
 from nlreg.models.additive.engine import coupled
 from nlreg.models.additive.engine.predictors import Predictors
+from nlreg.numerics.dense import mirror
 from nlreg.numerics.levels.coupling import LowerSums, level_products
-from nlreg.numerics.matrix_kernels import mirror
 from nlreg.numerics.rows import cross_products, lower_gram, transposed_times
 from nlreg.records import Floats
 
@@ -210,5 +210,5 @@ def _working(problem: Problem, fit: Fit, sums: tuple) -> Working:
     for high, row in enumerate(working.gram):
         for low, block in enumerate(row):
             if layouts[high] is layouts[low]:
-                mirror(block[None, None])
+                mirror(block)
     return working

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from nlreg.numerics.jit import kernel
+from nlreg.numerics.lanes import keep_rolled
 from nlreg.numerics.shared import exp
 from nlreg.records import Bools, Floats, Ints
 
@@ -20,7 +21,7 @@ SHAPES = {"uniform": None, "inverse": INVERSE, "triangular": TRIANGULAR, "gaussi
 TIED = math.sqrt(1 + 1e-4)
 
 
-@kernel
+@kernel(allocates=True)
 def running_weights(weights: Floats, starts: Ints) -> Floats:
     """Cumulative weights, begun afresh at each point to keep small weights from rounding away."""
     running = weights.copy()
@@ -143,6 +144,8 @@ def average(
     leverages: Floats,
     by_rank: Floats,
     complete: Bools,
+    points: Ints,
+    scratch: Floats,
 ) -> None:
     """Fill `estimates` for each query and each of the ascending `ks`, leaving out its `own` row.
 
@@ -153,15 +156,16 @@ def average(
     If `by_rank` has entries, the queries are training points and there is one k: it adds up the
     share of the kernel's weight on each rank, and `leverages` gets the estimate's derivative in the
     responses of the point's own rows. A query whose ties may go on beyond what was found is not
-    `complete`, and adds nothing.
+    `complete`, and adds nothing. `points` and the five rows of `scratch` are as wide as `found`.
     """
     width = distances.shape[1]
     everything = width == len(sums)
-    near, kernel_weights, points = np.empty(width), np.empty(width), np.empty(width, np.int64)
-    count, weight, total = np.empty(width), np.empty(width), np.empty(width)
+    near, kernel_weights = scratch[0], scratch[1]
+    count, weight, total = scratch[2], scratch[3], scratch[4]
     for i in range(len(distances)):
         size, wanted = 0, np.uint64(columns[i] + 2)
         for t in range(width):
+            keep_rolled()
             point, at = np.uint64(found[i, t]), np.uint64(size)
             rows, mass, response = sums[point, 0], sums[point, 1], sums[point, wanted]
             if own[i] >= 0 and starts[point] <= own[i] < starts[found[i, t] + 1]:
@@ -189,6 +193,7 @@ def average(
                     summed, mass, response = 0, 0.0, 0.0
                 _weigh(near, kernel_weights, shape, summed, end, bandwidth)
             for t in range(summed, end):
+                keep_rolled()
                 mass += kernel_weights[t] * weight[t]
                 response += kernel_weights[t] * total[t]
             summed = end
@@ -207,11 +212,13 @@ def average(
         if complete[i] and len(by_rank):
             mass, rank, beyond = 0.0, np.uint64(0), 0.0
             for t in range(end):
+                keep_rolled()
                 mass += kernel_weights[t] * count[t]
             unit, last = count[0] / mass, np.uint64(len(by_rank) - 1)
             for t in range(end):
                 left = count[t]
                 while left and rank < last:
+                    keep_rolled()
                     by_rank[rank] += unit * kernel_weights[t]
                     left, rank = left - 1.0, rank + np.uint64(1)
                 beyond += kernel_weights[t] * left

@@ -16,6 +16,7 @@ from nlreg.numerics.lanes import (
     below,
     filled,
     greater,
+    keep_rolled,
     lesser,
     load,
     lowest_bit,
@@ -28,7 +29,7 @@ from nlreg.records import Floats, Ints
 Singles = NDArray[np.float32]
 Index = int | np.integer
 
-TILE = 256  # points in one matrix product
+TILE = 48  # points that stay in the cache while every query meets them
 SORTED = 72  # the most neighbours that are kept in order
 
 _NONE = 0x7FF << 52  # the key of an infinite score
@@ -37,7 +38,7 @@ _CHILD = 127  # a mask for a child's place among its siblings
 
 @kernel(inner=True)
 def _key(score: float, point: Index, mask: int) -> int:
-    return int((np.float64(score).view(np.int64) & ~mask) | np.int64(point))
+    return int((recast(score) & ~mask) | np.int64(point))
 
 
 @kernel(inner=True)
@@ -68,7 +69,7 @@ def _offer(keys: Ints, i: Index, key: int, mask: int) -> float:
     if key < keys[row, 0] and size <= SORTED:
         for slot in range(np.uint64(size - 1)):
             following = keys[row, slot + one]
-            keys[row, slot], key = max(key, following), min(key, following)
+            keys[row, slot], key = greater(key, following), lesser(key, following)
         keys[row, np.uint64(size - 1)] = key
     elif key < keys[row, 0]:
         keys[row, np.uint64(keys[row, 1] + 2)] = key
@@ -76,7 +77,7 @@ def _offer(keys: Ints, i: Index, key: int, mask: int) -> float:
         if keys[row, 1] + 2 == size:
             _select(keys, row, 2, size, size // 2)
             keys[row, 0], keys[row, 1] = keys[row, size // 2], size // 2 - 1
-    return np.int64(keys[row, 0] & ~mask).view(np.float64)
+    return recast(keys[row, 0] & ~mask)
 
 
 @kernel(inline=True)
@@ -85,7 +86,7 @@ def _power(x: float, p: float) -> float:
     return exp(p * log(abs(x))) if x != 0.0 else 0.0
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, inner=True, allocates=True)
 def _make_exact(
     group: Floats, points: Floats, p: float, scores: Floats, numbers: Ints, count: int
 ) -> None:
@@ -149,9 +150,9 @@ def _score_points(
     count = np.int64(0)
     for i in range(first, last, 4):  # four at once, as each sum must wait for its last term
         a = b = c = d = filled(0.0)
-        h = np.uint64(min(i + 1, last - 1))
-        k = np.uint64(min(i + 2, last - 1))
-        m = np.uint64(min(i + 3, last - 1))
+        h = np.uint64(lesser(i + 1, last - 1))
+        k = np.uint64(lesser(i + 2, last - 1))
+        m = np.uint64(lesser(i + 3, last - 1))
         for j in range(len(group)):
             values = load(group, j, 0)
             a = _accumulate(a, values - points[np.uint64(i), j], p)
@@ -194,6 +195,7 @@ def search_tree(
     scores: Floats,
     reach: Floats,
     thresholds: Floats,
+    lists: Ints,
     p: float,
     unusual_p: float | None,
     queries: Floats,
@@ -205,19 +207,20 @@ def search_tree(
     Each query is first followed down to its home, the leaf that seems nearest. The nodes passed
     over are then opened, deepest first, if they are in any query's reach; `reach` has room for all
     that wait. Keys hold the distance, squared if 1 < p ≤ 2. `unusual_p` is p, unless that is 1, 2
-    or infinity. `group` to `thresholds` are scratch. Returns how many points were scored.
+    or infinity. `group` to `lists` are scratch, and there are four lists as long as `reach`.
+    Returns how many points were scored.
     """
-    room, scored = len(reach), 0
-    numbers, waiting = np.empty(room, np.int64), np.empty(room, np.int64)
-    homes, home_lanes = np.empty(room, np.int64), np.empty(room, np.int64)
+    numbers, waiting, homes, home_lanes, scored = lists[0], lists[1], lists[2], lists[3], 0
     for start in range(0, len(queries), LANES):
-        size = min(LANES, len(queries) - start)
+        size = lesser(len(queries) - start, LANES)
         for lane in range(LANES):
             thresholds[0, lane] = np.inf if lane < size else 0.0
             for j in range(len(group)):
-                group[j, lane] = queries[start + min(lane, size - 1), j]
+                keep_rolled()
+                group[j, lane] = queries[start + lesser(lane, size - 1), j]
         limits = load(thresholds, 0, 0)
         for slot in range(len(best)):
+            keep_rolled()
             store(best, slot, 0, recast(limits))
         homes[0], home_lanes[0] = 0, (1 << size) - 1
         head, tail, top = 0, 1, 0
@@ -234,6 +237,7 @@ def search_tree(
                 _score_boxes(group, low, high, first=first, last=last, p=p, out=scores)
                 nearest = filled(_NONE)
                 for c in range(last - first if lanes else 0):
+                    keep_rolled()
                     nearest = lesser(nearest, (recast(load(scores, c, 0)) & ~_CHILD) | c)
                 for c in range(last - first):
                     box = load(scores, c, 0)
@@ -273,11 +277,12 @@ def search_tree(
             limits = load(thresholds, 0, 0)
         for lane in range(size):
             for slot in range(len(best)):
+                keep_rolled()
                 keys[start + lane, slot] = best[slot, lane]
     return scored
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, allocates=True)
 def search_product(
     points: Floats,
     screen: Singles,
@@ -285,7 +290,6 @@ def search_product(
     last: int,
     queries: Floats,
     probes: Singles,
-    lengths: Singles,
     unit: float,
     number: int,
     their_keys: Ints,
@@ -294,39 +298,48 @@ def search_product(
 ) -> None:
     """Euclidean search of the points first to last, screened by a single-precision product.
 
-    `screen` has a matrix for each tile of points, in the layout that BLAS need not repack.
-    probes · screen + lengths must not exceed the squared distances in `unit`s, and what passes is
-    measured exactly. Keys hold squared distances.
+    `probes` has a matrix for each LANES queries, a column each. Its product with a point's row of
+    `screen` must not exceed their squared distances in `unit`s, and what passes is measured
+    exactly. Keys hold squared distances.
     If `their_keys` has a row for every point, the queries are the points from `number` on, and
     each distance serves both ends.
     """
-    scores, theirs = np.empty((len(queries), TILE), np.float32), np.empty((1, TILE), np.float32)
-    mutual, scale = len(their_keys) > 0, 1.0 / unit**2
+    limits, theirs = np.empty((len(probes), LANES), np.float32), np.empty(TILE, np.float32)
+    mutual, scale, zeros = len(their_keys) > 0, 1.0 / unit**2, filled(np.float32(0))
+    for i in range(len(probes) * LANES):
+        limits[i // LANES, i % LANES] = scale * recast(keys[i, 0]) if i < len(queries) else 0.0
     for start in range(first, last, TILE):
-        np.dot(probes, screen[start // TILE], scores)
-        size = min(TILE, last - start)
         for t in range(TILE):
-            key = their_keys[start + t, 0] if mutual and t < size else 0
-            theirs[0, t] = scale * np.int64(key).view(np.float64)
-        for i in range(len(queries)):
-            limit = filled(np.float32(scale * np.int64(keys[i, 0]).view(np.float64)))
-            length = lengths[i]
-            for strip in range(0, size, 4 * LANES):
-                far = 0
-                for t in range(0, 4 * LANES, LANES):
-                    reach = greater(limit, load(theirs, 0, strip + t))
-                    far |= below(reach, load(scores, i, strip + t) + length) << t
-                near = ~far
-                while near and strip + lowest_bit(near) < size:
-                    t, near, square = strip + lowest_bit(near), near & (near - 1), 0.0
-                    point = np.uint64(start + t)
-                    for j in range(points.shape[1]):
-                        square += (queries[i, j] - points[point, j]) ** 2
-                    threshold = _offer(keys, i, _key(square, start + t, mask), mask)
-                    limit = filled(np.float32(scale * threshold))
-                    if mutual:
-                        key = _key(square, number + i, mask)
-                        theirs[0, t] = scale * _offer(their_keys, start + t, key, mask)
+            key = their_keys[start + t, 0] if mutual and start + t < last else 0
+            theirs[t] = scale * recast(key)
+        for group in range(len(probes)):
+            probe, lanes = probes[group], (1 << lesser(len(queries) - group * LANES, LANES)) - 1
+            for t in range(0, TILE, 6):  # more sums would not fit the registers of AVX2
+                six = screen[start + t : start + t + 6]
+                a = b = c = d = e = f = zeros
+                for j in range(len(probe)):
+                    values = load(probe, j, 0)
+                    a, b, c = a + values * six[0, j], b + values * six[1, j], c + values * six[2, j]
+                    d, e, f = d + values * six[3, j], e + values * six[4, j], f + values * six[5, j]
+                least = lesser(lesser(lesser(a, b), lesser(c, d)), lesser(e, f))
+                if not mutual and not lanes & ~below(load(limits, group, 0), least):
+                    continue
+                point = start + t
+                for scores in (a, b, c, d, e, f):
+                    reach = greater(load(limits, group, 0), filled(theirs[point - start]))
+                    near = lanes & ~below(reach, scores) if point < last else 0
+                    while near:
+                        lane, near, square = lowest_bit(near), near & (near - 1), 0.0
+                        i = group * LANES + lane
+                        for j in range(points.shape[1]):
+                            square += (queries[np.uint64(i), j] - points[np.uint64(point), j]) ** 2
+                        limits[group, lane] = scale * _offer(
+                            keys, i, _key(square, point, mask), mask
+                        )
+                        if mutual:
+                            key = _key(square, number + i, mask)
+                            theirs[point - start] = scale * _offer(their_keys, point, key, mask)
+                    point += 1
 
 
 @kernel(inline=True)
@@ -348,7 +361,7 @@ def sum_powers(columns: Floats, p: float, queries: Floats, totals: Floats) -> No
                 totals[i, t] += _any_power(columns[j, t] - value, p)
 
 
-@kernel
+@kernel(allocates=True)
 def search_changed(
     totals: Floats,
     ranked: Ints,

@@ -6,7 +6,7 @@ from nlreg.numerics.jit import kernel
 from nlreg.records import Floats, Ints
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, allocates=True)
 def evaluate_patches(
     tree: Ints,
     cuts: Floats,

@@ -49,7 +49,7 @@ def row_weights(x: Floats, at: Floats, scales: Floats, out: Floats) -> None:
             squares[i] = weight * weight
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, allocates=True)
 def cell_weights(
     shapes: Floats, moments: Floats, errors: Floats, at: Floats, scales: Floats, out: Floats
 ) -> None:

@@ -6,13 +6,13 @@ from nlreg.numerics.jit import kernel
 from nlreg.records import Bools, Floats, Ints
 
 
-@kernel
+@kernel(inner=True)
 def _rotate(vector: Floats, k: int, cos: float, sin: float) -> None:
     a, b = vector[k], vector[k + 1]
     vector[k], vector[k + 1] = cos * a + sin * b, cos * b - sin * a
 
 
-@kernel
+@kernel(allocates=True)
 def eliminate(
     factor: Floats,
     inverse: Floats,

@@ -123,7 +123,7 @@ def place_knots(
         stop += 1
 
 
-@kernel
+@kernel(inner=True)
 def _sweep(
     rows: Ints,
     values: Floats,
@@ -250,7 +250,7 @@ def best_candidate(
     return best
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, allocates=True)
 def project_out(columns: Floats, amounts: Floats, vector: Floats, start: int, stop: int) -> Floats:
     """Subtract `amounts` of the `columns` from vector[start:stop]; return its product with each.
 

@@ -49,7 +49,7 @@ def link_and_mirror(matrix: Floats, first: int, last: int, link: Link) -> None:
             matrix[j, i] = matrix[i, j]
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, allocates=True)
 def shifted_expansion(
     arguments: Floats,
     starts: Ints,

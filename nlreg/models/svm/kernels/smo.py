@@ -10,6 +10,7 @@ of the first kind exceeds one of the second.
 import numpy as np
 
 from nlreg.numerics.jit import kernel
+from nlreg.numerics.lanes import keep_rolled, recast
 from nlreg.numerics.shared import add_multiple, dot
 from nlreg.records import Floats, Ints
 
@@ -27,7 +28,7 @@ RIDGE = 1e-13
 @kernel(inner=True)
 def _key(value: float, row: int) -> int:
     """An integer that sorts as `value` does: maxima of floats do not vectorise."""
-    bits = np.float64(value).view(np.int64)
+    bits = recast(value)
     return int(((bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)) & -MAX_ROWS) | row)
 
 
@@ -61,6 +62,7 @@ def _stop(beta: float, lower: float, upper: float, direction: float) -> float:
 def _join(moved: Ints, moves: Floats, size: int, carry: float, i: int, j: int) -> int:
     """Scale a direction by `carry`, and add a rise in row i and a fall in j. Returns its size."""
     for k in range(size):
+        keep_rolled()
         moves[k] *= carry
     for row, move in ((i, 1.0), (j, -1.0)):
         k, moved[size], moves[size] = 0, row, 0.0
@@ -109,21 +111,24 @@ def optimise_pairs(
     epsilon: float,
     tolerance: float,
     steps: int,
+    scratch: Floats,
+    moved: Ints,
 ) -> bool:
     """Sequential minimal optimisation, with the second-order pairs of Fan, Chen and Lin (2005).
 
     Until a bound is met, each pair's direction is made conjugate to the last (Torres-Barrán, Alaíz
     and Dorronsoro 2020), which takes fewer steps and reads no more of `gram`. Returns whether the
-    largest violation fell to `tolerance` within `steps`.
+    largest violation fell to `tolerance` within `steps`. `scratch` is five rows of zeros, each as
+    long as β and as `moved`, which has room for MOST_MOVED + 2.
     """
-    n = len(beta)
-    diagonal, rise, fall = np.empty(n), np.empty(n), np.empty(n)
+    n, diagonal, rise, fall = len(beta), scratch[0], scratch[1], scratch[2]
     for t in range(n):
+        keep_rolled()
         diagonal[t] = gram[t, t]
         rise[t] = _rise_shift(beta[t], bounds[1, t], epsilon)
         fall[t] = _fall_shift(beta[t], bounds[0, t], epsilon)
     # The direction is `moves` in the rows `moved`, and `change` is gram times it.
-    moved, moves, change = np.empty(MOST_MOVED + 2, np.int64), np.empty(MOST_MOVED + 2), np.zeros(n)
+    moves, change = scratch[3], scratch[4]
     # The first step has length zero, so its pair does not matter.
     i = j = n - 1
     size = int(np.int64(0))  # a literal would compile its callees a second time
@@ -208,6 +213,7 @@ def _newton_direction(factor: Floats, direction: Floats, ones: Floats) -> None:
         direction[i] = (direction[i] - dot(direction[i + 1 :], factor[i, i + 1 :])) / factor[i, i]
         total += direction[i]
     for i in range(size):
+        keep_rolled()
         direction[i] -= total / size
 
 
@@ -246,6 +252,7 @@ def pivot(
     basis: Ints,
     side: Floats,
     size: int,
+    scratch: Floats,
 ) -> tuple[int, bool]:
     """The active-set method (Scheinberg 2006), whose speed does not depend on the conditioning.
 
@@ -253,20 +260,20 @@ def pivot(
     factor of their block of gram + constant. Each step is a Newton step for them, cut short where
     one reaches a bound and leaves. Once they are optimal, the worst violator of the others enters.
     Returns the new size, and whether no violation is above `tolerance`. `factor` must have room
-    for `steps` more rows.
+    for `steps` more rows. `scratch` is four rows of ones, as long as β.
     """
     n = len(beta)
-    change, gradient, direction, ones = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
-    for k in range(size):
-        ones[k] = 1.0
+    change, gradient, direction, ones = scratch[0], scratch[1], scratch[2], scratch[3]
     _solve_transposed(factor, ones[:size])
     for _ in range(steps):
         low, high = np.inf, -np.inf
         for k in range(size):
+            keep_rolled()
             gradient[k] = residual[basis[k]] - epsilon * side[k]
             low, high = min(low, gradient[k]), max(high, gradient[k])
         level = 0.5 * (low + high) if size else 0.0
         for k in range(size):
+            keep_rolled()
             gradient[k] -= level
 
         if high - low <= 0.25 * tolerance:
@@ -284,9 +291,11 @@ def pivot(
             side[size] = 1.0 if signed > 0.0 else -1.0
             column = direction[:size]
             for k in range(size):
+                keep_rolled()
                 column[k], gradient[k] = gram[new, basis[k]] + constant, 0.0
             _solve_transposed(factor, column)
             for k in range(size):
+                keep_rolled()
                 factor[k, size] = column[k]
             own = gram[new, new] + constant
             factor[size, size] = np.sqrt(max(own - dot(column, column), RIDGE * own))
@@ -297,19 +306,23 @@ def pivot(
                 continue
 
         for k in range(size):
+            keep_rolled()
             direction[k] = gradient[k]
         _newton_direction(factor, direction[:size], ones[:size])
         for t in range(n):
             change[t] = 0.0
         for k in range(size):
+            keep_rolled()
             add_multiple(change, direction[k], gram[basis[k]])
         curvature = 0.0
         for k in range(size):
+            keep_rolled()
             curvature += direction[k] * change[basis[k]]
         step = dot(gradient[:size], direction) / curvature if curvature > 0.0 else np.inf
 
         blocked, stops = int(np.int64(-1)), gradient  # a literal would compile a second time
         for k in range(size):
+            keep_rolled()
             bound = bounds[1, basis[k]] if side[k] > 0.0 else bounds[0, basis[k]]
             stops[k] = bound if direction[k] * side[k] > 0.0 else 0.0
             room = abs((stops[k] - beta[basis[k]]) / direction[k])
@@ -318,6 +331,7 @@ def pivot(
         if not step < np.inf:
             break
         for k in range(size):
+            keep_rolled()
             beta[basis[k]] = _move(beta[basis[k]], step * direction[k], stops[k])
         add_multiple(residual, -step, change)
         if blocked >= 0:
@@ -325,5 +339,6 @@ def pivot(
             _drop_column(factor, ones, size, dropped=blocked, spare=change)
             size -= 1
             for k in range(blocked, size):
+                keep_rolled()
                 basis[k], side[k] = basis[k + 1], side[k + 1]
     return size, False

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
+from scipy.linalg.blas import dtrsv
 
 from nlreg.models.additive.engine.equations import Equations
 from nlreg.models.additive.engine.given_df import Penalty
 from nlreg.models.additive.engine.solvers.direct import Direct
 from nlreg.numerics.dense import solve
-from nlreg.numerics.matrix_kernels import sweep
 from nlreg.records import Floats
 
 _TOLERANCE, _TRUSTED = 1e-14, 1e-12
@@ -45,10 +45,25 @@ def backfit(system: Floats, right: Floats, terms: Sequence[slice]) -> tuple[Floa
         smoother = solve(smoothed[term, term], np.eye(term.stop - term.start))
         smoothed[term], residual[term] = smoother @ smoothed[term], smoother @ residual[term]
     beta, goal = np.zeros(p), _TOLERANCE**2 * (residual @ residual)
-    history = np.empty((p, 2, p))
+    # The steps so far, and the orthonormal changes that they make to the residual.
+    steps, changes = np.empty((2, p, p))
     for sweeps in range(p):
-        if residual @ residual <= goal or not sweep(smoothed, residual, beta, history, sweeps):
+        if residual @ residual <= goal:
             break
+        # The sweep is applied to the newest direction, which unlike the residual cannot stagnate.
+        source = changes[sweeps - 1] if sweeps else residual
+        step = dtrsv(smoothed.T, source, trans=1, diag=1)
+        change = smoothed @ step
+        for _ in range(2):  # Gram-Schmidt needs a second round to stay orthogonal
+            overlaps = changes[:sweeps] @ change
+            step -= overlaps @ steps[:sweeps]
+            change -= overlaps @ changes[:sweeps]
+        if (length := np.sqrt(change @ change)) == 0:
+            break
+        steps[sweeps], changes[sweeps] = step / length, change / length
+        gain = changes[sweeps] @ residual
+        beta += gain * steps[sweeps]
+        residual -= gain * changes[sweeps]
     beta *= scale
     # Terms that can all but stand in for each other leave the sweeps' own residual untrue.
     left, whole = (right - system @ beta) * scale, right * scale
