@@ -549,8 +549,12 @@ class Family:
         return y
 
     def constant_mean(self, y: Floats, weights: Floats) -> float | None:
-        """The fit of a constant, if there is a formula for it."""
+        """The fit of a constant, if that is a weighted mean."""
         return None
+
+    def null_mean(self, y: Floats, weights: Floats) -> float | None:
+        """The fit of a constant, if there is a quicker way to it than scoring."""
+        return self.constant_mean(y, weights)
 
     def at_edge(self, mean: Floats) -> Bools:
         """The rows whose mean is so near the edge of its range that the fit may have no maximum."""

@@ -10,7 +10,7 @@ from nlreg.data.chunks import Chunk, Chunks
 from nlreg.errors import check_number
 from nlreg.families.base import ExactFit, Family, Fit, family
 from nlreg.families.gaussian import GAUSSIAN
-from nlreg.families.huber_newton import MAD, by_newton
+from nlreg.families.huber_newton import MAD, by_newton, constant_by_newton
 from nlreg.numerics.dense import median
 from nlreg.records import Floats, Ints
 
@@ -110,6 +110,9 @@ class Huber(Family):
         # nothing. Where all do, it keeps rounding error from counting as residuals.
         floor = max(1e-10 * residuals.max(), 1e-13 * means.max(), 1e-300)
         return replace(self, scale=float(max(median(residuals.copy()) / MAD, floor)))
+
+    def null_mean(self, y: Floats, weights: Floats) -> float | None:
+        return constant_by_newton(y, weights, self.k * self.scale) if self.scale else None
 
     def exact_fit(self, chunks: Chunks, start: Floats, free: Ints) -> ExactFit | None:
         if not self.estimated or not (found := by_newton(chunks, self.k, start, free)):

@@ -61,6 +61,20 @@ def by_newton(
     return None
 
 
+def constant_by_newton(y: Floats, weights: Floats, threshold: float) -> float | None:
+    """The constant of least loss at a given threshold, or None if it is not soon reached."""
+    roots, level = np.sqrt(weights), median(y.copy())
+    for _ in range(_WHOLE_STEPS):
+        residuals = (y - level) * roots
+        if not (inside := weights @ (np.abs(residuals) < threshold)):
+            return None
+        step = float(roots @ residuals.clip(-threshold, threshold) / inside)
+        level += step
+        if abs(step) * roots.max() <= 1e-7 * threshold:
+            return level
+    return None
+
+
 def _largest_response(chunk: Chunk) -> float:
     return math.sqrt((chunk.y**2 * chunk.weights).max())
 

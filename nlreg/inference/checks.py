@@ -84,10 +84,11 @@ def path(inputs: Sequence[Floats]) -> Floats:
 
 
 def correlation_along(x: Floats, residuals: Floats) -> Departure:
-    """Whether standardised residuals are like their neighbours in x. The variance of the
-    correlation is that of independent rows, or its sandwich estimate if that is larger."""
+    """Whether standardised residuals are like their neighbours along the `path` x. The variance of
+    the correlation is that of independent rows, or its sandwich estimate if that is larger."""
     correlation = neighbour_correlation(x, residuals)
-    squares = np.square(residuals[np.lexsort((residuals, x))])
+    by_size = residuals.argsort()  # which orders tied rows, whatever order they came in
+    squares = np.square(residuals[by_size[(x[by_size] * len(x) + np.arange(len(x))).argsort()]])
     variance = max(1 / len(x), squares[1:] @ squares[:-1] / max(squares.sum(), 1e-300) ** 2)
     return Departure(correlation, float(ndtr(-correlation / math.sqrt(variance))))
 

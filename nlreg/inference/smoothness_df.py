@@ -48,7 +48,12 @@ def _root_traces(solution: Factorisation, penalty: Floats, chosen: Floats) -> Fl
     Among the levels of eliminated random effects, only the diagonal of V is counted.
     """
     dense, columns = solution.dense, solution.columns
-    products = columns * (columns - solution.times(columns.T * penalty).T)
+    if dense == len(penalty):
+        rooted = columns * np.sqrt(penalty)
+        shrunk = rooted @ rooted.T  # of which numpy computes only half
+    else:
+        shrunk = solution.times(columns.T * penalty).T
+    products = columns * (columns - shrunk)
     traces = chosen @ products @ chosen[:, :dense].T
     if dense < len(penalty):
         levels, variances = chosen[:, dense:], solution.diagonal[dense:]

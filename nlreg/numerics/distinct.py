@@ -46,6 +46,13 @@ def run_starts(x: Floats, order: Ints, y: Floats) -> Ints:
     return np.flatnonzero(~same)
 
 
+def ranks_in(order: Ints) -> Floats:
+    """Each row's place in `order`."""
+    ranks = np.empty(len(order))
+    ranks[order] = np.arange(len(order))
+    return ranks
+
+
 def spread(order: Ints, most: int) -> Ints:
     """At most `most` rows, at even steps through `order`."""
     return order[_even_ranks(len(order), most)]

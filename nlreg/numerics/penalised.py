@@ -8,7 +8,7 @@ from scipy.linalg.lapack import dlauum, dpotrf, dpotrs, dtrtri
 from nlreg.numerics.dense import mirror
 from nlreg.numerics.levels.coupling import Coupling
 from nlreg.numerics.levels.inverse import level_inverse
-from nlreg.numerics.threads import blocks
+from nlreg.numerics.threads import blocks, map_threads
 from nlreg.records import Floats, record
 
 # The levels' rows of the root are solved for a few columns at a time, which stay in the cache.
@@ -113,7 +113,7 @@ class Factorisation:
     @cached_property
     def _unconstrained_root(self) -> Floats:
         head = (dtrtri(self._triangle, lower=True)[0] if self.dense else self._triangle).T
-        return head if self._eliminated is None else np.vstack([head, self._eliminated @ -head])
+        return head if self._eliminated is None else _stacked(head, self._eliminated, -head)
 
     @cached_property
     def extra(self) -> Floats:
@@ -140,7 +140,7 @@ class Factorisation:
             return self.root @ top.T
         head = np.ascontiguousarray(dlauum(top.T, lower=True)[0])
         mirror(head)
-        return np.vstack([head, tail @ top.T]) if len(tail) else head
+        return _stacked(head, tail, top.T) if len(tail) else head
 
     @cached_property
     def _unconstrained_df(self) -> Floats | float:
@@ -180,14 +180,21 @@ class Factorisation:
         own, of_levels = vectors[at, self.dense :], self.levels.squared_times
         if roughly and self.levels.is_costly:
             of_levels = self.levels.estimated_squared_times
-        among_levels = np.array([own @ of_levels(vector) for vector in own])
-        for some in blocks(tail.shape[1], max(_CELLS_AT_ONCE // len(tail), _FEWEST_COLUMNS)):
-            columns = np.ascontiguousarray(tail[:, some])
-            scaled = (columns * vector[:, None] for vector in own)
-            parts = [(tail.T @ each, self.levels.half(each)) for each in scaled]
-            among_levels += [
-                [np.vdot(a, c) + 2 * np.vdot(b, d) for c, d in parts] for a, b in parts
-            ]
+
+        def dense_share(vector: Floats) -> Floats:
+            used = np.flatnonzero(vector)
+            rows = tail.take(used, axis=0)
+            rows *= np.sqrt(vector[used, None])
+            return (rows.T @ rows).ravel()
+
+        def mixed_share(some: slice) -> Floats:
+            return self.levels.scaled_forms(tail[:, some], own)
+
+        spread = map_threads if tail.size > _CELLS_AT_ONCE else map
+        squares = np.array(list(spread(dense_share, own)))
+        among_levels = np.array(list(spread(of_levels, own))) @ own.T + squares @ squares.T
+        width = max(_CELLS_AT_ONCE // len(tail), _FEWEST_COLUMNS)
+        among_levels += 2 * sum(spread(mixed_share, blocks(tail.shape[1], width)))
         forms[np.ix_(at, at)] += among_levels
         return forms
 
@@ -197,6 +204,14 @@ class Factorisation:
         if p == len(squared):
             return vectors @ squared
         return np.hstack([vectors @ squared, vectors[:, :p] @ squared[p:].T])
+
+
+def _stacked(head: Floats, left: Floats, right: Floats) -> Floats:
+    """`head` above left·right, without a copy of that long product."""
+    out = np.empty((len(head) + len(left), head.shape[1]))
+    out[: len(head)] = head
+    np.matmul(left, right, out=out[len(head) :])
+    return out
 
 
 class Solutions:

@@ -71,23 +71,24 @@ class Grid(NamedTuple):
         return any(map(_has_codes, self.columns))
 
 
-def _labelled(table: Table, labels: Labels) -> Table:
+def _labelled(table: Table, labels: Labels, shown: int) -> Table:
+    """Its columns of text keep only the rows that are `shown`."""
     return replace(
         table,
         title=labels.filled(table.title),
         note=labels.filled(table.note),
-        columns=tuple(_labelled_column(each, labels) for each in table.columns),
+        columns=tuple(_labelled_column(each, labels, shown) for each in table.columns),
         footer=tuple(_labelled_column(each, labels) for each in table.footer),
     )
 
 
-def _labelled_column(column: Column, labels: Labels) -> Column:
+def _labelled_column(column: Column, labels: Labels, shown: int | None = None) -> Column:
     """The columns `term` and `variable` hold names. One headed by a variable holds its levels."""
     is_variable = column.label == column.name and column.name in labels.entries
     label = labels.name(column.name) if is_variable else labels.filled(column.label)
     values: Any = column.values
     if is_variable and labels.entries[column.name][1]:
-        levels = [labels.level(column.name, each) for each in values]
+        levels = [labels.level(column.name, each) for each in values[:shown]]
         return replace(column, label=label, values=levels, kind="text")
     if column.kind == "text":
         holds_names = column.name in ("term", "variable")
@@ -95,7 +96,7 @@ def _labelled_column(column: Column, labels: Labels) -> Column:
             labels.filled(labels.name(each) if holds_names else each)
             if isinstance(each, str)
             else each
-            for each in values
+            for each in values[:shown]
         ]
     return replace(column, label=label, values=values)
 
@@ -119,9 +120,9 @@ def left_out_note(shown: int, total: int) -> str:
 
 def grid_of(table: Table, style: Style) -> Grid:
     """The table as printed."""
-    table, total = _labelled(table, style.labels), len(table.columns[0].values)
+    total = len(table.columns[0].values)
     shown = rows_shown(total, table.shown if style.on_screen or table.is_excerpt else None, style)
-    ranks = tuple(table.ranks[:shown])
+    table, ranks = _labelled(table, style.labels, shown), tuple(table.ranks[:shown])
     printed = [
         _intervals(column, shown, ranks, style)
         if column.kind == "interval"

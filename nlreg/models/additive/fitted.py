@@ -38,7 +38,7 @@ from nlreg.models.base.digest import from_rows
 from nlreg.models.base.fitted import LEAST_DF, Coefficients, Fitted
 from nlreg.models.base.large import prepared_large
 from nlreg.models.base.predictive import Predictive
-from nlreg.numerics.distinct import spread, spread_by
+from nlreg.numerics.distinct import spread
 from nlreg.numerics.threads import single_blas
 from nlreg.records import Bools, Floats, Ints, record, require, shapes
 
@@ -271,16 +271,6 @@ class FittedAdditive(Fitted):
     @property
     def probe_size(self) -> int:
         return min(super().probe_size, 2000) if self._is_costly else super().probe_size
-
-    def spread_rows(self, size: int) -> Ints:
-        """Found without sorting all the rows, and kept, as the fit itself takes no longer."""
-        if size not in self._spread_rows:
-            self._spread_rows[size] = spread_by(self.row_keys(), size)
-        return self._spread_rows[size]
-
-    @cached_property
-    def _spread_rows(self) -> dict[int, Ints]:
-        return {}
 
     def rises(self, names: Sequence[str]) -> Floats:
         exact = self.family.is_linear

@@ -12,7 +12,7 @@ from nlreg.terms.parametric.contrasts import FIRST_INDICATED
 def coefficient_meanings(fit: FittedAdditive) -> list[str]:
     """A sentence for each kind of parametric term that the fit has, and none that is untrue."""
     designs = [each.design for each in fit.predictors]
-    kinds = [_kind(term, design) for design in designs for term in design.terms]
+    kinds = [kind for design in designs for kind in _kinds(design)]
     labels = [named(term.label) for design in designs for term in design.terms]
 
     def of_kind(wanted: str) -> str:
@@ -40,18 +40,24 @@ def coefficient_meanings(fit: FittedAdditive) -> list[str]:
     return notes
 
 
-def _kind(term: Term, design: Design) -> str:
-    uses = [each.variables for each in design.terms]
-    uses += [call.variables for call in design.smooths if not call.is_random]
-    crossed = {name for variables in uses if variables != term.variables for name in variables}
+def _kinds(design: Design) -> list[str]:
+    uses = Counter(term.variables for term in design.terms)
+    uses.update(call.variables for call in design.smooths if not call.is_random)
+    companies = Counter(name for variables in uses for name in variables)
+    crossed = set() if design.preprocessing else {name for name, n in companies.items() if n > 1}
+    return [_kind(term, uses[term.variables], crossed) for term in design.terms]
+
+
+def _kind(term: Term, alike: int, crossed: set[str]) -> str:
+    """So many terms are `alike` in their variables. The `crossed` are also used with others."""
     coding = term.codings[0]
     if len(term.inputs) > 1:
         return "interaction"
     if coding and coding not in FIRST_INDICATED:
         return "contrasts"
-    if not coding and (len(term.names) > 1 or Counter(uses)[term.variables] > 1):
+    if not coding and (len(term.names) > 1 or alike > 1):
         # Principal components share their variables, but each has its own slope.
         return "curve" if len(term.names) > 1 or len(term.variables) == 1 else "slope"
-    if not crossed.isdisjoint(term.variables) and not design.preprocessing:
+    if not crossed.isdisjoint(term.variables):
         return "interaction"
     return coding or "slope"

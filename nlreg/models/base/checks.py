@@ -10,17 +10,18 @@ from nlreg.records import Floats
 
 # Checks use at most this many rows. More would only establish departures too small to matter.
 ROWS = 2000
-_MOST_VARIABLES, _MOST_LEVELS = 20, 30
+MOST_VARIABLES, _MOST_LEVELS = 20, 30
 # The least departures that fail, however significant: ratios of deviations, variances and counts.
 _UNEQUAL, _OVERDISPERSED, _EXCESS = 1.25, 1.2, 1.1
 
 
 def unequal_variance(
-    response: Response, mean: Floats, columns: dict[str, Column], allowed_for: bool
+    response: Response, mean: Floats, columns: dict[str, Column] | None, allowed_for: bool
 ) -> list[Check]:
     """The most significant trend in the size of the residuals: with the mean, or with a column.
 
-    It does not fail if it is `allowed_for` by a sandwich covariance.
+    `columns` is None if they are too many to try. The check does not fail if the trend is
+    `allowed_for` by a sandwich covariance.
     """
     family = response.family
     if family.known_dispersion or family.is_categorical:
@@ -29,8 +30,10 @@ def unequal_variance(
     # Absolute values resist long tails, but only squares have a constant mean under skewed noise.
     power = 1 if family.has_additive_error else 2
     sizes **= power
-    found = {"the fitted values": checks.variance_trend(sizes, mean)} if len(columns) > 1 else {}
-    for name, column in list(columns.items()) if len(columns) <= _MOST_VARIABLES else ():
+    found = {}
+    if columns is None or len(columns) > 1:
+        found["the fitted values"] = checks.variance_trend(sizes, mean)
+    for name, column in (columns or {}).items():
         if not isinstance(column, Factor):
             found[name] = checks.variance_trend(sizes, column)
         elif len(column.levels) <= _MOST_LEVELS:

@@ -35,7 +35,7 @@ from nlreg.models.base.digest import RowCounts, check_digest, from_rows, take_di
 from nlreg.models.base.large import needs_memory
 from nlreg.models.base.predictive import Predictive
 from nlreg.models.base.response import read_response
-from nlreg.numerics.distinct import spread
+from nlreg.numerics.distinct import spread_by
 from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats, Ints, record, require, shapes, within
 from nlreg.report.labels import Given, Labels
@@ -511,7 +511,9 @@ class Fitted(Predictive):
     def run_checks(self) -> list[Check]:
         rows, table = self.spread_rows(checks.ROWS), self.sample.table
         response = replace(self.response.take(rows), family=self.family)
-        columns = {v.name: table.columns[v.name][rows] for v in self.variables if not v.width}
+        names = [variable.name for variable in self.variables if not variable.width]
+        few = len(names) <= checks.MOST_VARIABLES
+        columns = {name: table.columns[name][rows] for name in names} if few else None
         means, allowed_for = self.means[rows], self.has_sandwich
         independent = replace(response, y=self.decorrelated_response[rows])
         found = checks.unequal_variance(independent, means, columns, allowed_for)
@@ -582,7 +584,13 @@ class Fitted(Predictive):
 
     def spread_rows(self, size: int) -> Ints:
         """At most `size` training rows, at even steps through `row_order`."""
-        return spread(self.row_order, size)
+        if size not in self._spread_rows:
+            self._spread_rows[size] = spread_by(self.row_keys(), size)
+        return self._spread_rows[size]
+
+    @cached_property
+    def _spread_rows(self) -> dict[int, Ints]:
+        return {}
 
     @property
     def probe_size(self) -> int:

@@ -25,6 +25,7 @@ from nlreg.models.base.scaling import Scaling, check_levels, learn_predictor_sca
 from nlreg.models.knn.options import NAMED_DISTANCES, KnnOptions
 from nlreg.models.knn.solver import Classes, Neighbours, Rule, Smooth, best_k
 from nlreg.numerics.changes import Changes
+from nlreg.numerics.distinct import ranks_in
 from nlreg.numerics.threads import single_blas
 from nlreg.records import Floats, Ints, positive, record, require, shapes, squarable, within
 
@@ -221,6 +222,9 @@ class FittedKnn(FittedLearner):
     def row_order(self) -> Ints:
         """An order by the predictors, as fitted values have too many ties."""
         return self._neighbours.row_order
+
+    def row_keys(self) -> Floats:
+        return ranks_in(self.row_order)
 
     @property
     def probe_size(self) -> int:

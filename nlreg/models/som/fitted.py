@@ -22,6 +22,7 @@ from nlreg.models.som.smoothing import smooth_values
 from nlreg.models.som.solver import Matches, best_matches, train_map
 from nlreg.numerics.canonical import Canonical, canonical, on_grid
 from nlreg.numerics.copies import merge_copies
+from nlreg.numerics.distinct import ranks_in
 from nlreg.progress import progress
 from nlreg.records import Floats, Ints, finite, record, require, shapes, within
 
@@ -171,6 +172,9 @@ class FittedSom(FittedMatrix):
         order = _canonical(self.design, x, np.zeros(sample.n), sample.weights).rows
         y = np.zeros(sample.n) if sample.y is None else self.response.y
         return order[np.lexsort((y[order], self._matches.units[order]))]
+
+    def row_keys(self) -> Floats:
+        return ranks_in(self.row_order)
 
     def locate(self, newdata: Any = None) -> pd.DataFrame:
         if newdata is None:

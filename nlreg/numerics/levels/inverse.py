@@ -19,7 +19,7 @@ from nlreg.records import Floats
 _STEP = 1e-5
 # The size of a dense part that makes an estimate of that derivative worth having, and its draws.
 _COSTLY, _PROBES = 400, 16
-_CELLS_AT_ONCE = 2**22
+_CELLS_AT_ONCE, _CACHED_CELLS = 2**22, 2**14
 # Past this many entries in a row, a solve is quicker than a look at each pair of them.
 _WIDE = 1000
 
@@ -46,6 +46,10 @@ class LevelInverse:
 
     def half(self, vectors: Floats) -> Floats:
         return vectors / np.sqrt(self.pivots)[:, None]
+
+    def scaled_forms(self, vectors: Floats, scales: Floats) -> Floats:
+        """tr(X'·diag(a)·D⁻¹·diag(b)·X) for the `vectors` X, and each pair of rows of `scales`."""
+        return scales * (np.vecdot(vectors, vectors) / self.pivots) @ scales.T
 
     def from_noise(self, noise: Floats) -> Floats:
         """L'⁻¹ times standard normal draws, which then have the covariance D⁻¹."""
@@ -116,12 +120,25 @@ class SparseInverse(LevelInverse):
 
     def half(self, vectors: Floats) -> Floats:
         x = np.ascontiguousarray(vectors.take(self._ordering.order, axis=0))
-        kernels.substitute(*self._pattern, self._factor, x, False)
-        self._substitute_dense(x, backward=False)
+        self._forward(x)
         return x
+
+    def scaled_forms(self, vectors: Floats, scales: Floats) -> Floats:
+        order = self._ordering.order
+        halves = np.einsum("ki,ij->kij", scales[:, order], vectors[order], order="C")
+        for x in halves:
+            self._forward(x)
+        halves, forms = halves.reshape(len(scales), -1), np.zeros((len(scales),) * 2)
+        for some in blocks(halves.shape[1], _CACHED_CELLS):
+            forms += np.vecdot(halves[:, None, some], halves[:, some])
+        return forms
 
     def from_noise(self, noise: Floats) -> Floats:
         return self._backward(noise.copy())
+
+    def _forward(self, x: Floats) -> None:
+        kernels.substitute(*self._pattern, self._factor, x, False)
+        self._substitute_dense(x, backward=False)
 
     def _backward(self, x: Floats) -> Floats:
         self._substitute_dense(x, backward=True)

@@ -5,7 +5,7 @@ of R, which has no more rows than X has columns (Miller 2002, *Subset Selection 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -15,6 +15,7 @@ from nlreg.models.additive.engine.simple_fits import fit_matrix
 from nlreg.models.additive.glm import FittedGlm, FittedLm
 from nlreg.models.base.response import read_response
 from nlreg.numerics.aliasing import ALIASED, independent_columns
+from nlreg.numerics.threads import blocks, map_threads
 from nlreg.progress import check_cancelled
 from nlreg.records import Floats, Ints
 from nlreg.selection.stepwise.candidates import Candidates, Move, Terms
@@ -64,12 +65,12 @@ class Subsets(Refits):
         # The columns that are data as given, and so may have been rounded.
         self.stored = np.isin(design.names, [variable.name for variable in design.variables])
         x, weights = design.matrix(sample.scope), self.response.weights
-        self.norms = np.sqrt(weights @ x**2)
+        self.norms = np.sqrt(np.einsum("i,ij,ij->j", weights, x, x))
         x[:, 1:] -= weights @ x[:, 1:] / weights.sum()
         self.x, self.triangle = x, self._factorised(x, np.sqrt(weights)[:, None])
 
     def _factorised(self, x: Floats, root: Floats) -> Floats:
-        return np.asarray(np.linalg.qr(x * root, mode="r"))
+        return _triangle(lambda rows: x[rows] * root[rows], *x.shape)
 
     def _independent(self, terms: Terms) -> tuple[Ints, Floats, Floats]:
         """The model's columns that are not aliased, and their QR factors within the triangle."""
@@ -109,7 +110,7 @@ class LeastSquaresSubsets(Subsets):
     def _factorised(self, x: Floats, root: Floats) -> Floats:
         y = self.response.y if self.offset is None else self.response.y - self.offset
         y = y - np.average(y, weights=self.response.weights)
-        triangle = super()._factorised(np.column_stack([x, y]), root)
+        triangle = _triangle(lambda at: np.column_stack([x[at], y[at]]) * root[at], *x.shape)
         # Exact fits must tie, and not be ranked by their rounding errors.
         total = float(triangle[:, -1] @ triangle[:, -1]) or 1.0
         self.least_rss = self.response.family.exact_share * total
@@ -152,6 +153,14 @@ class LeastSquaresSubsets(Subsets):
                     continue
             verdicts.append(self._fit(move.terms))
         return verdicts
+
+
+def _triangle(read: Callable[[slice], Floats], n: int, width: int) -> Floats:
+    """The R factor of n rows, from those of blocks that fit the processor's cache."""
+    parts = map_threads(
+        lambda rows: np.linalg.qr(read(rows), mode="r"), blocks(n, max(2048, 16 * width))
+    )
+    return np.asarray(parts[0] if len(parts) == 1 else np.linalg.qr(np.vstack(parts), mode="r"))
 
 
 def _orthonormal(block: Floats) -> tuple[Floats, Floats]:

@@ -36,7 +36,7 @@ def identify(gram: Floats, predictors: Predictors, centre: Floats | None) -> Ide
     IllConditioned when one of those is nearly aliased.
     """
     free = np.flatnonzero(~predictors.penalised)
-    block = gram[np.ix_(free, free)]
+    block = gram.copy(order="K") if len(free) == len(gram) else gram[np.ix_(free, free)]
     shares = unexplained_shares(block)
     if centre is not None and len(centre):
         dense = np.flatnonzero(predictors.layouts[0].parametric < len(centre))

@@ -37,7 +37,7 @@ def matrix_problem(chunks: InMemory, family: Family) -> Problem:
 
 def null_means(family: Family, y: Floats, weights: Floats, offset: Offsets) -> Floats:
     """The fitted means of the model that has only a constant and the offset."""
-    if offset is None and (mean := family.constant_mean(y, weights)) is not None:
+    if offset is None and (mean := family.null_mean(y, weights)) is not None:
         return np.full(len(y), mean)
     scored = fit_matrix(np.ones((len(y), 1)), family.held(), y, weights, offset)
     return family.mean(scored.linear_predictor())
