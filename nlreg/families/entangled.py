@@ -14,7 +14,6 @@ from nlreg.families.parameters import WithParameters
 from nlreg.records import Bools, Floats
 
 _DIFFERENCE = 1e-5
-_AT_LIMIT = 1e-9
 
 
 class ParameterDerivatives(NamedTuple):
@@ -43,12 +42,6 @@ class Entangled(WithParameters):
     def estimated_count(self) -> int:
         low, high = np.broadcast_arrays(*self.limits, self.coordinates)[:2]
         return int(np.count_nonzero(low < high)) if self.estimated else 0
-
-    def room(self, move: Floats) -> Floats:
-        """How far each coordinate can go in the direction of `move`; zero at a limit."""
-        low, high = self.limits
-        room = np.where(move > 0, high - self.coordinates, self.coordinates - low)
-        return np.where(room > _AT_LIMIT, room, 0.0)
 
     @property
     def is_free(self) -> Bools:

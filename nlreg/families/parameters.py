@@ -46,6 +46,12 @@ class WithParameters(Family):
         """The least and the greatest coordinates, where `bounds` will not serve for all."""
         return self.bounds
 
+    def room(self, move: Floats) -> Floats:
+        """How far each coordinate can go in the direction of `move`; zero at a limit."""
+        low, high = self.limits
+        room = np.where(move > 0, high - self.coordinates, self.coordinates - low)
+        return np.where(room > _AT_LIMIT, room, 0.0)
+
     def parameter_score(self, rows: FittedRows) -> Floats | None:
         """The derivative of these rows' log-likelihood by each coordinate, if it has a formula."""
         return None
@@ -68,9 +74,10 @@ class WithParameters(Family):
             if not gradient @ taken >= -rise:  # steeper past the maximum than it was before it
                 family, rise = before._moved(taken / 2), rise / 2
                 continue
-            before, family = family, family._moved(family._step(gradient, hessian))
+            step, is_short = family._step(gradient, hessian)
+            before, family = family, family._moved(step)
             taken = family.coordinates - before.coordinates
-            if np.abs(taken).max() < _SMALL_STEP:
+            if np.abs(taken).max() < _SMALL_STEP and not is_short:
                 break
             rise = abs(float(gradient @ taken))
         return family
@@ -91,14 +98,20 @@ class WithParameters(Family):
     def _moved(self, step: Floats) -> Self:
         return self.at(np.clip(self.coordinates + step, *self.limits))
 
-    def _step(self, gradient: Floats, hessian: Floats) -> Floats:
-        """Newton's, in the coordinates that the gradient does not press against a limit."""
-        low, high = self.limits
-        room = np.where(gradient > 0, high - self.coordinates, self.coordinates - low)
-        free, step = room > _AT_LIMIT, np.zeros(len(gradient))
-        if free.any() and np.isfinite(hessian).all():
+    def _step(self, gradient: Floats, hessian: Floats) -> tuple[Floats, bool]:
+        """Newton's, in the coordinates that are not pressed against a limit; and whether it was
+        cut short at one. It keeps its direction, as clipping one coordinate can turn it downhill.
+        """
+        free = self.room(gradient) > 0
+        while free.any() and np.isfinite(hessian).all():
+            step = np.zeros(len(gradient))
             step[free] = _ascent(gradient[free], hessian[free][:, free])
-        return step
+            room = self.room(step)
+            if not (pressed := (step != 0) & (room == 0)).any():
+                excess = (np.abs(step) / room.clip(_AT_LIMIT)).max()
+                return step / max(excess, 1), bool(excess > 1)
+            free &= ~pressed
+        return np.zeros(len(gradient)), False
 
     @np.errstate(all="ignore")  # at an impossible fit the slopes are NaN, and no step is taken
     def _slopes(self, fit: Fit, chunk: Chunk) -> tuple[Floats, Floats]:

@@ -104,3 +104,14 @@ def test_a_parameter_at_its_limit_is_reported_and_the_other_is_still_estimated()
     assert "nu is at its upper limit" in str(fit.summary())
     # A t on 10,000 df differs from the normal in the fourth digit.
     assert fit.sigma == pytest.approx(np.std(nl.lm("y ~ x", data).residuals), rel=1e-3)
+
+
+@pytest.mark.parametrize("height", [1.0, 1.05, 1.1])
+def test_a_step_that_overshoots_the_limit_of_nu_does_not_end_the_search(height):
+    rng = np.random.default_rng(0)
+    x = rng.random(2000)
+    data = {"x": x, "y": height * np.sin(6 * x) + rng.standard_t(3, 2000)}
+    fit = nl.glm("y ~ poly(x, 3)", data, family="scat")
+    scale = stats.t.fit(fit.residuals, fdf=3, floc=0)[2]
+    assert "nu is at its lower limit" in str(fit.summary())
+    assert fit.sigma == pytest.approx(scale, rel=1e-3)
