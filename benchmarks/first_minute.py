@@ -13,8 +13,22 @@ CALLS = {
     "gam": "gam('wage ~ s(year, df=4) + s(age, df=5) + education', wage)",
     "gam, REML": "gam('wage ~ s(year, k=5) + s(age) + education', wage)",
     "gam, binomial": "gam('I(wage > 150) ~ s(age) + education', wage, family='binomial')",
+    "gam, Poisson": "gam('age ~ s(wage) + education', wage, family='poisson')",
+    **{
+        f"gam, {family}": f"gam('wage ~ s(age) + education', wage, family='{family}')"
+        for family in ("Gamma", "tw", "scat", "gaulss")
+    },
+    "gam, cox.ph": "gam('Surv(age, wage > 100) ~ s(year, k=5)', wage, family='cox.ph')",
+    "gam, random effects": "gam('wage ~ s(age) + (1 | year:education:race) + (1 | age)', wage)",
+    "gam, monotone": "gam('wage ~ s(age, shape=\"increasing\")', wage)",
+    "gam, lo": "gam('wage ~ lo(age) + education', wage)",
+    "qgam": "qgam('wage ~ s(age) + education', wage, qu=0.9)",
+    "smooth_spline": "smooth_spline('wage ~ age', wage)",
     "loess": "loess('wage ~ age', wage)",
-    **{name: f"{name}('{NUMBERS}', wage)" for name in ("lm", "mars", "nnet", "svr", "knn", "som")},
+    **{
+        name: f"{name}('{NUMBERS}', wage)"
+        for name in ("lm", "rlm", "mars", "nnet", "svr", "knn", "som")
+    },
     **{f"{name}, classes": f"{name}('{CLASSES}', wage)" for name in ("mars", "nnet", "svm", "knn")},
 }
 SCRIPT = """

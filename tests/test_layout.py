@@ -131,6 +131,11 @@ def test_nothing_passes_locals_guesses_or_reads_anothers_private_members():
             ".summary()",
             {"matplotlib", "statsmodels", "scipy.stats"},
         ),
+        (
+            "[nl.glm('cylinders ~ year', nl.datasets.load('auto'), family=family).summary() "
+            "for family in ('poisson', 'nb', 'Gamma(link=log)')]",
+            {"statsmodels", "scipy.stats"},
+        ),
     ],
 )
 def test_heavy_packages_load_only_when_needed(code, absent):

@@ -84,6 +84,8 @@ class BoxCoxNormal(Distributional):
 
     def _box_cox(self, mean: Floats) -> BoxCox:
         mu, sigma, nu, *tau = mean.T
+        if tau and (tau[0] == tau[0][:1]).all():  # as is usual, and then its functions cost nothing
+            tau = [tau[0][:1]]
         return BoxCox(np.where(mu > 0, mu, np.nan), sigma, nu, Student(*tau) if tau else Normal())
 
     def expected(self, mean: Floats) -> Floats:

@@ -38,10 +38,15 @@ class InformationTable:
             place = (np.nan_to_num(shape).clip(axis[0], axis[-1]) - axis[0]) / (axis[1] - axis[0])
             below = np.minimum(place.astype(int), len(axis) - 2)
             sides.append([(below, below + 1 - place), (below + 1, place - below)])
-        total = np.zeros((*self.values.shape[:2], len(shapes[0])))
+        size, grid = len(self.values), self.values.shape[2:]
+        total, flat = np.zeros((size, size, len(shapes[0]))), self.values.reshape(size, size, -1)
         for corner in product(*sides):
-            cells, shares = zip(*corner, strict=True)
-            total += self.values[:, :, *cells] * prod(shares)
+            places, shares = zip(*corner, strict=True)
+            cells, share = np.ravel_multi_index(places, grid), prod(shares)
+            for k, m in zip(*np.tril_indices(size), strict=True):
+                total[k, m] += flat[k, m].take(cells) * share
+        for k in range(size):
+            total[k, k + 1 :] = total[k + 1 :, k]
         return total
 
 

@@ -25,6 +25,7 @@ from nlreg.models.additive.fitting import (
     score_independent,
 )
 from nlreg.models.additive.large.patterns import pooled
+from nlreg.models.additive.restart import Restart
 from nlreg.models.additive.solution import Solution
 from nlreg.models.base.call import Call
 from nlreg.models.base.notices import LongTail
@@ -129,25 +130,26 @@ def fit_growing(
         smooth = as_term(request, space, places[position].position, name, by, own.by_label, select)
         return _Term(request, space, smooth, own)
 
-    def run(terms: dict[int, _Term]) -> Fitting:
+    def run(terms: dict[int, _Term], restart: Restart | None) -> Fitting:
         formulas = []
         for formula, design in enumerate(designs):
             own = [term for at, term in terms.items() if places[at].formula == formula]
             formulas.append(Terms(design, [t.space for t in own], [t.smooth for t in own]))
-        return run_scoring(sample, response, formulas, method, scoring)
+        return run_scoring(sample, response, formulas, method, scoring, restart)
 
     spread = map_threads if sample.n > CHUNK and not sample.drawn else map
     terms: dict[int, _Term] = {}
+    restart = None
     while True:
         terms |= zip(
             requests, spread(lambda item: build(*item), list(requests.items())), strict=True
         )
-        fitting = run(terms)
+        fitting = run(terms, restart)
         for position, request in requests.items():
             if terms[position].space.rescalable:
                 rescaled = replace(request, raw_distances=not request.raw_distances)
                 others = terms | {position: build(position, rescaled)}
-                other = run(others)
+                other = run(others, Restart.of(fitting.columns, fitting.plain))
                 if _prediction_error(other, response) < _prediction_error(fitting, response):
                     terms, fitting = others, other
 
@@ -168,6 +170,7 @@ def fit_growing(
                     requests[position] = replace(term.request, grown=size)
         if not requests:
             break
+        restart = Restart.of(fitting.columns, fitting.plain)
         del fitting, patterns  # whose rows would be held beside the next fit's
 
     notes = [note for term in terms.values() for note in _long_tail(term)]

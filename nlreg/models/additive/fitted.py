@@ -20,7 +20,7 @@ from nlreg.inference.restriction import Restriction
 from nlreg.inference.smooth_tests import Test
 from nlreg.models.additive import effects, importance
 from nlreg.models.additive.engine.sandwich import SANDWICHES
-from nlreg.models.additive.engine.simple_fits import fit_matrix, null_means
+from nlreg.models.additive.engine.simple_fits import constant_fit, null_means
 from nlreg.models.additive.influence import Influence
 from nlreg.models.additive.large.totals import null_deviance_of, totals
 from nlreg.models.additive.linear_predictor import LinearPredictor, linear_predictors
@@ -169,8 +169,8 @@ class FittedAdditive(Fitted):
         family, y, weights = self.family, self.response.y, self.response.weights
         if family.has_orthogonal_parameters or not self.has_constant:
             return family.deviance(y, self.null_means(), weights)
-        null = fit_matrix(np.ones((len(y), 1)), family, y, weights, self.sample.offset)
-        return null.problem.family.deviance(y, family.mean(null.linear_predictor()), weights)
+        family, means = constant_fit(family, y, weights, self.sample.offset)
+        return family.deviance(y, means, weights)
 
     # ---- Prediction ----
 

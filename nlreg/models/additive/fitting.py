@@ -23,9 +23,10 @@ from nlreg.models.additive.engine.solvers.base import InnerSolver
 from nlreg.models.additive.engine.solvers.constrained import Constrained
 from nlreg.models.additive.engine.solvers.direct import Direct
 from nlreg.models.additive.engine.solvers.local import Local
-from nlreg.models.additive.engine.steps import Stepper
+from nlreg.models.additive.engine.steps import Guess, Stepper
 from nlreg.models.additive.engine.working import Problem
 from nlreg.models.additive.large.streamed import score_all_rows, total
+from nlreg.models.additive.restart import Restart
 from nlreg.models.additive.solution import Solution
 from nlreg.models.base.response import check_class_count
 from nlreg.records import Floats
@@ -135,6 +136,7 @@ def run_scoring(
     formulas: Sequence[Terms],
     method: Method,
     scoring: Scoring = score_independent,
+    restart: Restart | None = None,
 ) -> Fitting:
     """`formulas` are as `designs_for` gives them."""
     family, first = response.family, formulas[0]
@@ -170,8 +172,10 @@ def run_scoring(
         layouts = [c.layout(each.spaces) for c, each in zip(columns, formulas, strict=True)]
         predictors = Predictors(layouts * copies, eliminated=levels)
         centre = columns[0].centre if columns[0].whitening is None else None
-        stepper = Stepper(_inner_solver(predictors), method, centre)
-        problem = Problem.of(chunks_of(sample.scope, response), predictors, family)
+        guess = restart.guess(columns * copies, predictors, sample.scope) if restart else Guess()
+        stepper = Stepper(_inner_solver(predictors), method, centre, guess)
+        begun = family if restart is None or guess.beta is None else restart.family
+        problem = Problem.of(chunks_of(sample.scope, response), predictors, begun)
         if sample.whole is None:
             return scoring(columns * copies, problem, stepper)
         designs = tuple(each.design for each in columns) * copies

@@ -51,16 +51,11 @@ def panels(
         raise NlregError(
             "An effect is of one variable, or of two together. Give a name or a pair of names."
         )
-    found = [
-        replace(each, polygons=polygons_of(fit.design, [variable.name for variable in group]))
-        for group in groups
-        for each in _with_subjects(fit, group, scale, residuals, drawn)
-    ]
-    shifts = {v.name: _log_shift(fit, v) for group in groups for v in group}
-    logged = {name: shift for name, shift in shifts.items() if shift is not None}
-    labels = _labels(fit)
-    found = [replace(each, log_shifts=logged, labels=labels) for each in found]
-    if fit.is_sum_of_terms and fit.has_standard_errors:
+    found = []
+    for group in groups:
+        own = _with_subjects(fit, group, scale, residuals, drawn)
+        found += [_dressed(fit, group, each) for each in own] if drawn else own
+    if drawn and fit.is_sum_of_terms and fit.has_standard_errors:
         found = _with_typical_errors(fit, found)
     found.sort(key=lambda each: (*fit.family.predictor_names, None).index(each.parameter))
     if residuals and found and not fit.is_sum_of_terms and not any(each.point for each in found):
@@ -69,6 +64,17 @@ def panels(
             "Plot one variable at a time with scale='response', or leave out residuals."
         )
     return found
+
+
+def _dressed(fit: Fitted, variables: Sequence[Variable], bare: Panel) -> Panel:
+    """The panel with what only a drawing needs."""
+    shifts = {variable.name: _log_shift(fit, variable) for variable in variables}
+    return replace(
+        bare,
+        polygons=polygons_of(fit.design, list(shifts)),
+        log_shifts={name: shift for name, shift in shifts.items() if shift is not None},
+        labels=_labels(fit),
+    )
 
 
 def _labels(fit: Fitted) -> Labels:

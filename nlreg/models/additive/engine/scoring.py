@@ -89,11 +89,11 @@ class Scored:
 def local_scoring(problem: Problem, stepper: Stepper, start: Floats | None = None) -> Scored:
     """Fit by Fisher scoring, halving any step that is impossible or makes the fit worse.
 
-    It begins at the coefficients `start`, if those are given and every mean is possible there.
+    It begins at the coefficients `start`, or the stepper's guess, if every mean is possible there.
     """
     levels = _starting_levels(problem)
     constant = problem.predictors.constant(levels)
-    taken = None
+    taken, start = None, stepper.guess.beta if start is None else start
     if start is not None and (at_start := weigh(problem, start)):
         taken = start, at_start
     beta, first = taken or (constant, weigh_start(problem, constant))

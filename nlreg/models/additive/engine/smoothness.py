@@ -229,8 +229,9 @@ def _from_the_flat(
     return None
 
 
-def choose_rho(criterion: Criterion, last: Choice | None) -> Choice:
-    """Minimise by Newton's method, from the `last` choice if there is one."""
+def choose_rho(criterion: Criterion, last: Choice | None, shifts: Floats | None = None) -> Choice:
+    """Minimise by Newton's method, from the `last` choice if there is one. If not, a likelihood
+    is searched from the starting values plus any `shifts`."""
     start, warm = (last.start, last.rho) if last else (starting_rho(criterion), None)
     hessian = np.zeros((len(start), len(start)))
     low, high = start - RHO_BELOW, start + RHO_ABOVE
@@ -238,11 +239,14 @@ def choose_rho(criterion: Criterion, last: Choice | None) -> Choice:
         # The working model holds only near the last fit, and would promise a far rougher one gains
         # that are not there.
         low = np.maximum(low, np.minimum(warm, start) - _TRUSTED_FALL)
-    point = criterion.at(start if warm is None else warm)
+    first = start if warm is None else warm
+    if warm is None and shifts is not None and criterion.method.is_likelihood:
+        first = start + np.minimum(shifts, _MAX_STEP)  # further up, the slope may be too slight
+    point = criterion.at(first)
     if warm is None and not criterion.method.is_likelihood and len(start) == 1:
         # GCV often has several minima, and with one λ it is cheap to begin in the best.
-        shifts = range(-8, 20, 2)
-        point = min((criterion.at(start + shift) for shift in shifts), key=lambda at: at.value)
+        trials = (criterion.at(start + shift) for shift in range(-8, 20, 2))
+        point = min(trials, key=lambda at: at.value)
     for iteration in range(_MAX_ITERATIONS):
         if point.derivatives is None:
             point = criterion.at(np.minimum(point.rho + _MAX_STEP, high))

@@ -87,15 +87,24 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Guess:
+    """From a like fit: the coefficients, and how far each log λ went from its starting value."""
+
+    beta: Floats | None = None
+    shifts: Floats | None = None
+
+
+@dataclass(frozen=True)
 class Stepper:
     """How steps are made: by this inner `solver`, with smoothness chosen by `method`.
 
-    `centre` is as in `identify`.
+    `centre` is as in `identify`. The first steps begin at any `guess`.
     """
 
     solver: InnerSolver
     method: Method = REML
     centre: Floats | None = None
+    guess: Guess = Guess()
 
     def step(
         self, problem: Problem, working: Working, beta: Floats, last: Step | None, choose: bool
@@ -198,7 +207,7 @@ class Stepper:
             if laplace.matters(problem, solution, last.kept_penalty):
                 gradient = laplace.determinant_gradient(problem, equations, solution, beta)
                 criterion = replace(criterion, determinant_gradient=gradient)
-        return choose_rho(criterion, last.choice if last else None)
+        return choose_rho(criterion, last.choice if last else None, self.guess.shifts)
 
     def roughness(self, step: Step, a: Floats, b: Floats) -> float:
         """a'Sb, where β'Sβ is the penalty on the deviance; NaN if the fit minimises nothing."""

@@ -8,6 +8,7 @@ import numpy as np
 from nlreg.inference.importance import shuffled
 from nlreg.models.base.scoring.metrics import AMONG_ROWS, Scorer, auc, weight_below
 from nlreg.models.base.scoring.new_rows import Predicted
+from nlreg.numerics.threads import map_threads
 from nlreg.records import Floats, Ints
 
 # The jackknife leaves out one row at a time, or with more rows than this, a group of them.
@@ -86,8 +87,13 @@ def _jackknife(model: Predicted, clusters: Ints | None) -> dict[str, Floats]:
     units = np.arange(len(mean)) if clusters is None else clusters
     count = min(int(units.max()) + 1, _JACKKNIFE_GROUPS)
     groups = shuffled(int(units.max()) + 1)[units] % count
-    left = [np.flatnonzero(groups != group) for group in range(count)]
-    found = [fit.family.held_out_scores(response.take(at), mean[at], fit.dispersion) for at in left]
+
+    @np.errstate(all="ignore")
+    def without(group: int) -> dict[str, float]:
+        left = np.flatnonzero(groups != group)
+        return fit.family.held_out_scores(response.take(left), mean[left], fit.dispersion)
+
+    found = map_threads(without, range(count))
     influence = {}
     for name in found[0]:
         values = np.array([each[name] for each in found])

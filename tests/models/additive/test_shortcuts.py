@@ -1,0 +1,79 @@
+"""What makes large fits quicker changes none of their results."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import nlreg as nl
+from nlreg.models.additive import restart
+from nlreg.models.additive.engine.simple_fits import constant_fit, fit_matrix, null_means
+
+
+def wavy(n=20_000):
+    rng = np.random.default_rng(0)
+    x, z, g = rng.random(n), rng.lognormal(size=n), rng.choice(["a", "b"], n)
+    eta = np.sin(40 * x) / 2 + np.log1p(z) / 3
+    return pd.DataFrame(
+        {
+            "x": x,
+            "z": z,
+            "g": g,
+            "subject": (np.arange(n) // 100).astype(str),
+            "w": rng.integers(1, 4, n),
+            "y": rng.normal(eta, np.exp(x)),
+            "count": rng.negative_binomial(3, 3 / (3 + np.exp(eta))),
+            "amount": rng.gamma(4, np.exp(eta)),
+            "share": rng.beta(2 * np.exp(eta), 0.7),
+            "grade": pd.cut(rng.logistic(eta), [-99, 0, 1, 99], labels=["a", "b", "c"]),
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [
+        ("y ~ s(x) + s(z) + (1 | subject)", "gaussian"),
+        ("count ~ s(x, by=g) + g + s(z)", "nb"),
+        ("count ~ s(x) + x + s(z)", "poisson"),
+        ("grade ~ s(x) + s(z)", "ocat"),
+        ("grade ~ s(x) + s(z)", "multinomial"),
+        (["y ~ s(x) + s(z)", "~ s(x)"], "gaulss"),
+    ],
+)
+def test_a_refit_from_the_last_fit_ends_where_a_new_one_does(formula, family, monkeypatch):
+    data = wavy()
+    warm = nl.gam(formula, data, family=family)
+    monkeypatch.setattr(restart.Restart, "of", lambda *_: None)
+    cold = nl.gam(formula, data, family=family)
+    assert len(warm.coef) == len(cold.coef) > 25  # a basis grew
+    assert warm.edf == pytest.approx(cold.edf, abs=0.05)
+    assert_allclose(warm.fitted, cold.fitted, rtol=2e-3, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("response", "family"),
+    [
+        ("y", "scat"),
+        ("y", "shash"),
+        ("amount", "BCT"),
+        ("share", "betar"),
+        ("count", "ziP"),
+        ("grade", "ocat"),
+    ],
+)
+def test_the_null_fit_of_condensed_responses_is_that_of_the_rows(response, family):
+    own = nl.glm(f"{response} ~ 1", wavy(6000), family=family, weights="w").fit.response
+    whole = fit_matrix(np.ones((6000, 1)), own.family, own.y, own.weights, None)
+    exact = whole.problem.family
+    expected = exact.deviance(own.y, exact.mean(whole.linear_predictor()), own.weights)
+    found, means = constant_fit(own.family.held(), own.y, own.weights, None)
+    assert found.deviance(own.y, means, own.weights) == pytest.approx(expected, rel=1e-6)
+
+
+def test_the_robust_null_fit_by_newton_is_that_by_reweighting():
+    fit = nl.rlm("amount ~ z", wavy(3000), weights="w").fit
+    family, y, weights = fit.family, fit.response.y, fit.response.weights
+    assert family.null_mean(y, weights) is not None
+    expected = constant_fit(family.held(), y, weights, None)[1]
+    assert_allclose(null_means(family, y, weights, None), expected, rtol=1e-6)
