@@ -1,5 +1,6 @@
 """A model matrix that is never formed: its parts are built for a chunk of rows at a time."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -200,7 +201,8 @@ class Rows:
         room: int = _CACHED_BYTES,
     ) -> None:
         self.n, self.size, self._read, self._chunk = n, size, read, chunk
-        self.slices = blocks(n, chunk) or [slice(0, 0)]
+        count = math.ceil(n / chunk)  # of equal size, so that no thread waits for another
+        self.slices = blocks(n, math.ceil(n / count)) if n else [slice(0, 0)]
         self._cache: dict[tuple[int, int], Sequence[Part]] = {}
         self._room = room
 
@@ -226,7 +228,7 @@ class Rows:
         """One chunk's parts. They are kept if those of all the chunks take little memory."""
         if (parts := self._cache.get((rows.start, rows.stop))) is None:
             parts = self._read(rows)
-            if sum(part.nbytes for part in parts) * (self.n // self._chunk) <= self._room:
+            if sum(part.nbytes for part in parts) * len(self.slices) <= self._room:
                 self._cache[rows.start, rows.stop] = parts
         return parts
 

@@ -21,6 +21,8 @@ from nlreg.numerics.threads import map_threads
 from nlreg.records import Floats, Ints
 
 FOLDS = 5
+# With no more rows in a pair its fit is mostly Python, and threads would only wait for each other.
+_FEW_ROWS = 300
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,8 @@ class Pairs:
     def machines(self, costs: Sequence[float]) -> list[tuple[Machine, ...]]:
         """For each of the ascending values of C, the machine of each pair."""
         pairs = combinations(range(self.count), 2)
-        return list(zip(*map_threads(lambda pair: self._fit(*pair, costs), pairs), strict=True))
+        spread = map_threads if 2 * len(self.x) > _FEW_ROWS * self.count else map
+        return list(zip(*spread(lambda pair: self._fit(*pair, costs), pairs), strict=True))
 
     def _fit(self, first: int, second: int, costs: Sequence[float]) -> list[Machine]:
         """All the fits of a pair share one kernel matrix, and each starts from the last."""
