@@ -55,9 +55,9 @@ def milliseconds(seconds: float) -> str:
 def ours(job: Job, folder: Path) -> dict[str, float]:
     frame = job.frame()
     fit = partial(job.fitter, job.formula, frame, **job.arguments)
-    seconds, model = best_time(fit, long=1)
+    seconds, model = best_time(fit, long=LONG)
     one, many, some = (frame.head(n) for n in (1, NEW_ROWS, INTERVAL_ROWS))
-    interval = "confidence" if "family" in job.arguments else "prediction"
+    interval = "confidence" if job.arguments.keys() & {"family", "qu"} else "prediction"
 
     def plot(model) -> None:
         model.plot().savefig(folder / "plot.png")

@@ -10,6 +10,7 @@ import pandas as pd
 import nlreg as nl
 from benchmarks import data
 from benchmarks import sweep_peers as peers
+from benchmarks.sweep_features import FEATURES
 
 
 @cache
@@ -56,7 +57,7 @@ ONE_NETWORK = {"decay": 0.1, "repeats": 1}
 class Job:
     fitter: Callable
     label: str
-    formula: str
+    formula: str | list[str]
     frame: Callable[[], pd.DataFrame]
     peers: tuple = ()
     arguments: dict = field(default_factory=dict)
@@ -76,6 +77,13 @@ def sized(fitter, label, formula, by_size: dict, p=5, **arguments) -> list[Job]:
 
 def on_awkward(fitter, label, formula, n, others=(), **arguments) -> Job:
     return Job(fitter, f"{label}, {n:,} rows", formula, partial(awkward, n), others, arguments)
+
+
+def of_feature(name: str, others: tuple) -> Job:
+    feature = FEATURES[name]
+    frame = cache(partial(feature.data, 20_000, feature.response))
+    label = f"{name}, skewed, 20,000 rows"
+    return Job(feature.fitter, label, feature.formula, frame, others, feature.arguments)
 
 
 JOBS = [
@@ -105,6 +113,7 @@ JOBS = [
         nl.gam, "diamonds", "log(price) ~ s(carat) + s(depth) + cut + clarity", DIAMONDS, peers.BAM
     ),
     Job(nl.gam, "flights, binomial", LATE, FLIGHTS, peers.BAM_BINARY, {"family": "binomial"}),
+    *(of_feature(*pair) for pair in peers.OF_FEATURES.items()),
     *sized(nl.smooth_spline, "", "y ~ x3", {100: peers.SPLINE, 10**6: peers.SPLINE}),
     *sized(nl.loess, "", "y ~ x3", {100: peers.LOESS + peers.FASTLOESS, 10**6: peers.FASTLOESS}),
     *sized(

@@ -148,6 +148,40 @@ MGCV = (InR("mgcv", "gam({}, data = d, method = 'REML')", **_MGCV),)
 BAM = (InR("mgcv", _BAM, **_MGCV),)
 WIDE_BAM = (InR("mgcv", _BAM, **_WALD),)
 BAM_BINARY = (InR("mgcv", "bam({}, binomial, d, discrete = TRUE, nthreads = 2)", **_MGCV),)
+_RESPONSES = {"predict": "predict(fit, {}, type = 'response')"} | _WALD
+_CURVES = "s(x) + s(u) + s(z) + f"
+
+
+def _bam(family: str, response: str = "y") -> tuple[InR]:
+    fit = f"bam({response} ~ {_CURVES}, {family}, d, discrete = TRUE, nthreads = 2)"
+    return (InR("mgcv", fit, **_RESPONSES),)
+
+
+def _efs(family: str, others: str) -> tuple[InR]:
+    fit = f"gam(list(y ~ {_CURVES}, {others}), {family}, d, optimizer = 'efs')"
+    return (InR("mgcv", fit, **_RESPONSES),)
+
+
+# For some of those of sweep_features.py.
+OF_FEATURES = {
+    "poisson": _bam("poisson"),
+    "tw": _bam("tw"),
+    "betar": _bam("betar"),
+    "scat": _bam("scat"),
+    "ocat": _bam("ocat(R = 4)", "as.integer(y)"),
+    "ziP": _bam("ziP"),
+    "gaulss": _efs("gaulss", "~ s(x) + s(u)"),
+    "shash": _efs("shash", "~ s(x) + s(u), ~ 1, ~ 1"),
+    "cox.ph": (InR("mgcv", f"gam(y ~ {_CURVES}, cox.ph, d, status)", **_WALD),),
+    "qgam": (InR("qgam", f"qgam(y ~ {_CURVES}, d, 0.9, discrete = TRUE)", **_WALD),),
+    "crossed": (
+        InR(
+            "lme4",
+            "lmer(y ~ splines::ns(x, 9) + f + (1 | g) + (1 | teacher), d)",
+            summary="summary(fit)",
+        ),
+    ),
+}
 GAMRS = (
     InPython(
         _gamrs,

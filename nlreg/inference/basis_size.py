@@ -158,7 +158,8 @@ class Residuals:
             rows = weights > 0
             if isinstance(by, Factor):
                 rows &= by.codes == level
-            yield [x[rows] for x in self.inputs], scores[rows], weights[rows]
+            at = slice(None) if rows.all() else rows
+            yield [x[at] for x in self.inputs], scores[at], weights[at]
 
     def is_missed_curve(self) -> bool:
         """Whether the pattern is a curve, not correlated noise, in half the levels that have it."""

@@ -129,7 +129,7 @@ def _cell_scores(
         shape.append(len(edges))
         cells.append(np.empty(len(x), np.int32))
         locate(edges, np.ascontiguousarray(x), cells[-1])
-    cell = np.ravel_multi_index(cells, shape)
+    cell = cells[0] if len(cells) == 1 else np.ravel_multi_index(cells, shape)
     sums, variances = (np.bincount(cell, each, math.prod(shape)) for each in (scores, weights))
     grid = sums / np.sqrt(variances.clip(1e-300))
     pure_error = math.inf

@@ -1,8 +1,11 @@
 """A fault in numba's cache costs a compile, and never the fit."""
 
 import errno
+import os
 import runpy
+import subprocess
 import sys
+from pathlib import Path
 
 import numba
 import pytest
@@ -57,3 +60,15 @@ def test_a_terminal_is_told_once_that_a_kernel_is_compiling(
     ours = runpy.run_path(str(source), run_name="nlreg.errors")["add"]
     ours(1.5), ours(1j)
     assert capsys.readouterr().err.count("nlreg is compiling") == is_terminal
+
+
+def test_a_new_process_loads_a_kernel_that_allocates_without_compiling(tmp_path):
+    (script := tmp_path / "ones.py").write_text(
+        "import numpy as np\nfrom nlreg.numerics.jit import kernel\n"
+        "@kernel(allocates=True)\ndef ones(n):\n    return np.ones(n)\n"
+        "print(ones(3).sum(), len(ones.stats.cache_hits))\n"
+    )
+    root = str(Path(jit.__file__).parents[2])
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONPATH": root}
+    runs = [subprocess.check_output([sys.executable, script], env=env, text=True) for _ in range(2)]
+    assert [each.split() for each in runs] == [["3.0", "0"], ["3.0", "1"]]

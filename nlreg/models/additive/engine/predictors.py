@@ -109,8 +109,8 @@ class Predictors:
         for high, row in enumerate(raw):
             for low, block in enumerate(row):
                 reduced = self.layouts[low].reduce(self.layouts[high].reduce(block).T).T
-                if len(raw) == 1:
-                    return reduced
+                if len(raw) == 1:  # solves take the levels' rows whole
+                    return np.ascontiguousarray(reduced) if self.eliminated else reduced
                 gram[self.spans[low], self.spans[high]] = reduced.T
                 gram[self.spans[high], self.spans[low]] = reduced
         return gram
