@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any
 
@@ -149,6 +149,10 @@ BAM = (InR("mgcv", _BAM, **_MGCV),)
 WIDE_BAM = (InR("mgcv", _BAM, **_WALD),)
 BAM_BINARY = (InR("mgcv", "bam({}, binomial, d, discrete = TRUE, nthreads = 2)", **_MGCV),)
 _RESPONSES = {"predict": "predict(fit, {}, type = 'response')"} | _WALD
+_UNDISCRETISED = {
+    "predict": "predict(fit, {}, type = 'response', discrete = FALSE)",
+    "interval": "predict(fit, some, se.fit = TRUE, discrete = FALSE)",
+}
 _CURVES = "s(x) + s(u) + s(z) + f"
 
 
@@ -168,7 +172,8 @@ OF_FEATURES = {
     "tw": _bam("tw"),
     "betar": _bam("betar"),
     "scat": _bam("scat"),
-    "ocat": _bam("ocat(R = 4)", "as.integer(y)"),
+    # Its discrete predictions fail.
+    "ocat": (replace(_bam("ocat(R = 4)", "as.integer(y)")[0], **_UNDISCRETISED),),
     "ziP": _bam("ziP"),
     "gaulss": _efs("gaulss", "~ s(x) + s(u)"),
     "shash": _efs("shash", "~ s(x) + s(u), ~ 1, ~ 1"),
