@@ -5,12 +5,13 @@ parameters alone. So it is found once by quadrature, on a grid of them, and is t
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from math import prod
 
 import numpy as np
 
-from nlreg.records import Floats
+from nlreg.records import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -38,16 +39,21 @@ class InformationTable:
             place = (np.nan_to_num(shape).clip(axis[0], axis[-1]) - axis[0]) / (axis[1] - axis[0])
             below = np.minimum(place.astype(int), len(axis) - 2)
             sides.append([(below, below + 1 - place), (below + 1, place - below)])
-        size, grid = len(self.values), self.values.shape[2:]
-        total, flat = np.zeros((size, size, len(shapes[0]))), self.values.reshape(size, size, -1)
+        lower, entries = self._lower
+        total = np.zeros((len(lower), len(shapes[0])))
         for corner in product(*sides):
             places, shares = zip(*corner, strict=True)
-            cells, share = np.ravel_multi_index(places, grid), prod(shares)
-            for k, m in zip(*np.tril_indices(size), strict=True):
-                total[k, m] += flat[k, m].take(cells) * share
-        for k in range(size):
-            total[k, k + 1 :] = total[k + 1 :, k]
-        return total
+            cells = np.ravel_multi_index(places, self.values.shape[2:])
+            total += lower.take(cells, axis=1) * prod(shares)
+        return total[entries]
+
+    @cached_property
+    def _lower(self) -> tuple[Floats, Ints]:
+        """A row for each entry on or below the diagonal, and the row that each entry has."""
+        rows, columns = np.tril_indices(len(self.values))
+        entries = np.empty(self.values.shape[:2], int)
+        entries[rows, columns] = entries[columns, rows] = np.arange(len(rows))
+        return self.values[rows, columns].reshape(len(rows), -1), entries
 
 
 def rescaled(information: Floats, slopes: list[Floats | float]) -> Floats:

@@ -51,6 +51,7 @@ def plot_effects(
         if panel.y is None and not is_map(panel):
             sharing.setdefault(panel.parameter if same_scale else at, []).append(panel)
     limits = {scale: effect_limits(own) for scale, own in sharing.items()}
+    is_sideways = _is_sideways(panels)
     for panel, scale, each in zip(panels, scales, axes, strict=True):
         if panel.frame["fit"].isna().all():
             _not_estimable(each, panel)
@@ -66,7 +67,7 @@ def plot_effects(
                 colours=_colours(panels, panel.by),
                 has_legend=panel.by != common,
                 is_users_axes=ax is not None,
-                is_sideways=_is_sideways(panels),
+                is_sideways=is_sideways,
             )
             if has_levels(panel):
                 draw_levels(each, panel, drawing, _base_size(panels)[0])
