@@ -76,7 +76,9 @@ class Pairs:
         """For each of the ascending values of C, the machine of each pair."""
         pairs = combinations(range(self.count), 2)
         spread = map_threads if 2 * len(self.x) > _FEW_ROWS * self.count else map
-        return list(zip(*spread(lambda pair: self._fit(*pair, costs), pairs), strict=True))
+        return list(
+            zip(*spread(lambda pair: self._fit(pair[0], pair[1], costs), pairs), strict=True)
+        )
 
     def _fit(self, first: int, second: int, costs: Sequence[float]) -> list[Machine]:
         """All the fits of a pair share one kernel matrix, and each starts from the last."""
