@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from benchmarks.harness import Peer, RPeer, Skip, best_time
+from benchmarks.sweep_features import CURVES
 
 NEW_ROWS, INTERVAL_ROWS = 20_000, 1000
 
@@ -153,16 +154,15 @@ _UNDISCRETISED = {
     "predict": "predict(fit, {}, type = 'response', discrete = FALSE)",
     "interval": "predict(fit, some, se.fit = TRUE, discrete = FALSE)",
 }
-_CURVES = "s(x) + s(u) + s(z) + f"
 
 
 def _bam(family: str, response: str = "y") -> tuple[InR]:
-    fit = f"bam({response} ~ {_CURVES}, {family}, d, discrete = TRUE, nthreads = 2)"
+    fit = f"bam({response} ~ {CURVES}, {family}, d, discrete = TRUE, nthreads = 2)"
     return (InR("mgcv", fit, **_RESPONSES),)
 
 
 def _efs(family: str, others: str) -> tuple[InR]:
-    fit = f"gam(list(y ~ {_CURVES}, {others}), {family}, d, optimizer = 'efs')"
+    fit = f"gam(list(y ~ {CURVES}, {others}), {family}, d, optimizer = 'efs')"
     return (InR("mgcv", fit, **_RESPONSES),)
 
 
@@ -177,8 +177,8 @@ OF_FEATURES = {
     "ziP": _bam("ziP"),
     "gaulss": _efs("gaulss", "~ s(x) + s(u)"),
     "shash": _efs("shash", "~ s(x) + s(u), ~ 1, ~ 1"),
-    "cox.ph": (InR("mgcv", f"gam(y ~ {_CURVES}, cox.ph, d, status)", **_WALD),),
-    "qgam": (InR("qgam", f"qgam(y ~ {_CURVES}, d, 0.9, discrete = TRUE)", **_WALD),),
+    "cox.ph": (InR("mgcv", f"gam(y ~ {CURVES}, cox.ph, d, status)", **_WALD),),
+    "qgam": (InR("qgam", f"qgam(y ~ {CURVES}, d, 0.9, discrete = TRUE)", **_WALD),),
     "crossed": (
         InR(
             "lme4",

@@ -10,7 +10,7 @@ from nlreg.data.columns import Column, Factor
 from nlreg.errors import DataError
 from nlreg.families.base import CLIPPED, EDGE, EPSILON, Family, Response, Totals, family
 from nlreg.families.classic import Classic, log_ratio
-from nlreg.families.links import inverse
+from nlreg.families.links import inside, inverse
 from nlreg.records import Bools, Floats
 
 
@@ -52,7 +52,7 @@ class Binomial(Classic):
 
     def variance(self, mean: Floats) -> Floats:
         if self.link == "log":
-            mean = np.clip(mean, EPSILON, 1 - EPSILON)
+            mean = inside(mean)
         return mean * (1 - mean)
 
     def kurtosis(self, mean: Floats, weights: Floats) -> Floats:
@@ -80,12 +80,12 @@ class Binomial(Classic):
     def unit_deviance(self, y: Floats, mean: Floats, weights: Floats | float = 1.0) -> Floats:
         if _is_binary(y):
             return -2 * weights * np.log(np.abs(1 - y - mean))
-        mean = np.clip(mean, EPSILON, 1 - EPSILON)
+        mean = inside(mean)
         halves = y * log_ratio(y, mean) + (1 - y) * log_ratio(1 - y, 1 - mean)
         return 2 * weights * np.maximum(halves, 0)
 
     def log_density(self, y: Floats, mean: Floats, dispersion: float = 1.0) -> Floats:
-        return _log_probability(y, 1 - y, np.clip(mean, EPSILON, 1 - EPSILON))
+        return _log_probability(y, 1 - y, inside(mean))
 
     def clipped_deviance(self, y: Floats, eta: Floats, weights: Floats) -> float:
         if self.link != "logit" or np.abs(eta).max() <= CLIPPED:

@@ -81,7 +81,7 @@ def linear_predictor(link: str, mean: Floats) -> Floats:
     if link == "log":
         return np.log(mean)
     if link == "logit":
-        return logit(_inside(mean))
+        return logit(inside(mean))
     return statsmodels_link(link)(mean)
 
 
@@ -102,12 +102,13 @@ def slope(link: str, mean: Floats) -> Floats:
     if link == "log":
         return mean
     if link == "logit":
-        mean = _inside(mean)
+        mean = inside(mean)
         return mean * (1 - mean)
     return 1 / statsmodels_link(link).deriv(mean)
 
 
-def _inside(probability: Floats) -> Floats:
+def inside(probability: Floats) -> Floats:
+    """Held just off 0 and 1."""
     return np.clip(probability, _EPSILON, 1 - _EPSILON)
 
 

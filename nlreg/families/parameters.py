@@ -16,7 +16,7 @@ import numpy as np
 from nlreg.data.chunks import Chunk
 from nlreg.errors import DataError
 from nlreg.families.base import Family, Fit, FittedRows
-from nlreg.records import Floats
+from nlreg.records import Bools, Floats
 
 _DIFFERENCE = 1e-3
 _AT_LIMIT = 1e-9
@@ -51,6 +51,14 @@ class WithParameters(Family):
         low, high = self.limits
         room = np.where(move > 0, high - self.coordinates, self.coordinates - low)
         return np.where(room > _AT_LIMIT, room, 0.0)
+
+    def unpressed_move(self, move_of: Callable[[Bools], Floats], free: Bools) -> Floats:
+        """The move of the `free` coordinates, less any that it would press against a limit."""
+        while True:
+            move = move_of(free)
+            if not (pressed := (move != 0) & (self.room(move) == 0)).any():
+                return move
+            free = free & ~pressed
 
     def parameter_score(self, rows: FittedRows) -> Floats | None:
         """The derivative of these rows' log-likelihood by each coordinate, if it has a formula."""
@@ -102,16 +110,16 @@ class WithParameters(Family):
         """Newton's, in the coordinates that are not pressed against a limit; and whether it was
         cut short at one. It keeps its direction, as clipping one coordinate can turn it downhill.
         """
-        free = self.room(gradient) > 0
-        while free.any() and np.isfinite(hessian).all():
+
+        def newton(free: Bools) -> Floats:
             step = np.zeros(len(gradient))
-            step[free] = _ascent(gradient[free], hessian[free][:, free])
-            room = self.room(step)
-            if not (pressed := (step != 0) & (room == 0)).any():
-                excess = (np.abs(step) / room.clip(_AT_LIMIT)).max()
-                return step / max(excess, 1), bool(excess > 1)
-            free &= ~pressed
-        return np.zeros(len(gradient)), False
+            if free.any() and np.isfinite(hessian).all():
+                step[free] = _ascent(gradient[free], hessian[free][:, free])
+            return step
+
+        step = self.unpressed_move(newton, self.room(gradient) > 0)
+        excess = (np.abs(step) / self.room(step).clip(_AT_LIMIT)).max()
+        return step / max(excess, 1), bool(excess > 1)
 
     @np.errstate(all="ignore")  # at an impossible fit the slopes are NaN, and no step is taken
     def _slopes(self, fit: Fit, chunk: Chunk) -> tuple[Floats, Floats]:

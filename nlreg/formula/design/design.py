@@ -57,7 +57,7 @@ class Term:
     @property
     def is_indicator(self) -> bool:
         """Whether its columns are 0 or 1, with at most one 1 in a row."""
-        return "" not in self.codings and all(
+        return all(
             coding in FIRST_INDICATED and not each.contrast_count(coding)
             for each, coding in zip(self.inputs, self.codings, strict=True)
         )

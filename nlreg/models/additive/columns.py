@@ -16,6 +16,7 @@ from nlreg.models.additive.engine.layout import Layout
 from nlreg.numerics.aliasing import independent_columns
 from nlreg.numerics.rows import CHUNK, Part, Rows, Sparse
 from nlreg.numerics.threads import blocks
+from nlreg.numerics.triangle import merged, triangle_of
 from nlreg.records import Floats, Ints
 from nlreg.terms.smooth.curve import Curve
 from nlreg.terms.smooth.space import Space
@@ -135,19 +136,14 @@ class Columns:
         centre = dense.centre
         assert centre is not None
 
-        def merged(parts: Sequence[Floats]) -> Floats:
-            return qr(np.vstack(parts), mode="r", check_finite=False)[0][:p]
-
-        def triangle_of(scope: Scope) -> Floats:
-            triangle = np.zeros((0, p))
-            for rows in blocks(scope.n, CHUNK):
-                triangle = merged([triangle, self.design.matrix(scope.take(rows)) - centre])
-            return triangle
+        def of_scope(scope: Scope) -> Floats:
+            scopes = map(scope.take, blocks(scope.n, CHUNK))
+            return triangle_of((self.design.matrix(each) - centre for each in scopes), p)
 
         if all_rows is None or p <= self.design.intercept:
-            triangle = triangle_of(scope) / np.sqrt(scope.n)
+            triangle = of_scope(scope) / np.sqrt(scope.n)
         else:
-            triangle = all_rows.reduce(lambda batch: triangle_of(batch.sample.scope), merge=merged)
+            triangle = all_rows.reduce(lambda batch: of_scope(batch.sample.scope), merge=merged)
             triangle = triangle / np.sqrt(all_rows.n)
         stored = np.zeros(p, bool)
         for term in self.design.terms:

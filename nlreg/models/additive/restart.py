@@ -50,10 +50,12 @@ class Restart:
 
 def _carried(before: Columns, beta: Floats, after: Columns, scope: Scope) -> Floats:
     """One linear predictor's coefficients in its new columns."""
-    sizes = [len(smooth.labels) * smooth.penalties.shape[1] for smooth in before.smooths]
-    parametric, *others = np.split(beta, len(before.design.names) + np.cumsum([0, *sizes])[:-1])
-    former = {each.position: (each, own) for each, own in zip(before.smooths, others, strict=True)}
-    pieces = [parametric]
+    layout = before.layout()
+    former = {
+        smooth.position: (smooth, beta[layout.spans[own[0]].start : layout.spans[own[-1]].stop])
+        for smooth, own in zip(before.smooths, layout.terms, strict=True)
+    }
+    pieces = [beta[: len(layout.parametric)]]
     for new in after.smooths:
         old, own = former[new.position]
         pieces.append(own if old is new else _nearest(old, own, new, after, scope))

@@ -3,15 +3,17 @@
 import math
 
 import numpy as np
-from scipy.linalg import null_space, qr
+from scipy.linalg import null_space
 from scipy.special import chdtrc, fdtrc
 
+from nlreg.data.table import Table
 from nlreg.errors import NlregError
 from nlreg.inference.smooth_tests import Test
 from nlreg.models.additive.linear_predictor import LinearPredictor
 from nlreg.models.base.fitted import Fitted
 from nlreg.numerics.rows import CHUNK
 from nlreg.numerics.threads import blocks
+from nlreg.numerics.triangle import triangle_of
 from nlreg.records import Floats
 
 
@@ -49,11 +51,13 @@ def restrictions(
     offsets = [{each.label for each in one.design.offsets} for one in (own, other)]
     if is_nested := is_nested and offsets[0] == offsets[1] and not other.smooths:
         inner = ~np.isnan(smaller.coefficients.values[other.span])
-        triangle = np.zeros((0, len(kept) + inner.sum()))
-        for rows in map(table.take, blocks(table.n, CHUNK)):
+
+        def both(rows: Table) -> Floats:
             x = own.matrix(own.design.scope(rows))[:, kept]
-            both = np.hstack([x, other.matrix(other.design.scope(rows))[:, inner]])
-            triangle = qr(np.vstack([triangle, both]), mode="r")[0][: both.shape[1]]
+            return np.hstack([x, other.matrix(other.design.scope(rows))[:, inner]])
+
+        pieces = (both(table.take(rows)) for rows in blocks(table.n, CHUNK))
+        triangle = triangle_of(pieces, len(kept) + inner.sum())
         within, left = np.split(triangle[:, len(kept) :], [len(kept)])
         sizes = np.linalg.norm(within, axis=0)
         is_nested = bool((np.linalg.norm(left, axis=0) <= 1e-6 * sizes).all())

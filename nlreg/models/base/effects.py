@@ -51,10 +51,10 @@ def panels(
         raise NlregError(
             "An effect is of one variable, or of two together. Give a name or a pair of names."
         )
-    found = []
+    found, labels = [], _labels(fit)
     for group in groups:
         own = _with_subjects(fit, group, scale, residuals, drawn)
-        found += [_dressed(fit, group, each) for each in own] if drawn else own
+        found += [_dressed(fit, group, each, labels) for each in own] if drawn else own
     if drawn and fit.is_sum_of_terms and fit.has_standard_errors:
         found = _with_typical_errors(fit, found)
     found.sort(key=lambda each: (*fit.family.predictor_names, None).index(each.parameter))
@@ -66,14 +66,14 @@ def panels(
     return found
 
 
-def _dressed(fit: Fitted, variables: Sequence[Variable], bare: Panel) -> Panel:
+def _dressed(fit: Fitted, variables: Sequence[Variable], bare: Panel, labels: Labels) -> Panel:
     """The panel with what only a drawing needs."""
     shifts = {variable.name: _log_shift(fit, variable) for variable in variables}
     return replace(
         bare,
         polygons=polygons_of(fit.design, list(shifts)),
         log_shifts={name: shift for name, shift in shifts.items() if shift is not None},
-        labels=_labels(fit),
+        labels=labels,
     )
 
 

@@ -5,7 +5,7 @@ of R, which has no more rows than X has columns (Miller 2002, *Subset Selection 
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -15,7 +15,8 @@ from nlreg.models.additive.engine.simple_fits import fit_matrix
 from nlreg.models.additive.glm import FittedGlm, FittedLm
 from nlreg.models.base.response import read_response
 from nlreg.numerics.aliasing import ALIASED, independent_columns
-from nlreg.numerics.threads import blocks, map_threads
+from nlreg.numerics.threads import blocks
+from nlreg.numerics.triangle import triangle_of
 from nlreg.progress import check_cancelled
 from nlreg.records import Floats, Ints
 from nlreg.selection.stepwise.candidates import Candidates, Move, Terms
@@ -70,7 +71,7 @@ class Subsets(Refits):
         self.x, self.triangle = x, self._factorised(x, np.sqrt(weights)[:, None])
 
     def _factorised(self, x: Floats, root: Floats) -> Floats:
-        return _triangle(lambda rows: x[rows] * root[rows], *x.shape)
+        return _weighted_triangle([x], root)
 
     def _independent(self, terms: Terms) -> tuple[Ints, Floats, Floats]:
         """The model's columns that are not aliased, and their QR factors within the triangle."""
@@ -110,7 +111,7 @@ class LeastSquaresSubsets(Subsets):
     def _factorised(self, x: Floats, root: Floats) -> Floats:
         y = self.response.y if self.offset is None else self.response.y - self.offset
         y = y - np.average(y, weights=self.response.weights)
-        triangle = _triangle(lambda at: np.column_stack([x[at], y[at]]) * root[at], *x.shape)
+        triangle = _weighted_triangle([x, y[:, None]], root)
         # Exact fits must tie, and not be ranked by their rounding errors.
         total = float(triangle[:, -1] @ triangle[:, -1]) or 1.0
         self.least_rss = self.response.family.exact_share * total
@@ -155,12 +156,11 @@ class LeastSquaresSubsets(Subsets):
         return verdicts
 
 
-def _triangle(read: Callable[[slice], Floats], n: int, width: int) -> Floats:
-    """The R factor of n rows, from those of blocks that fit the processor's cache."""
-    parts = map_threads(
-        lambda rows: np.linalg.qr(read(rows), mode="r"), blocks(n, max(2048, 16 * width))
-    )
-    return np.asarray(parts[0] if len(parts) == 1 else np.linalg.qr(np.vstack(parts), mode="r"))
+def _weighted_triangle(columns: Sequence[Floats], root: Floats) -> Floats:
+    """The R factor of the columns times `root`, by blocks that fit the processor's cache."""
+    width = sum(each.shape[1] for each in columns)
+    parts = blocks(len(root), max(2048, 16 * width))
+    return triangle_of((np.hstack([x[at] for x in columns]) * root[at] for at in parts), width)
 
 
 def _orthonormal(block: Floats) -> tuple[Floats, Floats]:

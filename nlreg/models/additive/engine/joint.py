@@ -100,14 +100,12 @@ class JointStep:
         # With tiny weights the determinant would outweigh the likelihood.
         slope *= min(problem.totals.weight / problem.totals.observations, 1)
         gradient = profile.score - slope / 2 - alone[equations.identified.kept] @ profile.shared
-        free = np.ones(len(gradient), bool)
-        while True:
+
+        def newton(free: Bools) -> Floats:
             root = profile.root(free)
-            move = root @ (gradient @ root)
-            if not (pressed := (move != 0) & (family.room(move) <= 0)).any():
-                break
-            free &= ~pressed
-        whole = move
+            return root @ (gradient @ root)
+
+        whole = move = family.unpressed_move(newton, np.ones(len(gradient), bool))
         if last is not None and slope.any():
             move = move / last.overshoot(family, move)
         reach = np.minimum(family.room(move), _LARGEST_MOVE)
