@@ -24,7 +24,7 @@ from nlreg.models.additive.engine.solvers.constrained import Constrained
 from nlreg.models.additive.engine.solvers.direct import Direct
 from nlreg.models.additive.engine.solvers.local import Local
 from nlreg.models.additive.engine.steps import Guess, Stepper
-from nlreg.models.additive.engine.working import Problem
+from nlreg.models.additive.engine.working import Problem, RowScores
 from nlreg.models.additive.large.streamed import score_all_rows, total
 from nlreg.models.additive.restart import Restart
 from nlreg.models.additive.solution import Solution
@@ -71,9 +71,9 @@ class Fitting:
     def family(self) -> Family:
         return self.plain.problem.family
 
-    def working(self, response: Response) -> tuple[Floats, Floats]:
-        """The working weights, and working residuals that are independent."""
-        return self.family.working(response.y, self.family.mean(self.eta), response.weights)
+    def row_scores(self) -> RowScores:
+        """Those that a larger basis might follow. They are independent if the model holds."""
+        return RowScores.of(self.plain.problem, self.eta, self.plain.shortfall())
 
     def deviance(self, response: Response) -> float:
         return self.family.deviance(response.y, self.family.mean(self.eta), response.weights)

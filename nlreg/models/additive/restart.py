@@ -31,7 +31,7 @@ class Restart:
         problem, choice = scored.problem, scored.step.choice
         predictors, identified = problem.predictors, scored.step.equations.identified
         is_free = len(identified.kept) == predictors.size and identified.constraints is None
-        is_sound = scored.converged and scored.runaway is None
+        is_sound = (scored.converged or scored.is_paused) and scored.runaway is None
         if problem.chunks.n <= CHUNK or not (is_free and is_sound and predictors.cone is None):
             return None
         shifts = None if choice is None else choice.rho - choice.start

@@ -11,7 +11,7 @@ from nlreg.errors import FormulaError, NlregError, check_choice, check_number
 from nlreg.families import GAUSSIAN
 from nlreg.formula.design.design import SmoothCall
 from nlreg.formula.sample import Sample
-from nlreg.models.additive.basis_growth import sizes_needed
+from nlreg.models.additive.basis_review import sizes_needed
 from nlreg.models.additive.engine.estimate import estimate, smoothness
 from nlreg.models.additive.engine.leave_one_out import leave_one_out_lambda
 from nlreg.models.additive.engine.smoothness import GCV
@@ -124,7 +124,7 @@ class FittedSmoothSpline(FittedAdditive):
                 wanted = min(wanted, _CHOSEN_KNOTS)
                 bins = fine_bins([distinct], knots // 2)
                 check = replace(space, k=knots // 2, most=_MOST_KNOTS, bins=bins)
-                wanted = max(wanted, 2 * sizes_needed(smooth, response, fitting, [check]).get(0, 0))
+                wanted = max(wanted, 2 * sizes_needed(smooth, fitting, [check]).get(0, 0))
             if wanted <= knots:
                 break
             knots *= 2

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 import nlreg as nl
 from nlreg.models.additive import restart
+from nlreg.models.additive.engine import scoring
 from nlreg.models.additive.engine.simple_fits import constant_fit, fit_matrix, null_means
 
 
@@ -41,14 +42,24 @@ def wavy(n=20_000):
         (["y ~ s(x) + s(z)", "~ s(x)"], "gaulss"),
     ],
 )
-def test_a_refit_from_the_last_fit_ends_where_a_new_one_does(formula, family, monkeypatch):
+def test_refits_from_unfinished_fits_end_where_new_ones_do(formula, family, monkeypatch):
     data = wavy()
     warm = nl.gam(formula, data, family=family)
     monkeypatch.setattr(restart.Restart, "of", lambda *_: None)
+    monkeypatch.setattr(scoring, "_can_pause", lambda _: False)
     cold = nl.gam(formula, data, family=family)
     assert len(warm.coef) == len(cold.coef) > 25  # a basis grew
     assert warm.edf == pytest.approx(cold.edf, abs=0.05)
     assert_allclose(warm.fitted, cold.fitted, rtol=2e-3, atol=2e-3)
+
+
+def test_a_start_that_is_far_astray_is_not_used():
+    x, own = np.linspace(0, 1, 200), nl.gam("y ~ 1", wavy(200), family="gaulss").fit.response
+    cold = fit_matrix(np.column_stack([np.ones(200), x]), own.family, own.y, own.weights, None)
+    astray = cold.beta + np.array([0, 1e3, 0, -20])
+    warm = scoring.local_scoring(cold.problem, cold.stepper, astray)
+    assert warm.iterations == cold.iterations
+    assert_allclose(warm.beta, cold.beta)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ parameters have settled.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,6 +14,7 @@ import numpy as np
 from nlreg.data.chunks import Chunk, Chunks
 from nlreg.errors import DataError
 from nlreg.families.base import Family, Fit
+from nlreg.families.coupled import Coupled
 from nlreg.families.parameters import WithParameters
 from nlreg.models.additive.engine.adaptation import adapted
 from nlreg.models.additive.engine.joint import JointStep, is_joint
@@ -42,6 +44,10 @@ _SEPARATED_MOVE = 0.2
 _RETRY = 20
 # A step that would gain less than this share of the deviance is near the end.
 _NEAR = 0.01
+# After a step of this squared length in standard errors, the working model's residuals show the
+# same patterns as the fit's. A bound that grew with the rows would not do: a few rows in a long
+# tail can hold the whole step.
+_CLOSE = 100.0
 # Parameters that are chosen with the smoothness are known to no more digits than it is.
 _SETTLED = 2e-5
 
@@ -51,6 +57,7 @@ class Scored:
     """Where local scoring ended. `problem` has the family with its parameters as estimated.
 
     If the data are separated, `runaway` is the direction in which the coefficients were going.
+    A fit that `is_paused` is near its end, but has not taken its `step`.
     """
 
     problem: Problem
@@ -60,6 +67,7 @@ class Scored:
     iterations: int
     converged: bool
     runaway: Floats | None = None
+    is_paused: bool = False
 
     def on(self, chunks: Chunks) -> "Scored":
         """The same fit, with passes over these chunks."""
@@ -72,12 +80,14 @@ class Scored:
             partial(linear_predictor, self.problem.family, coefficients)
         )
 
-    def held_back(self) -> Floats | float:
-        """How much further each row's linear predictor would go without the shapes of smooths."""
-        if self.step.face is None:
-            return 0.0
-        move = self.problem.predictors.expand(self.step.held_back())
-        return shaped(self.problem.family, self.problem.chunks.gather(partial(_product, move)))
+    def shortfall(self) -> Floats | None:
+        """How much further each row's linear predictors would go, if the fit were neither paused
+        nor held back by the shapes of smooths. No basis can follow what a shape forbids."""
+        if self.step.face is None and not self.is_paused:
+            return None
+        untaken = self.step.proposal - self.beta if self.is_paused else 0
+        move = self.problem.predictors.expand(untaken + self.step.held_back())
+        return self.problem.chunks.gather(partial(_product, move))
 
     def drift(self) -> Floats:
         """How far the step `runaway` moves each row's linear predictor."""
@@ -86,41 +96,38 @@ class Scored:
         return self.problem.chunks.gather(partial(_moves, moves))
 
 
-def local_scoring(problem: Problem, stepper: Stepper, start: Floats | None = None) -> Scored:
+def local_scoring(
+    problem: Problem,
+    stepper: Stepper,
+    start: Floats | None = None,
+    gives_up: Callable[[Scored], bool] | None = None,
+) -> Scored:
     """Fit by Fisher scoring, halving any step that is impossible or makes the fit worse.
 
-    It begins at the coefficients `start`, or the stepper's guess, if every mean is possible there.
+    It begins at the coefficients `start`, or the stepper's guess, unless some row is astray there.
+    Near its end it may pause once, and ends there if the caller then `gives_up`.
     """
     levels = _starting_levels(problem)
     constant = problem.predictors.constant(levels)
+    if problem.family.is_linear:
+        return _least_squares(problem, stepper, constant)
+    null_deviance = _constant_deviance(problem, levels)
+    worst = _worst_deviance(problem, constant, null_deviance)
     taken, start = None, stepper.guess.beta if start is None else start
-    if start is not None and (at_start := weigh(problem, start)):
+    if start is not None and (at_start := weigh(problem, start)) and at_start.deviance <= worst:
         taken = start, at_start
     beta, first = taken or (constant, weigh_start(problem, constant))
     step = stepper.step(problem, first, beta, None, choose=True)
-    if problem.family.is_linear and (predictors := adapted(problem.predictors, step)):
-        problem = replace(problem, predictors=predictors)
-        step = stepper.step(problem, first, beta, None, choose=True)
     scored = Scored(problem, stepper, step, step.proposal, iterations=1, converged=True)
-    if problem.family.is_linear:
-        return scored
     if exact := _exact(scored):
         return exact
-    null_deviance = _constant_deviance(problem, levels)
-    # A step past the constant's deviance has sent some row's fit far astray.
-    bounded = constant.any() and null_deviance > 0 and not problem.family.is_multivariate
-    bounded = bounded and problem.family.has_saturated_fit
-    worst = 1.1 * null_deviance if bounded else math.inf
-    if not problem.family.has_saturated_fit and constant.any():
-        worst = null_deviance + 0.01 * problem.totals.weight
-    if taken is None or taken[1].deviance > worst:
-        taken = _first_step(problem, constant, step.proposal, worst)
+    taken = taken or _first_step(problem, constant, step.proposal, worst)
     if taken is None:
         raise DataError(
             f"No coefficients were found that keep every mean valid for the {problem.family.name} "
             f"family with the {problem.family.link} link. Add an intercept, or use the log link."
         )
-    scored = _iterate(scored, taken, null_deviance, worst)
+    scored = _iterate(scored, taken, null_deviance, worst, gives_up)
     problem, is_settled = scored.problem, scored.converged and scored.runaway is None
     if is_settled and (predictors := adapted(problem.predictors, scored.step)):
         problem = replace(problem, predictors=predictors)
@@ -132,8 +139,32 @@ def local_scoring(problem: Problem, stepper: Stepper, start: Floats | None = Non
     return scored
 
 
+def _least_squares(problem: Problem, stepper: Stepper, constant: Floats) -> Scored:
+    """The weights do not depend on the fit, so one working problem is all."""
+    working = weigh_start(problem, constant)
+    step = stepper.step(problem, working, constant, None, choose=True)
+    if predictors := adapted(problem.predictors, step):
+        problem = replace(problem, predictors=predictors)
+        step = stepper.step(problem, working, constant, None, choose=True)
+    return Scored(problem, stepper, step, step.proposal, iterations=1, converged=True)
+
+
+def _worst_deviance(problem: Problem, constant: Floats, null_deviance: float) -> float:
+    """A fit far past the constant's deviance has sent some row astray."""
+    family = problem.family
+    if not constant.any():
+        return math.inf
+    if not family.has_saturated_fit:
+        return null_deviance + 0.01 * problem.totals.weight
+    return 1.1 * null_deviance if null_deviance > 0 and not family.is_multivariate else math.inf
+
+
 def _iterate(
-    scored: Scored, first: tuple[Floats, Working], null_deviance: float, worst: float
+    scored: Scored,
+    first: tuple[Floats, Working],
+    null_deviance: float,
+    worst: float,
+    gives_up: Callable[[Scored], bool] | None = None,
 ) -> Scored:
     """Go on from the step that was `scored`, which led to the `first` fit. No fit's deviance may be
     above `worst`."""
@@ -141,6 +172,7 @@ def _iterate(
     taken: tuple[Floats, Working] | None = first
     estimates: list[Family] = []  # of its own parameters, since they were last extrapolated
     joint: JointStep | None = None
+    settled = False
     for iteration in range(1, MAX_ITERATIONS):
         assert taken is not None
         beta, working = taken
@@ -152,6 +184,12 @@ def _iterate(
         family = problem.family
         if is_joint(family):
             joint = JointStep.of(problem, stepper, step, beta, working.deviance, joint)
+        close = _CLOSE * _dispersion(problem, working.deviance)
+        if gives_up and negligible < (joint or step).size <= close and _can_pause(scored):
+            if gives_up(paused := replace(scored, converged=False, is_paused=True)):
+                return paused
+            gives_up = None
+        if joint is not None:
             if joint.size <= negligible + working.rounding:
                 return scored
             taken = joint.take(problem, working.deviance, partial(stepper.roughness, step))
@@ -159,12 +197,15 @@ def _iterate(
                 return replace(scored, converged=joint.size <= 1e-6)
             problem = replace(problem, family=taken[1].family)
             continue
-        if family.estimated:
+        is_negligible = step.size <= negligible + working.rounding
+        # A likelihood's parameters, once settled, wait for the coefficients and are then checked.
+        waits = settled and isinstance(family, WithParameters) and iteration < _PATIENCE
+        if family.estimated and (is_negligible or not waits):
             latest = family.reestimate(_fit_for_parameters(scored, working))
             problem = replace(problem, family=latest.extrapolate(estimates))
             estimates = [*estimates, latest] if problem.family is latest else []
         settled = _has_settled(problem, family) or iteration >= _PATIENCE
-        if settled and step.size <= negligible + working.rounding:
+        if settled and is_negligible:
             return scored
         if iteration % _RETRY == 0 and (exact := _exact(scored)):
             return exact
@@ -174,6 +215,14 @@ def _iterate(
                 scored, converged=step.size <= 1e-6 * _dispersion(problem, working.deviance)
             )
     return replace(scored, iterations=MAX_ITERATIONS, converged=False)
+
+
+def _can_pause(scored: Scored) -> bool:
+    """A shape would move the penalties again, and the working weights of a coupled family are only
+    part of its curvature."""
+    problem = scored.problem
+    is_plain = problem.predictors.cone is None and not isinstance(problem.family, Coupled)
+    return is_plain and not scored.step.is_approach
 
 
 def _fit_for_parameters(scored: Scored, working: Working) -> Fit:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -88,6 +89,30 @@ class Working:
             return self.family.derivatives(rows.y, rows.mean, rows.weights)[1]
 
         return self.fit.chunks.gather(of_chunk)
+
+
+class RowScores(NamedTuple):
+    """The weighted working residuals and their weights, with a row for each linear predictor."""
+
+    scores: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, problem: Problem, eta: Floats, move: Floats | None) -> "RowScores":
+        """At the linear predictor `eta`, or to first order a further `move` from it."""
+        family, count = problem.family, problem.family.predictors
+        rows = {"eta": eta} if move is None else {"eta": eta, "move": move}
+
+        def of_chunk(chunk: Chunk) -> Floats:
+            mean = family.mean(chunk.extra["eta"])
+            score, information = family.derivatives(chunk.y, mean, chunk.weights)
+            score, information = score.reshape(-1, count), information.reshape(-1, count, count)
+            if move is not None:
+                score = score - np.einsum("ikl,il->ik", information, chunk.extra["move"])
+            return np.vstack([score.T, np.einsum("ikk->ki", information)])
+
+        both = np.hstack(list(problem.chunks.without_designs().with_extra(**rows).map(of_chunk)))
+        return cls(both[:count], both[count:])
 
 
 def linear_predictor(family: Family, coefficients: Sequence[Floats], chunk: Chunk) -> Floats:

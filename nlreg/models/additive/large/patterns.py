@@ -13,11 +13,12 @@ from nlreg.formula.large.all_rows import Batch
 from nlreg.inference.basis_size import Binned, Residuals
 from nlreg.inference.residual_pattern import cell_edges
 from nlreg.models.additive.engine.scoring import Scored
+from nlreg.models.additive.engine.working import RowScores
 from nlreg.models.additive.large.streamed import Streamed
 from nlreg.records import Floats
 
-# For some rows and their working weights and residuals, those along each smooth.
-Along = Callable[[Scope, Floats, Floats], Sequence[Residuals]]
+# For some rows and their scores, the residuals along each smooth.
+Along = Callable[[Scope, RowScores], Sequence[Residuals]]
 
 
 @dataclass(frozen=True)
@@ -38,15 +39,14 @@ def pooled(
     scored: Scored, along: Along, in_sample: Sequence[Residuals], labels: Sequence[Sequence[str]]
 ) -> list[Residuals]:
     """Each of the sample's residuals, for all the rows. `labels` are those of their inputs."""
-    chunks, family = scored.problem.chunks, scored.problem.family
+    chunks = scored.problem.chunks
     assert isinstance(chunks, Streamed)
 
     def summed(edges: dict[int, tuple[Floats, ...]]) -> dict[int, Binned]:
         def of_batch(batch: Batch, own: InMemory) -> tuple[Binned, ...]:
             fit = scored.on(own)
-            means = family.mean(fit.linear_predictor())
-            weights, residuals = family.working(own.y, means, own.weights)
-            found = along(batch.sample.scope, weights, residuals - fit.held_back())
+            rows = RowScores.of(fit.problem, fit.linear_predictor(), fit.shortfall())
+            found = along(batch.sample.scope, rows)
             return tuple(found[at].binned_at(bins) for at, bins in edges.items())
 
         sums = chunks.reduce_batches(of_batch) if edges else ()

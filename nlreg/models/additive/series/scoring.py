@@ -19,7 +19,7 @@ from nlreg.models.additive.engine.estimate import smoothness
 from nlreg.models.additive.engine.sandwich import AVERAGED, SANDWICHES, Adjusted
 from nlreg.models.additive.engine.scoring import Scored, local_scoring
 from nlreg.models.additive.engine.steps import Step, Stepper
-from nlreg.models.additive.engine.working import Problem, fit_at, linear_predictor
+from nlreg.models.additive.engine.working import Problem, RowScores, fit_at, linear_predictor
 from nlreg.models.additive.fitting import Fitting
 from nlreg.models.additive.series.averaging import (
     Node,
@@ -53,19 +53,26 @@ class SeriesFitting(Fitting):
     def plain(self) -> Scored:
         return self.of_rows
 
-    def working(self, response: Response) -> tuple[Floats, Floats]:
-        weights, residuals = super().working(response)
-        roots = np.sqrt(weights)
-        innovations = self.model.lags.decorrelated(roots * residuals, self.rho)
-        return weights, np.divide(innovations, roots, out=0 * roots, where=roots > 0)
+    def _innovations(self) -> tuple[Floats, Floats]:
+        """The working weights, and the standardised working residuals once decorrelated."""
+        (scores,), (weights,) = RowScores.of(self.plain.problem, self.eta, None)
+        residuals = np.divide(scores, np.sqrt(weights), out=0 * scores, where=weights > 0)
+        return weights, self.model.lags.decorrelated(residuals, self.rho)
+
+    def row_scores(self) -> RowScores:
+        weights, innovations = self._innovations()
+        scores = np.sqrt(weights) * innovations
+        if (shortfall := self.scored.shortfall()) is not None:
+            scores -= weights * shortfall[:, 0]
+        return RowScores(scores[None], weights[None])
 
     def pearson(self, response: Response, mean: Floats, edf: float) -> float:
         return self.deviance(response)
 
     def deviance(self, response: Response) -> float:
         """That of the working model."""
-        weights, residuals = self.working(response)
-        return float(weights @ residuals**2)
+        weights, innovations = self._innovations()
+        return float(np.square(innovations[weights > 0]).sum())
 
     def with_errors(self, solution: Solution, vcov: str | None) -> Solution:
         if self.profile is None:
