@@ -36,16 +36,19 @@ def choice_df(
     moves = solution.times(chosen * solution.beta)
     squares = moves @ np.transpose([products.times(move) for move in moves]) / dispersion
     added = np.vdot(rho_covariance(hessian), squares)
-    traces = _root_traces(solution, penalty, chosen)
+    sampling = solution.diagonal - solution.squared_times(penalty[None])[0]
+    traces = _root_traces(solution, penalty, chosen, sampling)
     added += np.vdot(rho_covariance(hessian, PRIOR_PRECISION), traces) / 4
-    room = (solution.ref_df(penalty) - solution.edf(penalty)).sum()
-    return float(max(min(added, room), 0))
+    return float(max(min(added, penalty @ sampling), 0))
 
 
-def _root_traces(solution: Factorisation, penalty: Floats, chosen: Floats) -> Floats:
+def _root_traces(
+    solution: Factorisation, penalty: Floats, chosen: Floats, sampling: Floats
+) -> Floats:
     """tr(Sⱼ V Sₖ V X'WX V) for each pair of penalties. A root of V moves by −½VSₖ times itself.
 
-    Among the levels of eliminated random effects, only the diagonal of V is counted.
+    `sampling` is the diagonal of V X'WX V. Among the levels of eliminated random effects, only the
+    diagonal of V is counted.
     """
     dense, columns = solution.dense, solution.columns
     if dense == len(penalty):
@@ -57,7 +60,6 @@ def _root_traces(solution: Factorisation, penalty: Floats, chosen: Floats) -> Fl
     traces = chosen @ products @ chosen[:, :dense].T
     if dense < len(penalty):
         levels, variances = chosen[:, dense:], solution.diagonal[dense:]
-        sampling = variances - solution.squared_times(penalty[None])[0, dense:]
         traces += chosen[:, :dense] @ products[dense:].T @ levels.T
-        traces += levels * (variances * sampling) @ levels.T
+        traces += levels * (variances * sampling[dense:]) @ levels.T
     return traces

@@ -7,12 +7,13 @@ from scipy.linalg.lapack import dlauum, dpotrf, dpotrs, dtrtri
 
 from nlreg.numerics.dense import mirror
 from nlreg.numerics.levels.coupling import Coupling
+from nlreg.numerics.levels.elimination import Elimination
 from nlreg.numerics.levels.inverse import level_inverse
-from nlreg.numerics.threads import blocks, map_threads
 from nlreg.records import Floats, record
 
-# The levels' rows of the root are solved for a few columns at a time, which stay in the cache.
-_CELLS_AT_ONCE, _FEWEST_COLUMNS = 2**20, 8
+# A search's Hessian may be rough in a part that is less than this share of the information.
+_SLIGHT = 0.05
+_NO_LEVELS = level_inverse(np.zeros(0), None)
 
 
 @record("cross_products")
@@ -70,6 +71,22 @@ class CrossProducts:
     def column_squares(self) -> Floats:
         return np.concatenate([self.gram.diagonal(), self.diagonal])
 
+    def eliminate(self, penalty: Floats) -> Elimination:
+        """`penalty` is that of the levels alone."""
+        levels = level_inverse(self.diagonal + penalty, self.coupling)
+        return Elimination(levels, self.gram[self.dense :])
+
+    def without_levels(self, eliminated: Elimination) -> "CrossProducts":
+        """Those of the other coefficients, if the levels are always at their best."""
+        p, own = self.dense, self.score[self.dense :]
+        return CrossProducts(
+            gram=self.gram[:p] - eliminated.absorbed,
+            diagonal=np.zeros(0),
+            score=self.score[:p] - eliminated.passed_on(own),
+            squares=self.squares - float(np.square(eliminated.levels.half(own[:, None])).sum()),
+            constraints=None if self.constraints is None else self.constraints[:p],
+        )
+
 
 class Factorisation:
     """V = (X'WX + diag(penalty))⁻¹, and β = V·X'Wz.
@@ -79,15 +96,18 @@ class Factorisation:
     Raises LinAlgError if the matrix is not positive definite.
     """
 
-    def __init__(self, products: CrossProducts, penalty: Floats) -> None:
+    def __init__(
+        self, products: CrossProducts, penalty: Floats, eliminated: Elimination | None = None
+    ) -> None:
         p = self.dense = products.dense
-        matrix, border = products.gram[:p].copy(), products.gram[p:]
+        matrix = products.gram[:p].copy()
         matrix.ravel()[:: p + 1] += penalty[:p]
-        self.levels = level_inverse(products.diagonal + penalty[p:], products.coupling)
-        self.logdet, self._eliminated = 0.0, None
-        if self.levels.size:
-            self.logdet, self._eliminated = self.levels.logdet, self.levels.times(border)
-            matrix -= border.T @ self._eliminated
+        self._of_levels, self._eliminated, self.logdet = penalty[p:], None, 0.0
+        if len(self._of_levels):
+            self._eliminated = eliminated or products.eliminate(self._of_levels)
+            self.logdet = self._eliminated.levels.logdet
+            matrix -= self._eliminated.absorbed
+        self.levels = self._eliminated.levels if self._eliminated else _NO_LEVELS
         self._triangle, failed = dpotrf(matrix.T, lower=True, overwrite_a=True)
         if failed:
             raise np.linalg.LinAlgError("the penalised cross-products are singular")
@@ -95,7 +115,7 @@ class Factorisation:
         self._constraints = products.constraints
         if self._constraints is not None:
             self._directions, self._lengths = np.linalg.qr(
-                self._unconstrained_root.T @ self._constraints
+                self._unconstrained_head.T @ self._constraints[:p]
             )
             self.logdet += 2 * np.log(np.abs(self._lengths.diagonal())).sum()
         if p and not self.levels.size and self._constraints is None:
@@ -104,16 +124,23 @@ class Factorisation:
             self.beta = self.times(products.score)
 
     @cached_property
-    def root(self) -> Floats:
-        root = self._unconstrained_root
-        if self._constraints is None:
-            return root
-        return root - root @ self._directions @ self._directions.T
+    def _unconstrained_head(self) -> Floats:
+        return (dtrtri(self._triangle, lower=True)[0] if self.dense else self._triangle).T
 
     @cached_property
-    def _unconstrained_root(self) -> Floats:
-        head = (dtrtri(self._triangle, lower=True)[0] if self.dense else self._triangle).T
-        return head if self._eliminated is None else _stacked(head, self._eliminated, -head)
+    def _head(self) -> Floats:
+        """The rows of the root that are not those of levels."""
+        head = self._unconstrained_head
+        if self._constraints is None:
+            return head
+        return head - head @ self._directions @ self._directions.T
+
+    def _with_levels(self, head: Floats) -> Floats:
+        return head if self._eliminated is None else self._eliminated.extended(head)
+
+    @cached_property
+    def root(self) -> Floats:
+        return self._with_levels(self._head)
 
     @cached_property
     def extra(self) -> Floats:
@@ -122,11 +149,14 @@ class Factorisation:
 
     def times(self, vectors: Floats) -> Floats:
         """V times a vector, or times each row of a matrix."""
-        product = vectors @ self.root @ self.root.T
-        if self.levels.size:
-            own = np.atleast_2d(vectors)[:, self.dense :]
-            np.atleast_2d(product)[:, self.dense :] += self.levels.times(own.T).T
-        return product
+        if self._eliminated is None:
+            return vectors @ self._head @ self._head.T
+        rows = np.atleast_2d(vectors)
+        own = rows[:, self.dense :]
+        left = rows[:, : self.dense] - self._eliminated.passed_on(own)
+        product = self._with_levels(self._head @ (left @ self._head).T)
+        product[self.dense :] += self.levels.times(own.T)
+        return product.T.reshape(vectors.shape)
 
     @cached_property
     def diagonal(self) -> Floats:
@@ -135,12 +165,15 @@ class Factorisation:
     @cached_property
     def columns(self) -> Floats:
         """The columns of V, less those of the eliminated levels."""
-        top, tail = self.root[: self.dense], self.root[self.dense :]
+        return self._with_levels(self._among_dense)
+
+    @cached_property
+    def _among_dense(self) -> Floats:
         if self._constraints is not None or not self.dense:  # the root is then no triangle
-            return self.root @ top.T
-        head = np.ascontiguousarray(dlauum(top.T, lower=True)[0])
-        mirror(head)
-        return _stacked(head, tail, top.T) if len(tail) else head
+            return self._head @ self._head.T
+        block = np.ascontiguousarray(dlauum(self._head.T, lower=True)[0])
+        mirror(block)
+        return block
 
     @cached_property
     def _unconstrained_df(self) -> Floats | float:
@@ -148,7 +181,7 @@ class Factorisation:
         if self._constraints is None:
             return 1.0
         duals = np.linalg.solve(self._lengths.T, self._constraints.T).T
-        return 1 - np.vecdot(self._unconstrained_root @ self._directions, duals)
+        return 1 - np.vecdot(self._with_levels(self._unconstrained_head @ self._directions), duals)
 
     def edf(self, penalty: Floats) -> Floats:
         """The diagonal of F = V·X'WX."""
@@ -160,58 +193,50 @@ class Factorisation:
 
     def squared_times(self, vectors: Floats) -> Floats:
         """Each row of `vectors`, which are parts of the penalty, times V's squared elements."""
-        p, out, tail = self.dense, self._squared_times_dense(vectors), self.root[self.dense :]
-        for row, vector in zip(out, vectors[:, p:], strict=True):
-            if vector.any():
-                scaled = tail * vector[:, None]
-                shared = tail @ (tail.T @ scaled) + 2 * self.levels.times(scaled)
-                row[p:] += np.einsum("ij,ij->i", shared, tail) + self.levels.squared_times(vector)
+        p, squared = self.dense, self.columns**2
+        if self._eliminated is None:
+            return vectors @ squared
+        out = np.hstack([vectors @ squared, vectors[:, :p] @ squared[p:].T])
+        for row, own in zip(out[:, p:], vectors[:, p:], strict=True):
+            if own.any():
+                row += self._eliminated.squared_times(self._head, own)
+                row += self.levels.squared_times(own)
         return out
 
-    def squared_forms(self, vectors: Floats, roughly: bool = False) -> Floats:
-        """`squared_times(vectors) @ vectors.T`, which takes half the solves.
+    def traces(self, vectors: Floats, roughly: bool = False) -> tuple[Floats, Floats]:
+        """tr(VA) and tr(VAVB), where A and B are diagonal and are each row of `vectors`.
 
-        With `roughly`, the levels' share is estimated if it is costly. That will guide a search.
+        With `roughly`, what is costly in the second may be estimated. That will guide a search.
         """
-        forms, tail = self._squared_times_dense(vectors) @ vectors.T, self.root[self.dense :]
-        at = np.flatnonzero(vectors[:, self.dense :].any(axis=1))
-        if not len(at):
-            return forms
-        own, of_levels = vectors[at, self.dense :], self.levels.squared_times
+        dense, own = vectors[:, : self.dense], vectors[:, self.dense :]
+        first = dense @ self._among_dense.diagonal()
+        second = dense @ self._among_dense**2 @ dense.T
+        if self._eliminated is None or not len(at := np.flatnonzero(own.any(axis=1))):
+            return first, second
+        own, of_levels = own[at], self.levels.squared_times
         if roughly and self.levels.is_costly:
             of_levels = self.levels.estimated_squared_times
+        # Among the levels, V is D⁻¹ + TT'. These are the parts of the traces from each.
+        alone = np.array(list(self._eliminated.spread(of_levels, own))) @ own.T
+        squares = self._eliminated.squares(self._head, own)
+        sizes, shared = np.einsum("kii->k", squares), np.einsum("kij,lij->kl", squares, squares)
+        if roughly and self._is_slight(sizes, own, alone):
+            mixed = np.diag(sizes) - shared  # as it is where the groups are balanced
+        else:
+            mixed = self._eliminated.forms(self._head, own)
+        first[at] += own @ self.levels.diagonal + sizes
+        across = np.vecdot(self._head @ squares, self._head) @ dense.T
+        second[at] += across
+        second[:, at] += across.T
+        second[np.ix_(at, at)] += alone + shared + 2 * mixed
+        return first, second
 
-        def dense_share(vector: Floats) -> Floats:
-            used = np.flatnonzero(vector)
-            rows = tail.take(used, axis=0)
-            rows *= np.sqrt(vector[used, None])
-            return (rows.T @ rows).ravel()
-
-        def mixed_share(some: slice) -> Floats:
-            return self.levels.scaled_forms(tail[:, some], own)
-
-        spread = map_threads if tail.size > _CELLS_AT_ONCE else map
-        squares = np.array(list(spread(dense_share, own)))
-        among_levels = np.array(list(spread(of_levels, own))) @ own.T + squares @ squares.T
-        width = max(_CELLS_AT_ONCE // len(tail), _FEWEST_COLUMNS)
-        among_levels += 2 * sum(spread(mixed_share, blocks(tail.shape[1], width)))
-        forms[np.ix_(at, at)] += among_levels
-        return forms
-
-    def _squared_times_dense(self, vectors: Floats) -> Floats:
-        """The share of `squared_times` from V's elements that are not between two levels."""
-        p, squared = self.dense, self.columns**2
-        if p == len(squared):
-            return vectors @ squared
-        return np.hstack([vectors @ squared, vectors[:, :p] @ squared[p:].T])
-
-
-def _stacked(head: Floats, left: Floats, right: Floats) -> Floats:
-    """`head` above left·right, without a copy of that long product."""
-    out = np.empty((len(head) + len(left), head.shape[1]))
-    out[: len(head)] = head
-    np.matmul(left, right, out=out[len(head) :])
-    return out
+    def _is_slight(self, sizes: Floats, own: Floats, alone: Floats) -> bool:
+        """Whether twice these `sizes`, which bound the error of an estimate, are slight beside the
+        information on the variances that the levels would hold if all else were known."""
+        shares = own / np.maximum(self._of_levels, 1e-300)
+        information = (shares - 2 * own * self.levels.diagonal) @ shares.T + alone
+        return bool(np.linalg.eigvalsh(_SLIGHT * information - np.diag(2 * sizes)).min() > 0)
 
 
 class Solutions:
@@ -220,9 +245,18 @@ class Solutions:
     def __init__(self, products: CrossProducts) -> None:
         self.products = products
         self._last: tuple[bytes, Factorisation] | None = None
+        self._eliminated: tuple[bytes, Elimination] | None = None
 
     def at(self, penalty: Floats) -> Factorisation:
         key = penalty.tobytes()
         if self._last is None or self._last[0] != key:
-            self._last = key, Factorisation(self.products, penalty)
+            eliminated = self.eliminated(penalty) if len(self.products.diagonal) else None
+            self._last = key, Factorisation(self.products, penalty, eliminated)
         return self._last[1]
+
+    def eliminated(self, penalty: Floats) -> Elimination:
+        """It depends on the penalty of the levels alone."""
+        own = penalty[self.products.dense :]
+        if self._eliminated is None or self._eliminated[0] != own.tobytes():
+            self._eliminated = own.tobytes(), self.products.eliminate(own)
+        return self._eliminated[1]

@@ -54,6 +54,9 @@ class Sparse:
         """The column of each of `values`."""
         return np.add.outer(self.start, np.arange(self.values.shape[2], dtype=np.int32))
 
+    def __getitem__(self, rows: slice) -> "Sparse":
+        return Sparse(self.start[:, rows].copy(), self.values[:, rows].copy(), self.size)
+
     def dense(self) -> Floats:
         out = np.zeros(self.shape)
         np.add.at(out, (np.arange(len(out))[:, None], self.columns()), self.values)
@@ -90,6 +93,19 @@ def transposed_times(parts: Sequence[Part], dense: Floats) -> Floats:
         else:
             block[:] = part.T @ dense
     return out
+
+
+def squared_lengths(parts: Sequence[Part], root: Floats) -> Floats:
+    """x'RR'x for each row x of X."""
+
+    def of_rows(some: Sequence[Part]) -> Floats:
+        z = times(some, root)
+        return np.vecdot(z, z)
+
+    if (n := parts[0].shape[0]) <= CHUNK:
+        return of_rows(parts)
+    pieces = map_threads(lambda at: of_rows([part[at] for part in parts]), blocks(n, CHUNK))
+    return np.concatenate(pieces)
 
 
 def quadratic_forms(parts: Sequence[Part], matrix: Floats) -> Floats:
@@ -214,11 +230,13 @@ class Rows:
         """The same rows, in chunks that are no smaller than the `count` sums that each gives.
 
         Otherwise, with thousands of levels, adding up the chunks would cost more than the rows do.
+        Two threads hold two such chunks at once, so there is room to keep that many.
         """
         if self.n <= CHUNK or count <= CHUNK:
             return self
         numbers = sum(part.nbytes for part in self._read(slice(0, 1))) // 8
-        return Rows(self.n, self.size, self._read, max(CHUNK, count // numbers), self._room)
+        chunk = max(CHUNK, count // numbers)
+        return Rows(self.n, self.size, self._read, chunk, max(self._room, 2 * 8 * numbers * chunk))
 
     def for_one_pass(self) -> "Rows":
         """The same rows, whose parts are not kept."""

@@ -9,8 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import nlreg as nl
-from nlreg.numerics import penalised
-from nlreg.numerics.levels import ordering
+from nlreg.numerics.levels import elimination, ordering
 from nlreg.numerics.levels.coupling import Coupling, level_products
 from nlreg.numerics.levels.inverse import SparseInverse
 from nlreg.numerics.penalised import CrossProducts, Factorisation
@@ -89,7 +88,7 @@ def test_entries_from_a_file_must_lie_below_the_diagonal():
         replace(coupling, columns=0 * coupling.columns + coupling.size - 1).validate()
 
 
-def test_squared_forms_are_those_of_the_dense_inverse(monkeypatch):
+def test_traces_are_those_of_the_dense_inverse(monkeypatch):
     part, weights, (diagonal, lower) = products_of(STRUCTURES["curves"])
     z, random, p = part.dense() * np.sqrt(weights)[:, None], np.random.default_rng(1), 11
     x = random.normal(size=(len(z), p)) + z @ random.normal(size=(z.shape[1], p))
@@ -99,7 +98,12 @@ def test_squared_forms_are_those_of_the_dense_inverse(monkeypatch):
     penalties[0, p:] = 0
     total = penalties.sum(axis=0)
     inverse = np.linalg.inv(products.whole_gram() + np.diag(total))
-    monkeypatch.setattr(penalised, "_CELLS_AT_ONCE", 1)  # so that there are two blocks of columns
-    forms = Factorisation(products, total).squared_forms(penalties)
+    monkeypatch.setattr(elimination, "_CELLS_AT_ONCE", 1)  # so that there are two blocks of columns
+    monkeypatch.setattr(elimination, "_CACHED_CELLS", 1)  # and several of rows
+    solution = Factorisation(products, total)
+    traces, forms = solution.traces(penalties)
+    assert_allclose(traces, penalties @ inverse.diagonal())
+    assert_allclose(solution.times(penalties), penalties @ inverse, atol=1e-10)
+    assert_allclose(solution.squared_times(penalties), penalties @ inverse**2, rtol=2e-5)
     # The levels' share is a difference with a step of 1e-5.
     assert_allclose(forms, penalties @ inverse**2 @ penalties.T, rtol=2e-5)

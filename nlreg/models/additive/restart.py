@@ -11,6 +11,7 @@ from nlreg.models.additive.columns import Columns
 from nlreg.models.additive.engine.predictors import Predictors
 from nlreg.models.additive.engine.scoring import Scored
 from nlreg.models.additive.engine.steps import Guess
+from nlreg.numerics.levels.ordering import Ordering
 from nlreg.numerics.rows import CHUNK, Part, Rows, gram, times
 from nlreg.records import Floats
 from nlreg.terms.smooth.term import Smooth
@@ -18,12 +19,16 @@ from nlreg.terms.smooth.term import Smooth
 
 @dataclass(frozen=True)
 class Restart:
-    """A fit without its rows. `shifts` are how far each log λ went from its starting value."""
+    """A fit without its rows. `shifts` are how far each log λ went from its starting value.
+
+    The `ordering` of coupled levels is shared for as long as something holds it.
+    """
 
     columns: Sequence[Columns]
     coefficients: Sequence[Floats]
     shifts: Floats | None
     family: Family
+    ordering: Ordering | None
 
     @classmethod
     def of(cls, columns: Sequence[Columns], scored: Scored) -> "Restart | None":
@@ -35,7 +40,10 @@ class Restart:
         if problem.chunks.n <= CHUNK or not (is_free and is_sound and predictors.cone is None):
             return None
         shifts = None if choice is None else choice.rho - choice.start
-        return cls(columns, [scored.beta[at] for at in predictors.spans], shifts, problem.family)
+        betas = [scored.beta[at] for at in predictors.spans]
+        coupling = scored.step.equations.products.coupling
+        ordering = None if coupling is None else coupling.ordering
+        return cls(columns, betas, shifts, problem.family, ordering)
 
     def guess(self, columns: Sequence[Columns], predictors: Predictors, scope: Scope) -> Guess:
         """For the same terms in these `columns`."""

@@ -13,7 +13,7 @@ from scipy.linalg.lapack import dpotrf, dpotri
 from nlreg.numerics.levels import kernels
 from nlreg.numerics.levels.coupling import Coupling
 from nlreg.numerics.threads import blocks
-from nlreg.records import Floats
+from nlreg.records import Floats, Ints
 
 # The relative change in the penalty from which a derivative is found.
 _STEP = 1e-5
@@ -28,6 +28,9 @@ class LevelInverse:
     """That of a diagonal matrix, as one random effect alone has."""
 
     is_costly = False  # whether a factorisation takes far longer than a few solves
+    # The rows of a half are the levels in this `order`, and `position` maps them back.
+    order: Ints | slice = slice(None)
+    position: Ints | slice = slice(None)
 
     def __init__(self, pivots: Floats) -> None:
         self.pivots, self.size = pivots, len(pivots)
@@ -41,14 +44,25 @@ class LevelInverse:
     def diagonal(self) -> Floats:
         return 1 / self.pivots
 
-    def times(self, vectors: Floats) -> Floats:
-        return vectors / self.pivots[:, None]
+    def forward(self, x: Floats) -> None:
+        """Replace x by L⁻¹x. Its rows are in `order`."""
+        x /= np.sqrt(self.pivots)[:, None]
+
+    def backward(self, x: Floats) -> None:
+        """Replace it by L'⁻¹x."""
+        self.forward(x)
 
     def half(self, vectors: Floats) -> Floats:
         return vectors / np.sqrt(self.pivots)[:, None]
 
+    def times(self, vectors: Floats) -> Floats:
+        return vectors / self.pivots[:, None]
+
     def scaled_forms(self, vectors: Floats, scales: Floats) -> Floats:
-        """tr(X'·diag(a)·D⁻¹·diag(b)·X) for the `vectors` X, and each pair of rows of `scales`."""
+        """tr(X'·diag(a)·D⁻¹·diag(b)·X) for the `vectors` X, and each pair of rows of `scales`.
+
+        Both have the levels in `order`.
+        """
         return scales * (np.vecdot(vectors, vectors) / self.pivots) @ scales.T
 
     def from_noise(self, noise: Floats) -> Floats:
@@ -83,6 +97,7 @@ class SparseInverse(LevelInverse):
         self.coupling, self._ordering = coupling, (ordering := coupling.ordering)
         self._pattern, self._count = (ordering.starts, ordering.rows), self.size - ordering.dense
         self.is_costly = ordering.dense > _COSTLY
+        self.order, self.position = ordering.order, ordering.position
         self._factor = np.zeros(len(ordering.rows) + ordering.dense**2)
         self._factor[ordering.diagonal], self._factor[ordering.entries] = pivots, coupling.values
         square = self._square(self._factor)
@@ -116,33 +131,35 @@ class SparseInverse(LevelInverse):
         return self._entries[self._ordering.diagonal]
 
     def times(self, vectors: Floats) -> Floats:
-        return self._backward(self.half(vectors))
+        return self._completed(self.half(vectors))
 
     def half(self, vectors: Floats) -> Floats:
         x = np.ascontiguousarray(vectors.take(self._ordering.order, axis=0))
-        self._forward(x)
+        self.forward(x)
         return x
 
     def scaled_forms(self, vectors: Floats, scales: Floats) -> Floats:
-        order = self._ordering.order
-        halves = np.einsum("ki,ij->kij", scales[:, order], vectors[order], order="C")
+        halves = np.einsum("ki,ij->kij", scales, vectors, order="C")
         for x in halves:
-            self._forward(x)
+            self.forward(x)
         halves, forms = halves.reshape(len(scales), -1), np.zeros((len(scales),) * 2)
         for some in blocks(halves.shape[1], _CACHED_CELLS):
             forms += np.vecdot(halves[:, None, some], halves[:, some])
         return forms
 
     def from_noise(self, noise: Floats) -> Floats:
-        return self._backward(noise.copy())
+        return self._completed(noise.copy())
 
-    def _forward(self, x: Floats) -> None:
+    def forward(self, x: Floats) -> None:
         kernels.substitute(*self._pattern, self._factor, x, False)
         self._substitute_dense(x, backward=False)
 
-    def _backward(self, x: Floats) -> Floats:
+    def backward(self, x: Floats) -> None:
         self._substitute_dense(x, backward=True)
         kernels.substitute(*self._pattern, self._factor, x, True)
+
+    def _completed(self, x: Floats) -> Floats:
+        self.backward(x)
         return x.take(self._ordering.position, axis=0)
 
     def _substitute_dense(self, x: Floats, backward: bool) -> None:

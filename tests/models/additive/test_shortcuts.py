@@ -7,8 +7,9 @@ from numpy.testing import assert_allclose
 
 import nlreg as nl
 from nlreg.models.additive import restart
-from nlreg.models.additive.engine import scoring
+from nlreg.models.additive.engine import scoring, smoothness
 from nlreg.models.additive.engine.simple_fits import constant_fit, fit_matrix, null_means
+from nlreg.numerics.penalised import Factorisation
 
 
 def wavy(n=20_000):
@@ -51,6 +52,32 @@ def test_refits_from_unfinished_fits_end_where_new_ones_do(formula, family, monk
     assert len(warm.coef) == len(cold.coef) > 25  # a basis grew
     assert warm.edf == pytest.approx(cold.edf, abs=0.05)
     assert_allclose(warm.fitted, cold.fitted, rtol=2e-3, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("formula", "arguments"),
+    [
+        ("y ~ s(x) + s(age) + (1 | pair)", {}),
+        ("y ~ s(x) + s(age) + (1 | subject/pair)", {"method": "ML"}),
+        ("y ~ s(z, g, bs='sz') + s(z) + (1 + x || pair)", {}),
+        ("count ~ s(x, k=10) + s(age) + (1 | pair)", {"family": "poisson"}),
+    ],
+)
+def test_the_search_among_many_levels_ends_where_the_plain_one_does(
+    formula, arguments, monkeypatch
+):
+    data, rng = wavy(), np.random.default_rng(1)
+    pair, age = np.arange(len(data)) // 4, rng.random(len(data) // 4)
+    effect = (np.sin(6 * age) + rng.normal(size=len(age)))[pair]
+    y = data.y + effect + data.x * rng.normal(size=len(age))[pair]
+    data = data.assign(pair=pair, age=age[pair], y=y, count=rng.poisson(np.exp(effect)))
+    quick = nl.gam(formula, data, **arguments)
+    monkeypatch.setattr(smoothness.Criterion, "without_levels", lambda *_: None)
+    monkeypatch.setattr(Factorisation, "_is_slight", lambda *_: False)
+    plain = nl.gam(formula, data, **arguments)
+    assert quick.edf == pytest.approx(plain.edf, rel=1e-4)
+    assert quick.aic == pytest.approx(plain.aic, abs=0.1)
+    assert_allclose(quick.fitted, plain.fitted, rtol=1e-3, atol=1e-3)
 
 
 def test_a_start_that_is_far_astray_is_not_used():

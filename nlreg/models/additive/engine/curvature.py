@@ -32,11 +32,10 @@ def exact_hessian(scored: Scored, hessian: Floats) -> Floats:
         return hessian
     solution = equations.solutions.at(scored.step.kept_penalty)
     if choice.criterion.determinant_gradient is None:
-        if not solution.levels.is_costly:
+        if not solution.levels.size:
             return hessian
         scaled = choice.criterion.penalties * np.exp(choice.rho)[:, None]
-        rough = solution.squared_forms(scaled, roughly=True)
-        return hessian + rough - solution.squared_forms(scaled)
+        return hessian + solution.traces(scaled, roughly=True)[1] - solution.traces(scaled)[1]
 
     def gradient(rho: Floats, beta: Floats) -> Floats:
         if (working := weigh(problem, beta)) is None:

@@ -19,7 +19,13 @@ from nlreg.models.additive.engine.joint_determinant import joint_determinant_gra
 from nlreg.models.additive.engine.working import Problem, fit_at, linear_predictor, weigh
 from nlreg.numerics.levels.inverse import LevelInverse
 from nlreg.numerics.penalised import Factorisation
-from nlreg.numerics.rows import last_columns, quadratic_forms, times, transposed_times
+from nlreg.numerics.rows import (
+    last_columns,
+    quadratic_forms,
+    squared_lengths,
+    times,
+    transposed_times,
+)
 from nlreg.records import Floats
 
 # The term is of relative order edf/n. With more rows and a smaller share it is not worth its pass.
@@ -119,8 +125,7 @@ class _RawCovariance:
     def variances(self, chunk: Chunk) -> Floats:
         """x'Vx for each row."""
         if self._square is None:
-            z = times(chunk.designs[0], self.root)
-            forms = np.vecdot(z, z)
+            forms = squared_lengths(chunk.designs[0], self.root)
         else:
             forms = quadratic_forms(chunk.designs[0], self._square)
         return forms + variance_of_levels(chunk, self._levels)

@@ -105,12 +105,15 @@ class Predictors:
 
     def reduce_gram(self, raw: Sequence[Sequence[Floats]]) -> Floats:
         """X'WX for the coefficients, from its raw blocks on and below the diagonal."""
-        gram = np.empty((self.size, self.size - self.eliminated))
+        if self.eliminated:  # the levels' rows are many, and are not to be transposed
+            (layout,), ((block,),) = self.layouts, raw
+            return layout.reduce(block @ layout.reduce(np.eye(block.shape[1])).T)
+        gram = np.empty((self.size, self.size))
         for high, row in enumerate(raw):
             for low, block in enumerate(row):
                 reduced = self.layouts[low].reduce(self.layouts[high].reduce(block).T).T
-                if len(raw) == 1:  # solves take the levels' rows whole
-                    return np.ascontiguousarray(reduced) if self.eliminated else reduced
+                if len(raw) == 1:
+                    return reduced
                 gram[self.spans[low], self.spans[high]] = reduced.T
                 gram[self.spans[high], self.spans[low]] = reduced
         return gram

@@ -5,7 +5,7 @@ Every penalty is diagonal, a row of `penalties`, and is multiplied by λ = exp(�
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -22,6 +22,7 @@ _MAX_STEP, _TRUSTED_FALL, _MAX_ITERATIONS = 4.0, 2.0, 100
 _GRADIENT, _FLAT = 1e-4, 1e-3
 # The search of a provisional criterion ends after a Newton step that is shorter than this.
 _SHORT_STEP = 0.5
+_MANY_LEVELS, _LEVELS_PER_COLUMN = 5000, 20
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,30 @@ class Criterion:
         score = self._marginal if self.method.is_likelihood else self._gcv
         return _Point(rho, *score(solution, scaled, total))
 
+    def without_levels(self, rho: Floats) -> tuple[Bools, "Criterion"] | None:
+        """Which penalties bear on no level, and their criterion, up to a constant, with the others
+        held at ρ. None unless the levels are so many that a look at it costs next to nothing."""
+        products, p = self.products, self.products.dense
+        if len(products.diagonal) < max(_MANY_LEVELS, _LEVELS_PER_COLUMN * p):
+            return None
+        own, total = np.count_nonzero(self.penalties[:, p:], axis=1) == 0, self.total(rho)
+        if not (own.any() and total[p:].all()):
+            return None
+        try:
+            eliminated = self.solutions.eliminated(total)
+        except np.linalg.LinAlgError:
+            return None
+        slopes = self.determinant_gradient
+        return own, replace(
+            self,
+            solutions=Solutions(products.without_levels(eliminated)),
+            penalties=self.penalties[own, :p],
+            fixed=self.fixed[:p] + np.exp(rho[~own]) @ self.penalties[~own, :p],
+            determinant_gradient=(
+                None if slopes is None else slopes[:p] - eliminated.passed_on(slopes[p:])
+            ),
+        )
+
     def _misfit(self, squares: float, df: float) -> tuple[float, float, float]:
         """A sum of squares as a deviance, with its first two derivatives."""
         if self.dispersion:
@@ -117,10 +142,10 @@ class Criterion:
         def derivatives() -> tuple[Floats, Floats]:
             penalty_gradients = scaled * beta
             moves, rises = solution.times(penalty_gradients), penalty_gradients @ beta
-            shares = scaled / divisor
-            gradient = slope * rises + scaled @ solution.diagonal - shares.sum(axis=1)
+            shares, (traces, products) = scaled / divisor, solution.traces(scaled, roughly=True)
+            gradient = slope * rises + traces - shares.sum(axis=1)
             hessian = curve * rises * rises[:, None] - 2 * slope * moves @ penalty_gradients.T
-            hessian += shares @ shares.T - solution.squared_forms(scaled, roughly=True)
+            hessian += shares @ shares.T - products
             for part in (held, prior):
                 if part is not None:
                     first, second = part.derivatives(scaled)
@@ -233,7 +258,6 @@ def choose_rho(criterion: Criterion, last: Choice | None, shifts: Floats | None 
     """Minimise by Newton's method, from the `last` choice if there is one. If not, a likelihood
     is searched from the starting values plus any `shifts`."""
     start, warm = (last.start, last.rho) if last else (starting_rho(criterion), None)
-    hessian = np.zeros((len(start), len(start)))
     low, high = start - RHO_BELOW, start + RHO_ABOVE
     if warm is not None:
         # The working model holds only near the last fit, and would promise a far rougher one gains
@@ -242,18 +266,30 @@ def choose_rho(criterion: Criterion, last: Choice | None, shifts: Floats | None 
     first = start if warm is None else warm
     if warm is None and shifts is not None and criterion.method.is_likelihood:
         first = start + np.minimum(shifts, _MAX_STEP)  # further up, the slope may be too slight
-    point = criterion.at(first)
     if warm is None and not criterion.method.is_likelihood and len(start) == 1:
         # GCV often has several minima, and with one λ it is cheap to begin in the best.
-        trials = (criterion.at(start + shift) for shift in range(-8, 20, 2))
-        point = min(trials, key=lambda at: at.value)
+        first = min((start + by for by in range(-8, 20, 2)), key=lambda at: criterion.at(at).value)
+    return _search(criterion, first, start, low, high, is_warm=warm is not None)
+
+
+def _search(
+    criterion: Criterion, first: Floats, start: Floats, low: Floats, high: Floats, is_warm: bool
+) -> Choice:
+    def look(rho: Floats) -> _Point:
+        """With many levels each look is costly, so the other penalties first go to their best."""
+        if (part := criterion.without_levels(rho)) is not None:
+            (own, reduced), rho = part, rho.copy()
+            rho[own] = _search(reduced, rho[own], start[own], low[own], high[own], True).rho
+        return criterion.at(rho)
+
+    point, hessian = look(first), np.zeros((len(start), len(start)))
     for iteration in range(_MAX_ITERATIONS):
         if point.derivatives is None:
             point = criterion.at(np.minimum(point.rho + _MAX_STEP, high))
             continue
         rho, (gradient, hessian) = point.rho, point.derivatives()
         sizes, curvatures = np.abs(gradient), hessian.diagonal()
-        if warm is not None and iteration == 0:
+        if is_warm and iteration == 0:
             returning = (gradient > 0) & (np.abs(curvatures) < _FLAT) & (rho > start + _MAX_STEP)
             if returning.any() and (back := _from_the_flat(criterion, point, start, returning)):
                 point = back
@@ -274,7 +310,7 @@ def choose_rho(criterion: Criterion, last: Choice | None, shifts: Floats | None 
         step = clipped if clipped @ gradient < 0 else step * (_MAX_STEP / np.abs(step).max())
         is_last = criterion.is_provisional and np.abs(step).max() < _SHORT_STEP
         for _ in range(12):
-            trial = criterion.at((rho + step).clip(low, high))
+            trial = look((rho + step).clip(low, high))
             if trial.value < point.value:
                 break
             step /= 2
