@@ -444,6 +444,10 @@ class Family:
         saturated = np.clip(y, low + EPSILON, high - EPSILON)
         return 2 * weights * (self.log_density(y, saturated) - self.log_density(y, mean))
 
+    def loss(self, y: Floats, mean: Floats) -> Floats:
+        """The unit deviance, less any costly part that does not depend on the mean."""
+        return self.unit_deviance(y, mean)
+
     def deviance(self, y: Floats, mean: Floats, weights: Floats) -> float:
         # By chunks, so that the temporary arrays stay in the processor's cache.
         sums = (

@@ -132,6 +132,9 @@ class Beta(WithParameters):
         best = expit(np.interp(log_odds, *self._best_means))
         return 2 * weights * (self._kernel(log_odds, best) - self._kernel(log_odds, mean))
 
+    def loss(self, y: Floats, mean: Floats) -> Floats:
+        return -2 * self._kernel(logit(self._inside(y)), mean)
+
     @cached_property
     def _best_means(self) -> tuple[Floats, Floats]:
         """The log odds of some responses, and of the means that suit them best. The density is

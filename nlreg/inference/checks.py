@@ -73,17 +73,19 @@ def _ratio(sizes: Floats, codes: Ints) -> float:
     return float(means.max() / max(means.min(), 1e-300))
 
 
-def path(inputs: Sequence[Floats]) -> Floats:
-    """Each row's position along the last input, within strips of equal count of the others."""
-    strips = math.ceil(len(inputs[0]) ** (1 / len(inputs)) / 2)
-    position = np.zeros(len(inputs[0]))
+def path(inputs: Sequence[Floats], levels: Ints | None = None) -> Ints:
+    """Each row's place along the last input, within strips of equal count of the others, and
+    within any `levels`. Tied rows share a place, and no place is skipped."""
+    n = len(inputs[0])
+    strips = math.ceil(n ** (1 / len(inputs)) / 2)
+    strip = np.zeros(n, int) if levels is None else levels
     for x in inputs[:-1]:
-        edges = np.quantile(x, np.arange(1, strips) / strips)
-        position = position * strips + edges.searchsorted(x)
-    return position * len(position) + np.unique(inputs[-1], return_inverse=True)[1]
+        strip = strip * strips + np.quantile(x, np.arange(1, strips) / strips).searchsorted(x)
+    places = np.unique(inputs[-1], return_inverse=True)[1]
+    return np.unique(strip * n + places, return_inverse=True)[1] if strip.any() else places
 
 
-def correlation_along(x: Floats, residuals: Floats) -> Departure:
+def correlation_along(x: Ints, residuals: Floats) -> Departure:
     """Whether standardised residuals are like their neighbours along the `path` x. The variance of
     the correlation is that of independent rows, or its sandwich estimate if that is larger."""
     correlation = neighbour_correlation(x, residuals)

@@ -18,7 +18,7 @@ from scipy.special import logsumexp
 
 from nlreg.numerics.splines import locate
 from nlreg.numerics.ties import distinct_values
-from nlreg.records import Bools, Floats
+from nlreg.records import Bools, Floats, Ints
 
 _MOST_CELLS = 2048
 # Neighbouring frequencies are pooled in bands of this ratio.
@@ -35,15 +35,15 @@ _SHORTEST_PANEL = 60
 SQUARED_NORMAL_MEDIAN = 0.455
 
 
-def neighbour_correlation(x: Floats, residuals: Floats) -> float:
-    """The lag-one autocorrelation of standardised residuals in the order of x.
+def neighbour_correlation(places: Ints, residuals: Floats) -> float:
+    """The lag-one autocorrelation of standardised residuals in the order of their `places`, which
+    are 0, 1, 2 and so on.
 
     It is averaged over all orders of tied rows, so it also measures the correlation within ties.
     For n independent rows it is about normal, with mean 0 and variance at most 1/n.
     """
     centred = residuals - residuals.mean()
-    _, value, counts = np.unique(x, return_inverse=True, return_counts=True)
-    sums, squares = np.bincount(value, centred), np.bincount(value, centred**2)
+    counts, sums, squares = (np.bincount(places, each) for each in (None, centred, centred**2))
     means = sums / counts
     within, between = np.sum((sums**2 - squares) / counts), means[1:] @ means[:-1]
     return float((within + between) / max(squares.sum(), 1e-300))

@@ -174,7 +174,7 @@ def _explained_by_coupled_levels(
     change = solution.beta - Factorisation(products, held).beta
     deviance = change @ (products.times(change) + penalty * change)
     total = solution.edf(penalty)[at].sum()
-    squares = 2 * total - len(at) + own @ solution.squared_times(own[None])[0]
+    squares = 2 * total - len(at) + solution.traces(own[None])[1].item()
     return Explained(float(deviance), total, squares)
 
 

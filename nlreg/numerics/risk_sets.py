@@ -61,6 +61,10 @@ class RiskSets:
         """The first set of each stratum."""
         return np.diff(self.strata, prepend=-1) > 0
 
+    def counts(self, status: Floats) -> Floats:
+        """The number of each set's events, whatever their weights."""
+        return _sums_by_set(self.last, status, len(self.times))
+
     def sums(self, values: Floats) -> Floats:
         """The sum over each set of its rows' `values`."""
         leaving = _sums_by_set(self.last, values, len(self.times))
@@ -111,7 +115,7 @@ def _pairs(order: Ints, last: Ints, ranks: Ints, status: Floats, weights: Floats
 def concordance(sets: RiskSets, status: Floats, risk: Floats, weights: Floats) -> float:
     """Harrell's C: among the pairs in a stratum of which one is known to have its event first, the
     share in which that one has the higher `risk`. A tie in risk counts half."""
-    order = np.lexsort((status, -sets.last))
+    order = (status - 2.0 * sets.last).argsort(kind="stable")
     order = order[sets.last[order] >= 0]
     totals, ranks = np.zeros(2), np.zeros(len(risk), np.intp)
     for rows in np.split(order, np.flatnonzero(np.diff(sets.strata[sets.last[order]])) + 1):

@@ -161,7 +161,7 @@ def add_gram(out: Floats, parts: Sequence[Part], weights: Floats) -> None:
                     out[top : top + a.shape[1], left:right] += block.T
         elif weights.min() >= 0:
             root = np.sqrt(weights)[:, None]
-            scaled = b * root
+            scaled = b if b.shape[1] >= _WIDE and (root == 1).all() else b * root
             out[left:right, left:right] += _squared(scaled)
             if later := parts[j + 1 :]:
                 out[right:, left:right] += transposed_times(later, scaled * root)
@@ -205,7 +205,8 @@ def cross_products(left: Sequence[Part], right: Sequence[Part], weights: Floats)
 class Rows:
     """`read` gives the parts of a slice of the `n` rows; they have `size` columns in all.
 
-    The parts are kept between passes if they take no more than `room` bytes.
+    The parts are kept between passes if that takes no more than `room` bytes beyond the one chunk
+    that any pass holds.
     """
 
     def __init__(
@@ -230,23 +231,23 @@ class Rows:
         """The same rows, in chunks that are no smaller than the `count` sums that each gives.
 
         Otherwise, with thousands of levels, adding up the chunks would cost more than the rows do.
-        Two threads hold two such chunks at once, so there is room to keep that many.
+        A second thread holds a second such chunk, so there is room to keep it.
         """
         if self.n <= CHUNK or count <= CHUNK:
             return self
         numbers = sum(part.nbytes for part in self._read(slice(0, 1))) // 8
         chunk = max(CHUNK, count // numbers)
-        return Rows(self.n, self.size, self._read, chunk, max(self._room, 2 * 8 * numbers * chunk))
+        return Rows(self.n, self.size, self._read, chunk, max(self._room, 8 * numbers * chunk))
 
     def for_one_pass(self) -> "Rows":
         """The same rows, whose parts are not kept."""
         return Rows(self.n, self.size, self._read, self._chunk, room=-1)
 
     def parts(self, rows: slice) -> Sequence[Part]:
-        """One chunk's parts. They are kept if those of all the chunks take little memory."""
+        """One chunk's parts. They are kept if those of the other chunks take little memory."""
         if (parts := self._cache.get((rows.start, rows.stop))) is None:
             parts = self._read(rows)
-            if sum(part.nbytes for part in parts) * len(self.slices) <= self._room:
+            if (len(self.slices) - 1) * sum(part.nbytes for part in parts) <= self._room:
                 self._cache[rows.start, rows.stop] = parts
         return parts
 

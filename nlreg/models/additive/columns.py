@@ -83,7 +83,8 @@ class Columns:
             x = np.hstack([np.ones((scope.n, int(self.design.intercept))), *others])
         else:
             x = self.design.matrix(scope)
-        x = x if self.centre is None else x - self.centre
+        if self.centre is not None:
+            x -= self.centre
         return x if self.whitening is None else x @ self.whitening
 
     def parts(self, scope: Scope) -> list[Part]:

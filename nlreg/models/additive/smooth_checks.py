@@ -80,7 +80,11 @@ def _overruled(fit: Fitted, check: Check, known: Check) -> Check:
 
 
 def _seen(fit: Fitted, terms: Sequence[Addend], rows: Ints) -> dict[Addend, _Rows]:
-    response, scope = fit.response, fit.design.scope(fit.sample.table.take(rows))
+    response, table = fit.response, fit.sample.table
+    if not fit.design.steps:  # which may read any column
+        names = {name for term in terms for name in term.variables}
+        table = replace(table, columns={name: table.columns[name] for name in names})
+    scope = fit.design.scope(table.take(rows))
     scores, information = fit.family.derivatives(
         fit.decorrelated_response[rows], fit.means[rows], response.weights[rows]
     )
@@ -118,8 +122,7 @@ def _pattern_checks(
         cells + (cells.max() + 1) * rows.levels, rows.scores, rows.variances, edf
     )
     near = rows if fit.sample.n <= 2 * len(rows.scores) else _neighbours(fit, term, rows)
-    path = checks.path(near.inputs)
-    path += near.levels * (path.max() + 1)
+    path = checks.path(near.inputs, near.levels)
     correlation = checks.correlation_along(path, near.scores / np.sqrt(near.variances))
     misfits = misfit.p_value * count < LEVEL and misfit.size > _MISFIT
     correlated = correlation.p_value * count < LEVEL and correlation.size > _CORRELATED

@@ -604,7 +604,7 @@ class Fitted(Predictive):
 
     def row_losses(self, link: Floats, rows: Ints) -> Floats:
         """The loss of each of these training rows, where it is predicted by `link`."""
-        return self.family.unit_deviance(self.response.y[rows], self.family.mean(link))
+        return self.family.loss(self.response.y[rows], self.family.mean(link))
 
     @np.errstate(all="ignore")
     def rises(self, names: Sequence[str]) -> Floats:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from nlreg.data.levels import listed
 from nlreg.models.mars.description import stopping_reason
 from nlreg.models.mars.fitted import FittedMars
@@ -48,12 +50,13 @@ class MarsSummary(HingeSummary[FittedMars]):
             f"Extrapolation is capped for the terms in .limits, at {REACH} times their training "
             "range beyond that range. limit_terms=False removes the cap."
         )
+        limits = self.fit.solution.basis.limits
         is_overconfident = self.fit.family.is_categorical and self.fit.solution.ridge is None
         sentences = [
             f"The forward pass stopped because {reason}.",
             self._edf_in_words(),
             raised if self.fit.penalty > options.least_penalty else "",
-            limited if self.fit.limits.size else "",
+            limited if limits is not None and np.isfinite(limits).any() else "",
             f"Constant, and so not used: {listed(constant)}." if constant else "",
             "The coefficients maximise the likelihood, as in earth; shrink=True usually gives "
             "better probabilities."

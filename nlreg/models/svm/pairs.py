@@ -89,11 +89,11 @@ class Pairs:
         dual = Dual(self.kernel, self.x[rows], y, np.arange(len(y))) if len(set(y)) == 2 else None
 
         def classify(row_costs: Floats, rough: bool) -> Solution:
-            seen = np.unique(y[row_costs > 0])
+            seen = set(y[row_costs > 0].tolist())
             if dual is not None and len(seen) == 2:
                 return dual.classify(row_costs, rough=rough)
             # Given one class, the optimum puts every row on that class's margin.
-            margin, none = float(seen.sum()), np.zeros(0, np.int64)
+            margin, none = float(sum(seen)), np.zeros(0, np.int64)
             return Solution(0 * y, margin, 0 * y + margin, none, 0, violation=0.0, converged=True)
 
         machines = []

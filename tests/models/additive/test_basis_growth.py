@@ -141,7 +141,7 @@ def test_the_data_choose_between_raw_and_standardised_distances():
 
 
 def test_neighbour_correlation_is_the_mean_over_all_orders_of_tied_rows():
-    x = np.array([2.0, 1, 1, 3, 2, 2])
+    x = np.array([1, 0, 0, 2, 1, 1])
     residuals = np.random.default_rng(6).normal(size=6)
     centred = residuals - residuals.mean()
     orders = [list(order) for order in permutations(range(6)) if all(np.diff(x[list(order)]) >= 0)]

@@ -182,7 +182,7 @@ class FittedCox(FittedAdditive):
     def run_checks(self) -> list[Check]:
         predictor, scope, found = self.predictors[0], self.sample.scope, []
         if terms := [term for term in predictor.terms if not term.is_random]:
-            values = np.column_stack([predictor.partial([term], scope) for term in terms])
+            values = np.array([predictor.partial([term], scope) for term in terms]).T
             labels = [term.label for term in terms]
             events = self.events
             if self.has_sandwich:  # the weights are then not counts of rows

@@ -31,8 +31,10 @@ def quantile_residuals(events: Events, link: Floats, uniform: Floats) -> Floats:
 def _progress(events: Events) -> Floats:
     """Time on the scale of R's cox.zph: how far the Kaplan–Meier curve of all the rows has fallen
     before each risk set, from 0 at the first event to 1 at the last."""
-    pooled = RiskSets.of(events.time, np.zeros_like(events.stratum), events.y)
-    surviving = np.cumprod(1 - pooled.events / pooled.sums(np.ones_like(events.y)))
+    pooled = events.likelihood.sets
+    if events.stratum.any() or not events.weights.all():
+        pooled = RiskSets.of(events.time, np.zeros_like(events.stratum), events.y)
+    surviving = np.cumprod(1 - pooled.counts(events.y) / pooled.sums(np.ones_like(events.y)))
     fallen = np.append(0, 1 - surviving[:-1])
     return fallen[pooled.times.searchsorted(events.likelihood.sets.times)] / fallen[-1]
 
@@ -53,7 +55,7 @@ def proportional_hazards(
     deviations = effects.std(axis=0)
     if len(np.unique(sets.times)) < _FEWEST_TIMES or not (varies := deviations > 1e-12).any():
         return []
-    x = (effects - effects.mean(axis=0))[:, varies] / deviations[varies]
+    x = np.divide((effects - effects.mean(axis=0))[:, varies], deviations[varies], order="C")
     hazards, times = likelihood.hazards(link, weights), _progress(events) - 0.5
     means = likelihood.mean_columns(hazards, weights, [x])
 
