@@ -1,6 +1,7 @@
 """Matrix columns: a 2-D array, or a column that holds a list of numbers in each row."""
 
-from collections.abc import Sized
+from itertools import repeat
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,14 @@ def holds_lists(values: np.ndarray) -> bool:
 
 def stacked(name: str, cells: np.ndarray, missing: np.ndarray) -> Floats:
     """The lists as the rows of a matrix. A cell that is `missing` gives a row of NaN."""
-    lengths = {len(each) if isinstance(each, Sized) else 1 for each in cells[~missing]}
+    present = cells[~missing].tolist()
+    lengths = set(map(length_hint, present, repeat(1)))
     if len(lengths) > 1:
         raise DataError(
             f"Column {name!r} holds lists of {min(lengths)} to {max(lengths)} values. A matrix "
             "column needs as many in each row: pad them, and give the padding a by= weight of 0."
         )
-    rows = as_numbers(name, cells[~missing].tolist())
+    rows = as_numbers(name, present)
     matrix = np.full((len(cells), rows.shape[1]), np.nan)
     matrix[~missing] = rows
     return matrix

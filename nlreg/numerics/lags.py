@@ -35,6 +35,11 @@ class Lags:
         """Whether every gap is a whole number of steps, as a negative ρ needs."""
         return bool((self.gaps == np.rint(self.gaps)).all())
 
+    @cached_property
+    def are_single(self) -> bool:
+        """Whether every gap within a series is one step."""
+        return bool(((self.gaps == 1) | np.isinf(self.gaps)).all())
+
     @property
     def rho_range(self) -> tuple[float, float]:
         """Where an estimate may lie. Errors that outlast the data would be a second intercept."""

@@ -144,8 +144,10 @@ def _neighbours(fit: Fitted, term: Addend, spread: _Rows) -> _Rows:
     column = fit.sample.table.columns[term.variables[0]]
     if isinstance(column, Factor) or len(spread.inputs) > 1:
         return spread
-    share = len(spread.scores) / len(column)
-    low, high = np.nanquantile(column[fit.spread_rows(ROWS)], [0.5 - share / 2, 0.5 + share / 2])
+    share, ascending = len(spread.scores) / len(column), np.sort(column[fit.spread_rows(ROWS)])
+    ranks = np.arange(np.count_nonzero(~np.isnan(ascending)))
+    middle = (len(ranks) - 1) * np.array([0.5 - share / 2, 0.5 + share / 2])
+    low, high = np.interp(middle, ranks, ascending[: len(ranks)])
     rows = np.flatnonzero((column >= low) & (column <= high))
     return _seen(fit, [term], rows)[term] if 20 <= len(rows) <= 4 * ROWS else spread
 

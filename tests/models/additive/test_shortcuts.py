@@ -6,9 +6,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import nlreg as nl
+from nlreg.inference.autocorrelation import Profile
 from nlreg.models.additive import restart
 from nlreg.models.additive.engine import scoring, smoothness
 from nlreg.models.additive.engine.simple_fits import constant_fit, fit_matrix, null_means
+from nlreg.numerics.lags import Lags
 from nlreg.numerics.penalised import Factorisation
 
 
@@ -115,3 +117,20 @@ def test_the_robust_null_fit_by_newton_is_that_by_reweighting():
     assert family.null_mean(y, weights) is not None
     expected = constant_fit(family.held(), y, weights, None)[1]
     assert_allclose(null_means(family, y, weights, None), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("rho", [-0.999, -0.4, 0.0, 0.7, 0.9995])
+@pytest.mark.parametrize("terms", ["s(x) + g", "s(t) + (1 | subject) + (0 + x | subject)"])
+def test_three_passes_give_the_likelihood_of_every_rho(terms, rho, monkeypatch):
+    data, values = wavy(12_000).assign(t=np.arange(12_000)), []
+
+    def likeliest(profile, near=None):
+        values.append(profile.at(rho))
+        return 0.1
+
+    monkeypatch.setattr(Profile, "likeliest", likeliest)
+    for are_single in (True, False):
+        monkeypatch.setattr(Lags, "are_single", are_single)
+        formula = "y ~ " + terms.replace(")", ", k=8)", 1)
+        nl.gam(formula, data, rho="REML", time="t", weights="w", vcov="conditional")
+    assert values[0] == pytest.approx(values[1], abs=1e-3)

@@ -1,10 +1,10 @@
 """The pass over the rows that local scoring repeats: weighted least squares at some fit."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -89,6 +89,23 @@ class Working:
             return self.family.derivatives(rows.y, rows.mean, rows.weights)[1]
 
         return self.fit.chunks.gather(of_chunk)
+
+
+def combination(workings: Sequence[Working], shares: Sequence[float]) -> Working:
+    """The problem of one linear predictor whose sums are these `shares` of those of `workings`."""
+
+    def total(of: Callable[[Working], Any]) -> Any:
+        return sum(share * of(each) for share, each in zip(shares, workings, strict=True))
+
+    return replace(
+        workings[0],
+        deviance=total(lambda each: each.deviance),
+        eta_squares=total(lambda each: each.eta_squares),
+        score=[total(lambda each: each.score[0])],
+        diagonal=total(lambda each: each.diagonal),
+        gram=[[total(lambda each: each.gram[0][0])]],
+        coupling=total(lambda each: each.coupling),
+    )
 
 
 class RowScores(NamedTuple):

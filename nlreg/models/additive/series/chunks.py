@@ -39,9 +39,7 @@ class InOrder:
 
 def _last_row(chunk: Chunk) -> Chunk:
     def of_part(part: Part) -> Part:
-        if isinstance(part, Sparse):
-            return replace(part, start=part.start[:, -1:].copy(), values=part.values[:, -1:].copy())
-        return part[-1:].copy()
+        return part[-1:] if isinstance(part, Sparse) else part[-1:].copy()
 
     return Chunk(
         designs=(list(map(of_part, chunk.designs[0])),),
