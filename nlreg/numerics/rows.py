@@ -22,7 +22,7 @@ T = TypeVar("T")
 # A chunk's bases stay in the processor's cache while every pair of them is multiplied.
 CHUNK = 16_384
 _WIDE = 200
-_CACHED_BYTES = 48 * 2**20
+CACHED_BYTES = 48 * 2**20
 
 
 @dataclass(frozen=True)
@@ -215,7 +215,7 @@ class Rows:
         size: int,
         read: Callable[[slice], Sequence[Part]],
         chunk: int = CHUNK,
-        room: int = _CACHED_BYTES,
+        room: int = CACHED_BYTES,
     ) -> None:
         self.n, self.size, self._read, self._chunk = n, size, read, chunk
         count = math.ceil(n / chunk)  # of equal size, so that no thread waits for another

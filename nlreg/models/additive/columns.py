@@ -14,7 +14,7 @@ from nlreg.formula.language.syntax import Name
 from nlreg.formula.large.all_rows import AllRows
 from nlreg.models.additive.engine.layout import Layout
 from nlreg.numerics.aliasing import independent_columns
-from nlreg.numerics.rows import CHUNK, Part, Rows, Sparse
+from nlreg.numerics.rows import CACHED_BYTES, CHUNK, Part, Rows, Sparse
 from nlreg.numerics.threads import blocks
 from nlreg.numerics.triangle import merged, triangle_of
 from nlreg.records import Floats, Ints
@@ -108,7 +108,7 @@ class Columns:
             return _zeros(scope.n, smooth.raw_size)
         return smooth.evaluate(call.inputs(scope), call.by(scope))
 
-    def rows(self, scope: Scope) -> Rows:
+    def rows(self, scope: Scope, room: int = CACHED_BYTES) -> Rows:
         size = len(self._order) + sum(smooth.raw_size for smooth in self.smooths)
         if scope.n <= CHUNK:
             return Rows(scope.n, size, lambda _: self.parts(scope))
@@ -116,9 +116,8 @@ class Columns:
         def read(rows: slice) -> list[Part]:
             return self.parts(scope.take(rows))
 
-        if any(call.is_summed for call in self.calls):
-            return Rows(scope.n, size, read, room=_ROOM_FOR_SUMS)
-        return Rows(scope.n, size, read)
+        is_summed = any(call.is_summed for call in self.calls)
+        return Rows(scope.n, size, read, room=_ROOM_FOR_SUMS if is_summed else room)
 
     def centred(self, scope: Scope) -> "Columns":
         """With the dense columns near mean zero, where an intercept makes up for it."""

@@ -29,6 +29,7 @@ from nlreg.models.additive.large.streamed import score_all_rows, total
 from nlreg.models.additive.restart import Restart
 from nlreg.models.additive.solution import Solution
 from nlreg.models.base.response import check_class_count
+from nlreg.numerics.rows import CACHED_BYTES
 from nlreg.records import Floats
 from nlreg.terms.smooth.space import Space
 from nlreg.terms.smooth.term import Smooth
@@ -37,6 +38,8 @@ from nlreg.terms.smooth.term import Smooth
 _MANY_LEVELS = 100
 # The cross-products of more columns than this would take gigabytes.
 _MAX_COLUMNS = 12_000
+# A fit that passes over the rows many times keeps this many bytes of a design.
+_ROOM_FOR_ITERATIONS = 2**28
 
 
 class Terms(NamedTuple):
@@ -154,6 +157,8 @@ def run_scoring(
             formulas = [first._replace(smooths=[*others, *large])]
             levels = sum(smooth.raw_size for smooth in large)
 
+    room = CACHED_BYTES if family.is_linear else _ROOM_FOR_ITERATIONS
+
     def run(columns: list[Columns]) -> Fitting:
         copies, rows = family.predictors // len(columns), [c.rows(sample.scope) for c in columns]
         size = sum(each.size for each in rows) * copies
@@ -165,15 +170,15 @@ def run_scoring(
             )
 
         def chunks_of(scope: Scope, response: Response) -> InMemory:
-            designs = tuple(each.rows(scope).for_sums(width * size) for each in columns)
+            designs = tuple(each.rows(scope, room).for_sums(width * size) for each in columns)
             offsets = tuple(each.design.offset(scope) for each in columns)
             return InMemory(designs * copies, offsets * copies, response.y, response.weights)
 
         layouts = [c.layout(each.spaces) for c, each in zip(columns, formulas, strict=True)]
         predictors = Predictors(layouts * copies, eliminated=levels)
-        centre = columns[0].centre if columns[0].whitening is None else None
+        centres = [c.centre for c in columns if c.centre is not None and c.whitening is None]
         guess = restart.guess(columns * copies, predictors, sample.scope) if restart else Guess()
-        stepper = Stepper(_inner_solver(predictors), method, centre, guess)
+        stepper = Stepper(_inner_solver(predictors), method, centres, guess)
         begun = family if restart is None or guess.beta is None else restart.family
         problem = Problem.of(chunks_of(sample.scope, response), predictors, begun)
         if sample.whole is None:
@@ -184,9 +189,8 @@ def run_scoring(
         return _LargeFitting(columns * copies, scored, in_sample.linear_predictor(), in_sample)
 
     columns = [Columns(each.design, each.smooths) for each in formulas]
-    if len(columns) == 1:  # the conditioning of only one design is watched
-        with suppress(IllConditioned):
-            return run([columns[0].centred(sample.scope)])
+    with suppress(IllConditioned):
+        return run([each.centred(sample.scope) for each in columns])
     return run([each.whitened(sample.scope, sample.whole) for each in columns])
 
 

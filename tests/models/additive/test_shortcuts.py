@@ -134,3 +134,11 @@ def test_three_passes_give_the_likelihood_of_every_rho(terms, rho, monkeypatch):
         formula = "y ~ " + terms.replace(")", ", k=8)", 1)
         nl.gam(formula, data, rho="REML", time="t", weights="w", vcov="conditional")
     assert values[0] == pytest.approx(values[1], abs=1e-3)
+
+
+def test_nearly_aliased_columns_of_a_later_formula_keep_their_digits():
+    data = wavy(2000).assign(year=lambda d: 2000 + 10 * d.x)
+    raw = nl.gam(["y ~ z + g", "~ year + I(year^2) + I(year^3)"], data, family="gaulss")
+    orthogonal = nl.gam(["y ~ z + g", "~ poly(year, 3)"], data, family="gaulss")
+    assert raw.deviance == pytest.approx(orthogonal.deviance, abs=1e-5)
+    assert not raw.coef.isna().any()

@@ -144,7 +144,7 @@ def smoothness(scored: Scored) -> Smoothness:
     choice, penalty = step.choice, step.penalty.diagonal
     if choice is not None and not scored.stepper.method.is_likelihood:
         if not family.covariance_family.is_linear:  # the weights change with the smoothness
-            stepper = replace(scored.stepper, method=REML, centre=None)
+            stepper = replace(scored.stepper, method=REML, centres=())
             return smoothness(local_scoring(scored.problem, stepper))
         criterion = replace(choice.criterion, method=REML)
         choice = choose_rho(criterion, None)

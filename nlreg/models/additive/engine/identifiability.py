@@ -1,5 +1,6 @@
 """Which coefficients the rows can tell apart, and what is done about the others."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,19 +30,19 @@ class Identified:
     constraints: Floats | None = None
 
 
-def identify(gram: Floats, predictors: Predictors, centre: Floats | None) -> Identified:
+def identify(gram: Floats, predictors: Predictors, centres: Sequence[Floats] = ()) -> Identified:
     """Only unpenalised coefficients can be aliased.
 
-    `centre` is what was subtracted from the first raw columns. If it is given, this raises
-    IllConditioned when one of those is nearly aliased.
+    `centres` are what was subtracted from each linear predictor's first raw columns. If they are
+    given, this raises IllConditioned when one of those is nearly aliased.
     """
     free = np.flatnonzero(~predictors.penalised)
     block = gram.copy(order="K") if len(free) == len(gram) else gram[np.ix_(free, free)]
     shares = unexplained_shares(block)
-    if centre is not None and len(centre):
-        dense = np.flatnonzero(predictors.layouts[0].parametric < len(centre))
-        rounding = (ALIASED * centre) ** 2 * gram[0, 0]
-        if ((shares[dense] < 1e-6) | (gram.diagonal()[dense] < rounding)).any():
+    for centre, layout, span in zip(centres, predictors.layouts, predictors.spans, strict=False):
+        dense = span.start + np.flatnonzero(layout.parametric < len(centre))
+        rounding = (ALIASED * centre) ** 2 * gram.diagonal()[dense[:1]]
+        if ((shares[free.searchsorted(dense)] < 1e-6) | (gram.diagonal()[dense] < rounding)).any():
             raise IllConditioned
     constraints = []
     for group in reversed(_level_columns(predictors)):

@@ -23,6 +23,7 @@ from nlreg.models.additive.engine.working import (
     Problem,
     Working,
     constant_predictor,
+    deviance_at,
     linear_predictor,
     shaped,
     weigh,
@@ -367,14 +368,18 @@ def _next_step(
     # With a non-canonical link Fisher's step can swing past the minimum for ever, by less than
     # the deviance can show. The slope shows it.
     can_swing = former is None and at.family.link != at.family.canonical_link
+
+    def is_worse(deviance: float, at: Floats) -> bool:
+        return deviance > worst or deviance + roughness(at, at) > worst_penalised
+
     for halvings in range(_MAX_HALVINGS):
-        if trial := weigh(problem, proposal, former):
-            deviance = trial.former_deviance
-            worse = deviance > worst or deviance + roughness(proposal, proposal) > worst_penalised
+        # Most steps are taken whole, but one that was too long is often so again.
+        is_hopeless = halvings > 0 and is_worse(deviance_at(problem, proposal, former), proposal)
+        if not is_hopeless and (trial := weigh(problem, proposal, former)):
             swings = (
                 can_swing and halvings < 3 and descent(trial, proposal) < -0.6 * descent(at, beta)
             )
-            if not (worse or swings):
+            if not (is_worse(trial.former_deviance, proposal) or swings):
                 return proposal, trial
         proposal = (beta + proposal) / 2
     return None

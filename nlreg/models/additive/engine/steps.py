@@ -1,6 +1,7 @@
 """One step of local scoring: the smoothness first, and then the coefficients."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -98,12 +99,12 @@ class Guess:
 class Stepper:
     """How steps are made: by this inner `solver`, with smoothness chosen by `method`.
 
-    `centre` is as in `identify`. The first steps begin at any `guess`.
+    `centres` are as in `identify`. The first steps begin at any `guess`.
     """
 
     solver: InnerSolver
     method: Method = REML
-    centre: Floats | None = None
+    centres: Sequence[Floats] = ()
     guess: Guess = Guess()
 
     def step(
@@ -112,7 +113,7 @@ class Stepper:
         """The step from `beta`. Unless `choose`, chosen smoothness stays as in the `last` step."""
         predictors = problem.predictors
         penalty, gram = given_penalty(predictors, working), predictors.reduce_gram(working.gram)
-        identified = last.equations.identified if last else identify(gram, predictors, self.centre)
+        identified = last.equations.identified if last else identify(gram, predictors, self.centres)
         equations = normal_equations(predictors, identified, working, gram, beta)
         size = working.family.deviance_size(working.deviance, problem.totals)
         is_distribution = isinstance(working.family, Distributional)

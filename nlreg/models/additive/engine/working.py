@@ -162,6 +162,18 @@ def weigh(problem: Problem, beta: Floats, former: Family | None = None) -> Worki
     return _working(problem, fit_at(problem, beta), sums) if math.isfinite(sums[0]) else None
 
 
+def deviance_at(problem: Problem, beta: Floats, former: Family | None = None) -> float:
+    """The `former_deviance` of that problem alone, which takes a fraction of the time."""
+    family, coefficients = problem.family, problem.predictors.expand(beta)
+
+    def of_chunk(chunk: Chunk) -> float:
+        with np.errstate(all="ignore"):
+            eta = linear_predictor(family, coefficients, chunk)
+            return _deviance(former or family, chunk, eta, family.mean(eta))
+
+    return problem.chunks.reduce(of_chunk)
+
+
 def weigh_start(problem: Problem, constant: Floats) -> Working:
     """The first working problem. There is no fit yet, so the weights are those of starting means.
 
@@ -208,12 +220,8 @@ def _sums(
     family, y, weights = problem.family, chunk.y, chunk.weights
     eta = linear_predictor(family, coefficients, chunk)
     mean = family.mean(eta)
-    deviance = former_deviance = math.inf
-    if family.allows(eta, mean):
-        clipped = family.clipped_deviance(y, eta, weights)
-        deviance = former_deviance = family.deviance(y, mean, weights) + clipped
-        if former is not None:
-            former_deviance = former.deviance(y, mean, weights) + clipped
+    deviance = _deviance(family, chunk, eta, mean)
+    former_deviance = deviance if former is None else _deviance(former, chunk, eta, mean)
     score, information = family.derivatives(y, mean, weights)
     if isinstance(family, Coupled):
         products = coupled.products(family, chunk, mean, score, information)
@@ -221,6 +229,13 @@ def _sums(
         products = _products(problem, chunk, score, information)
     rows_at_edge = int(np.count_nonzero(family.at_edge(mean)))
     return deviance, former_deviance, rows_at_edge, float(np.vdot(eta, eta)), *products
+
+
+def _deviance(family: Family, chunk: Chunk, eta: Floats, mean: Floats) -> float:
+    if not family.allows(eta, mean):
+        return math.inf
+    clipped = family.clipped_deviance(chunk.y, eta, chunk.weights)
+    return family.deviance(chunk.y, mean, chunk.weights) + clipped
 
 
 def _products(problem: Problem, chunk: Chunk, score: Floats, information: Floats) -> tuple:

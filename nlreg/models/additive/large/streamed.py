@@ -115,7 +115,7 @@ def score_all_rows(
     """Local scoring on all the rows. It begins where it ends on the sample, which saves passes."""
     family, start = in_sample.family, None
     if not family.is_linear:
-        trial = local_scoring(in_sample, replace(stepper, centre=None))
+        trial = local_scoring(in_sample, replace(stepper, centres=()))
         if trial.converged and not runs_away(trial):  # as a rare level's coefficient may
             family, start = trial.problem.family, trial.beta
     largest = max(in_sample.chunks.without_designs().map(lambda chunk: chunk.y.max()))
