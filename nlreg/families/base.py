@@ -565,6 +565,11 @@ class Family:
         return np.zeros(len(mean), bool)
 
     @property
+    def has_edge(self) -> bool:
+        """Whether any row can be `at_edge`."""
+        return type(self).at_edge is not Family.at_edge
+
+    @property
     def selection_dispersion(self) -> float | None:
         """The dispersion by which smoothness is judged, or None if the deviance must give it."""
         return 1.0 if self.known_dispersion else None

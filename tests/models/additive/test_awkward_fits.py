@@ -56,6 +56,17 @@ def test_a_level_without_events_is_named_whatever_the_smooth(family, y, term, n)
     assert len(caught) == 1 and fit.fitted[data.g == "c"].max() < 1e-6
 
 
+@pytest.mark.parametrize(
+    ("family", "y"), [("binomial", "event"), ("poisson", "count"), ("nb", "count"), ("tw", "count")]
+)
+def test_a_level_of_one_row_without_an_event_is_named_among_many_rows(family, y):
+    data = frame(50_000).assign(y=lambda d: d[y].astype(float))
+    data.loc[7, ["g", "y"]] = "d", 0
+    with pytest.warns(nl.NlregWarning, match="Separation: y .* g = 'd'"):
+        fit = nl.gam("y ~ s(x) + g", data, family=family)
+    assert fit.fitted[7] < 1e-5
+
+
 @pytest.mark.parametrize("terms", ["s(x, 4) + lo(z)", "s(x) + s(z)", "s(x, 4)"])
 def test_complete_separation_by_a_smooth_is_called_that(terms):
     with pytest.warns(nl.NlregWarning, match="Separation"):

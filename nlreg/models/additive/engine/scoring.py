@@ -180,9 +180,13 @@ def _iterate(
         step = stepper.step(problem, working, beta, step, choose=iteration <= _LAST_CHOICE)
         scored = Scored(problem, stepper, step, beta, iteration, converged=True)
         negligible, stalled = _tolerances(scored, working, null_deviance)
-        if step.size <= max(stalled, negligible) and working.rows_at_edge and runs_away(scored):
-            return replace(scored, runaway=step.proposal - beta)
         family = problem.family
+        # With many rows a step is negligible before a few separated ones have reached the edge.
+        is_suspect = working.rows_at_edge or (family.has_edge and step.size > stalled)
+        if step.size <= max(stalled, negligible) and is_suspect and runs_away(scored):
+            if working.rows_at_edge:
+                return replace(scored, runaway=step.proposal - beta)
+            negligible = stalled
         if is_joint(family):
             joint = JointStep.of(problem, stepper, step, beta, working.deviance, joint)
         close = _CLOSE * _dispersion(problem, working.deviance)
