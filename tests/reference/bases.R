@@ -20,7 +20,7 @@ fit <- function(set, formulas, method = "REML", family = "gaussian", knots = NUL
     p <- predict(m, se.fit = TRUE)
     case <- list(
       set = set, formula = formula, method = method, family = family, knots = knots, rows = rows - 1,
-      fit = plain(p$fit[rows]), se = plain(p$se.fit[rows]), edf = sum(m$edf), size = length(coef(m))
+      fit = plain(p$fit[rows]), se = plain(p$se.fit[rows]), edf = sum(m$edf), rank = m$rank
     )
     if (!is.null(new)) {
       p <- predict(m, new, se.fit = TRUE)

@@ -27,7 +27,7 @@ def check_against(fit, data, theirs, rows=slice(None)):
 def test_the_examples_in_mgcvs_help_pages_give_its_fits(case):
     fit = refit(case)
     check_against(fit, SETS[case["set"]], case, case["rows"])
-    assert len(fit.coef) == case["size"]
+    assert len(fit.coef) == case["rank"]
     if "new" in case:
         check_against(fit, case["new"]["data"], case["new"])
 

@@ -174,3 +174,32 @@ def test_new_data_and_preprocessing_must_suit_the_matrices(fit):
         fit.predict(DATA | {"z": DATA["heat"]})
     with pytest.raises(nl.DataError, match="preprocess= does not take a matrix"):
         fit.update(preprocess="impute_mean")
+
+
+def lagged(seed):
+    rng = np.random.default_rng(seed)
+    dose, lag = rng.exponential(size=(300, 6)), np.tile(np.arange(6.0), (300, 1))
+    y = dose @ np.linspace(1, 0, 6) + rng.normal(size=300)
+    return {"y": y, "dose": dose, "lag": lag, "z": rng.random(300)}
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("extra", ["", ", pc=c(1, 2)", ", by=I(lag + 1)"])
+def test_functions_of_the_lag_alone_cost_no_df(seed, extra):
+    """Of 4 × 4 functions, the rows can tell apart only the 3 × 4 that vary with the dose."""
+    fit = nl.gam(f"y ~ te(dose, lag, k=4, fx=TRUE{extra})", lagged(seed))
+    assert fit.edf == pytest.approx(1 + 3 * 4)
+    assert fit.coef.notna().all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_lag_surface_can_be_predicted_at_one_lag(seed):
+    fit = nl.gam("y ~ te(dose, lag)", lagged(seed))
+    assert fit.predict({"dose": [1.0, 2.0], "lag": [0.0, 3.0]}).notna().all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_function_that_cancels_in_every_row_is_aliased_whatever_the_sign_of_rounding(seed):
+    data = lagged(seed)
+    data["lag"] = np.random.default_rng(seed).permuted(data["lag"], axis=1)
+    assert nl.gam("y ~ te(dose, lag, k=4, fx=TRUE)", data).edf == pytest.approx(1 + 3 * 4)

@@ -14,6 +14,8 @@ from nlreg.terms.smooth.space import Request, SmoothBasis, Space, as_dense
 
 # The entries whose basis functions are held at once.
 _BLOCK = 8192
+# The made-up rows on which a function's sum is seen to vary.
+_TRIAL_ROWS = 50
 
 
 def _is_matrix(column: Column | None) -> bool:
@@ -61,7 +63,32 @@ def for_sums(request: Request, space: Space, inputs: Sequence[Column], by: Colum
             "every row has the same values, so the sum is a constant. Give the matrix of "
             "measurements as by=, as in s(lag, by=exposure)."
         )
-    return replace(space, most=0)
+    return replace(_without_constant_sums(space, inputs, by), most=0)
+
+
+def _without_constant_sums(space: Space, inputs: Sequence[Column], by: Column | None) -> Space:
+    """A line in the lag alone has the same sum in every row, so the intercept stands for it. A
+    curve in it has too, but is kept, as its penalty holds it at zero."""
+    assert space.transform is not None
+    weights = by if by is not None and _is_matrix(by) else np.ones(len(inputs[0]))
+    rng, trials = np.random.default_rng(0), []
+    for x in _aligned([weights, *inputs]):
+        low, high = (x[0], x[0]) if _have_one_row([x]) else (x.min(), x.max())
+        trials.append(rng.uniform(low, high, (_TRIAL_ROWS, x.shape[1])))
+    sums = _sums(space.basis, *trials)
+    sizes = (np.abs(sums) @ np.abs(space.transform)).max(axis=0)
+    kept = np.ptp(sums @ space.transform, axis=0) > 1e-10 * sizes
+    kept[0] = True  # the constant, which centring removes
+    if not space.unpenalised:
+        kept |= space.penalties.any(axis=0)
+    if kept.all():
+        return space
+    return replace(
+        space,
+        transform=space.transform.compress(kept, axis=1),
+        penalties=space.penalties.compress(kept, axis=1),
+        shrinkage=None if space.shrinkage is None else space.shrinkage.compress(kept, axis=1),
+    )
 
 
 def evaluate(

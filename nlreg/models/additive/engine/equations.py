@@ -88,11 +88,7 @@ def definite_gram(
     """
     kept, dense, weighted = identified.kept, gram.shape[1], not working.family.is_linear
     if weighted or predictors.curves:
-        errors = [
-            layout.rounding(working.gram[k][k], weighted)
-            for k, layout in enumerate(predictors.layouts)
-        ]
-        gram.flat[: dense * dense : dense + 1] += np.concatenate(errors)
+        gram.flat[: dense * dense : dense + 1] += predictors.rounding(working.gram, weighted)
     if len(kept) < predictors.size:
         gram = gram[np.ix_(kept, kept[kept < dense])]
     if (constraints := identified.constraints) is not None:

@@ -30,14 +30,19 @@ class Identified:
     constraints: Floats | None = None
 
 
-def identify(gram: Floats, predictors: Predictors, centres: Sequence[Floats] = ()) -> Identified:
-    """Only unpenalised coefficients can be aliased.
+def identify(
+    gram: Floats, errors: Floats, predictors: Predictors, centres: Sequence[Floats] = ()
+) -> Identified:
+    """Only unpenalised coefficients can be aliased. `errors` are those of rounding in the diagonal.
 
     `centres` are what was subtracted from each linear predictor's first raw columns. If they are
     given, this raises IllConditioned when one of those is nearly aliased.
     """
     free = np.flatnonzero(~predictors.penalised)
     block = gram.copy(order="K") if len(free) == len(gram) else gram[np.ix_(free, free)]
+    # A function that is summed over matrix columns can cancel in every row, and leave rounding.
+    cancelled = block.diagonal() <= errors[free]
+    block[cancelled] = block[:, cancelled] = 0
     shares = unexplained_shares(block)
     for centre, layout, span in zip(centres, predictors.layouts, predictors.spans, strict=False):
         dense = span.start + np.flatnonzero(layout.parametric < len(centre))

@@ -103,6 +103,11 @@ class Predictors:
         pairs = zip(self.layouts, raw, strict=True)
         return np.concatenate([layout.reduce(sums) for layout, sums in pairs])
 
+    def rounding(self, raw: Sequence[Sequence[Floats]], parametric: bool) -> Floats:
+        """The rounding error in the diagonal of `reduce_gram`; zero if not `parametric`, there."""
+        errors = [layout.rounding(raw[k][k], parametric) for k, layout in enumerate(self.layouts)]
+        return np.concatenate(errors)
+
     def reduce_gram(self, raw: Sequence[Sequence[Floats]]) -> Floats:
         """X'WX for the coefficients, from its raw blocks on and below the diagonal."""
         if self.eliminated:  # the levels' rows are many, and are not to be transposed

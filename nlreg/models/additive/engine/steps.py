@@ -113,7 +113,11 @@ class Stepper:
         """The step from `beta`. Unless `choose`, chosen smoothness stays as in the `last` step."""
         predictors = problem.predictors
         penalty, gram = given_penalty(predictors, working), predictors.reduce_gram(working.gram)
-        identified = last.equations.identified if last else identify(gram, predictors, self.centres)
+        if last is None:
+            errors = predictors.rounding(working.gram, parametric=False)
+            identified = identify(gram, errors, predictors, self.centres)
+        else:
+            identified = last.equations.identified
         equations = normal_equations(predictors, identified, working, gram, beta)
         size = working.family.deviance_size(working.deviance, problem.totals)
         is_distribution = isinstance(working.family, Distributional)
