@@ -220,7 +220,7 @@ class Rows:
         self.n, self.size, self._read, self._chunk = n, size, read, chunk
         count = math.ceil(n / chunk)  # of equal size, so that no thread waits for another
         self.slices = blocks(n, math.ceil(n / count)) if n else [slice(0, 0)]
-        self._cache: dict[tuple[int, int], Sequence[Part]] = {}
+        self.kept: dict[tuple[int, int], Sequence[Part]] = {}  # by a chunk's start and stop
         self._room = room
 
     @classmethod
@@ -245,10 +245,10 @@ class Rows:
 
     def parts(self, rows: slice) -> Sequence[Part]:
         """One chunk's parts. They are kept if those of the other chunks take little memory."""
-        if (parts := self._cache.get((rows.start, rows.stop))) is None:
+        if (parts := self.kept.get((rows.start, rows.stop))) is None:
             parts = self._read(rows)
             if (len(self.slices) - 1) * sum(part.nbytes for part in parts) <= self._room:
-                self._cache[rows.start, rows.stop] = parts
+                self.kept[rows.start, rows.stop] = parts
         return parts
 
     def map(self, function: Callable[[slice, Sequence[Part]], T]) -> list[T]:

@@ -1,6 +1,6 @@
 """An additive model's design as the solver's rows: dense columns, large factors, then smooths."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -27,6 +27,9 @@ from nlreg.terms.smooth.term import Smooth
 _SPARSE_WIDTH, _SPARSE_WIDTH_BESIDE_SMOOTHS = 12, 3
 # A smooth of matrix columns takes many times longer to evaluate than to use, so more of it is kept.
 _ROOM_FOR_SUMS = 2**30
+
+# The part of each smooth, by the start and stop of a chunk of rows.
+Evaluated = dict[tuple[int, int], Mapping[Smooth, Part]]
 
 
 def _zeros(n: int, size: int) -> Sparse:
@@ -87,13 +90,21 @@ class Columns:
             x -= self.centre
         return x if self.whitening is None else x @ self.whitening
 
-    def parts(self, scope: Scope) -> list[Part]:
-        smooths = zip(self.smooths, self.calls, strict=True)
-        return [
-            self._dense(scope),
-            *(self.term_part(term, scope) for term in self._sparse),
-            *(self.smooth_part(smooth, call, scope) for smooth, call in smooths),
+    def parts(self, scope: Scope, known: Mapping[Smooth, Part] | None = None) -> list[Part]:
+        """The smooths whose parts are `known` are not evaluated."""
+        smooths = [
+            known[smooth] if known and smooth in known else self.smooth_part(smooth, call, scope)
+            for smooth, call in zip(self.smooths, self.calls, strict=True)
         ]
+        return [self._dense(scope), *(self.term_part(t, scope) for t in self._sparse), *smooths]
+
+    def evaluated(self, rows: Rows) -> Evaluated:
+        """The smooths' parts that its `rows` have kept."""
+        first = 1 + len(self._sparse)
+        return {
+            chunk: dict(zip(self.smooths, parts[first:], strict=True))
+            for chunk, parts in rows.kept.items()
+        }
 
     def term_part(self, term: Term, scope: Scope) -> Any:
         size = len(term.names)
@@ -108,13 +119,14 @@ class Columns:
             return _zeros(scope.n, smooth.raw_size)
         return smooth.evaluate(call.inputs(scope), call.by(scope))
 
-    def rows(self, scope: Scope, room: int = CACHED_BYTES) -> Rows:
+    def rows(self, scope: Scope, room: int = CACHED_BYTES, known: Evaluated | None = None) -> Rows:
+        """Each chunk takes its parts out of `known`, which is for the same scope."""
         size = len(self._order) + sum(smooth.raw_size for smooth in self.smooths)
         if scope.n <= CHUNK:
             return Rows(scope.n, size, lambda _: self.parts(scope))
 
         def read(rows: slice) -> list[Part]:
-            return self.parts(scope.take(rows))
+            return self.parts(scope.take(rows), (known or {}).pop((rows.start, rows.stop), None))
 
         is_summed = any(call.is_summed for call in self.calls)
         return Rows(scope.n, size, read, room=_ROOM_FOR_SUMS if is_summed else room)

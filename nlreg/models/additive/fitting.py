@@ -169,8 +169,11 @@ def run_scoring(
                 "in a family of one linear predictor, without lo()."
             )
 
-        def chunks_of(scope: Scope, response: Response) -> InMemory:
-            designs = tuple(each.rows(scope, room).for_sums(width * size) for each in columns)
+        def chunks_of(scope: Scope, response: Response, last: Restart | None = None) -> InMemory:
+            designs = tuple(
+                each.rows(scope, room, last.evaluated[at] if last else None).for_sums(width * size)
+                for at, each in enumerate(columns)
+            )
             offsets = tuple(each.design.offset(scope) for each in columns)
             return InMemory(designs * copies, offsets * copies, response.y, response.weights)
 
@@ -180,7 +183,7 @@ def run_scoring(
         guess = restart.guess(columns * copies, predictors, sample.scope) if restart else Guess()
         stepper = Stepper(_inner_solver(predictors), method, centres, guess)
         begun = family if restart is None or guess.beta is None else restart.family
-        problem = Problem.of(chunks_of(sample.scope, response), predictors, begun)
+        problem = Problem.of(chunks_of(sample.scope, response, restart), predictors, begun)
         if sample.whole is None:
             return scoring(columns * copies, problem, stepper)
         designs = tuple(each.design for each in columns) * copies

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nlreg.data.chunks import InMemory
 from nlreg.families import Family
 from nlreg.formula.language.evaluate import Scope
-from nlreg.models.additive.columns import Columns
+from nlreg.models.additive.columns import Columns, Evaluated
 from nlreg.models.additive.engine.predictors import Predictors
 from nlreg.models.additive.engine.scoring import Scored
 from nlreg.models.additive.engine.steps import Guess
@@ -19,15 +20,17 @@ from nlreg.terms.smooth.term import Smooth
 
 @dataclass(frozen=True)
 class Restart:
-    """A fit without its rows. `shifts` are how far each log λ went from its starting value.
+    """What the next fit can use. `shifts` are how far each log λ went from its starting value.
 
-    The `ordering` of coupled levels is shared for as long as something holds it.
+    Smooths that stay as they are need not be `evaluated` again. The `ordering` of coupled levels
+    is shared for as long as something holds it.
     """
 
     columns: Sequence[Columns]
     coefficients: Sequence[Floats]
     shifts: Floats | None
     family: Family
+    evaluated: Sequence[Evaluated]
     ordering: Ordering | None
 
     @classmethod
@@ -43,7 +46,9 @@ class Restart:
         betas = [scored.beta[at] for at in predictors.spans]
         coupling = scored.step.equations.products.coupling
         ordering = None if coupling is None else coupling.ordering
-        return cls(columns, betas, shifts, problem.family, ordering)
+        assert isinstance(problem.chunks, InMemory)
+        evaluated = list(map(Columns.evaluated, columns, problem.chunks.designs))
+        return cls(columns, betas, shifts, problem.family, evaluated, ordering)
 
     def guess(self, columns: Sequence[Columns], predictors: Predictors, scope: Scope) -> Guess:
         """For the same terms in these `columns`."""
