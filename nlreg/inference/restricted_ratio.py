@@ -21,7 +21,7 @@ def restricted_ratio_p_value(
     Half a chi-squared's tail errs on the safe side (Crainiceanu and Ruppert 2004).
     """
     roots = np.sqrt(penalty[at])
-    shrinkage = solution.columns[np.ix_(at, at)] * np.outer(roots, roots)
+    shrinkage = solution.among_dense[np.ix_(at, at)] * np.outer(roots, roots)
     scaled = solution.beta[at] * roots
     rise = scaled @ np.linalg.solve(shrinkage, scaled) / (squares + penalty @ solution.beta**2)
     df = rows - np.count_nonzero(penalty == 0)

@@ -116,7 +116,7 @@ def _explained_by_dense(
     noise: Noise | None = None,
 ) -> tuple[Explained, Floats]:
     beta, span = solution.beta[at], slice(at[0], at[-1] + 1)
-    columns = solution.columns[:, span]
+    columns = solution.columns(span)
     own, influence = columns[span], columns.T @ products.gram[:, span]
     if len(at) < len(own):
         own, influence = (m[at - at[0]][:, at - at[0]] for m in (own, influence))

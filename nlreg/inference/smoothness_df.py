@@ -50,16 +50,16 @@ def _root_traces(
     `sampling` is the diagonal of V X'WX V. Among the levels of eliminated random effects, only the
     diagonal of V is counted.
     """
-    dense, columns = solution.dense, solution.columns
+    dense = solution.dense
     if dense == len(penalty):
-        rooted = columns * np.sqrt(penalty)
-        shrunk = rooted @ rooted.T  # of which numpy computes only half
-    else:
-        shrunk = solution.times(columns.T * penalty).T
-    products = columns * (columns - shrunk)
-    traces = chosen @ products @ chosen[:, :dense].T
-    if dense < len(penalty):
-        levels, variances = chosen[:, dense:], solution.diagonal[dense:]
-        traces += chosen[:, :dense] @ products[dense:].T @ levels.T
-        traces += levels * (variances * sampling[dense:]) @ levels.T
+        v = solution.among_dense
+        rooted = v * np.sqrt(penalty)
+        return chosen @ (v * (v - rooted @ rooted.T)) @ chosen.T
+    levels, variances = chosen[:, dense:], solution.diagonal[dense:]
+    traces = levels * (variances * sampling[dense:]) @ levels.T
+    for at in solution.column_blocks:
+        columns = solution.columns(at)
+        products = columns * (columns - solution.times(columns.T * penalty).T)
+        across = levels @ products[dense:] @ chosen[:, at].T
+        traces += chosen[:, :dense] @ products[:dense] @ chosen[:, at].T + across + across.T
     return traces

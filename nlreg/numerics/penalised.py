@@ -162,13 +162,19 @@ class Factorisation:
     def diagonal(self) -> Floats:
         return np.vecdot(self.root, self.root) + self.extra
 
-    @cached_property
-    def columns(self) -> Floats:
-        """The columns of V, less those of the eliminated levels."""
-        return self._with_levels(self._among_dense)
+    def columns(self, at: slice) -> Floats:
+        """Some columns of V, which are not those of eliminated levels."""
+        return self._with_levels(self.among_dense[:, at])
+
+    @property
+    def column_blocks(self) -> list[slice]:
+        """All such columns, in blocks that take little memory however many the levels are."""
+        assert self._eliminated is not None
+        return self._eliminated.column_blocks
 
     @cached_property
-    def _among_dense(self) -> Floats:
+    def among_dense(self) -> Floats:
+        """V without the rows and columns of eliminated levels."""
         if self._constraints is not None or not self.dense:  # the root is then no triangle
             return self._head @ self._head.T
         block = np.ascontiguousarray(dlauum(self._head.T, lower=True)[0])
@@ -193,15 +199,19 @@ class Factorisation:
 
     def squared_times(self, vectors: Floats) -> Floats:
         """Each row of `vectors`, which are parts of the penalty, times V's squared elements."""
-        p, squared = self.dense, self.columns**2
+        p = self.dense
+        out = vectors[:, :p] @ self.among_dense**2
         if self._eliminated is None:
-            return vectors @ squared
-        out = np.hstack([vectors @ squared, vectors[:, :p] @ squared[p:].T])
-        for row, own in zip(out[:, p:], vectors[:, p:], strict=True):
-            if own.any():
-                row += self._eliminated.squared_times(self._head, own)
-                row += self.levels.squared_times(own)
-        return out
+            return out
+        head = self._head
+        # Among the levels, V is D⁻¹ + TT'; between them and the others it is −T·head'.
+        squares = self._eliminated.squares(head, vectors[:, p:])
+        of_levels = np.empty((len(vectors), self.levels.size))
+        for row, vector, square in zip(of_levels, vectors, squares, strict=True):
+            row[:] = self._eliminated.row_forms(head, head.T * vector[:p] @ head + square)
+            if (own := vector[p:]).any():
+                row += 2 * self._eliminated.solved_forms(head, own) + self.levels.squared_times(own)
+        return np.hstack([out + np.vecdot(head @ squares, head), of_levels])
 
     def traces(self, vectors: Floats, roughly: bool = False) -> tuple[Floats, Floats]:
         """tr(VA) and tr(VAVB), where A and B are diagonal and are each row of `vectors`.
@@ -209,8 +219,8 @@ class Factorisation:
         With `roughly`, what is costly in the second may be estimated. That will guide a search.
         """
         dense, own = vectors[:, : self.dense], vectors[:, self.dense :]
-        first = dense @ self._among_dense.diagonal()
-        second = dense @ self._among_dense**2 @ dense.T
+        first = dense @ self.among_dense.diagonal()
+        second = dense @ self.among_dense**2 @ dense.T
         if self._eliminated is None or not len(at := np.flatnonzero(own.any(axis=1))):
             return first, second
         own, of_levels = own[at], self.levels.squared_times
@@ -258,5 +268,6 @@ class Solutions:
         """It depends on the penalty of the levels alone."""
         own = penalty[self.products.dense :]
         if self._eliminated is None or self._eliminated[0] != own.tobytes():
+            self._eliminated = self._last = None  # so that two are not held at once
             self._eliminated = own.tobytes(), self.products.eliminate(own)
         return self._eliminated[1]

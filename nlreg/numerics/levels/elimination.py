@@ -66,25 +66,39 @@ class Elimination:
 
         return np.sum(list(self.spread(of_rows, self._blocks)), axis=0)
 
-    def squared_times(self, root: Floats, scale: Floats) -> Floats:
-        """`scale` times the squared elements of D⁻¹ + TT', less those of D⁻¹."""
-        tail = self._slopes @ root
-        solved = tail * scale[self.levels.order, None]
-        square = tail.T @ solved
-        self.levels.forward(solved)
-        self.levels.backward(solved)
+    def row_forms(self, root: Floats, inner: Floats) -> Floats:
+        """The diagonal of T·inner·T'."""
 
         def of_rows(some: slice) -> Floats:
-            return np.vecdot(tail[some] @ square + 2 * solved[some], tail[some])
+            tail = self._slopes[some] @ root
+            return np.vecdot(tail @ inner, tail)
 
         return np.concatenate(list(self.spread(of_rows, self._blocks)))[self.levels.position]
 
+    def solved_forms(self, root: Floats, scale: Floats) -> Floats:
+        """The diagonal of D⁻¹·diag(scale)·TT'."""
+        ordered = scale[self.levels.order, None]
+
+        def of_columns(some: slice) -> Floats:
+            tail = self._slopes @ root[:, some]
+            solved = tail * ordered
+            self.levels.forward(solved)
+            self.levels.backward(solved)
+            return np.einsum("ij,ij->i", solved, tail)
+
+        pieces = self.spread(of_columns, self.column_blocks)
+        return sum(pieces, np.zeros(len(scale)))[self.levels.position]
+
     def forms(self, root: Floats, scales: Floats) -> Floats:
-        """tr(T'·diag(a)·D⁻¹·diag(b)·T), for each pair of those rows."""
-        ordered, width = scales[:, self.levels.order], _CELLS_AT_ONCE // self.levels.size
+        """tr(T'·diag(a)·D⁻¹·diag(b)·T), for each pair of rows of `scales`."""
+        ordered = scales[:, self.levels.order]
 
         def of_columns(some: slice) -> Floats:
             return self.levels.scaled_forms(self._slopes @ root[:, some], ordered)
 
-        pieces = self.spread(of_columns, blocks(len(root), max(width, _FEWEST_COLUMNS)))
-        return sum(pieces, np.zeros((len(scales),) * 2))
+        return sum(self.spread(of_columns, self.column_blocks), np.zeros((len(scales),) * 2))
+
+    @cached_property
+    def column_blocks(self) -> list[slice]:
+        rows, columns = self._slopes.shape
+        return blocks(columns, max(_CELLS_AT_ONCE // rows, _FEWEST_COLUMNS))

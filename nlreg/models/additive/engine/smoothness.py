@@ -174,7 +174,7 @@ class Criterion:
         )
 
         def derivatives() -> tuple[Floats, Floats]:
-            penalty_gradients, v = scaled * beta, solution.columns
+            penalty_gradients, v = scaled * beta, solution.among_dense
             moves, bias = solution.times(penalty_gradients), solution.times(total * beta)
             rises = 2 * penalty_gradients @ bias
             mixed = (scaled * bias) @ moves.T
@@ -288,6 +288,7 @@ def _search(
             point = criterion.at(np.minimum(point.rho + _MAX_STEP, high))
             continue
         rho, (gradient, hessian) = point.rho, point.derivatives()
+        point = replace(point, derivatives=None)  # which hold a factorisation
         sizes, curvatures = np.abs(gradient), hessian.diagonal()
         if is_warm and iteration == 0:
             returning = (gradient > 0) & (np.abs(curvatures) < _FLAT) & (rho > start + _MAX_STEP)
