@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
@@ -53,8 +53,18 @@ def _bar_class() -> type:
     return Bar
 
 
-def progress(total: int | None, label: str) -> Any:
-    """A tqdm bar that shows after a second, and only in a terminal or a notebook."""
+class _NoBar:
+    def update(self) -> None:
+        check_cancelled()
+
+
+def progress(total: int | None, label: str, *, is_brief: bool = False) -> Any:
+    """A tqdm bar that shows after a second, and only in a terminal or a notebook.
+
+    Work that `is_brief` gets none, as making one would be much of its time.
+    """
+    if is_brief:
+        return nullcontext(_NoBar())
     # None leaves it to tqdm, which draws on terminals only; a notebook's stream is not one.
     disable = False if "ipykernel" in sys.modules else None
     return _bar_class()(total=total, desc=label, delay=1.0, leave=False, disable=disable)

@@ -328,9 +328,7 @@ def _inverse(rows: Ints, n: int) -> Ints:
 
 
 def _map_with_progress(function: Callable[[Ints], Floats], tasks: list[Ints]) -> list[Floats]:
-    if len(tasks) < 16:  # making a bar would cost more than a small search
-        return map_threads(function, tasks)
-    with progress(len(tasks), "knn") as bar:
+    with progress(len(tasks), "knn", is_brief=len(tasks) < 16) as bar:
 
         def counted(part: Ints) -> Floats:
             result = function(part)

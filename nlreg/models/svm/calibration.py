@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import expit, log_softmax
 
+from nlreg.numerics.dense import solve
 from nlreg.records import Floats, Ints, finite, record, shapes
 
 # The precision of a slope's prior. It matters only where the decision values hardly vary.
@@ -49,7 +50,7 @@ def fit_scale(scores: Floats, classes: Ints, weights: Floats) -> tuple[float, Fl
         hessian[0, 1:] = hessian[1:, 0] = np.vecdot(weighted, centred)
         hessian[1:, 1:] = np.diag(fitted[1:] + 1e-9) - weighted @ chances.T
         hessian[1, 1] += 1  # the shifts matter only by their differences
-        step = np.linalg.solve(hessian, observed - fitted)
+        step = solve(hessian, observed - fitted)
         if step @ (observed - fitted) < 1e-12 * totals.sum():
             theta += step
             break

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -86,27 +87,29 @@ class Pairs:
         rows = self.order[(in_order == first) | (in_order == second)]
         is_first = self.classes[rows] == first
         y, folds = np.where(is_first, 1.0, -1.0), self.folds[rows]
-        dual = Dual(self.kernel, self.x[rows], y, np.arange(len(y))) if len(set(y)) == 2 else None
-
-        def classify(row_costs: Floats, rough: bool) -> Solution:
-            seen = set(y[row_costs > 0].tolist())
-            if dual is not None and len(seen) == 2:
-                return dual.classify(row_costs, rough=rough)
-            # Given one class, the optimum puts every row on that class's margin.
-            margin, none = float(sum(seen)), np.zeros(0, np.int64)
-            return Solution(0 * y, margin, 0 * y + margin, none, 0, violation=0.0, converged=True)
-
+        # It is made when first needed, as a pair that lacks a class has none.
+        dual = cache(lambda: Dual(self.kernel, self.x[rows], y, np.arange(len(y))))
         machines = []
         for C in costs:
             row_costs, held_out = C * self.costs[rows], np.empty(len(y))
-            solution = classify(row_costs, rough=False)
+            solution = _of_one_class(y, row_costs) or dual().classify(row_costs)
             for fold in np.unique(folds):
                 held = folds == fold
-                held_out[held] = classify(np.where(held, 0, row_costs), rough=True).fitted[held]
+                others = np.where(held, 0, row_costs)
+                lone = _of_one_class(y, others)
+                held_out[held] = (lone.fitted if lone else dual().rough_decisions(others))[held]
             scores = np.column_stack([np.zeros(len(y)), held_out])
             slope, shifts = fit_scale(scores, is_first.astype(np.int64), self.weights[rows])
             machines.append(Machine(first, second, rows, solution, held_out, slope, shifts[1]))
         return machines
+
+
+def _of_one_class(y: Floats, costs: Floats) -> Solution | None:
+    """The optimum, unless both classes have a cost. It puts every row on the one class's margin."""
+    if len(seen := set(y[costs > 0].tolist())) == 2:
+        return None
+    margin, none = float(sum(seen)), np.zeros(0, np.int64)
+    return Solution(0 * y, margin, 0 * y + margin, none, 0, violation=0.0, converged=True)
 
 
 def _numbered(values: Ints) -> Ints:

@@ -5,7 +5,10 @@ Only that set's kernel matrix is held. Pairwise steps come near its solution che
 active-set method then reaches it, however large the cost.
 """
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -50,6 +53,15 @@ class Solution:
     converged: bool
 
 
+class _End(NamedTuple):
+    """Where a solve ended, on the scale of the dual. At most `rank` free rows are independent."""
+
+    intercept: float
+    rank: int
+    violation: float
+    converged: bool
+
+
 class Dual:
     """The dual problem of one kernel, solved for one cost after another from the last solution.
 
@@ -76,7 +88,8 @@ class Dual:
         diagonal = np.vecdot(self.left, self.right)
         gram.apply_link(diagonal, kernel.link)
         self.norms = np.sqrt(np.abs(diagonal))
-        if not self.norms.max() < 1e50:
+        self._greatest_norm = float(self.norms.max())
+        if not self._greatest_norm < 1e50:
             raise NlregError(
                 "The kernel's values overflow. Lower degree or scale, or use standardize=True."
             )
@@ -93,16 +106,24 @@ class Dual:
         bounds = np.outer([-1, 1], self._merge(costs))
         if (np.abs(self.beta) > bounds[1]).any():
             self._restart()
-        return self._solve(costs, bounds, epsilon / self.scale, rough=False)
+        return self._solution(costs, bounds, self._solve(bounds, epsilon / self.scale, rough=False))
 
-    def classify(self, costs: Floats, *, rough: bool = False) -> Solution:
-        """Minimise ½‖f‖² + Σ costᵢ · max(1 − yᵢ f(xᵢ), 0), for y of ±1.
-
-        A row of no cost is held out, and its `fitted` value is a prediction.
-        """
-        bounds = self._merge(costs) * np.array([-1.0 * (self.y < 0), self.y > 0])
+    def classify(self, costs: Floats) -> Solution:
+        """Minimise ½‖f‖² + Σ costᵢ · max(1 − yᵢ f(xᵢ), 0), for y of ±1."""
+        bounds = self._merge(costs) * self._sides
         self._move_within(bounds)
-        return self._solve(costs, bounds, 0.0, rough=rough)
+        return self._solution(costs, bounds, self._solve(bounds, 0.0, rough=False))
+
+    def rough_decisions(self, costs: Floats) -> Floats:
+        """The `fitted` values of `classify`, to a loose tolerance. A row of no cost is held out."""
+        bounds = self._merge(costs) * self._sides
+        self._move_within(bounds)
+        return self._fitted(self._solve(bounds, 0.0, rough=True).intercept)
+
+    @cached_property
+    def _sides(self) -> Floats:
+        """A classifier's bounds at a cost of 1."""
+        return np.array([-1.0 * (self.y < 0), self.y > 0])
 
     def _merge(self, costs: Floats) -> Floats:
         return np.add.reduceat(costs[self._order], self._starts) / self.scale
@@ -126,25 +147,25 @@ class Dual:
             self.residual -= self._expansion(rows, (beta - self.beta)[rows])
             self.beta = beta
 
-    def _solve(self, costs: Floats, bounds: Floats, epsilon: float, *, rough: bool) -> Solution:
-        """`costs` are those of the rows as given, and the rest is on the scale of the dual."""
+    def _solve(self, bounds: Floats, epsilon: float, *, rough: bool) -> _End:
+        """Optimise `beta`. The arguments are on the scale of the dual."""
         n, loose = len(self.y), ROUGH if rough else LOOSE
         # With an indefinite kernel, the start would decide which local minimum is found.
         if not self.kernel.definite:
             self._restart()
         beta, residual = self.beta, self.residual
-        newcomers = int(np.clip(n // 40, *NEWCOMERS))
+        newcomers = min(max(n // 40, NEWCOMERS[0]), NEWCOMERS[1])
         rounds_left = MAX_ROUNDS * (2 + n // newcomers)
         pivots_left = MAX_PIVOTS * (n + 100.0)
         rank = n
         single, reached = self._single_error < LOOSE, True
         self._use(np.float32 if single else np.float64)
-        with progress(None, "solver rounds") as bar:
+        with progress(None, "solver rounds", is_brief=n <= WHOLE) as bar:
             while True:
                 rise, fall = _rates(beta, residual, bounds, epsilon)
                 violation, free = rise.max() - fall.min(), is_free(beta, bounds)
-                exact = self.kernel.definite and free.sum() <= MAX_EXACT and not rough
-                rounding = 4e-15 * float(np.linalg.norm(beta * self.norms) * self.norms.max())
+                exact = self.kernel.definite and not rough and free.sum() <= MAX_EXACT
+                rounding = 4e-15 * math.sqrt(beta**2 @ self.norms**2) * self._greatest_norm
                 tolerance = max(EXACT if exact else loose, rounding)
                 gave_up = rounds_left <= 0 or pivots_left <= 0 or rounding > 1
                 done = violation <= tolerance or gave_up
@@ -171,7 +192,7 @@ class Dual:
                 # A loose tolerance is enough while the other rows are far from optimal.
                 target = loose / 2 if near_end else violation * PROGRESS
                 reached, rank = block.optimise_pairs(target, self._rank_bound), n
-                finish = not reached or (near_end and block.free <= MAX_EXACT and not rough)
+                finish = not reached or (near_end and not rough and block.free <= MAX_EXACT)
                 if finish and self.kernel.definite and not single:
                     spent, rank = block.pivot(
                         max(EXACT, rounding) / 2, pivots_left, self._factor_space
@@ -180,21 +201,33 @@ class Dual:
                 self._accept(rows, block.beta)
                 rounds_left -= 1
                 bar.update()
-        intercept = (rise.max() + fall.min()) / 2
-        # With tied data a coefficient can end within rounding of its bound, and is not free.
-        room = np.minimum(np.abs(beta), np.abs(bounds).max(axis=0) - np.abs(beta))
-        free &= room * (1 + self.norms) > 1e-12 * np.max(np.abs(beta) * (1 + self.norms))
-        totals = self._merge(costs)[self.merged]
-        return Solution(
-            beta=beta[self.merged] * costs / np.where(totals > 0, totals, 1),
-            intercept=float(self.centre + self.scale * intercept),
-            fitted=self.centre + self.scale * (self.y - residual + intercept)[self.merged],
-            free_rows=self._first[free],
-            # More rows than the kernel has dimensions can lie on the tube's edge if y is tied.
-            free=min(int(free.sum()), rank if exact else n),
+        return _End(
+            intercept=(rise.max() + fall.min()) / 2,
+            rank=rank if exact else n,
             violation=float(max(violation, rounding)),
             converged=bool(violation <= tolerance <= loose),
         )
+
+    def _solution(self, costs: Floats, bounds: Floats, end: _End) -> Solution:
+        """`costs` are those of the rows as given."""
+        # With tied data a coefficient can end within rounding of its bound, and is not free.
+        sizes = np.abs(self.beta)
+        room = np.minimum(sizes, np.abs(bounds).max(axis=0) - sizes)
+        free = room * (1 + self.norms) > 1e-12 * np.max(sizes * (1 + self.norms))
+        totals = self._merge(costs)[self.merged]
+        return Solution(
+            beta=self.beta[self.merged] * costs / np.where(totals > 0, totals, 1),
+            intercept=float(self.centre + self.scale * end.intercept),
+            fitted=self._fitted(end.intercept),
+            free_rows=self._first[free],
+            # More rows than the kernel has dimensions can lie on the tube's edge if y is tied.
+            free=min(int(free.sum()), end.rank),
+            violation=end.violation,
+            converged=end.converged,
+        )
+
+    def _fitted(self, intercept: float) -> Floats:
+        return self.centre + self.scale * (self.y - self.residual + intercept)[self.merged]
 
     @property
     def _rank_bound(self) -> int:
