@@ -182,19 +182,19 @@ def sweep_features(names: list[str], sizes: list[int], wanted: list[str]) -> Non
             print(f"| {name} | {n:,} |", " | ".join(cells), "|", flush=True)
 
 
-def feature_growth(names: list[str], n: int) -> None:
-    """Of the fit with its summary."""
+def feature_growth(names: list[str], n: int, k: int | None) -> None:
+    """Of the fit with its summary. Each size is timed at least twice."""
     print("| Model | n | Seconds at n | at 10n | Ratio | Peak MB at n | at 10n | Ratio |")
     print("|---" * 8 + "|")
     for name in names:
-        feature = FEATURES[name]
+        feature = FEATURES[name].with_k(k) if k else FEATURES[name]
         rows = min(n, feature.most // 10)
         first, *runs = (
             partial(summarise, feature, feature.data(each, feature.response))
             for each in (FEW_ROWS, rows, 10 * rows)
         )
         first()
-        times = [best_time(run, long=LONG)[0] for run in runs]
+        times = [best_time(run)[0] for run in runs]
         pairs = times, [peak_megabytes(run) for run in runs]
         cells = [f"{small:.3g} | {large:.3g} | {large / small:.1f}" for small, large in pairs]
         print(f"| {name} | {rows:,} |", " | ".join(cells), "|", flush=True)
@@ -212,6 +212,7 @@ def main() -> None:
     add("--growth", action="store_true", help="print time and memory from n to 10n rows instead")
     add("--features", action="store_true", help=f"the rows are {', '.join(FEATURES)}")
     add("--rows", nargs="+", type=int, help="for --features: the numbers of rows, or --growth's n")
+    add("--k", type=int, help="for --features --growth: the size of each default basis")
     add("--calls", nargs="*", choices=FEATURE_CALLS, default=FEATURE_CALLS, help="for --features")
     given = parser.parse_args()
     if given.features and (unknown := set(given.words) - FEATURES.keys()):
@@ -221,7 +222,7 @@ def main() -> None:
 
     names = given.words or list(FEATURES)
     if given.features and given.growth:
-        feature_growth(names, given.rows[0] if given.rows else 20_000)
+        feature_growth(names, given.rows[0] if given.rows else 20_000, given.k)
     elif given.features:
         sweep_features(names, given.rows or [FEW_ROWS, 20_000], given.calls)
     elif given.growth:

@@ -3,8 +3,9 @@
 The data are unlike those of the cases: the predictors are skewed and the levels are unequal.
 """
 
+import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -103,6 +104,12 @@ class Feature:
 
     def fit(self, frame: pd.DataFrame) -> Any:
         return self.fitter(self.formula, frame, **self.arguments)
+
+    def with_k(self, k: int) -> "Feature":
+        """With this size for each default basis, so that more rows do not bring a larger model."""
+        sized = partial(re.sub, r"\bs\((\w+)\)", rf"s(\1, k={k})")
+        is_one = isinstance(self.formula, str)
+        return replace(self, formula=sized(self.formula) if is_one else [*map(sized, self.formula)])
 
 
 def _family(name: str, response: str, *others: str) -> Feature:
