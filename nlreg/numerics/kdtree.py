@@ -16,7 +16,7 @@ from nlreg.numerics.jit import kernel
 from nlreg.numerics.lanes import greater, keep_rolled, lesser
 from nlreg.records import Bools, Floats, Ints
 
-LEAF = 32  # points in a leaf of a search tree, at most
+LEAF = 16  # points in a leaf of a search tree, at most
 FAN = 8  # children of its nodes, typically
 MARGIN = 8  # its splits leave each side at least one point in this many
 

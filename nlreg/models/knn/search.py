@@ -95,13 +95,13 @@ class Tree:
         self._search(queries, keys, mask)
         return _found(keys, mask, 2 if 1 < self.p <= 2 else 1)
 
-    def share_scored(self) -> float:
-        """The share of the points that a search for ten neighbours scores, by a small trial."""
+    def scores_more_than(self, share: float) -> bool:
+        """Whether a search for ten neighbours scores over this share of the points, by a trial."""
         n, groups = len(self.points), 6
         starts = (2 * np.arange(groups) + 1) * n // (2 * groups)
-        queries = self.points[(starts[:, None] + np.arange(LANES)).ravel() % n]
-        scored = self._search(queries, *_blank(len(queries), 11, n))
-        return scored / (groups * n)
+        trials = self.points[(starts[:, None] + np.arange(LANES)) % n]
+        scored = accumulate(self._search(queries, *_blank(LANES, 11, n)) for queries in trials)
+        return any(so_far > share * groups * n for so_far in scored)
 
 
 class Product:
@@ -199,7 +199,7 @@ def build_index(x: Floats, rows: Ints, p: float) -> tuple[Tree | Product, bool]:
     if tree_may_lose and p == 2 and n < POINTS_PER_COLUMN * columns:
         return Product(x.take(rows, axis=0), rows), True
     index = Tree(x, rows, p)
-    wide = tree_may_lose and index.share_scored() > affordable
+    wide = tree_may_lose and index.scores_more_than(affordable)
     if wide and p == 2:
         return Product(index.points, index.rows), True
     return index, wide

@@ -148,19 +148,16 @@ def _score_points(
 ) -> int:
     """List the scores and numbers of the points within any query's limit. Returns how many."""
     count = np.int64(0)
-    for i in range(first, last, 4):  # four at once, as each sum must wait for its last term
-        a = b = c = d = filled(0.0)
-        h = np.uint64(lesser(i + 1, last - 1))
-        k = np.uint64(lesser(i + 2, last - 1))
-        m = np.uint64(lesser(i + 3, last - 1))
+    # Two at once, as each sum must wait for its last term. More would not fit AVX2's registers.
+    for i in range(first, last, 2):
+        a = b = filled(0.0)
+        following = np.uint64(lesser(i + 1, last - 1))
         for j in range(len(group)):
             values = load(group, j, 0)
             a = _accumulate(a, values - points[np.uint64(i), j], p)
-            b = _accumulate(b, values - points[h, j], p)
-            c = _accumulate(c, values - points[k, j], p)
-            d = _accumulate(d, values - points[m, j], p)
+            b = _accumulate(b, values - points[following, j], p)
         point = i
-        for scores in (a, b, c, d):
+        for scores in (a, b):
             store(out, count, 0, scores)
             numbers[np.uint64(count)] = point
             if (below(scores, limits) != 0) & (point < last):
