@@ -16,6 +16,9 @@ from nlreg.models.mars.solver import MarsFit, Passes, Problem
 from nlreg.numerics.threads import imap_threads, map_threads
 from nlreg.progress import progress
 
+# With no more cells the passes are mostly Python, and threads would only wait for each other.
+_FEW_CELLS = 20_000
+
 
 class Training:
     def __init__(self, call: Call, sample: Sample) -> None:
@@ -50,8 +53,9 @@ class Training:
             counts.append(np.zeros(sample.n, each.dtype))
             counts[-1][rows] = each
         found = []
+        spread = imap_threads if sample.n * len(problem.x) > _FEW_CELLS else map
         with progress(len(counts), "mars") as bar:
-            for passes in imap_threads(problem.passes, counts):
+            for passes in spread(problem.passes, counts):
                 found.append(passes)
                 bar.update()
         return found
