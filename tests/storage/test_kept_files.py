@@ -80,7 +80,8 @@ def test_a_file_gives_the_answers_of_the_release_that_wrote_it(version, name):
             continue
         # Stored numbers go through the same formulas, which another machine rounds otherwise.
         tolerance = 1e-9
-        if question == "update" or (question.startswith("prediction/") and name == case):
+        kind = question.partition("/")[0]  # classes have an answer each
+        if kind == "update" or (kind == "prediction" and name == case):
             tolerance = REFIT_TOLERANCES.get((CASES | OUTDATED_CASES)[case][0], 1e-6)
         near = [
             each if isinstance(each, str) else pytest.approx(each, 1e-7, tolerance, nan_ok=True)
